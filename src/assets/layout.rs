@@ -1,0 +1,132 @@
+use std::fmt;
+
+use wgpu::{VertexAttribute, VertexFormat};
+
+/// A value that every vertex has, named as in glTF.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Attribute {
+    /// `POSITION`.
+    Position,
+    /// `NORMAL`. Where a mesh has none, its triangles get flat ones.
+    Normal,
+    /// `TANGENT`. Where a mesh with a normal map has none, it gets MikkTSpace's.
+    Tangent,
+    /// `TEXCOORD_n`. Zero where a mesh has none.
+    TexCoord(u8),
+    /// `COLOR_n`. White where a mesh has none.
+    Color(u8),
+    /// `JOINTS_n`. Zero where a mesh has none.
+    Joints(u8),
+    /// `WEIGHTS_n`. Zero where a mesh has none.
+    Weights(u8),
+}
+
+impl Attribute {
+    pub(crate) fn usual_default(self) -> [f32; 4] {
+        match self {
+            Self::Position => [0.0, 0.0, 0.0, 1.0],
+            Self::Normal => [0.0, 0.0, 1.0, 0.0],
+            Self::Tangent => [1.0, 0.0, 0.0, 1.0],
+            Self::Color(_) => [1.0; 4],
+            _ => [0.0; 4],
+        }
+    }
+}
+
+impl fmt::Display for Attribute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Position => f.write_str("POSITION"),
+            Self::Normal => f.write_str("NORMAL"),
+            Self::Tangent => f.write_str("TANGENT"),
+            Self::TexCoord(set) => write!(f, "TEXCOORD_{set}"),
+            Self::Color(set) => write!(f, "COLOR_{set}"),
+            Self::Joints(set) => write!(f, "JOINTS_{set}"),
+            Self::Weights(set) => write!(f, "WEIGHTS_{set}"),
+        }
+    }
+}
+
+/// The vertices that the host's shaders take. Every mesh is converted to it, on a worker.
+///
+/// Attributes are interleaved and get shader locations in the order given. The default is position, normal and the
+/// first texture coordinates, all as `f32`.
+///
+/// ```
+/// use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4};
+/// use resident::{Attribute, VertexLayout};
+///
+/// let layout = VertexLayout::new([
+///     (Attribute::Position, Float32x3),
+///     (Attribute::Normal, Snorm16x4),
+///     (Attribute::TexCoord(0), Float32x2),
+/// ]);
+/// assert_eq!(layout.buffers()[0].as_ref().unwrap().array_stride, 28);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct VertexLayout {
+    pub(crate) streams: Vec<Stream>,
+}
+
+/// The attributes that share one vertex buffer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stream {
+    pub stride: u64,
+    pub meanings: Vec<Attribute>,
+    pub attributes: Vec<VertexAttribute>,
+}
+
+impl Default for VertexLayout {
+    fn default() -> Self {
+        Self::new([
+            (Attribute::Position, VertexFormat::Float32x3),
+            (Attribute::Normal, VertexFormat::Float32x3),
+            (Attribute::TexCoord(0), VertexFormat::Float32x2),
+        ])
+    }
+}
+
+impl VertexLayout {
+    /// A layout of interleaved `attributes`.
+    pub fn new(attributes: impl IntoIterator<Item = (Attribute, VertexFormat)>) -> Self {
+        Self { streams: Vec::new() }.stream(attributes)
+    }
+
+    /// Adds another vertex buffer. Its shader locations follow on from the last one's.
+    #[must_use]
+    pub fn stream(mut self, attributes: impl IntoIterator<Item = (Attribute, VertexFormat)>) -> Self {
+        let mut stream = Stream { stride: 0, meanings: Vec::new(), attributes: Vec::new() };
+        for (shader_location, (meaning, format)) in (self.meanings().count() as u32..).zip(attributes) {
+            let offset = stream.stride.next_multiple_of(format.size().min(4));
+            stream.meanings.push(meaning);
+            stream.attributes.push(VertexAttribute { format, offset, shader_location });
+            stream.stride = offset + format.size();
+        }
+        stream.stride = stream.stride.next_multiple_of(wgpu::VERTEX_ALIGNMENT);
+        self.streams.push(stream);
+        self
+    }
+
+    /// What [`wgpu::VertexState::buffers`] takes.
+    pub fn buffers(&self) -> Vec<Option<wgpu::VertexBufferLayout<'_>>> {
+        let step_mode = wgpu::VertexStepMode::Vertex;
+        self.streams
+            .iter()
+            .map(|s| Some(wgpu::VertexBufferLayout { array_stride: s.stride, step_mode, attributes: &s.attributes }))
+            .collect()
+    }
+
+    pub(crate) fn meanings(&self) -> impl Iterator<Item = Attribute> + '_ {
+        self.streams.iter().flat_map(|stream| stream.meanings.iter().copied())
+    }
+
+    pub(crate) fn has(&self, attribute: Attribute) -> bool {
+        self.meanings().any(|meaning| meaning == attribute)
+    }
+
+    /// The bytes of one vertex in all streams.
+    pub(crate) fn vertex_bytes(&self) -> u64 {
+        self.streams.iter().map(|stream| stream.stride).sum()
+    }
+}

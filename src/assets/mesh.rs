@@ -1,0 +1,136 @@
+use glam::{Vec2, Vec3};
+use wgpu::PrimitiveTopology;
+
+use super::{Attribute, Bounds};
+use crate::error::{Error, Result};
+
+/// The asset type of meshes: one indexed draw. [`Frame::mesh`](crate::Frame::mesh) looks one up.
+#[derive(Debug)]
+pub enum Mesh {}
+
+/// A mesh in host memory, in no particular vertex layout.
+///
+/// ```
+/// # use resident::{Attribute, MeshData};
+/// let triangle = MeshData::new([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2])
+///     .with(Attribute::TexCoord(0), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);
+/// assert_eq!(triangle.vertex_count(), 3);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct MeshData {
+    pub(crate) topology: PrimitiveTopology,
+    /// Positions come first.
+    pub(crate) attributes: Vec<(Attribute, Vec<[f32; 4]>)>,
+    pub(crate) indices: Vec<u32>,
+}
+
+impl MeshData {
+    /// A list of triangles.
+    pub fn new(positions: impl IntoIterator<Item = [f32; 3]>, indices: impl Into<Vec<u32>>) -> Self {
+        Self { topology: PrimitiveTopology::TriangleList, attributes: Vec::new(), indices: indices.into() }
+            .with(Attribute::Position, positions)
+    }
+
+    /// Sets an attribute, with one value of up to four components for each vertex.
+    #[must_use]
+    pub fn with<const N: usize>(mut self, attribute: Attribute, values: impl IntoIterator<Item = [f32; N]>) -> Self {
+        let default = attribute.usual_default();
+        let widen = |value: [f32; N]| std::array::from_fn(|index| value.get(index).copied().unwrap_or(default[index]));
+        self.set(attribute, values.into_iter().map(widen).collect());
+        self
+    }
+
+    pub(crate) fn set(&mut self, attribute: Attribute, values: Vec<[f32; 4]>) {
+        match self.attributes.iter_mut().find(|(meaning, _)| *meaning == attribute) {
+            Some((_, old)) => *old = values,
+            None => self.attributes.push((attribute, values)),
+        }
+    }
+
+    /// The values of an attribute, each widened to four components.
+    pub fn attribute(&self, attribute: Attribute) -> Option<&[[f32; 4]]> {
+        self.attributes.iter().find(|(meaning, _)| *meaning == attribute).map(|(_, values)| &values[..])
+    }
+
+    /// The indices.
+    pub fn indices(&self) -> &[u32] {
+        &self.indices
+    }
+
+    /// The number of vertices.
+    pub fn vertex_count(&self) -> usize {
+        self.attributes[0].1.len()
+    }
+
+    pub(crate) fn position(&self, index: u32) -> Vec3 {
+        Vec3::from_slice(&self.attributes[0].1[index as usize])
+    }
+
+    pub(crate) fn triangles(&self) -> &[[u32; 3]] {
+        if self.topology == PrimitiveTopology::TriangleList { self.indices.as_chunks().0 } else { &[] }
+    }
+
+    /// Checks what the other methods rely on.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let count = self.vertex_count();
+        if let Some((attribute, values)) = self.attributes.iter().find(|(_, values)| values.len() != count) {
+            return Err(Error::invalid(format!("{attribute} has {} values for {count} vertices", values.len())));
+        }
+        if let Some(index) = self.indices.iter().find(|&&index| index as usize >= count) {
+            return Err(Error::invalid(format!("index {index} is beyond its {count} vertices")));
+        }
+        match (0..count as u32).find(|&index| !self.position(index).is_finite()) {
+            Some(index) => Err(Error::invalid(format!("the position of vertex {index} is not a finite number"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn surface(&self) -> Surface {
+        let area = |&[a, b, c]: &[u32; 3]| {
+            (self.position(b) - self.position(a)).cross(self.position(c) - self.position(a)).length() / 2.0
+        };
+        let areas: Vec<f32> = self.triangles().iter().map(area).collect();
+        let positions = (0..self.vertex_count() as u32).map(|index| self.position(index).into());
+        Surface {
+            bounds: Bounds::around(positions).unwrap_or_default(),
+            area: areas.iter().map(|&area| f64::from(area)).sum::<f64>() as f32,
+            uv_densities: std::array::from_fn(|set| self.uv_density(set as u8, &areas)),
+        }
+    }
+
+    /// UV units for each unit of length, where the texture is stretched most, since that is where its finest levels
+    /// show first. The most stretched twentieth of the area is left out: most meshes have a few broken triangles.
+    fn uv_density(&self, set: u8, areas: &[f32]) -> Option<f32> {
+        const BINS_PER_OCTAVE: f32 = 8.0;
+        const BINS: usize = 512;
+        let uvs = self.attribute(Attribute::TexCoord(set))?;
+        let uv = |index: u32| Vec2::from_slice(&uvs[index as usize]);
+        // For each range of density: the area that has it, and the least density in it.
+        let mut bins = [(0.0f64, f32::INFINITY); BINS];
+        for (&[a, b, c], &area) in self.triangles().iter().zip(areas) {
+            let density = ((uv(b) - uv(a)).perp_dot(uv(c) - uv(a)).abs() / 2.0 / area).sqrt();
+            if density.is_normal() {
+                let bin = &mut bins[((density.log2() * BINS_PER_OCTAVE + BINS as f32 / 2.0) as usize).min(BINS - 1)];
+                *bin = (bin.0 + f64::from(area), bin.1.min(density));
+            }
+        }
+        let mut to_skip = bins.iter().map(|bin| bin.0).sum::<f64>() / 20.0;
+        bins.into_iter().find_map(|(area, density)| {
+            to_skip -= area;
+            (to_skip < 0.0).then_some(density)
+        })
+    }
+}
+
+/// What demand needs to know of a mesh, in its own space.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Surface {
+    pub bounds: Bounds,
+    pub area: f32,
+    /// By UV set. `None` where the set is missing or covers no area.
+    pub uv_densities: [Option<f32>; Self::UV_SETS],
+}
+
+impl Surface {
+    pub const UV_SETS: usize = 4;
+}

@@ -1,0 +1,202 @@
+use wgpu::PrimitiveTopology;
+
+use super::{Bounds, Mesh, Role, Sampler, Texture};
+use crate::identity::Handle;
+
+/// A scene: nodes, and the handles of their meshes and textures. [`Frame::get`](crate::Frame::get) looks one up.
+///
+/// A model appears once its meshes are on the GPU, and its textures follow. Matrices are column-major.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) meshes: Vec<ModelMesh>,
+    pub(crate) materials: Vec<Material>,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) image_count: usize,
+    pub(crate) bounds: Option<Bounds>,
+}
+
+impl Model {
+    /// What to draw: every primitive of the default scene, where it stands.
+    pub fn instances(&self) -> &[Instance] {
+        &self.instances
+    }
+
+    /// The file's materials, and then the default one if some primitive names none.
+    pub fn materials(&self) -> &[Material] {
+        &self.materials
+    }
+
+    /// The file's nodes.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The file's meshes.
+    pub fn meshes(&self) -> &[ModelMesh] {
+        &self.meshes
+    }
+
+    /// The number of images in the file, used or not.
+    pub fn image_count(&self) -> usize {
+        self.image_count
+    }
+
+    /// A box around the instances, if there are any.
+    pub fn bounds(&self) -> Option<Bounds> {
+        self.bounds
+    }
+}
+
+/// One draw of a model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Instance {
+    /// An index into [`Model::nodes`].
+    pub node: usize,
+    /// The geometry.
+    pub mesh: Handle<Mesh>,
+    /// An index into [`Model::materials`].
+    pub material: usize,
+    /// From the mesh's space to the model's.
+    pub transform: [[f32; 4]; 4],
+    /// A box around it, in the model's space.
+    pub bounds: Bounds,
+}
+
+/// A node of a model's hierarchy.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its name in the file.
+    pub name: Option<String>,
+    /// An index into [`Model::nodes`].
+    pub parent: Option<usize>,
+    /// From this node's space to its parent's.
+    pub transform: [[f32; 4]; 4],
+    /// An index into [`Model::meshes`].
+    pub mesh: Option<usize>,
+}
+
+/// What glTF calls a mesh: primitives that a node shows together.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelMesh {
+    /// Its name in the file.
+    pub name: Option<String>,
+    /// Its parts.
+    pub primitives: Vec<Primitive>,
+}
+
+/// Geometry with one material.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Primitive {
+    /// The geometry. It is null where the primitive has nothing to draw.
+    pub mesh: Handle<Mesh>,
+    /// An index into [`Model::materials`].
+    pub material: usize,
+    /// Always a list: strips, fans and loops are converted.
+    pub topology: PrimitiveTopology,
+}
+
+/// A metallic-roughness material. Each factor multiplies its texture, and colours are linear.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Material {
+    /// Its name in the file.
+    pub name: Option<String>,
+    /// Colour and alpha.
+    pub base_color: MaterialTexture,
+    /// Tangent-space normals.
+    pub normal: MaterialTexture,
+    /// Roughness in green, metalness in blue.
+    pub metallic_roughness: MaterialTexture,
+    /// Ambient occlusion in red.
+    pub occlusion: MaterialTexture,
+    /// Emitted light.
+    pub emissive: MaterialTexture,
+    /// Multiplies `base_color`.
+    pub base_color_factor: [f32; 4],
+    /// Multiplies the `x` and `y` of `normal`.
+    pub normal_scale: f32,
+    /// Multiplies the blue of `metallic_roughness`.
+    pub metallic_factor: f32,
+    /// Multiplies the green of `metallic_roughness`.
+    pub roughness_factor: f32,
+    /// How much of `occlusion` applies.
+    pub occlusion_strength: f32,
+    /// Multiplies `emissive`; `KHR_materials_emissive_strength` is included.
+    pub emissive_factor: [f32; 3],
+    /// The share of light that passes through, from `KHR_materials_transmission`.
+    pub transmission_factor: f32,
+    /// What alpha means.
+    pub alpha_mode: AlphaMode,
+    /// Whether back faces are drawn.
+    pub double_sided: bool,
+    /// Whether the base colour is shown as it is (`KHR_materials_unlit`).
+    pub unlit: bool,
+}
+
+impl Material {
+    /// Base colour, normal, metallic-roughness, occlusion and emissive, in that order.
+    pub fn textures(&self) -> [&MaterialTexture; 5] {
+        [&self.base_color, &self.normal, &self.metallic_roughness, &self.occlusion, &self.emissive]
+    }
+}
+
+impl Default for Material {
+    fn default() -> Self {
+        Self {
+            name: None,
+            base_color: MaterialTexture::absent(Role::BaseColor),
+            normal: MaterialTexture::absent(Role::Normal),
+            metallic_roughness: MaterialTexture::absent(Role::MetallicRoughness),
+            occlusion: MaterialTexture::absent(Role::Occlusion),
+            emissive: MaterialTexture::absent(Role::Emissive),
+            base_color_factor: [1.0; 4],
+            normal_scale: 1.0,
+            metallic_factor: 1.0,
+            roughness_factor: 1.0,
+            occlusion_strength: 1.0,
+            emissive_factor: [0.0; 3],
+            transmission_factor: 0.0,
+            alpha_mode: AlphaMode::Opaque,
+            double_sided: false,
+            unlit: false,
+        }
+    }
+}
+
+/// One texture of a material, and how it is sampled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MaterialTexture {
+    /// Null where the material has none. It can be bound all the same: its fallback leaves the factor as it is.
+    pub texture: Handle<Texture>,
+    /// Filters and wrapping.
+    pub sampler: Sampler,
+    /// The `n` of the [`Attribute::TexCoord`](crate::Attribute::TexCoord) to sample with.
+    pub uv_set: u8,
+    /// The three columns of `KHR_texture_transform`: sample at `t[0] * u + t[1] * v + t[2]`.
+    pub uv_transform: [[f32; 2]; 3],
+}
+
+impl MaterialTexture {
+    fn absent(role: Role) -> Self {
+        let uv_transform = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
+        Self { texture: Handle::null().with_role(role), sampler: Sampler::default(), uv_set: 0, uv_transform }
+    }
+}
+
+/// What a material's alpha means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum AlphaMode {
+    /// Nothing.
+    Opaque,
+    /// Fragments with less alpha than this are discarded.
+    Mask(f32),
+    /// It blends the surface with what is behind.
+    Blend,
+}

@@ -1,0 +1,98 @@
+//! Opens the device.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context as _, Result, anyhow};
+use wgpu::Features;
+
+use crate::output;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Compression {
+    Bc,
+    Etc2,
+    Astc,
+}
+
+impl Compression {
+    fn features(self) -> Features {
+        match self {
+            Self::Bc => Features::TEXTURE_COMPRESSION_BC | Features::TEXTURE_COMPRESSION_BC_SLICED_3D,
+            Self::Etc2 => Features::TEXTURE_COMPRESSION_ETC2,
+            Self::Astc => Features::TEXTURE_COMPRESSION_ASTC | Features::TEXTURE_COMPRESSION_ASTC_SLICED_3D,
+        }
+    }
+}
+
+pub struct Gpu {
+    pub adapter: wgpu::Adapter,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    errors: Arc<AtomicU64>,
+}
+
+impl Gpu {
+    pub fn headless(without: &[Compression]) -> Result<Self> {
+        Self::new(&wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env()), None, without)
+    }
+
+    pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
+        let adapter = choose(instance, surface)?;
+        let kinds = [Compression::Bc, Compression::Etc2, Compression::Astc];
+        let wanted: Features =
+            kinds.into_iter().filter(|kind| !without.contains(kind)).fold(Features::empty(), |all, kind| all | kind.features());
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: adapter.features() & wanted,
+            required_limits: adapter.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .with_context(|| format!("the device of {} could not be opened", adapter.get_info().name))?;
+        let errors = Arc::new(AtomicU64::new(0));
+        let count = errors.clone();
+        device.on_uncaptured_error(Arc::new(move |error| {
+            if count.fetch_add(1, Ordering::Relaxed) < 5 {
+                output::note(format_args!("wgpu error: {error}"));
+            }
+        }));
+        Ok(Self { adapter, device, queue, errors })
+    }
+
+    pub fn name(&self) -> String {
+        self.adapter.get_info().name
+    }
+
+    pub fn is_software(&self) -> bool {
+        self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
+    }
+
+    pub fn validation_errors(&self) -> u64 {
+        self.errors.load(Ordering::Relaxed)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.device.poll(wgpu::PollType::wait_indefinitely()).context("the GPU did not finish")?;
+        Ok(())
+    }
+}
+
+/// wgpu's own helper for `WGPU_ADAPTER_NAME` panics where no adapter has the name.
+fn choose(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<wgpu::Adapter> {
+    let Some(wanted) = std::env::var("WGPU_ADAPTER_NAME").ok().filter(|name| !name.is_empty()) else {
+        let options = wgpu::RequestAdapterOptions {
+            power_preference: wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance),
+            compatible_surface: surface,
+            ..Default::default()
+        };
+        return pollster::block_on(instance.request_adapter(&options))
+            .context("there is no graphics adapter; on Debian, mesa-vulkan-drivers has a software one");
+    };
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    adapters.retain(|adapter| surface.is_none_or(|surface| adapter.is_surface_supported(surface)));
+    let names: Vec<_> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
+    let at = names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase()));
+    at.map(|at| adapters.swap_remove(at))
+        .ok_or_else(|| anyhow!("no adapter is called `{wanted}`; there are: {}", names.join(", ")))
+}

@@ -1,0 +1,12 @@
+//! One module for each command.
+
+pub mod bench;
+pub mod check;
+pub mod demo;
+pub mod fly;
+pub mod view;
+
+/// For the waits of a command, which its user can interrupt.
+const FOREVER: std::time::Duration = std::time::Duration::MAX;
+/// For the GPU to finish, before what is still charged counts as leaked.
+const SHUTDOWN_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);

@@ -1,0 +1,9 @@
+//! Scripted flights: where the camera goes, on what clock, and what is measured on the way.
+
+mod pace;
+mod path;
+mod report;
+
+pub use pace::{PathClock, SlowSource};
+pub use path::{FlightPath, PathKey};
+pub use report::{Recorder, Report};

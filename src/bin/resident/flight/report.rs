@@ -1,0 +1,153 @@
+use std::collections::HashSet;
+use std::fmt;
+use std::time::Duration;
+
+use resident::{Bytes, Coverage, Frame, Model, Shortfall};
+use serde::Serialize;
+
+use crate::output::percentile;
+
+/// What a flight measured. The field names are the JSON keys.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub adapter: String,
+    pub frames: usize,
+    pub budget_bytes: u64,
+    pub content_bytes: u64,
+    pub texture_bytes: u64,
+    pub peak_device_bytes: u64,
+    pub demand_bytes: DemandBytes,
+    pub first_frame_ms: f64,
+    pub update_ms: UpdateMs,
+    pub coverage: CoverageSummary,
+    /// The mean share of the area that each reason left uncovered.
+    pub shortfall: std::collections::BTreeMap<String, f64>,
+    pub fallback_frames: usize,
+    pub read_bytes: u64,
+    pub uploaded_bytes: u64,
+    pub reloads: u64,
+    pub backward_reads: u64,
+    pub failed_assets: Vec<FailedAsset>,
+    pub validation_errors: u64,
+    pub leaked_bytes: u64,
+}
+
+#[derive(Default, Serialize)]
+pub struct DemandBytes {
+    p50: u64,
+    max: u64,
+}
+
+#[derive(Default, Serialize)]
+pub struct UpdateMs {
+    p50: f64,
+    p99: f64,
+    max: f64,
+}
+
+#[derive(Default, Serialize)]
+pub struct CoverageSummary {
+    pub mean: f64,
+    worst: f64,
+    pub last: f64,
+}
+
+#[derive(Serialize)]
+pub struct FailedAsset {
+    key: String,
+    error: String,
+}
+
+impl From<&resident::Error> for FailedAsset {
+    fn from(error: &resident::Error) -> Self {
+        Self { key: error.key().map(ToString::to_string).unwrap_or_default(), error: error.to_string() }
+    }
+}
+
+/// The frames of a flight, from frame 0 on.
+#[derive(Default)]
+pub struct Recorder(Vec<(Coverage, Duration)>);
+
+impl Recorder {
+    pub fn frame(&mut self, coverage: Coverage, update: Duration) {
+        self.0.push((coverage, update));
+    }
+
+    pub fn summarise(&self, report: &mut Report) {
+        let samples =
+            |of: &dyn Fn(&Coverage) -> f64| self.0.iter().map(|(coverage, _)| of(coverage)).collect::<Vec<_>>();
+        let mean = |samples: &[f64]| samples.iter().sum::<f64>() / samples.len().max(1) as f64;
+        let (ratios, demands) = (samples(&|c| c.ratio().into()), samples(&|c| c.demand().get() as f64));
+        let updates: Vec<_> = self.0.iter().map(|(_, update)| update.as_secs_f64() * 1e3).collect();
+        let share =
+            |&reason: &Shortfall| (reason.to_string(), mean(&samples(&|coverage| coverage.share(reason).into())));
+
+        report.frames = self.0.len();
+        report.demand_bytes =
+            DemandBytes { p50: percentile(&demands, 0.5) as u64, max: percentile(&demands, 1.0) as u64 };
+        let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| percentile(&updates, share));
+        report.update_ms = UpdateMs { p50, p99, max };
+        let last = ratios.last().copied().unwrap_or(0.0);
+        report.coverage = CoverageSummary { mean: mean(&ratios), worst: percentile(&ratios, 0.0), last };
+        report.shortfall = Shortfall::ALL.iter().map(share).collect();
+        report.fallback_frames = self.0.iter().filter(|(coverage, _)| coverage.has_fallbacks()).count();
+    }
+}
+
+impl Report {
+    /// Adds up what `model` would take with every level.
+    pub fn weigh(&mut self, model: &Model, frame: &Frame) {
+        let textures: HashSet<_> =
+            model.materials().iter().flat_map(|m| m.textures()).map(|used| used.texture).collect();
+        let textures = textures.into_iter().map(|handle| frame.texture(handle)).filter(|t| !t.presence().is_fallback());
+        self.texture_bytes = textures.map(|texture| texture.info().device_bytes.get()).sum();
+        let meshes: HashSet<_> =
+            model.meshes().iter().flat_map(|mesh| &mesh.primitives).map(|part| part.mesh).collect();
+        let meshes = meshes.into_iter().map(|handle| frame.mesh(handle)).filter(|mesh| !mesh.presence().is_fallback());
+        self.content_bytes =
+            self.texture_bytes + meshes.map(|mesh| mesh.vertices(0).size() + mesh.indices().size()).sum::<u64>();
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = Bytes::new;
+        let Self { demand_bytes: demand, update_ms: update, coverage, .. } = self;
+        let budget = if self.budget_bytes == 0 { "none".into() } else { size(self.budget_bytes).to_string() };
+        let reasons = self.shortfall.iter().filter(|(_, share)| **share > 0.0);
+        let reasons: Vec<_> = reasons.map(|(reason, share)| format!("{reason} {share:.4}")).collect();
+        let rows = [
+            ("adapter", self.adapter.clone()),
+            ("frames", format!("{}, {} of them with a fallback", self.frames, self.fallback_frames)),
+            ("content", format!("{}, of which textures {}", size(self.content_bytes), size(self.texture_bytes))),
+            ("budget", format!("{budget}, peak {}", size(self.peak_device_bytes))),
+            ("demand", format!("median {}, most {}", size(demand.p50), size(demand.max))),
+            ("coverage", format!("mean {:.4}, worst {:.4}, last {:.4}", coverage.mean, coverage.worst, coverage.last)),
+            ("shortfall", if reasons.is_empty() { "none".into() } else { reasons.join(", ") }),
+            ("first frame", format!("{:.0} ms", self.first_frame_ms)),
+            (
+                "render thread",
+                format!("median {:.3} ms, p99 {:.3} ms, most {:.3} ms", update.p50, update.p99, update.max),
+            ),
+            (
+                "moved",
+                format!(
+                    "read {}, uploaded {}, {} levels twice",
+                    size(self.read_bytes),
+                    size(self.uploaded_bytes),
+                    self.reloads
+                ),
+            ),
+            (
+                "faults",
+                format!(
+                    "{} failed assets, {} validation errors, {} leaked",
+                    self.failed_assets.len(),
+                    self.validation_errors,
+                    size(self.leaked_bytes)
+                ),
+            ),
+        ];
+        f.write_str(&rows.map(|(name, value)| format!("{name:<15}{value}")).join("\n"))
+    }
+}

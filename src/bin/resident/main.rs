@@ -1,0 +1,81 @@
+//! The `resident` command. It uses only the library's public API.
+
+mod adapter;
+mod commands;
+mod flight;
+mod ktx2_writer;
+mod output;
+mod render;
+mod scene;
+mod world;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+/// Streams textures and meshes into wgpu under a hard GPU memory budget.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "\
+Example:
+  resident demo
+
+WGPU_BACKEND and WGPU_ADAPTER_NAME choose the adapter, and RUST_LOG what is logged.
+Exit status: 0 done, 1 an asset or a check failed, 2 wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+/// The options of every command.
+#[derive(clap::Args)]
+#[command(next_help_heading = "General options")]
+struct Global {
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Open the device without these texture compression features
+    #[arg(long, global = true, value_delimiter = ',', ignore_case = true, value_name = "FEATURES")]
+    without: Vec<adapter::Compression>,
+    /// Read nothing outside this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    root: Option<std::path::PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(commands::demo::Args),
+    View(commands::view::Args),
+    Fly(commands::fly::Args),
+    Check(commands::check::Args),
+    Bench(commands::bench::Args),
+}
+
+/// Whether every asset and check was good. What was not has been reported.
+type Verdict = anyhow::Result<bool>;
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("off"));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    let verdict = match command {
+        Command::Demo(args) => commands::demo::run(&args, &global),
+        Command::View(args) => commands::view::run(&args, &global),
+        Command::Fly(args) => commands::fly::run(&args, &global),
+        Command::Check(args) => commands::check::run(&args, &global),
+        Command::Bench(args) => commands::bench::run(&args, &global),
+    };
+    match verdict {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            output::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

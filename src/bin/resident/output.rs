@@ -1,0 +1,43 @@
+//! Results go to standard output and the rest to standard error. Neither panics when its reader has gone.
+
+use std::fmt::Display;
+use std::io::Write as _;
+
+use resident::{Error, ErrorKind};
+
+pub fn result(text: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    serde_json::to_string(value).map(result).map_err(Into::into)
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// One line for each cause: a missing buffer fails every mesh in it, and a small budget every texture.
+pub fn summarise(failures: &[Error]) -> Vec<String> {
+    let mut groups: Vec<(&Error, usize)> = Vec::new();
+    for error in failures {
+        let same = |other: &Error| match (error.kind(), other.kind()) {
+            (ErrorKind::OverBudget, ErrorKind::OverBudget) => error.sufficient_limit() == other.sufficient_limit(),
+            _ => error.reason() == other.reason() && error.key().map(|k| k.path()) == other.key().map(|k| k.path()),
+        };
+        match groups.iter_mut().find(|(first, _)| same(first)) {
+            Some((_, others)) => *others += 1,
+            None => groups.push((error, 0)),
+        }
+    }
+    let line =
+        |(error, others)| if others == 0 { format!("{error}") } else { format!("{error} (and {others} more like it)") };
+    groups.into_iter().map(line).collect()
+}
+
+/// The value that `share` of the samples are at or below; 0 for none.
+pub fn percentile(samples: &[f64], share: f64) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().unwrap_or(0.0)
+}

@@ -1,0 +1,85 @@
+//! Gives each material of a model its bind group.
+
+use resident::{AlphaMode, BindGroup, Binding, Material, Resources};
+use wgpu::util::DeviceExt as _;
+
+const UNIFORM_BINDING: u32 = 10;
+
+/// `Material` in the shader.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct Uniform {
+    base_color: [f32; 4],
+    emissive: [f32; 3],
+    alpha_cutoff: f32,
+    metallic: f32,
+    roughness: f32,
+    normal_scale: f32,
+    occlusion_strength: f32,
+    transmission: f32,
+    unlit: f32,
+    blended: f32,
+    padding: f32,
+    uv_rows: [[[f32; 4]; 2]; 5],
+}
+
+pub fn uniform_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
+    let ty = wgpu::BindingType::Buffer {
+        ty: wgpu::BufferBindingType::Uniform,
+        has_dynamic_offset: false,
+        min_binding_size: None,
+    };
+    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::VERTEX_FRAGMENT, ty, count: None }
+}
+
+pub fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
+    let texture = wgpu::BindingType::Texture {
+        sample_type: wgpu::TextureSampleType::Float { filterable: true },
+        view_dimension: wgpu::TextureViewDimension::D2,
+        multisampled: false,
+    };
+    let types = [texture, wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering)].into_iter().cycle();
+    let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::FRAGMENT,
+        ty,
+        count: None,
+    };
+    let entries: Vec<_> = (0..UNIFORM_BINDING).zip(types).map(entry).chain([uniform_entry(UNIFORM_BINDING)]).collect();
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("material"), entries: &entries })
+}
+
+pub fn bind(
+    device: &wgpu::Device,
+    resources: &Resources,
+    layout: &wgpu::BindGroupLayout,
+    material: &Material,
+) -> BindGroup {
+    let uniform = Uniform {
+        base_color: material.base_color_factor,
+        emissive: material.emissive_factor,
+        alpha_cutoff: if let AlphaMode::Mask(cutoff) = material.alpha_mode { cutoff } else { 0.0 },
+        metallic: material.metallic_factor,
+        roughness: material.roughness_factor,
+        normal_scale: if material.normal.texture.is_null() { 0.0 } else { material.normal_scale },
+        occlusion_strength: material.occlusion_strength,
+        transmission: material.transmission_factor,
+        unlit: material.unlit.into(),
+        blended: (material.alpha_mode == AlphaMode::Blend).into(),
+        padding: 0.0,
+        uv_rows: material.textures().map(|used| {
+            let [u, v, offset] = used.uv_transform;
+            [0, 1].map(|row| [u[row], v[row], offset[row], used.uv_set.into()])
+        }),
+    };
+    let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+        label: Some("material"),
+        contents: bytemuck::bytes_of(&uniform),
+        usage: wgpu::BufferUsages::UNIFORM,
+    });
+    let textures = material
+        .textures()
+        .into_iter()
+        .flat_map(|used| [Binding::texture(used.texture), Binding::sampler(used.sampler)]);
+    resources.bind(layout, (0..).zip(textures.chain([Binding::buffer(buffer.as_entire_buffer_binding())])))
+}

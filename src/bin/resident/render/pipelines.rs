@@ -1,0 +1,125 @@
+use std::collections::HashMap;
+
+use resident::{AlphaMode, Attribute, Material, VertexLayout};
+use wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
+
+pub const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
+
+/// `Vertex` in the shader, up to the instance's rows. Positions come first.
+pub fn vertex_layout() -> VertexLayout {
+    VertexLayout::new([
+        (Attribute::Position, Float32x3),
+        (Attribute::Normal, Snorm16x4),
+        (Attribute::Tangent, Snorm16x4),
+        (Attribute::TexCoord(0), Float32x2),
+        (Attribute::TexCoord(1), Float32x2),
+        (Attribute::Color(0), Unorm16x4),
+    ])
+}
+
+/// In the order in which they are drawn.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Pass {
+    Opaque,
+    Masked,
+    Backdrop,
+    Blended,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub pass: Pass,
+    primitive: wgpu::PrimitiveState,
+}
+
+impl Variant {
+    pub fn backdrop() -> Self {
+        Self { pass: Pass::Backdrop, primitive: Default::default() }
+    }
+
+    pub fn new(material: &Material, topology: wgpu::PrimitiveTopology, mirrored: bool) -> Self {
+        let pass = match material.alpha_mode {
+            _ if material.transmission_factor > 0.0 => Pass::Blended,
+            AlphaMode::Blend => Pass::Blended,
+            AlphaMode::Mask(_) => Pass::Masked,
+            _ => Pass::Opaque,
+        };
+        let primitive = wgpu::PrimitiveState {
+            topology,
+            front_face: if mirrored { wgpu::FrontFace::Cw } else { wgpu::FrontFace::Ccw },
+            cull_mode: (!material.double_sided).then_some(wgpu::Face::Back),
+            ..Default::default()
+        };
+        Self { pass, primitive }
+    }
+}
+
+pub struct Pipelines {
+    device: wgpu::Device,
+    shader: wgpu::ShaderModule,
+    /// The camera's, then the material's.
+    groups: [wgpu::BindGroupLayout; 2],
+    format: wgpu::TextureFormat,
+    made: HashMap<Variant, wgpu::RenderPipeline>,
+}
+
+impl Pipelines {
+    pub fn new(device: &wgpu::Device, groups: [wgpu::BindGroupLayout; 2], format: wgpu::TextureFormat) -> Self {
+        let shader = device.create_shader_module(wgpu::include_wgsl!("../../../../shaders/viewer.wgsl"));
+        Self { device: device.clone(), shader, groups, format, made: HashMap::new() }
+    }
+
+    pub fn get(&mut self, variant: Variant) -> &wgpu::RenderPipeline {
+        if !self.made.contains_key(&variant) {
+            self.made.insert(variant, self.make(variant));
+        }
+        &self.made[&variant]
+    }
+
+    fn make(&self, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
+        let (vertices, rows) =
+            (vertex_layout(), wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4]);
+        let mut buffers = vertices.buffers();
+        buffers.push(Some(wgpu::VertexBufferLayout {
+            array_stride: 48,
+            step_mode: wgpu::VertexStepMode::Instance,
+            attributes: &rows,
+        }));
+        let groups = self.groups.each_ref().map(Some);
+        let (vertex, fragment, buffers, groups) = match pass {
+            Pass::Opaque => ("place", "opaque", &buffers[..], &groups[..]),
+            Pass::Masked => ("place", "masked", &buffers[..], &groups[..]),
+            Pass::Blended => ("place", "blended", &buffers[..], &groups[..]),
+            Pass::Backdrop => ("cover_screen", "backdrop", &[][..], &groups[..1]),
+        };
+        let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: groups, ..Default::default() };
+        let blend = (pass == Pass::Blended).then_some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING);
+        self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+            label: Some(fragment),
+            layout: Some(&self.device.create_pipeline_layout(&layout)),
+            vertex: wgpu::VertexState {
+                module: &self.shader,
+                entry_point: Some(vertex),
+                compilation_options: Default::default(),
+                buffers,
+            },
+            primitive,
+            depth_stencil: Some(wgpu::DepthStencilState {
+                format: DEPTH_FORMAT,
+                depth_write_enabled: Some(pass < Pass::Backdrop),
+                depth_compare: Some(wgpu::CompareFunction::GreaterEqual),
+                stencil: Default::default(),
+                bias: Default::default(),
+            }),
+            multisample: Default::default(),
+            fragment: Some(wgpu::FragmentState {
+                module: &self.shader,
+                entry_point: Some(fragment),
+                compilation_options: Default::default(),
+                targets: &[Some(wgpu::ColorTargetState { blend, ..self.format.into() })],
+            }),
+            multiview_mask: None,
+            cache: None,
+        })
+    }
+}

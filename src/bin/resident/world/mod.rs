@@ -1,0 +1,73 @@
+//! The demo world: a sculpture court in which no two textures are alike. The same size always gives the same bytes.
+
+mod gltf;
+mod noise;
+mod patterns;
+mod plan;
+mod shapes;
+mod textures;
+mod tour;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context as _, Result};
+use resident::Bytes;
+
+use self::noise::Noise;
+use self::plan::Plan;
+
+pub const SCENE: &str = "world.gltf";
+pub const TOUR: &str = "tour.json";
+/// Raised when the world changes, so that one which was kept is not taken for it.
+pub const VERSION: u32 = 1;
+
+const GEOMETRY: &str = "world.bin";
+
+fn texture_names(material: usize) -> [String; 2] {
+    ["color", "normal"].map(|kind| format!("textures/{material:04}-{kind}.ktx2"))
+}
+
+pub fn is_complete(folder: &Path, size: Bytes) -> bool {
+    let textures = (0..Plan::new(size).materials.len()).flat_map(texture_names);
+    textures.chain([SCENE, TOUR, GEOMETRY].map(String::from)).all(|name| folder.join(name).is_file())
+}
+
+/// The scene file goes first and comes last, so that a world which was cut short does not open.
+pub fn write(folder: &Path, size: Bytes) -> Result<()> {
+    let save = |name: &str, bytes: &[u8]| {
+        let file = folder.join(name);
+        std::fs::write(&file, bytes).with_context(|| format!("{} could not be written", file.display()))
+    };
+    std::fs::create_dir_all(folder.join("textures"))
+        .with_context(|| format!("{} could not be made", folder.display()))?;
+    let _ = std::fs::remove_file(folder.join(SCENE));
+
+    let (plan, noise, next) = (Plan::new(size), Noise::new(), AtomicUsize::new(0));
+    let style = indicatif::ProgressStyle::with_template("materials {wide_bar} {pos}/{len}, {eta} left")?;
+    let progress = indicatif::ProgressBar::new(plan.materials.len() as u64).with_style(style);
+    let work = || -> Result<()> {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(material) = plan.materials.get(index) else { return Ok(()) };
+            texture_names(index)
+                .iter()
+                .zip(textures::paint(material, &noise))
+                .try_for_each(|(name, file)| save(name, &file))?;
+            progress.inc(1);
+        }
+    };
+    std::thread::scope(|scope| {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(16);
+        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    progress.finish_and_clear();
+
+    let (scene, geometry) = gltf::describe(&plan);
+    save(GEOMETRY, &geometry)?;
+    save(TOUR, &serde_json::to_vec(&tour::through(&plan))?)?;
+    save(SCENE, &serde_json::to_vec(&scene)?)
+}

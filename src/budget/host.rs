@@ -1,0 +1,229 @@
+//! Admission to host memory.
+//!
+//! A job asks for all that it needs at once, and holds nothing while it waits. What it wants to keep between two
+//! stages goes into the cache, from which any waiting job can take the room back. So jobs cannot deadlock.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+
+use super::cache::{Blob, Cache};
+use super::{Charge, Domain, Ledger};
+use crate::error::{Error, Result};
+use crate::units::Bytes;
+
+/// The limits are high enough for the largest ordinary file. These windows keep ordinary use far below them: a job
+/// that would overfill one waits until the others are done.
+const ENCODED_WINDOW: Bytes = Bytes::mib(32);
+const DECODING_WINDOW_PER_WORKER: Bytes = Bytes::mib(128);
+
+/// The most that a job will hold at one time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub encoded: Bytes,
+    pub decoded: Bytes,
+    pub scratch: Bytes,
+}
+
+impl Needs {
+    pub fn encoded(encoded: Bytes) -> Self {
+        Self { encoded, ..Self::default() }
+    }
+
+    fn amounts(self) -> [(Domain, Bytes); 3] {
+        [(Domain::Encoded, self.encoded), (Domain::Decoded, self.decoded), (Domain::Scratch, self.scratch)]
+    }
+}
+
+/// Clones share the same memory.
+#[derive(Clone)]
+pub(crate) struct HostMemory(Arc<Gate>);
+
+struct Gate {
+    ledger: Ledger,
+    decoding_window: Bytes,
+    cache_size: Bytes,
+    /// Jobs queue here, so that small ones cannot starve a large one.
+    turnstile: async_lock::Mutex<()>,
+    state: Mutex<GateState>,
+}
+
+#[derive(Default)]
+struct GateState {
+    passes: usize,
+    encoded: Bytes,
+    decoding: Bytes,
+    cache: Cache,
+    /// The job at the turnstile.
+    waiting: Option<Waker>,
+}
+
+impl HostMemory {
+    pub fn new(ledger: Ledger, workers: usize, cache_size: Bytes) -> Self {
+        let decoding_window = Bytes::new(DECODING_WINDOW_PER_WORKER.get() * workers.max(1) as u64);
+        let (turnstile, state) = Default::default();
+        Self(Arc::new(Gate { ledger, decoding_window, cache_size, turnstile, state }))
+    }
+
+    /// Waits for `needs`; fails if they do not fit even when no other job holds anything.
+    pub async fn admit(&self, needs: Needs) -> Result<Grant> {
+        let _turn = self.0.turnstile.lock().await;
+        poll_fn(|context| {
+            let mut state = self.0.state.lock();
+            let fits =
+                |held: Bytes, more: Bytes, window| held == Bytes::ZERO || more == Bytes::ZERO || held + more <= window;
+            if fits(state.encoded, needs.encoded, ENCODED_WINDOW)
+                && fits(state.decoding, needs.decoded + needs.scratch, self.0.decoding_window)
+            {
+                loop {
+                    if let Some([encoded, decoded, scratch]) = self.0.ledger.reserve_all(needs.amounts()) {
+                        let pass = self.pass(&mut state, needs);
+                        return Poll::Ready(Ok(Grant { encoded, decoded, scratch, pass }));
+                    }
+                    if state.cache.remove_oldest().is_none() {
+                        break;
+                    }
+                }
+                if state.passes == 0 {
+                    return Poll::Ready(Err(self.refusal(needs)));
+                }
+            }
+            state.waiting = Some(context.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+
+    fn pass(&self, state: &mut GateState, needs: Needs) -> Pass {
+        state.passes += 1;
+        state.encoded += needs.encoded;
+        state.decoding += needs.decoded + needs.scratch;
+        Pass { memory: self.clone(), needs }
+    }
+
+    fn refusal(&self, needs: Needs) -> Error {
+        let usage = self.0.ledger.usage();
+        let excess = |&(domain, bytes): &(Domain, Bytes)| {
+            (usage.domain(domain).total() + bytes - usage.domain(domain).limit).min(bytes)
+        };
+        let (domain, bytes) = needs.amounts().into_iter().max_by_key(excess).expect("there are three amounts");
+        let account = usage.domain(domain);
+        let sufficient = (account.total() + bytes).printable_ceiling();
+        let (free, limit) = (account.limit - account.total(), account.limit);
+        Error::over_budget(
+            format!(
+                "needs {bytes} of {domain} memory; {free} of {limit} can be freed. Raise that limit to {sufficient}"
+            ),
+            sufficient,
+        )
+    }
+
+    /// Gives up cached blobs that are above a lowered limit, and lets a waiting job try a raised one.
+    pub fn limits_changed(&self) {
+        let mut state = self.0.state.lock();
+        let over = || {
+            let usage = self.0.ledger.usage();
+            [Domain::Encoded, Domain::Decoded].iter().any(|&d| usage.domain(d).total() > usage.domain(d).limit)
+        };
+        while over() && state.cache.remove_oldest().is_some() {}
+        state.wake();
+    }
+
+    /// An empty place in the cache.
+    pub fn cached(&self) -> Cached {
+        Cached { memory: self.clone(), ticket: AtomicU64::new(0) }
+    }
+}
+
+impl GateState {
+    fn wake(&mut self) {
+        if let Some(waker) = self.waiting.take() {
+            waker.wake();
+        }
+    }
+}
+
+/// Says that a job holds memory which it will give back without needing more.
+struct Pass {
+    memory: HostMemory,
+    needs: Needs,
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let mut state = self.memory.0.state.lock();
+        state.passes -= 1;
+        state.encoded -= self.needs.encoded;
+        state.decoding -= self.needs.decoded + self.needs.scratch;
+        state.wake();
+    }
+}
+
+/// Admitted needs.
+pub(crate) struct Grant {
+    encoded: Charge,
+    decoded: Charge,
+    scratch: Charge,
+    /// Last, so that the charges are back when it wakes the next job.
+    pass: Pass,
+}
+
+impl Grant {
+    /// Keeps `bytes`, as they were read, and returns the rest of the grant.
+    pub fn keep_encoded(self, bytes: Vec<u8>) -> Held {
+        drop((self.decoded, self.scratch));
+        Held { blob: Blob::new(bytes, self.encoded), _pass: self.pass }
+    }
+
+    /// Keeps decoded `bytes`, and returns the rest of the grant.
+    pub fn keep_decoded(self, bytes: Vec<u8>) -> Held {
+        drop((self.encoded, self.scratch));
+        Held { blob: Blob::new(bytes, self.decoded), _pass: self.pass }
+    }
+}
+
+/// A blob that a job is using.
+pub(crate) struct Held {
+    pub blob: Arc<Blob>,
+    _pass: Pass,
+}
+
+/// A place in the cache, emptied when it is dropped or when the room is needed.
+pub(crate) struct Cached {
+    memory: HostMemory,
+    /// Changed only under the gate's lock.
+    ticket: AtomicU64,
+}
+
+impl Cached {
+    pub fn put(&self, held: &Held) {
+        let gate = &self.memory.0;
+        let mut state = gate.state.lock();
+        let ticket = state.cache.insert(held.blob.clone());
+        state.cache.remove(self.ticket.swap(ticket, Ordering::Relaxed));
+        while state.cache.bytes() > gate.cache_size {
+            state.cache.remove_oldest();
+        }
+    }
+
+    pub fn get(&self) -> Option<Held> {
+        let mut state = self.memory.0.state.lock();
+        let blob = state.cache.remove(self.ticket.load(Ordering::Relaxed))?;
+        self.ticket.store(state.cache.insert(blob.clone()), Ordering::Relaxed);
+        Some(Held { blob, _pass: self.memory.pass(&mut state, Needs::default()) })
+    }
+
+    pub fn clear(&self) {
+        let blob = self.memory.0.state.lock().cache.remove(self.ticket.load(Ordering::Relaxed));
+        drop(blob);
+    }
+}
+
+impl Drop for Cached {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

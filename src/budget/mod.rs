@@ -1,0 +1,12 @@
+//! Limits on memory, and the account of what is used against them.
+
+mod cache;
+mod host;
+mod ledger;
+mod limits;
+
+pub(crate) use cache::Blob;
+pub(crate) use host::{Cached, Held, HostMemory, Needs};
+pub use ledger::{Account, Usage};
+pub(crate) use ledger::{Charge, Ledger, Stage};
+pub use limits::{Budget, Domain};

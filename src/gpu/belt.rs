@@ -1,0 +1,211 @@
+//! The staging belt: a capped set of mapped chunks that workers fill and the render thread only hands over.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::upload::StagedCopy;
+use crate::budget::{Charge, Domain, Ledger, Stage};
+use crate::error::{Error, Result};
+use crate::units::Bytes;
+
+/// Large enough for a whole 2048x2048 BC7 level: wgpu zeroes a level that is first written only in part.
+const CHUNK_SIZE: Bytes = Bytes::mib(4);
+/// The strictest alignment that a back end wants for the source of a texture copy.
+const ALIGNMENT: u64 = 512;
+/// A chunk that has not been needed for this long is freed.
+const IDLE_TIME: Duration = Duration::from_secs(2);
+
+/// Chunks are recorded in the order of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ChunkId(u64);
+
+pub(super) struct Chunk {
+    pub buffer: wgpu::Buffer,
+    pub copies: Vec<StagedCopy>,
+    charge: Charge,
+}
+
+struct Filling {
+    id: ChunkId,
+    chunk: Chunk,
+    used: u64,
+    writers: usize,
+    /// It takes no more, so that its writers will finish.
+    sealed: bool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Mapped and empty, with the time since when. A claim moves one on.
+    idle: Vec<(Chunk, Duration)>,
+    /// Mapped, and being written or waiting to be recorded. A step moves them on, in order.
+    filling: VecDeque<Filling>,
+    /// How many the GPU has. Their mapping moves them back to `idle`.
+    submitted: usize,
+    last_opened: ChunkId,
+    last_taken: ChunkId,
+    /// The job at the turnstile.
+    waiting: Option<Waker>,
+}
+
+pub(super) struct Belt {
+    device: wgpu::Device,
+    ledger: Ledger,
+    allowance: Bytes,
+    /// Jobs queue here for each band, so that a large level and a small one take turns.
+    turnstile: async_lock::Mutex<()>,
+    state: Mutex<State>,
+}
+
+/// Room in a chunk. The chunk is not unmapped while this lives, so it must be held only for the copy.
+pub(super) struct Claim<'a> {
+    belt: &'a Belt,
+    pub chunk: ChunkId,
+    buffer: wgpu::Buffer,
+    pub offset: u64,
+    pub rows: u32,
+    len: u64,
+}
+
+impl Belt {
+    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes) -> Self {
+        Self { device, ledger, allowance, turnstile: Default::default(), state: Default::default() }
+    }
+
+    /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
+    fn chunk_size(&self) -> u64 {
+        let size = CHUNK_SIZE.min(self.allowance).get().min(self.ledger.budget().limit(Domain::Staging).get() / 2);
+        size - size % ALIGNMENT
+    }
+
+    /// Waits for room for `rows` of `pitch` bytes, or for as many of them as a chunk holds.
+    pub async fn claim(&self, pitch: u64, rows: u32) -> Result<Claim<'_>> {
+        let _turn = self.turnstile.lock().await;
+        loop {
+            let size = self.chunk_size().max(pitch.next_multiple_of(ALIGNMENT));
+            let rows = u64::from(rows).min(size / pitch) as u32;
+            let len = pitch * u64::from(rows);
+            let charge = poll_fn(|context| {
+                let mut state = self.state.lock();
+                if let Some(claim) = self.claim_in(&mut state, rows, len) {
+                    return Poll::Ready(Ok(Err(claim)));
+                }
+                state.idle.clear();
+                if let Some(charge) = self.ledger.reserve(Domain::Staging, Bytes::new(size)) {
+                    return Poll::Ready(Ok(Ok(charge)));
+                }
+                if state.filling.is_empty() && state.submitted == 0 {
+                    let (size, limit) = (Bytes::new(size), self.ledger.budget().limit(Domain::Staging));
+                    let cause = format!("one row of it needs {size} of staging memory, and the limit is {limit}");
+                    return Poll::Ready(Err(Error::over_budget(cause, size)));
+                }
+                state.waiting = Some(context.waker().clone());
+                Poll::Pending
+            });
+            let mut charge = match charge.await? {
+                Ok(charge) => charge,
+                Err(claim) => return Ok(claim),
+            };
+            let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
+            let descriptor =
+                wgpu::BufferDescriptor { label: Some("resident staging"), size, usage, mapped_at_creation: true };
+            let buffer = super::allocate(&self.device, || self.device.create_buffer(&descriptor)).await?;
+            charge.advance(Stage::Resident);
+            let mut state = self.state.lock();
+            state.idle.push((Chunk { buffer, copies: Vec::new(), charge }, Duration::ZERO));
+            if let Some(claim) = self.claim_in(&mut state, rows, len) {
+                return Ok(claim);
+            }
+        }
+    }
+
+    fn claim_in(&self, state: &mut State, rows: u32, len: u64) -> Option<Claim<'_>> {
+        let has_room = |filling: &Filling| !filling.sealed && filling.used + len <= filling.chunk.buffer.size();
+        let at = state.filling.iter().position(has_room).or_else(|| {
+            let (chunk, _) = state.idle.remove(state.idle.iter().rposition(|(chunk, _)| chunk.buffer.size() >= len)?);
+            state.last_opened.0 += 1;
+            state.filling.push_back(Filling { id: state.last_opened, chunk, used: 0, writers: 0, sealed: false });
+            Some(state.filling.len() - 1)
+        })?;
+        let filling = &mut state.filling[at];
+        let offset = filling.used;
+        filling.used = (offset + len).next_multiple_of(ALIGNMENT);
+        filling.writers += 1;
+        Some(Claim { belt: self, chunk: filling.id, buffer: filling.chunk.buffer.clone(), offset, rows, len })
+    }
+
+    /// Moves the oldest chunks into `into`: as many as the allowance covers, and always one, unless it is still being
+    /// written. Returns the last chunk that was ever taken.
+    pub fn take_filled(&self, into: &mut Vec<Chunk>) -> ChunkId {
+        let mut state = self.state.lock();
+        let mut taken = 0;
+        while let Some(oldest) =
+            state.filling.front_mut().filter(|f| taken == 0 || taken + f.used <= self.allowance.get())
+        {
+            oldest.sealed = true;
+            if oldest.writers > 0 {
+                break;
+            }
+            let Filling { id, mut chunk, used, .. } = state.filling.pop_front().expect("there is an oldest");
+            chunk.charge.advance(Stage::Retiring);
+            into.push(chunk);
+            taken += used;
+            state.submitted += 1;
+            state.last_taken = id;
+        }
+        state.last_taken
+    }
+
+    pub fn give_back(&self, chunk: Option<Chunk>, now: Duration) {
+        let mut state = self.state.lock();
+        state.submitted -= 1;
+        if let Some(mut chunk) = chunk {
+            chunk.charge.advance(Stage::Resident);
+            state.idle.push((chunk, now));
+        }
+        let waiting = state.waiting.take();
+        drop(state);
+        waiting.into_iter().for_each(Waker::wake);
+    }
+
+    /// Frees the idle chunks that have long been so, or that are above a lowered limit.
+    pub fn trim(&self, now: Duration) {
+        let over = || {
+            let account = self.ledger.usage().domain(Domain::Staging);
+            account.total() > account.limit
+        };
+        self.state.lock().idle.retain(|(_, since)| now.saturating_sub(*since) < IDLE_TIME && !over());
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let state = self.state.lock();
+        !state.filling.is_empty() || state.submitted > 0
+    }
+}
+
+impl Claim<'_> {
+    /// Writes the room, which cannot be read, and queues `copy` out of it.
+    pub fn write(self, copy: StagedCopy, write: impl FnOnce(&mut wgpu::BufferViewMut)) -> Result<ChunkId> {
+        let view = self.buffer.get_mapped_range_mut(self.offset..self.offset + self.len);
+        write(&mut view.map_err(|error| Error::new(crate::error::ErrorKind::Gpu, format!("staging failed: {error}")))?);
+        self.with_filling(|filling| filling.chunk.copies.push(copy));
+        Ok(self.chunk)
+    }
+
+    fn with_filling(&self, change: impl FnOnce(&mut Filling)) {
+        let mut state = self.belt.state.lock();
+        change(
+            state.filling.iter_mut().find(|filling| filling.id == self.chunk).expect("a chunk waits for its writers"),
+        );
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.with_filling(|filling| filling.writers -= 1);
+    }
+}

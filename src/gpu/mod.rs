@@ -1,0 +1,213 @@
+//! Everything that touches the device.
+
+mod belt;
+mod bindings;
+mod fallbacks;
+mod meshes;
+mod textures;
+mod upload;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
+use slotmap::SecondaryMap;
+
+pub(crate) use belt::ChunkId;
+pub use bindings::Binding;
+pub(crate) use bindings::GroupDescription;
+pub use fallbacks::Fallback;
+pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
+pub(crate) use meshes::GpuMesh;
+pub(crate) use textures::{GpuTexture, Rules};
+pub(crate) use upload::Uploader;
+
+use self::belt::{Belt, Chunk};
+use crate::assets::Sampler;
+use crate::budget::Ledger;
+use crate::residency::{ArenaId, Pool, VersionId};
+use crate::units::{Bytes, Submission};
+
+/// Where a worker leaves the texture that it made for a version.
+pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
+
+/// What wgpu's callbacks enqueue.
+enum Completion {
+    Fence(Submission),
+    /// A chunk that is mapped again, or `None` if that failed.
+    Chunk(Option<Chunk>),
+}
+
+/// All GPU objects. Completions arrive on a channel of its own, so those of one device cannot reach another's `Gpu`.
+pub(crate) struct Gpu {
+    pub device: wgpu::Device,
+    queue: wgpu::Queue,
+    pub rules: Rules,
+    belt: Arc<Belt>,
+    textures: SecondaryMap<VersionId, TextureSlot>,
+    arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
+    samplers: HashMap<Sampler, wgpu::Sampler>,
+    /// The copies of this step, and the chunks that they read.
+    encoder: Option<wgpu::CommandEncoder>,
+    recorded: Vec<Chunk>,
+    completions: (Sender<Completion>, Receiver<Completion>),
+    pub uploaded: Bytes,
+}
+
+impl Gpu {
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, ledger: &Ledger, allowance: Bytes) -> Self {
+        Self {
+            device: device.clone(),
+            queue: queue.clone(),
+            rules: Rules::of(device),
+            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance)),
+            textures: SecondaryMap::new(),
+            arenas: SecondaryMap::new(),
+            samplers: HashMap::new(),
+            encoder: None,
+            recorded: Vec::new(),
+            completions: crossbeam_channel::unbounded(),
+            uploaded: Bytes::ZERO,
+        }
+    }
+
+    /// Takes back the chunks that the GPU is done with, and returns the latest fence that has completed since.
+    pub fn collect(&mut self, now: Duration) -> Option<Submission> {
+        let mut completed = None;
+        for completion in self.completions.1.try_iter() {
+            match completion {
+                Completion::Fence(submission) => completed = completed.max(Some(submission)),
+                Completion::Chunk(chunk) => self.belt.give_back(chunk, now),
+            }
+        }
+        self.belt.trim(now);
+        completed
+    }
+
+    /// Records the staged copies that the allowance covers, except for versions that are no longer `wanted`.
+    /// Returns the last chunk that has been recorded so far.
+    pub fn record_staged(&mut self, wanted: impl Fn(VersionId) -> bool) -> ChunkId {
+        let mut chunks = std::mem::take(&mut self.recorded);
+        let last = self.belt.take_filled(&mut chunks);
+        for chunk in &mut chunks {
+            chunk.buffer.unmap();
+            for copy in chunk.copies.drain(..).filter(|copy| wanted(copy.version)) {
+                self.uploaded += copy.payload;
+                copy.record(&chunk.buffer, self.encoder());
+            }
+        }
+        self.recorded = chunks;
+        last
+    }
+
+    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("resident uploads") };
+        self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&descriptor))
+    }
+
+    /// What a worker needs to fill `version`.
+    pub fn uploader(&self, version: VersionId) -> Uploader {
+        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules, version)
+    }
+
+    pub fn texture_slot(&mut self, version: VersionId) -> TextureSlot {
+        let slot = TextureSlot::default();
+        self.textures.insert(version, slot.clone());
+        slot
+    }
+
+    /// The texture of a version that has been filled.
+    pub fn texture(&self, version: VersionId) -> &Arc<GpuTexture> {
+        self.textures[version].get().expect("a filled version has its texture")
+    }
+
+    /// Copies the levels from `first` on, which both versions have.
+    pub fn copy_levels(&mut self, from: VersionId, to: VersionId, first: u32) {
+        let (from, to) = (self.texture(from).clone(), self.texture(to).clone());
+        to.copy_from(&from, first, self.encoder());
+    }
+
+    pub fn destroy(&mut self, version: VersionId) {
+        if let Some(texture) = self.textures.remove(version).as_deref().and_then(OnceLock::get) {
+            texture.destroy();
+        }
+    }
+
+    pub fn create_arena(&mut self, arena: ArenaId, pool: Pool, size: Bytes) {
+        self.arenas.insert(arena, meshes::create_buffer(&self.device, pool, size));
+    }
+
+    pub fn arena(&self, arena: ArenaId) -> &wgpu::Buffer {
+        &self.arenas[arena]
+    }
+
+    pub fn destroy_arena(&mut self, arena: ArenaId) {
+        self.arenas.remove(arena).iter().for_each(wgpu::Buffer::destroy);
+    }
+
+    pub fn sampler(&mut self, sampler: Sampler) -> wgpu::Sampler {
+        self.samplers.entry(sampler).or_insert_with(|| self.device.create_sampler(&sampler.descriptor())).clone()
+    }
+
+    /// Whether staged bytes wait for another step, or chunks for the GPU.
+    pub fn is_busy(&self) -> bool {
+        self.belt.is_busy()
+    }
+
+    /// Ends the step.
+    pub fn batch(&mut self, fence: Option<Submission>) -> Option<Batch> {
+        (self.encoder.is_some() || !self.recorded.is_empty() || fence.is_some()).then(|| Batch {
+            queue: self.queue.clone(),
+            encoder: self.encoder.take(),
+            chunks: std::mem::take(&mut self.recorded),
+            fence,
+            completions: self.completions.0.clone(),
+        })
+    }
+}
+
+/// The work of one step.
+#[must_use]
+pub(crate) struct Batch {
+    queue: wgpu::Queue,
+    encoder: Option<wgpu::CommandEncoder>,
+    chunks: Vec<Chunk>,
+    fence: Option<Submission>,
+    completions: Sender<Completion>,
+}
+
+impl Batch {
+    /// wgpu runs the host's callbacks in here, so the caller must hold no lock that those could need.
+    pub fn submit(self) {
+        if let Some(encoder) = self.encoder {
+            self.queue.submit([encoder.finish()]);
+        }
+        for chunk in self.chunks {
+            let (buffer, completions) = (chunk.buffer.clone(), self.completions.clone());
+            // Mapping waits for the submission that reads the buffer, so it is the chunk's fence.
+            buffer.map_async(wgpu::MapMode::Write, .., move |mapped| {
+                drop(completions.send(Completion::Chunk(mapped.is_ok().then_some(chunk))));
+            });
+        }
+        if let Some(fence) = self.fence {
+            self.queue.on_submitted_work_done(move || drop(self.completions.send(Completion::Fence(fence))));
+        }
+    }
+}
+
+/// Runs `create`, and turns the driver's refusal into an error that the host's handler never sees.
+async fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> crate::error::Result<T> {
+    // Scopes belong to a thread, so both are popped before anything is awaited.
+    let (created, errors) = {
+        let [memory, validation] =
+            [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Validation].map(|f| device.push_error_scope(f));
+        let created = create();
+        let validation = validation.pop();
+        (created, (memory.pop(), validation))
+    };
+    match errors.0.await.or(errors.1.await) {
+        None => Ok(created),
+        Some(error) => Err(crate::error::Error::new(crate::error::ErrorKind::Gpu, format!("wgpu refused it: {error}"))),
+    }
+}

@@ -1,0 +1,128 @@
+//! Textures on the GPU, and what they cost.
+
+use wgpu::{Backend, TextureFormat, TextureUsages};
+
+use crate::assets::TextureInfo;
+use crate::residency::TextureShape;
+use crate::units::{Bytes, MipLevel};
+
+/// The tail starts at the first level that is no larger than this on either side.
+const TAIL_SIDE: u32 = 64;
+
+/// What differs between back ends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules(Backend);
+
+impl Rules {
+    pub fn of(device: &wgpu::Device) -> Self {
+        Self(device.adapter_info().backend)
+    }
+
+    /// GL gives a blank texture, and no error, for a copy between compressed ones.
+    fn can_copy(self, format: TextureFormat) -> bool {
+        self.0 != Backend::Gl || !format.is_compressed()
+    }
+
+    /// It does the same for compressed rows with padding.
+    pub(super) fn can_stage(self, format: TextureFormat, row_bytes: u32) -> bool {
+        self.can_copy(format) || row_bytes.is_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+    }
+
+    /// What an allocation of `bytes` is rounded up to. wgpu cannot be asked, so these are the usual alignments.
+    pub fn granule(self, bytes: u64) -> u64 {
+        match bytes {
+            _ if self.0 == Backend::Dx12 => 64 << 10,
+            ..=0x1000 => 1 << 10,
+            0x1001..=0x10_0000 => 4 << 10,
+            _ => 64 << 10,
+        }
+    }
+
+    /// The charge for the levels from `top` on. Drivers pad each row to a cache line, and each level to four rows.
+    pub fn charge(self, info: &TextureInfo, top: MipLevel) -> Bytes {
+        const HEADER: u64 = 256;
+        let padded = |level| {
+            let geometry = info.geometry(level);
+            let rows = if info.format.is_compressed() { geometry.rows } else { geometry.rows.next_multiple_of(4) };
+            u64::from(geometry.row_bytes.next_multiple_of(64))
+                * u64::from(rows)
+                * u64::from(geometry.size.depth_or_array_layers)
+        };
+        let bytes = HEADER + (top.get()..info.mips).map(padded).sum::<u64>();
+        Bytes::new(bytes.next_multiple_of(self.granule(bytes)))
+    }
+
+    pub fn shape(self, info: &TextureInfo) -> TextureShape {
+        let tops = || (0..info.mips).map(MipLevel::new).filter(|&top| info.can_start_at(top));
+        let is_small = |top: &MipLevel| {
+            let size = info.level_size(top.get());
+            size.width.max(size.height) <= TAIL_SIDE
+        };
+        TextureShape {
+            side_log2: (info.size.width as f32 * info.size.height as f32).log2() / 2.0,
+            charges: (0..info.mips)
+                .map(MipLevel::new)
+                .map(|top| info.can_start_at(top).then(|| self.charge(info, top)))
+                .collect(),
+            tail: tops().find(is_small).or(tops().next_back()).unwrap_or_default(),
+            copies: self.can_copy(info.format),
+        }
+    }
+}
+
+/// The levels of a texture from `top` on.
+#[derive(Debug)]
+pub(crate) struct GpuTexture {
+    pub view: wgpu::TextureView,
+    pub info: TextureInfo,
+    pub top: MipLevel,
+}
+
+impl GpuTexture {
+    pub fn new(device: &wgpu::Device, name: &str, info: TextureInfo, top: MipLevel) -> Self {
+        let label = format!("resident {name}");
+        let texture = device.create_texture(&wgpu::TextureDescriptor {
+            label: Some(&label),
+            size: info.level_size(top.get()),
+            mip_level_count: info.mips - top.get(),
+            sample_count: 1,
+            dimension: info.texture_dimension(),
+            format: info.format,
+            usage: TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST,
+            view_formats: &[],
+        });
+        let view =
+            wgpu::TextureViewDescriptor { label: Some(&label), dimension: Some(info.dimension), ..Default::default() };
+        Self { view: texture.create_view(&view), info, top }
+    }
+
+    pub fn texture(&self) -> &wgpu::Texture {
+        self.view.texture()
+    }
+
+    fn level(&self, level: u32) -> wgpu::TexelCopyTextureInfo<'_> {
+        wgpu::TexelCopyTextureInfo { mip_level: level - self.top.get(), ..self.texture().as_image_copy() }
+    }
+
+    /// Writes a level through the queue and not the belt.
+    pub(super) fn write(&self, queue: &wgpu::Queue, level: u32, bytes: &[u8]) {
+        let geometry = self.info.geometry(level);
+        let layout = wgpu::TexelCopyBufferLayout {
+            offset: 0,
+            bytes_per_row: Some(geometry.row_bytes),
+            rows_per_image: Some(geometry.rows),
+        };
+        queue.write_texture(self.level(level), bytes, layout, geometry.size);
+    }
+
+    pub(super) fn copy_from(&self, source: &Self, first: u32, encoder: &mut wgpu::CommandEncoder) {
+        for level in first..self.info.mips {
+            encoder.copy_texture_to_texture(source.level(level), self.level(level), self.info.geometry(level).size);
+        }
+    }
+
+    /// Frees the memory now, whatever views and bind groups still name it.
+    pub(super) fn destroy(&self) {
+        self.texture().destroy();
+    }
+}

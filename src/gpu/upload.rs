@@ -1,0 +1,144 @@
+//! A worker's part of an upload: creating the texture, and copying into the belt band by band.
+
+use std::sync::Arc;
+
+use super::belt::{Belt, ChunkId};
+use super::{GpuTexture, Rules, TextureSlot};
+use crate::assets::TextureInfo;
+use crate::error::Result;
+use crate::identity::Key;
+use crate::residency::VersionId;
+use crate::units::{Bytes, MipLevel};
+
+/// A copy out of a chunk, for the render thread to record.
+pub(super) struct StagedCopy {
+    pub version: VersionId,
+    /// Its size without padding.
+    pub payload: Bytes,
+    offset: u64,
+    destination: Destination,
+}
+
+enum Destination {
+    Rows { texture: wgpu::Texture, mip_level: u32, origin: wgpu::Origin3d, size: wgpu::Extent3d, pitch: u32 },
+    Range { buffer: wgpu::Buffer, offset: u64 },
+}
+
+impl StagedCopy {
+    pub fn record(&self, buffer: &wgpu::Buffer, encoder: &mut wgpu::CommandEncoder) {
+        match self.destination {
+            Destination::Rows { ref texture, mip_level, origin, size, pitch } => {
+                let layout = wgpu::TexelCopyBufferLayout {
+                    offset: self.offset,
+                    bytes_per_row: Some(pitch),
+                    rows_per_image: None,
+                };
+                let target = wgpu::TexelCopyTextureInfo { mip_level, origin, ..texture.as_image_copy() };
+                encoder.copy_buffer_to_texture(wgpu::TexelCopyBufferInfo { buffer, layout }, target, size);
+            }
+            Destination::Range { buffer: ref target, offset } => {
+                encoder.copy_buffer_to_buffer(buffer, self.offset, target, offset, self.payload.get());
+            }
+        }
+    }
+}
+
+/// Fills one version.
+pub(crate) struct Uploader {
+    belt: Arc<Belt>,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    rules: Rules,
+    version: VersionId,
+    /// The version is complete once this chunk has been recorded.
+    pub last_chunk: ChunkId,
+}
+
+impl Uploader {
+    pub(super) fn new(
+        belt: Arc<Belt>,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        rules: Rules,
+        version: VersionId,
+    ) -> Self {
+        Self { belt, device, queue, rules, version, last_chunk: ChunkId::default() }
+    }
+
+    /// Creates the texture in `slot`, and stages `levels`, of which the first is `top`.
+    pub async fn texture(
+        &mut self,
+        slot: &TextureSlot,
+        key: &Key,
+        info: &TextureInfo,
+        top: MipLevel,
+        levels: Vec<&[u8]>,
+    ) -> Result<()> {
+        let create = || slot.get_or_init(|| Arc::new(GpuTexture::new(&self.device, key.as_str(), *info, top)));
+        let texture = super::allocate(&self.device, create).await?;
+        for (level, bytes) in (top.get()..).zip(levels) {
+            let row_bytes = info.geometry(level).row_bytes;
+            if self.rules.can_stage(info.format, row_bytes) {
+                self.level(texture, level, bytes).await?;
+            } else {
+                texture.write(&self.queue, level, bytes);
+            }
+        }
+        Ok(())
+    }
+
+    async fn level(&mut self, target: &GpuTexture, level: u32, mut bytes: &[u8]) -> Result<()> {
+        let geometry = target.info.geometry(level);
+        let block_height = target.info.format.block_dimensions().1;
+        let pitch = geometry.row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+        for z in 0..geometry.size.depth_or_array_layers {
+            let mut row = 0;
+            while row < geometry.rows {
+                let claim = self.belt.claim(pitch.into(), geometry.rows - row).await?;
+                let band;
+                (band, bytes) = bytes.split_at(geometry.row_bytes as usize * claim.rows as usize);
+                let destination = Destination::Rows {
+                    texture: target.texture().clone(),
+                    mip_level: level - target.top.get(),
+                    origin: wgpu::Origin3d { x: 0, y: row * block_height, z },
+                    size: wgpu::Extent3d {
+                        height: claim.rows * block_height,
+                        depth_or_array_layers: 1,
+                        ..geometry.size
+                    },
+                    pitch,
+                };
+                row += claim.rows;
+                let copy =
+                    StagedCopy { version: self.version, payload: Bytes::of(band), offset: claim.offset, destination };
+                let chunk = claim.write(copy, |view| {
+                    if pitch == geometry.row_bytes {
+                        return view.copy_from_slice(band);
+                    }
+                    for (start, row) in (0..).step_by(pitch as usize).zip(band.chunks(geometry.row_bytes as usize)) {
+                        view.slice(start..start + row.len()).copy_from_slice(row);
+                    }
+                })?;
+                self.last_chunk = self.last_chunk.max(chunk);
+            }
+        }
+        Ok(())
+    }
+
+    /// Stages `bytes`, a multiple of four, for `buffer` at `offset`.
+    pub async fn range(&mut self, buffer: &wgpu::Buffer, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
+        const ROW: usize = 256;
+        while !bytes.is_empty() {
+            let claim = self.belt.claim(ROW as u64, bytes.len().div_ceil(ROW) as u32).await?;
+            let band;
+            (band, bytes) = bytes.split_at(bytes.len().min(ROW * claim.rows as usize));
+            let destination = Destination::Range { buffer: buffer.clone(), offset };
+            let copy =
+                StagedCopy { version: self.version, payload: Bytes::of(band), offset: claim.offset, destination };
+            self.last_chunk =
+                self.last_chunk.max(claim.write(copy, |view| view.slice(..band.len()).copy_from_slice(band))?);
+            offset += band.len() as u64;
+        }
+        Ok(())
+    }
+}

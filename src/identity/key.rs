@@ -1,0 +1,134 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// Where an asset is found: a normalised relative path, with `#label` for a part of a file.
+///
+/// Spellings of the same path give the same key. A key that climbs out of its root is kept as it is, and the source
+/// decides whether to serve it.
+///
+/// ```
+/// # use resident::Key;
+/// let key = Key::new("./levels\\old/../city.glb#image/3");
+/// assert_eq!((key.path(), key.label()), ("levels/city.glb", Some("image/3")));
+/// ```
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    text: Arc<str>,
+    path_len: usize,
+}
+
+impl Key {
+    /// Parses a key. The label starts at the first `#` that follows a file extension, so `C#/logo#2.png` is a plain
+    /// path.
+    pub fn new(text: &str) -> Self {
+        let ends_in_extension = |path: &str| {
+            path.rsplit_once('.').is_some_and(|(_, end)| {
+                end.starts_with(|c: char| c.is_ascii_alphabetic()) && end.chars().all(|c| c.is_ascii_alphanumeric())
+            })
+        };
+        match text.match_indices('#').find(|&(at, _)| ends_in_extension(&text[..at])) {
+            Some((at, _)) => Self::file(&text[..at]).part(&text[at + 1..]),
+            None => Self::file(text),
+        }
+    }
+
+    /// The key of a whole file, whatever characters its path has.
+    pub fn file(path: &str) -> Self {
+        let mut names: Vec<&str> = Vec::new();
+        for name in path.split(['/', '\\']) {
+            match name {
+                "" | "." => {}
+                ".." if names.last().is_some_and(|last| *last != "..") => drop(names.pop()),
+                _ => names.push(name),
+            }
+        }
+        let root = if path.starts_with(['/', '\\']) { "/" } else { "" };
+        let text = format!("{root}{}", names.join("/"));
+        Self { path_len: text.len(), text: text.into() }
+    }
+
+    /// The key of a part of this key's file.
+    pub fn part(&self, label: &str) -> Self {
+        Self { text: format!("{}#{label}", self.path()).into(), path_len: self.path_len }
+    }
+
+    /// The key of the file at `path`, as seen from this key's folder.
+    pub fn sibling(&self, path: &str) -> Self {
+        match self.path().rsplit_once('/') {
+            Some((folder, _)) if !path.starts_with(['/', '\\']) => Self::file(&format!("{folder}/{path}")),
+            _ => Self::file(path),
+        }
+    }
+
+    /// The file, with `/` between folders.
+    pub fn path(&self) -> &str {
+        &self.text[..self.path_len]
+    }
+
+    /// The part of the file, if the key names one.
+    pub fn label(&self) -> Option<&str> {
+        self.text.get(self.path_len + 1..)
+    }
+
+    /// The path and the label.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl<S: AsRef<str> + ?Sized> From<&S> for Key {
+    fn from(text: &S) -> Self {
+        Self::new(text.as_ref())
+    }
+}
+
+impl From<String> for Key {
+    fn from(text: String) -> Self {
+        Self::new(&text)
+    }
+}
+
+impl From<&Key> for Key {
+    fn from(key: &Key) -> Self {
+        key.clone()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Key({:?})", self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_a_path_are_one_key() {
+        for text in ["a/b.png", "./a//b.png", "a\\b.png", "a/c/../b.png", "a/./b.png/"] {
+            assert_eq!(Key::new(text).as_str(), "a/b.png");
+        }
+    }
+
+    #[test]
+    fn a_way_out_of_the_root_stays_visible() {
+        assert_eq!(Key::new("a/../../../b.png").path(), "../../b.png");
+        assert_eq!(Key::new("a/m.gltf").sibling("../../t.png").path(), "../t.png");
+        assert_eq!(Key::new("a/m.gltf").sibling("/etc/t.png").path(), "/etc/t.png");
+    }
+
+    #[test]
+    fn a_hash_in_a_name_is_no_label() {
+        for text in ["C#/logo#2.png", "v1.2#3/a.png"] {
+            assert_eq!((Key::new(text).path(), Key::new(text).label()), (text, None));
+        }
+        assert_eq!(Key::new("C#/a.glb#mesh/Cube.001").label(), Some("mesh/Cube.001"));
+    }
+}

@@ -1,0 +1,68 @@
+//! The layer between files and a wgpu renderer.
+//!
+//! The renderer names what it needs and where its camera is. [`Resources`] decides what is in GPU memory, moves it
+//! there off the render thread, never exceeds the [`Budget`], and says in a [`Coverage`] how good the picture is and
+//! why.
+//!
+//! ```no_run
+//! use resident::{Asset, Budget, Bytes, Config, Dir, Model, Resources, View};
+//!
+//! # fn run(device: resident::wgpu::Device, queue: resident::wgpu::Queue, view: View) -> Result<(), resident::Error> {
+//! let config = Config::new(Budget::device(Bytes::mib(512)));
+//! let resources = Resources::new(&device, &queue, Dir::new("assets"), config)?;
+//! let city: Asset<Model> = resources.stream("city.glb");
+//! let _placed = resources.place(&city, resident::IDENTITY);
+//! loop {
+//!     let frame = resources.begin_frame(&[view]);
+//!     for instance in frame.get(&city).map_or(&[][..], Model::instances) {
+//!         let mesh = frame.mesh(instance.mesh);
+//!         // Set a bind group, and call `mesh.draw`.
+//!     }
+//!     // Submit, and only then drop the frame.
+//! }
+//! # }
+//! ```
+//!
+//! The manual is in the repository's `docs` folder, and `examples/embed.rs` is a whole renderer.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations, unnameable_types)]
+// Without a format, the code that would serve it has no caller.
+#![cfg_attr(not(all(feature = "gltf", feature = "ktx2", feature = "png")), allow(unused, unreachable_code))]
+// In the browser wgpu's objects stay on one thread, and so does all that holds them.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+
+mod assets;
+mod budget;
+mod error;
+mod formats;
+mod frame;
+mod gpu;
+mod identity;
+mod loader;
+mod platform;
+mod residency;
+mod resources;
+mod sabotage;
+mod source;
+mod units;
+
+pub use assets::{
+    AlphaMode, Attribute, Bounds, ColorSpace, Instance, Material, MaterialTexture, Mesh, MeshData, Mips, Model,
+    ModelMesh, Node, Primitive, Role, Sampler, Texture, TextureInfo, TextureSettings, VertexLayout,
+};
+pub use budget::{Account, Budget, Domain, Usage};
+pub use error::{Error, ErrorKind};
+pub use frame::{Frame, MeshRef, Presence, TextureRef};
+pub use gpu::{Binding, Fallback};
+pub use identity::{Handle, Key};
+pub use platform::{MaybeSend, MaybeSync};
+pub use residency::{Coverage, Demand, Shortfall, State, View};
+pub use resources::{Asset, AssetType, BindGroup, Config, Counters, Placement, Resources};
+pub use source::{Chunk, Dir, Source};
+pub use units::{Bytes, MipLevel};
+pub use wgpu;
+
+/// The transform that leaves a model where its file has it.
+pub const IDENTITY: [[f32; 4]; 4] =
+    [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];

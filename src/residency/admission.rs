@@ -1,0 +1,352 @@
+//! Finding room for floors: meshes, tails, and textures that are held whole.
+//!
+//! Floors come before all streamed detail, which gives way to them. One that cannot fit beside the other floors is
+//! refused, but only when the size of everything asked for with it is known, so that the error can name a budget
+//! that would do.
+
+use std::collections::VecDeque;
+
+use super::entry::{Body, Entry, FloorState};
+use super::{Command, MeshShape, Pool, Residency};
+use crate::budget::{Account, Budget, Domain};
+use crate::error::{Error, ErrorKind, Result};
+use crate::identity::EntryId;
+use crate::units::Bytes;
+
+#[derive(Default)]
+pub(super) struct Floors {
+    textures: VecDeque<EntryId>,
+    meshes: VecDeque<EntryId>,
+    refused: Vec<EntryId>,
+}
+
+/// Bytes in the two domains that share the device budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Load {
+    textures: Bytes,
+    geometry: Bytes,
+}
+
+impl Load {
+    fn of(domain: Domain, bytes: Bytes) -> Self {
+        Self::default().plus(domain, bytes)
+    }
+
+    fn plus(mut self, domain: Domain, bytes: Bytes) -> Self {
+        *(if domain == Domain::Textures { &mut self.textures } else { &mut self.geometry }) += bytes;
+        self
+    }
+
+    fn and(self, other: Self) -> Self {
+        self.plus(Domain::Textures, other.textures).plus(Domain::Geometry, other.geometry)
+    }
+
+    /// Each limit that applies, as its name, the bytes against it and its value.
+    fn against(self, budget: &Budget) -> [(&'static str, Bytes, Bytes); 3] {
+        [
+            ("budget", self.textures + self.geometry, budget.device_limit()),
+            ("texture limit", self.textures, budget.limit(Domain::Textures)),
+            ("geometry limit", self.geometry, budget.limit(Domain::Geometry)),
+        ]
+    }
+
+    fn excess(self, budget: &Budget) -> Option<(&'static str, Bytes, Bytes)> {
+        self.against(budget).into_iter().find(|(_, bytes, limit)| bytes > limit)
+    }
+
+    /// What is left for `domain` beside this load.
+    pub fn room(self, domain: Domain, budget: &Budget) -> Bytes {
+        let [device, textures, geometry] = self.against(budget).map(|(_, bytes, limit)| limit - bytes);
+        device.min(if domain == Domain::Textures { textures } else { geometry })
+    }
+}
+
+/// What floors leave for streamed detail.
+#[derive(Clone, Copy)]
+pub(super) struct Claims {
+    /// The floors that are in memory, and those that wait for detail to make room.
+    pub floors: Load,
+    /// Some floor is waiting for room or for its turn, so no detail may grow.
+    pub waiting: bool,
+}
+
+impl Residency {
+    /// Call when an entry has come to be held whole, or no longer is.
+    pub(super) fn interest_changed(&mut self, id: EntryId) {
+        self.reconsider_floor(id);
+        // Detail that a lowered limit was about to evict cannot be saved by pinning it.
+        let usage = self.ledger.usage();
+        let over =
+            [usage.device(), usage.domain(Domain::Textures)].iter().any(|account| account.total() > account.limit);
+        let has_tail = self.entries[id].texture().is_some_and(|texture| texture.tail.is_some());
+        if over && has_tail && self.pinned().excess(&self.ledger.budget()).is_some() {
+            self.fall_back_to_tail(id);
+        }
+    }
+
+    /// Call when a texture's versions have changed. That alone gives a refused floor no better chance.
+    pub(super) fn versions_changed(&mut self, id: EntryId) {
+        if !self.floor_is(id, FloorState::Refused) || missing_floor(&self.entries[id]).is_none() {
+            self.reconsider_floor(id);
+        }
+        self.changed = true;
+    }
+
+    /// Queues the entry's floor if it lacks it, even if it was refused before.
+    pub(super) fn reconsider_floor(&mut self, id: EntryId) {
+        let entry = &mut self.entries[id];
+        if entry.floor_mut().is_some_and(|floor| *floor == FloorState::Refused) {
+            entry.error.take_if(|error| error.kind() == ErrorKind::OverBudget);
+            if entry.error.is_none() && !entry.is_published() {
+                self.commands.push(Command::Substitute { entry: id, failed: false });
+            }
+        }
+        let missing = missing_floor(entry);
+        if let Some(floor) = entry.floor_mut().filter(|floor| **floor != FloorState::Queued) {
+            *floor = if missing.is_some() { FloorState::Queued } else { FloorState::Settled };
+            match missing {
+                Some((Domain::Textures, _)) => self.floors.textures.push_back(id),
+                Some(_) => self.floors.meshes.push_back(id),
+                None => {}
+            }
+        }
+        self.list_streamed(id);
+        self.changed = true;
+    }
+
+    /// Changes the limits, unless they are too low for what cannot be evicted.
+    pub fn set_budget(&mut self, budget: Budget) -> Result<()> {
+        if let Some((name, pinned, limit)) = self.pinned().excess(&budget) {
+            let sufficient = pinned.printable_ceiling();
+            let cause = format!(
+                "a {name} of {limit} is too small for the geometry, tails and whole textures in use; {sufficient} would do"
+            );
+            return Err(Error::over_budget(cause, sufficient));
+        }
+        self.ledger.set_budget(budget);
+        for id in std::mem::take(&mut self.floors.refused) {
+            if self.floor_is(id, FloorState::Refused) {
+                self.reconsider_floor(id);
+            }
+        }
+        self.changed = true;
+        Ok(())
+    }
+
+    fn floor_is(&mut self, id: EntryId, state: FloorState) -> bool {
+        self.entries.get_mut(id).and_then(Entry::floor_mut).is_some_and(|floor| *floor == state)
+    }
+
+    fn set_floor(&mut self, id: EntryId, state: FloorState) {
+        if let Some(floor) = self.entries.get_mut(id).and_then(Entry::floor_mut) {
+            *floor = state;
+        }
+    }
+
+    /// What is charged and cannot be evicted.
+    fn pinned(&self) -> Load {
+        let usage = self.ledger.usage();
+        let staying = |account: Account| account.reserved + account.resident;
+        Load {
+            textures: staying(usage.domain(Domain::Textures)) - self.elastic_bytes(),
+            geometry: staying(usage.domain(Domain::Geometry)),
+        }
+    }
+
+    /// Starts the floors that have room, refuses those that never will, and claims room for the rest.
+    pub(super) fn admit_floors(&mut self) -> Claims {
+        let mut claims = Claims { floors: self.pinned(), waiting: false };
+        let mut unfit = Vec::new();
+        for domain in [Domain::Geometry, Domain::Textures] {
+            let mut passed_over = Vec::new();
+            while let Some(id) = self.floor_queue(domain).pop_front() {
+                if self.fills_in_flight >= self.policy.max_fills {
+                    claims.waiting = true;
+                    passed_over.push(id);
+                    break;
+                }
+                match self.admit(id, &mut claims) {
+                    Admission::Done => self.set_floor(id, FloorState::Settled),
+                    Admission::Later => passed_over.push(id),
+                    Admission::Never => unfit.push(id),
+                }
+            }
+            passed_over.into_iter().rev().for_each(|id| self.floor_queue(domain).push_front(id));
+        }
+        if !unfit.is_empty() {
+            self.refuse(&unfit, claims.floors);
+        }
+        claims
+    }
+
+    fn floor_queue(&mut self, domain: Domain) -> &mut VecDeque<EntryId> {
+        if domain == Domain::Textures { &mut self.floors.textures } else { &mut self.floors.meshes }
+    }
+
+    fn admit(&mut self, id: EntryId, claims: &mut Claims) -> Admission {
+        let Some(entry) = self.entries.get(id) else { return Admission::Done };
+        let Some((domain, bytes)) = missing_floor(entry) else { return Admission::Done };
+        let sizes_known = self.all_open_through(entry.ticket);
+        let needed = match &entry.body {
+            Body::Texture(texture) => {
+                let top = texture.missing_floor(entry.is_whole()).expect("it lacks its floor");
+                // Its own detail stops being elastic once this starts, and stays until this is done.
+                let overlap = texture.detail.filter(|_| texture.is_elastic(entry.is_whole()));
+                let overlap = overlap.map_or(Bytes::ZERO, |detail| texture.shape.charge(detail.top));
+                let fits = |bytes| claims.floors.plus(domain, bytes).excess(&self.ledger.budget()).is_none();
+                let own_detail_is_in_the_way = fits(bytes) && !fits(bytes + overlap);
+                if !claims.waiting
+                    && let Some(charge) = self.ledger.reserve(domain, bytes)
+                {
+                    claims.floors = claims.floors.plus(domain, bytes + overlap);
+                    self.fill_texture(id, top, charge, None);
+                    return Admission::Done;
+                }
+                if own_detail_is_in_the_way {
+                    self.fall_back_to_tail(id);
+                }
+                bytes
+            }
+            Body::Mesh(mesh) => match self.admit_mesh(id, mesh.shape, sizes_known, claims) {
+                Ok(admission) => return admission,
+                Err(needed) => needed,
+            },
+            _ => unreachable!("only textures and meshes have floors"),
+        };
+        if claims.floors.plus(domain, needed).excess(&self.ledger.budget()).is_none() {
+            *claims = Claims { floors: claims.floors.plus(domain, needed), waiting: true };
+            Admission::Later
+        } else if sizes_known && !claims.waiting && self.arenas.leaving.is_empty() && !self.floor_is_being_replaced() {
+            Admission::Never
+        } else {
+            Admission::Later
+        }
+    }
+
+    /// Whether some pinned memory is only the overlap of two versions, and will soon be free or elastic.
+    fn floor_is_being_replaced(&self) -> bool {
+        self.streamed.iter().filter_map(|&id| self.entries.get(id)).any(|entry| {
+            entry.texture().is_some_and(|t| t.fill.is_some() && t.detail.is_some() && !t.is_elastic(entry.is_whole()))
+        })
+    }
+
+    /// Fails with the bytes of the new arenas that the mesh needs and cannot have now.
+    fn admit_mesh(
+        &mut self,
+        id: EntryId,
+        shape: MeshShape,
+        sizes_known: bool,
+        claims: &mut Claims,
+    ) -> Result<Admission, Bytes> {
+        let lacking = match self.arenas.allocate(shape) {
+            Ok(spans) => {
+                self.fill_mesh(id, spans);
+                return Ok(Admission::Done);
+            }
+            Err(_) if !sizes_known => return Ok(Admission::Later),
+            Err(lacking) => lacking,
+        };
+        let pools = self.policy.pools;
+        let exact = Pool::BOTH.map(|pool| if lacking[pool as usize] { shape.0[pool as usize] } else { Bytes::ZERO });
+        let charge = |sizes: [Bytes; 2]| sizes.map(|size| pools.charge(size)).into_iter().sum::<Bytes>();
+        if claims.waiting {
+            return Err(charge(exact));
+        }
+        let room = claims.floors.room(Domain::Geometry, &self.ledger.budget());
+        let shared = self.arena_sizes(exact, claims.floors);
+        let sizes = if charge(shared) <= room { shared } else { exact };
+        let charges = self.ledger.reserve_all(sizes.map(|size| (Domain::Geometry, pools.charge(size))));
+        for ((pool, size), charge) in Pool::BOTH.into_iter().zip(sizes).zip(charges.ok_or(charge(sizes))?) {
+            if size > Bytes::ZERO {
+                self.arenas.add(pool, size, charge, &mut self.commands);
+            }
+        }
+        claims.floors = claims.floors.plus(Domain::Geometry, charge(sizes));
+        let spans = self.arenas.allocate(shape).expect("the new arenas have room");
+        self.fill_mesh(id, spans);
+        Ok(Admission::Done)
+    }
+
+    /// Grows `sizes` to hold the queued meshes as well. Slack for later ones comes only from what no floor needs.
+    fn arena_sizes(&self, mut sizes: [Bytes; 2], floors: Load) -> [Bytes; 2] {
+        let pools = self.policy.pools;
+        let queued = self.floors.textures.iter().chain(&self.floors.meshes).chain(&self.floors.refused);
+        let all = floors.and(self.load_of(queued)).plus(Domain::Geometry, sizes[0] + sizes[1]);
+        let spare = all.room(Domain::Geometry, &self.ledger.budget());
+        for (pool, size) in Pool::BOTH.into_iter().zip(&mut sizes).filter(|(_, size)| **size > Bytes::ZERO) {
+            for entry in self.floors.meshes.iter().filter_map(|&id| self.entries.get(id)) {
+                match &entry.body {
+                    Body::Mesh(mesh) if *size + mesh.shape.0[pool as usize] <= pools.arena_size => {
+                        *size += mesh.shape.0[pool as usize];
+                    }
+                    _ => break,
+                }
+            }
+            let slack = (self.arenas.size(pool).get() / 2).min(spare.get() / 32).min((pools.arena_size - *size).get());
+            *size += Bytes::new(slack - slack % pools.units[pool as usize]);
+        }
+        sizes
+    }
+
+    /// The floors that these entries lack.
+    fn load_of<'a>(&self, ids: impl Iterator<Item = &'a EntryId>) -> Load {
+        let missing = ids.filter_map(|&id| missing_floor(self.entries.get(id)?));
+        missing.fold(Load::default(), |load, (domain, bytes)| load.plus(domain, bytes))
+    }
+
+    fn refuse(&mut self, unfit: &[EntryId], floors: Load) {
+        let mut refused = std::mem::take(&mut self.floors.refused);
+        refused.retain(|&id| self.floor_is(id, FloorState::Refused));
+        refused.extend(unfit);
+        refused.sort_unstable();
+        refused.dedup();
+        let lacking = self.load_of(refused.iter().chain(&self.floors.textures).chain(&self.floors.meshes));
+        // Each new arena is rounded up once, and two neighbours in a pool are more than one full arena.
+        let arenas = 2 + 2 * lacking.geometry.get() / self.policy.pools.arena_size.get();
+        let rounding = if lacking.geometry > Bytes::ZERO { arenas * self.policy.pools.granule } else { 0 };
+        let everything = self.pinned().and(lacking).plus(Domain::Geometry, Bytes::new(rounding));
+        let budget = self.ledger.budget();
+        for &id in unfit {
+            self.set_floor(id, FloorState::Refused);
+            let entry = &self.entries[id];
+            // A tail is only a convenience for a texture that was held whole until now.
+            if entry.is_published() && !entry.is_whole() {
+                continue;
+            }
+            let (domain, bytes) = missing_floor(entry).expect("it lacks its floor");
+            let own = floors.and(Load::of(domain, bytes)).against(&budget).iter().position(|(_, b, limit)| b > limit);
+            let all = everything.against(&budget);
+            let (name, total, limit) = own.map(|at| all[at]).or(everything.excess(&budget)).unwrap_or(all[0]);
+            let (free, sufficient) = (floors.room(domain, &budget), total.printable_ceiling());
+            let can_stream = entry.is_whole() && entry.texture().is_some_and(|t| t.shape.charge(t.shape.tail) < bytes);
+            let advice = if can_stream { "Stream it, or raise" } else { "Raise" };
+            let cause = format!(
+                "needs {bytes} of {domain} memory; {free} of {limit} can be freed. \
+                 {advice} the {name} to {sufficient}, which holds all that has been asked for"
+            );
+            self.fail(id, Error::over_budget(cause, sufficient));
+        }
+        self.floors.refused = refused;
+    }
+}
+
+enum Admission {
+    /// Its fill has started, or it needs none.
+    Done,
+    Later,
+    Never,
+}
+
+/// The memory that the entry must be given next. One with a fill in progress is looked at again when that ends.
+fn missing_floor(entry: &Entry) -> Option<(Domain, Bytes)> {
+    match &entry.body {
+        Body::Texture(texture) if texture.fill.is_none() => {
+            texture.missing_floor(entry.is_whole()).map(|top| (Domain::Textures, texture.shape.charge(top)))
+        }
+        Body::Mesh(mesh) if mesh.resident.is_none() && mesh.fill.is_none() => {
+            let unreadable = entry.error.is_some() && mesh.floor == FloorState::Settled;
+            (!unreadable).then(|| (Domain::Geometry, mesh.shape.bytes()))
+        }
+        _ => None,
+    }
+}

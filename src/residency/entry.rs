@@ -1,0 +1,208 @@
+//! What is known of each entry.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::demand::Want;
+use super::placements::Part;
+use super::{MeshShape, Progress, TextureShape, VersionId};
+use crate::error::Error;
+use crate::identity::{EntryId, Key};
+use crate::units::{Bytes, MipLevel};
+
+/// Orders requests. The entries that a request brings with it share its ticket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket(pub u64);
+
+pub(super) struct Entry {
+    pub key: Key,
+    pub ticket: Ticket,
+    /// Callers and dependants that keep it.
+    pub holds: u32,
+    /// Those of them that need every level.
+    pub whole_holds: u32,
+    pub dependencies: Vec<Dependency>,
+    /// It may stand beside a good version.
+    pub error: Option<Error>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Dependency {
+    pub entry: EntryId,
+    /// The dependant is not published until this has loaded or failed.
+    pub required: bool,
+}
+
+pub(super) enum Body {
+    Queued,
+    Opening,
+    /// Opening it failed.
+    Unreadable,
+    Texture(Box<TextureState>),
+    Mesh(MeshState),
+    /// Its first `settled` dependencies need no more waiting for.
+    Assembling {
+        settled: usize,
+    },
+    Assembled {
+        parts: Arc<[Part]>,
+    },
+}
+
+/// A version of a texture, and the level that it starts at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Chain {
+    pub version: VersionId,
+    pub top: MipLevel,
+}
+
+pub(super) struct TextureState {
+    pub shape: TextureShape,
+    /// Kept beside the detail, so that falling back costs nothing. A texture that is only ever held whole has none.
+    pub tail: Option<Chain>,
+    /// Finer than the tail, and with a copy of it.
+    pub detail: Option<Chain>,
+    pub fill: Option<TextureFill>,
+    pub floor: FloorState,
+    /// Levels finer than this failed to load, and are not tried again.
+    pub finest_sound: MipLevel,
+    /// The finest level that has been resident.
+    pub finest_seen: MipLevel,
+    pub want: Want,
+    /// What the budget allows, of what is wanted or kept.
+    pub target: MipLevel,
+    /// Since when the target has been finer than what is resident or on its way.
+    pub behind_since: Option<Duration>,
+    /// When each level was last in demand.
+    pub last_wanted: [Duration; MipLevel::COUNT],
+    /// Whether it is in the list of streamed textures.
+    pub listed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct TextureFill {
+    pub chain: Chain,
+    pub progress: Progress,
+    /// When more detail was first needed, for a fill that brings some.
+    pub asked: Option<Duration>,
+}
+
+pub(super) struct MeshState {
+    pub shape: MeshShape,
+    pub resident: Option<VersionId>,
+    pub fill: Option<VersionId>,
+    pub floor: FloorState,
+}
+
+/// Where an entry stands with its floor: the memory that it cannot do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FloorState {
+    /// It has it, is filling it, or has failed to read it.
+    Settled,
+    Queued,
+    /// It does not fit. A larger budget queues it again.
+    Refused,
+}
+
+impl TextureState {
+    pub fn new(shape: TextureShape) -> Self {
+        Self {
+            tail: None,
+            detail: None,
+            fill: None,
+            floor: FloorState::Settled,
+            finest_sound: MipLevel::FINEST,
+            finest_seen: MipLevel::COARSEST,
+            want: Want::default(),
+            target: shape.tail,
+            behind_since: None,
+            last_wanted: Default::default(),
+            listed: false,
+            shape,
+        }
+    }
+
+    /// The version that new frames see.
+    pub fn published(&self) -> Option<Chain> {
+        self.detail.or(self.tail)
+    }
+
+    /// The top that it will have when the fill in progress is done.
+    pub fn heading_for(&self) -> Option<MipLevel> {
+        self.fill.map(|fill| fill.chain).or(self.published()).map(|chain| chain.top)
+    }
+
+    /// The top of the version that it lacks and must have, if any.
+    pub fn missing_floor(&self, whole: bool) -> Option<MipLevel> {
+        // One that cannot be had whole is streamed as far as it is sound.
+        let whole = whole && self.finest_sound == MipLevel::FINEST;
+        let has = |top| self.published().is_some_and(|chain| chain.top == top);
+        let top = if whole { MipLevel::FINEST } else { self.shape.tail };
+        let present = if whole { has(top) } else { self.tail.is_some() };
+        let copyable = self.shape.copies && self.detail.is_some() && !whole;
+        (!present && (copyable || !top.finer_than(self.finest_sound))).then_some(top)
+    }
+
+    /// Whether the budget decides its detail. Otherwise all that it has or is filling counts as its floor.
+    pub fn is_elastic(&self, whole: bool) -> bool {
+        self.tail.is_some() && !(whole && self.heading_for() == Some(MipLevel::FINEST))
+    }
+
+    /// The charge for having `top`, beyond that for the tail.
+    pub fn detail_charge(&self, top: MipLevel) -> Bytes {
+        if top.finer_than(self.shape.tail) { self.shape.charge(top) } else { Bytes::ZERO }
+    }
+}
+
+impl Entry {
+    pub fn is_whole(&self) -> bool {
+        self.whole_holds > 0
+    }
+
+    pub fn texture(&self) -> Option<&TextureState> {
+        match &self.body {
+            Body::Texture(texture) => Some(texture),
+            _ => None,
+        }
+    }
+
+    pub fn texture_mut(&mut self) -> Option<&mut TextureState> {
+        match &mut self.body {
+            Body::Texture(texture) => Some(texture),
+            _ => None,
+        }
+    }
+
+    pub fn floor_mut(&mut self) -> Option<&mut FloorState> {
+        match &mut self.body {
+            Body::Texture(texture) => Some(&mut texture.floor),
+            Body::Mesh(mesh) => Some(&mut mesh.floor),
+            _ => None,
+        }
+    }
+
+    /// Whether frames have something of it to see.
+    pub fn is_published(&self) -> bool {
+        match &self.body {
+            Body::Texture(texture) => texture.published().is_some(),
+            Body::Mesh(mesh) => mesh.resident.is_some(),
+            Body::Assembled { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether what its holders asked of the entry itself is still to come.
+    pub fn is_pending(&self) -> bool {
+        match &self.body {
+            Body::Queued | Body::Opening | Body::Assembling { .. } => true,
+            Body::Unreadable | Body::Assembled { .. } => false,
+            Body::Mesh(mesh) => mesh.resident.is_none() && self.error.is_none(),
+            Body::Texture(texture) => {
+                texture.floor != FloorState::Refused
+                    && texture.missing_floor(self.is_whole()).is_some()
+                    && (self.is_whole() || texture.published().is_none())
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How each event changes the state.
+
+use super::entry::{Body, Chain, FloorState, MeshState, TextureFill, TextureState};
+use super::{Command, Event, Outcome, Residency, Shape, VersionId};
+use crate::error::{Error, Result};
+use crate::identity::EntryId;
+use crate::sabotage::{Promise, broken};
+use crate::units::MipLevel;
+
+impl Residency {
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Opened(id, result) => self.opened(id, result),
+            Event::Progressed(version, progress) => {
+                let texture = self.filling(version).and_then(|id| self.entries[id].texture_mut());
+                if let Some(fill) = texture.and_then(|texture| texture.fill.as_mut()) {
+                    fill.progress = progress;
+                    self.survey.measured = None;
+                }
+            }
+            Event::Ended(version, outcome) => self.ended(version, outcome),
+            Event::Completed(submission) => self.completed(submission),
+            Event::FrameDropped(frame) => self.retirement.frame_dropped(frame),
+        }
+    }
+
+    fn opened(&mut self, id: EntryId, result: Result<Shape>) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        let ticket = entry.ticket;
+        entry.body = match &result {
+            Ok(Shape::Texture(shape)) => Body::Texture(Box::new(TextureState::new(shape.clone()))),
+            &Ok(Shape::Mesh(shape)) => {
+                Body::Mesh(MeshState { shape, resident: None, fill: None, floor: FloorState::Settled })
+            }
+            Ok(Shape::Plain) => {
+                self.assembling.push(id);
+                Body::Assembling { settled: 0 }
+            }
+            Err(_) => Body::Unreadable,
+        };
+        match result {
+            Ok(_) => self.reconsider_floor(id),
+            Err(error) => self.fail(id, error),
+        }
+        self.opens_in_flight -= 1;
+        self.count_opened(ticket);
+        self.survey.stale = true;
+        self.changed = true;
+    }
+
+    fn ended(&mut self, version: VersionId, outcome: Outcome) {
+        self.fills_in_flight -= 1;
+        self.changed = true;
+        let Some(id) = self.filling(version) else { return self.retire(version) };
+        let error = match outcome {
+            Outcome::Filled => None,
+            Outcome::Failed(error) => Some(error),
+            Outcome::Cancelled => Some(Error::invalid("its load was stopped before it finished")),
+        };
+        match (&mut self.entries[id].body, error) {
+            (Body::Mesh(mesh), None) => {
+                mesh.resident = mesh.fill.take();
+                self.make_resident(version);
+                self.publish(id, version);
+            }
+            (Body::Mesh(mesh), Some(error)) => {
+                mesh.fill = None;
+                self.retire(version);
+                self.fail(id, error);
+            }
+            (Body::Texture(texture), error) => {
+                let fill = texture.fill.take().expect("the version is being filled");
+                match error {
+                    None => self.texture_filled(id, fill),
+                    Some(error) => self.texture_failed(id, fill.chain, error),
+                }
+                self.versions_changed(id);
+            }
+            _ => unreachable!("only textures and meshes are filled"),
+        }
+    }
+
+    fn texture_filled(&mut self, id: EntryId, TextureFill { chain, asked, .. }: TextureFill) {
+        let texture = self.entries[id].texture_mut().expect("it is a texture");
+        let before = texture.published();
+        let place = if chain.top == texture.shape.tail { &mut texture.tail } else { &mut texture.detail };
+        let replaced = place.replace(chain);
+        texture.finest_seen = texture.finest_seen.min(chain.top);
+        let shown = texture.published() != before;
+        self.make_resident(chain.version);
+        if shown {
+            self.publish(id, chain.version);
+        }
+        if let Some(old) = replaced {
+            self.retire(old.version);
+        }
+        if let Some(asked) = asked {
+            self.latency.record(self.now - asked);
+        }
+    }
+
+    fn texture_failed(&mut self, id: EntryId, chain: Chain, error: Error) {
+        let texture = self.entries[id].texture_mut().expect("it is a texture");
+        // Which level was at fault is unknown, so the next try leaves out only the finest.
+        texture.finest_sound = texture.finest_sound.max(MipLevel::new(chain.top.get() + 1));
+        if chain.top == texture.shape.tail {
+            texture.shape.copies = false;
+        }
+        if broken(Promise::LastGoodVersion)
+            && let Some(good) = texture.detail.take()
+        {
+            texture.tail = None;
+            self.retire(good.version);
+        }
+        self.retire(chain.version);
+        self.fail(id, error);
+    }
+
+    /// Records the cause. What the entry has published stays.
+    pub(super) fn fail(&mut self, id: EntryId, error: Error) {
+        let entry = &mut self.entries[id];
+        let error = error.of(&entry.key);
+        tracing::warn!("{error}");
+        entry.error = Some(error);
+        if !entry.is_published() {
+            self.commands.push(Command::Substitute { entry: id, failed: true });
+        }
+        self.changed = true;
+    }
+}

@@ -1,0 +1,173 @@
+//! The decisions: what is in GPU memory, what comes next, and what goes.
+//!
+//! This is a state machine. Requests, [`Event`]s and the time go in, and [`Command`]s come out. It knows nothing of
+//! wgpu, files, threads or the clock, so the simulator runs exactly the code that a GPU does.
+
+mod admission;
+mod arenas;
+mod coverage;
+mod demand;
+mod entry;
+mod events;
+mod motion;
+mod placements;
+mod probe;
+mod protocol;
+mod requests;
+mod retirement;
+#[cfg(test)]
+mod simulator;
+mod slots;
+mod solver;
+mod streaming;
+mod versions;
+mod view;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use slotmap::SlotMap;
+
+pub(crate) use arenas::Pools;
+pub use coverage::{Coverage, Shortfall};
+pub use demand::Demand;
+pub(crate) use placements::{Part, PlacementId};
+pub(crate) use protocol::*;
+pub(crate) use requests::Interest;
+pub use requests::State;
+pub(crate) use slots::Slots;
+pub use view::View;
+
+use crate::budget::Ledger;
+use crate::identity::EntryId;
+use crate::units::{Bytes, FrameId, Submission};
+
+/// The caps and switches of the decisions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
+    /// The most files that are being opened at once.
+    pub max_opens: usize,
+    /// The most versions that are being filled at once.
+    pub max_fills: usize,
+    /// No more detail is started while this much is on its way, so that new demand never waits behind much old.
+    pub detail_window: Bytes,
+    pub lead: bool,
+    pub pools: Pools,
+    /// A slot whose generation reaches this is never used again.
+    pub last_generation: u32,
+}
+
+impl Policy {
+    pub fn new(pools: Pools) -> Self {
+        let detail_window = Bytes::mib(32);
+        Self { max_opens: 256, max_fills: 256, detail_window, lead: true, pools, last_generation: u32::MAX }
+    }
+}
+
+pub(crate) struct Residency {
+    policy: Policy,
+    ledger: Ledger,
+    now: Duration,
+    entries: slots::Slots<entry::Entry>,
+    versions: SlotMap<VersionId, versions::Version>,
+    arenas: arenas::Arenas,
+    retirement: retirement::Retirement,
+    placements: placements::Placements,
+    survey: demand::Survey,
+    latency: motion::Latency,
+
+    /// Asked for; [`Command::Open`] moves them on.
+    to_open: VecDeque<EntryId>,
+    opens_in_flight: usize,
+    /// For each request, how many of the entries that it brought are not open yet.
+    unopened: BTreeMap<entry::Ticket, usize>,
+    last_ticket: entry::Ticket,
+    /// Open, and waiting for their required dependencies.
+    assembling: Vec<EntryId>,
+    floors: admission::Floors,
+    fills_in_flight: usize,
+    /// The textures that have demand or streamed detail.
+    streamed: Vec<EntryId>,
+    solver: solver::Solver,
+
+    /// Something happened since the last plan that could change it.
+    changed: bool,
+    reloads: u64,
+    commands: Vec<Command>,
+}
+
+impl Residency {
+    pub fn new(ledger: Ledger, policy: Policy) -> Self {
+        Self {
+            policy,
+            ledger,
+            now: Duration::ZERO,
+            entries: slots::Slots::new(policy.last_generation),
+            versions: SlotMap::default(),
+            arenas: arenas::Arenas::default(),
+            retirement: retirement::Retirement::default(),
+            placements: placements::Placements::default(),
+            survey: demand::Survey::default(),
+            latency: motion::Latency::default(),
+            to_open: VecDeque::new(),
+            opens_in_flight: 0,
+            unopened: BTreeMap::new(),
+            last_ticket: entry::Ticket::default(),
+            assembling: Vec::new(),
+            floors: admission::Floors::default(),
+            fills_in_flight: 0,
+            streamed: Vec::new(),
+            solver: solver::Solver::default(),
+            changed: false,
+            reloads: 0,
+            commands: Vec::new(),
+        }
+    }
+
+    /// Starts a step: the time that the events and the plan which follow are stamped with.
+    pub fn set_time(&mut self, now: Duration) {
+        self.now = self.now.max(now);
+    }
+
+    /// Decides what to start and what to give up.
+    pub fn plan(&mut self) {
+        if !std::mem::take(&mut self.changed) {
+            return;
+        }
+        self.start_opens();
+        self.survey_if_stale();
+        let claims = self.admit_floors();
+        self.stream(claims);
+        self.survey.measured = None;
+    }
+
+    /// Ends a step. Returns a fence that the caller must set behind all that has been submitted, if one is needed.
+    pub fn take_fence(&mut self) -> Option<Submission> {
+        self.retirement.fence()
+    }
+
+    /// Begins a frame that sees what has been published so far.
+    pub fn begin_frame(&mut self) -> FrameId {
+        self.retirement.begin_frame()
+    }
+
+    /// Moves the commands so far into `into`. They must be carried out in order.
+    pub fn take_commands(&mut self, into: &mut Vec<Command>) {
+        into.append(&mut self.commands);
+    }
+
+    /// Whether only a new request, view or budget, or the end of a frame, can change anything.
+    pub fn is_settled(&self) -> bool {
+        !self.needs_step() && self.opens_in_flight == 0 && self.fills_in_flight == 0
+    }
+
+    /// Whether another step would get further without hearing from a worker.
+    pub fn needs_step(&self) -> bool {
+        self.changed || !self.commands.is_empty() || self.retirement.waits_for_gpu()
+    }
+
+    /// How often a level was fetched that had been resident before.
+    pub fn reloads(&self) -> u64 {
+        self.reloads
+    }
+}

@@ -1,0 +1,105 @@
+//! How a box appears to a camera.
+
+use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec3Swizzles as _};
+
+use super::placements::Extent;
+use super::view::{Pose, View};
+
+/// How much a probe with a margin sees beyond each edge of the image, in radians.
+const MARGIN_ANGLE: f32 = 0.12;
+/// The same for a parallel projection, as a share of the image.
+const MARGIN_SHARE: f32 = 0.1;
+/// How much sooner a probe with a margin asks for a level, in levels.
+const MARGIN_LEVELS: f32 = 0.2;
+
+/// A view made ready for testing many boxes.
+pub(super) struct Probe {
+    eye: DVec3,
+    /// From the world's axes to right, up and depth.
+    to_camera: Mat3A,
+    /// The inward normals of the sides, on the world's axes, each with its distance from the eye.
+    sides: [(Vec3A, f32); 4],
+    perspective: bool,
+    min: Vec2,
+    max: Vec2,
+    depths: [f32; 2],
+    /// Pixels for each unit of the image.
+    scale: Vec2,
+    /// No point in view has less depth than this share of its distance.
+    corner_cosine: f32,
+    /// What turns `log2(depth)` into the `log2` of a pixel's size.
+    pixel_log2: f32,
+}
+
+pub(super) struct Sight {
+    /// The `log2` of the size of a pixel, in world units, where the box is nearest.
+    pub pixel_log2: f32,
+    /// An estimate of the pixels that it covers.
+    pub area: f32,
+}
+
+impl Probe {
+    pub fn new(view: &View, pose: Pose, margin: bool) -> Self {
+        let lens = view.lens;
+        let scale = view.viewport / (lens.max - lens.min);
+        let widen = |edge: Vec2, side: f32| match (margin, lens.perspective) {
+            (false, _) => edge,
+            (true, true) => edge.map(|tangent| (tangent.atan() + side * MARGIN_ANGLE).clamp(-1.55, 1.55).tan()),
+            (true, false) => edge + side * MARGIN_SHARE * (lens.max - lens.min),
+        };
+        let (min, max) = (widen(lens.min, -1.0), widen(lens.max, 1.0));
+        let to_camera =
+            Mat3A::from_diagonal(Vec3::new(1.0, 1.0, -1.0)) * Mat3A::from_quat(pose.rotation.as_quat().inverse());
+        let side = |inward: Vec2, edge: Vec2| {
+            let (slope, distance) = if lens.perspective { (-inward.dot(edge), 0.0) } else { (0.0, -inward.dot(edge)) };
+            (to_camera.transpose() * Vec3A::new(inward.x, inward.y, slope), distance)
+        };
+        Self {
+            eye: pose.eye,
+            to_camera,
+            sides: [side(Vec2::X, min), side(Vec2::Y, min), side(-Vec2::X, max), side(-Vec2::Y, max)],
+            perspective: lens.perspective,
+            min,
+            max,
+            depths: lens.depths,
+            scale,
+            corner_cosine: lens.min.abs().max(lens.max.abs()).extend(1.0).length_recip(),
+            pixel_log2: -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
+        }
+    }
+
+    /// The box's centre from the eye and its least depth, if any of it may be in view.
+    #[inline]
+    fn locate(&self, extent: &Extent) -> Option<(Vec3A, f32)> {
+        let center = Vec3A::from((extent.center - self.eye).as_vec3());
+        let forward = self.to_camera.row(2);
+        let (depth, reach) = (forward.dot(center), forward.abs().dot(extent.half));
+        let inside =
+            |&(normal, distance): &(Vec3A, f32)| normal.dot(center) + normal.abs().dot(extent.half) + distance >= 0.0;
+        (depth + reach >= self.depths[0] && depth - reach <= self.depths[1] && self.sides.iter().all(inside))
+            .then_some((center, depth - reach))
+    }
+
+    pub fn may_see(&self, extent: &Extent) -> bool {
+        self.locate(extent).is_some()
+    }
+
+    /// `surface` is the area of the triangles in the box.
+    pub fn sight(&self, extent: &Extent, surface: f32) -> Option<Sight> {
+        let (center, least_depth) = self.locate(extent)?;
+        let distance = (center.abs() - extent.half).max(Vec3A::ZERO).length();
+        let depth = if self.perspective { least_depth.max(distance * self.corner_cosine).max(1e-9) } else { 1.0 };
+
+        let (center, axes) = (self.to_camera * center, self.to_camera * Mat3A::from_diagonal(extent.half.into()));
+        let (mut min, mut max) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
+        for corner in 0..8 {
+            let signs = Vec3A::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
+            let corner = center + axes * signs;
+            let on_image = if self.perspective { corner.xy() / corner.z.max(depth) } else { corner.xy() };
+            (min, max) = (min.min(on_image), max.max(on_image));
+        }
+        let outline = (max.min(self.max) - min.max(self.min)).max(Vec2::ZERO).element_product();
+        let area = outline.min(surface / (depth * depth)) * self.scale.element_product();
+        Some(Sight { pixel_log2: depth.log2() + self.pixel_log2, area: area.max(1e-3) })
+    }
+}

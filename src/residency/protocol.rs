@@ -1,0 +1,140 @@
+//! What goes into the state machine, and what comes out.
+
+use std::ops::Range;
+
+use crate::budget::Charge;
+use crate::error::{Error, Result};
+use crate::identity::EntryId;
+use crate::units::{Bytes, FrameId, Levels, MipLevel, Submission};
+
+slotmap::new_key_type! {
+    /// One payload of an entry in GPU memory, from its reservation until it is destroyed.
+    pub(crate) struct VersionId;
+    pub(crate) struct ArenaId;
+}
+
+/// What opening an entry found out.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Texture(TextureShape),
+    Mesh(MeshShape),
+    /// It has no GPU memory of its own.
+    Plain,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TextureShape {
+    /// The `log2` of the side of a square with as many texels as level 0.
+    pub side_log2: f32,
+    /// For each level, the charge for a version that starts there, if one can.
+    pub charges: Vec<Option<Bytes>>,
+    /// The first level of the version that is always kept. It has a charge, as level 0 has.
+    pub tail: MipLevel,
+    /// Whether the GPU can copy levels from one version to the next.
+    pub copies: bool,
+}
+
+impl TextureShape {
+    pub fn charge(&self, top: MipLevel) -> Bytes {
+        self.charges[top.index()].expect("versions start only where they can")
+    }
+
+    /// The levels finer than `level` at which a version can start, coarsest first.
+    pub fn tops_above(&self, level: MipLevel) -> impl Iterator<Item = MipLevel> + '_ {
+        (0..level.get()).rev().map(MipLevel::new).filter(|top| self.charges[top.index()].is_some())
+    }
+
+    /// The coarsest top that includes `level`, and is no coarser than the tail.
+    pub fn top_for(&self, level: MipLevel) -> MipLevel {
+        self.tops_above(MipLevel::new(level.min(self.tail).get() + 1)).next().unwrap_or(MipLevel::FINEST)
+    }
+
+    pub fn levels(&self) -> u32 {
+        self.charges.len() as u32
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pool {
+    Vertices,
+    Indices,
+}
+
+impl Pool {
+    pub const BOTH: [Self; 2] = [Self::Vertices, Self::Indices];
+}
+
+/// The bytes that a mesh takes in each [`Pool`]: whole units of it, and not none.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MeshShape(pub [Bytes; 2]);
+
+impl MeshShape {
+    pub fn bytes(&self) -> Bytes {
+        self.0[0] + self.0[1]
+    }
+}
+
+/// Bytes of an arena.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub arena: ArenaId,
+    pub bytes: Range<u64>,
+}
+
+/// How far a fill has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Reading,
+    Decoding,
+    Uploading,
+}
+
+#[derive(Debug)]
+pub(crate) enum Event {
+    /// Answers [`Command::Open`], unless the entry was removed first.
+    Opened(EntryId, Result<Shape>),
+    Progressed(VersionId, Progress),
+    /// Answers [`Command::Fill`], once and always: the job is over and will not touch the version again.
+    Ended(VersionId, Outcome),
+    Completed(Submission),
+    FrameDropped(FrameId),
+}
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    /// Every copy is recorded, and will be submitted before any frame that can see the version.
+    Filled,
+    Failed(Error),
+    Cancelled,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Contents {
+    /// The levels from `upload.start` on: those of `upload` from the source, and the rest from `copy_from`.
+    Texture { upload: Levels, copy_from: Option<VersionId> },
+    /// A span in each [`Pool`].
+    Mesh([Span; 2]),
+}
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    Open(EntryId),
+    Fill(EntryId, VersionId, Contents),
+    /// Record no more copies for this version, and end its job.
+    Cancel(VersionId),
+    /// New frames see this version of the entry.
+    Publish(EntryId, VersionId),
+    /// New frames see the entry's own value: its required dependencies have settled.
+    Assemble(EntryId),
+    /// New frames see a fallback for the entry: the failed one, or else the loading one.
+    Substitute {
+        entry: EntryId,
+        failed: bool,
+    },
+    /// The entry is gone: stop opening it, and take it out of new frames.
+    Remove(EntryId),
+    /// Nothing uses the version any more. Drop the charge after destroying it.
+    Destroy(VersionId, Option<Charge>),
+    CreateArena(ArenaId, Pool, Bytes),
+    DestroyArena(ArenaId, Charge),
+}

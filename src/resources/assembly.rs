@@ -1,0 +1,38 @@
+//! Completes a model with what its meshes turned out to be.
+
+use std::sync::Arc;
+
+use crate::assets::{Bounds, MaterialTexture, Model, Surface, matrix};
+use crate::frame::Contents;
+use crate::residency::Part;
+
+/// Fills in the bounds, and returns what demand needs to know of the model.
+pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
+    let mut parts = Vec::new();
+    let (mut real, mut stand_ins) = (None, None);
+    for instance in &mut model.instances {
+        let (mesh, transform) = (contents.mesh(instance.mesh), matrix(instance.transform));
+        let surface = mesh.surface();
+        instance.bounds = surface.bounds.transformed(&transform);
+        let bounds: &mut Option<Bounds> = if mesh.presence().is_fallback() { &mut stand_ins } else { &mut real };
+        *bounds = Some(bounds.map_or(instance.bounds, |bounds| bounds.union(instance.bounds)));
+
+        let material = &model.materials[instance.material];
+        let shown = material.textures().into_iter().take(if material.unlit { 1 } else { usize::MAX });
+        let textures: Vec<_> = shown
+            .filter_map(|used| Some((used.texture.entry_of(contents.owner)?, density_log2(surface, used))))
+            .collect();
+        if !textures.is_empty() {
+            parts.push(Part { transform, bounds: surface.bounds, area: surface.area, textures });
+        }
+    }
+    model.bounds = real.or(stand_ins);
+    parts.into()
+}
+
+fn density_log2(surface: &Surface, texture: &MaterialTexture) -> f32 {
+    let [[a, b], [c, d], _] = texture.uv_transform;
+    let density = surface.uv_densities.get(usize::from(texture.uv_set)).copied().flatten();
+    // Where the coordinates never change, the GPU samples level 0, as it does for a palette.
+    density.map_or(f32::NEG_INFINITY, |density| (density * (a * d - b * c).abs().sqrt()).log2())
+}

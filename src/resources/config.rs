@@ -1,0 +1,97 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::assets::{MeshData, Role, VertexLayout};
+use crate::budget::Budget;
+use crate::gpu::{Fallback, FallbackOverrides};
+use crate::units::Bytes;
+
+pub(super) type Clock = Arc<dyn Fn() -> Duration + Send + Sync>;
+
+/// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
+#[derive(Clone)]
+#[must_use]
+pub struct Config {
+    pub(super) budget: Budget,
+    pub(super) layout: VertexLayout,
+    pub(super) workers: usize,
+    pub(super) upload_allowance: Bytes,
+    pub(super) decoded_cache: Bytes,
+    pub(super) lead: bool,
+    pub(super) clock: Option<Clock>,
+    pub(super) fallbacks: FallbackOverrides,
+}
+
+impl Config {
+    /// The defaults, under `budget`.
+    pub fn new(budget: Budget) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        Self {
+            budget,
+            layout: VertexLayout::default(),
+            workers: if cfg!(target_family = "wasm") { 0 } else { (cores - 1).clamp(2, 8) },
+            upload_allowance: Bytes::mib(16),
+            decoded_cache: Bytes::mib(256),
+            lead: true,
+            clock: None,
+            fallbacks: FallbackOverrides::default(),
+        }
+    }
+
+    /// The layout that every mesh is converted to.
+    pub fn vertex_layout(mut self, layout: VertexLayout) -> Self {
+        self.layout = layout;
+        self
+    }
+
+    /// The number of threads that read and decode: by default one fewer than there are cores, from 2 to 8. With none,
+    /// that work is done inside `begin_frame` and the waits.
+    pub fn workers(mut self, count: usize) -> Self {
+        self.workers = count;
+        self
+    }
+
+    /// The most that is copied to the GPU in one frame: 16 MiB by default. One row of a level always gets through.
+    pub fn upload_allowance(mut self, bytes: Bytes) -> Self {
+        self.upload_allowance = bytes;
+        self
+    }
+
+    /// How much host memory keeps mip chains that were built from PNG and JPEG, so that streaming them does not decode
+    /// them again: 256 MiB by default. It counts in the decoded domain, and gives way to jobs.
+    pub fn decoded_cache(mut self, bytes: Bytes) -> Self {
+        self.decoded_cache = bytes;
+        self
+    }
+
+    /// Whether levels are fetched ahead of a moving camera, as they are by default.
+    pub fn lead(mut self, lead: bool) -> Self {
+        self.lead = lead;
+        self
+    }
+
+    /// The time that velocity and latency are measured in, from any start. By default it is the real time.
+    pub fn clock(mut self, now: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.clock = Some(Arc::new(now));
+        self
+    }
+
+    /// Replaces one fallback texture. The view must have the role's dimension. Its memory stays the host's.
+    pub fn fallback_texture(mut self, role: Role, reason: Fallback, view: &wgpu::TextureView) -> Self {
+        self.fallbacks.textures.push((role, reason, view.clone()));
+        self
+    }
+
+    /// Replaces one fallback mesh.
+    pub fn fallback_mesh(mut self, reason: Fallback, mesh: MeshData) -> Self {
+        self.fallbacks.meshes.push((reason, mesh));
+        self
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").field("budget", &self.budget).field("workers", &self.workers).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! What a user holds: each of these ends when it is dropped.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use super::Receipt;
+use super::shared::Shared;
+use crate::assets::matrix;
+use crate::identity::{EntryId, Handle, Key, Owner};
+use crate::residency::PlacementId;
+
+/// One caller's request for an asset, which keeps it loaded.
+///
+/// Dropping the last clone cancels this caller's interest, and nobody else's.
+#[must_use = "dropping an asset cancels its load"]
+pub struct Asset<T> {
+    pub(super) handle: Handle<T>,
+    pub(super) key: Key,
+    pub(super) receipt: Arc<Receipt>,
+}
+
+impl<T> Asset<T> {
+    /// Its name in lookups, which keeps nothing alive.
+    pub fn handle(&self) -> Handle<T> {
+        self.handle
+    }
+
+    /// Where it is found.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+impl<T> Clone for Asset<T> {
+    fn clone(&self) -> Self {
+        Self { handle: self.handle, key: self.key.clone(), receipt: self.receipt.clone() }
+    }
+}
+
+impl<T> From<&Asset<T>> for Handle<T> {
+    fn from(asset: &Asset<T>) -> Self {
+        asset.handle
+    }
+}
+
+impl<T> fmt::Debug for Asset<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Asset").field(&self.key).field(&self.handle).finish()
+    }
+}
+
+/// A model standing in the world, where views can see it. Dropping this takes it away.
+#[must_use = "dropping a placement takes the model out of the world"]
+pub struct Placement {
+    pub(super) id: PlacementId,
+    pub(super) shared: Weak<Shared>,
+    pub(super) _receipt: Receipt,
+}
+
+impl Placement {
+    /// Moves it, from the next frame on.
+    pub fn set_transform<T: Into<f64>>(&self, transform: [[T; 4]; 4]) {
+        if let Some(shared) = self.shared.upgrade() {
+            shared.engine.lock().residency.move_placement(self.id, matrix(transform));
+        }
+    }
+}
+
+impl fmt::Debug for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Placement").field(&self.id).finish()
+    }
+}
+
+/// A bind group that stays valid while its textures are replaced. [`Frame::bind_group`](crate::Frame::bind_group)
+/// gives wgpu's.
+#[derive(Clone)]
+#[must_use]
+pub struct BindGroup {
+    pub(super) owner: Owner,
+    pub(super) id: EntryId,
+    pub(super) _receipt: Arc<Receipt>,
+}
+
+impl BindGroup {
+    #[inline]
+    pub(crate) fn id_in(&self, owner: Owner) -> Option<EntryId> {
+        (self.owner == owner).then_some(self.id)
+    }
+}
+
+impl fmt::Debug for BindGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("BindGroup").field(&self.id).finish()
+    }
+}

@@ -1,0 +1,136 @@
+//! Starts the jobs that open and fill entries.
+
+use std::sync::{Arc, Weak};
+
+use tracing::Instrument as _;
+
+use super::Receipt;
+use super::engine::Engine;
+use super::mailbox::Message;
+use super::shared::Shared;
+use crate::error::Result;
+use crate::gpu::{TextureSlot, Uploader};
+use crate::identity::{EntryId, Key, Owner};
+use crate::loader::{
+    Context, Environment, Executor, LevelData, MeshSupply, Opened, Parent, Reporter, Request, Task, TextureSupply,
+};
+use crate::residency::{Contents, Event, Outcome, Progress, VersionId};
+use crate::units::{Levels, MipLevel};
+
+pub(super) struct Fill {
+    pub entry: EntryId,
+    pub contents: Contents,
+    /// `None` once it is cancelled.
+    job: Option<Task>,
+}
+
+impl Fill {
+    pub fn is_wanted(&self) -> bool {
+        self.job.is_some()
+    }
+
+    pub fn cancel(&mut self) {
+        self.job = None;
+    }
+}
+
+struct Opening {
+    shared: Weak<Shared>,
+    entry: EntryId,
+}
+
+impl Parent for Opening {
+    fn depend(&self, request: Request, required: bool) -> Option<(Owner, EntryId)> {
+        let shared = self.shared.upgrade()?;
+        let mut engine = shared.engine.lock();
+        engine.catalog.get_mut(self.entry)?;
+        let child = engine.request(request, Some(self.entry));
+        engine.residency.depend(self.entry, child, required);
+        Some((shared.owner, child))
+    }
+
+    fn warn(&self, message: String) {
+        let Some(shared) = self.shared.upgrade() else { return };
+        if let Some(record) = shared.engine.lock().catalog.get_mut(self.entry) {
+            let message = format!("{}: {message}", record.request.key);
+            tracing::warn!("{message}");
+            record.warnings.push(message);
+        }
+    }
+}
+
+/// What a fill's job works on.
+enum Work {
+    Texture { supply: Arc<TextureSupply>, upload: Levels, slot: TextureSlot },
+    Mesh { supply: Arc<MeshSupply>, places: [(wgpu::Buffer, u64); 2] },
+}
+
+impl Work {
+    async fn run(
+        self,
+        key: &Key,
+        environment: &Environment,
+        uploader: &mut Uploader,
+        report: Reporter<'_>,
+    ) -> Result<()> {
+        match self {
+            Self::Texture { supply, upload, slot } => {
+                let top = MipLevel::new(upload.start);
+                let data =
+                    if upload.is_empty() { None } else { Some(supply.fetch(environment, upload, report).await?) };
+                report(Progress::Uploading);
+                let levels = data.iter().flat_map(LevelData::levels).collect();
+                uploader.texture(&slot, key, &supply.info, top, levels).await
+            }
+            Self::Mesh { supply, places: [vertices, indices] } => {
+                let packed = supply.fetch(environment, report).await?;
+                let bytes = packed.blob.bytes.split_at(supply.counts.bytes(&environment.layout)[0] as usize);
+                uploader.range(&vertices.0, vertices.1, bytes.0).await?;
+                uploader.range(&indices.0, indices.1, bytes.1).await
+            }
+        }
+    }
+}
+
+impl Engine {
+    pub(super) fn start_open(&mut self, shared: &Arc<Shared>, entry: EntryId) {
+        let record = &mut self.catalog[entry];
+        let (key, opener, mailbox) =
+            (record.request.key.clone(), record.request.opener.clone(), shared.mailbox.clone());
+        let span = tracing::debug_span!("open", %key);
+        let parent = Box::new(Opening { shared: Arc::downgrade(shared), entry });
+        let context = Context { key, environment: shared.environment.clone(), parent };
+        let job = async move { mailbox.post(Message::Opened(entry, Executor::guard(opener.open(context)).await)) };
+        record.job = Some(shared.executor.spawn(job.instrument(span)));
+    }
+
+    pub(super) fn start_fill(&mut self, shared: &Shared, entry: EntryId, version: VersionId, contents: Contents) {
+        let record = &self.catalog[entry];
+        let work = match (&contents, &record.opened) {
+            (Contents::Texture { upload, .. }, Some(Opened::Texture(supply))) => {
+                Work::Texture { supply: supply.clone(), upload: upload.clone(), slot: self.gpu.texture_slot(version) }
+            }
+            (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
+                let places = spans.each_ref().map(|span| (self.gpu.arena(span.arena).clone(), span.bytes.start));
+                Work::Mesh { supply: supply.clone(), places }
+            }
+            _ => unreachable!("an entry is filled with what it was opened as"),
+        };
+        let (key, environment, mut uploader) =
+            (record.request.key.clone(), shared.environment.clone(), self.gpu.uploader(version));
+        let span = tracing::debug_span!("fill", %key);
+        let ended = move |outcome| Message::Event(Event::Ended(version, outcome));
+        // However the job ends, even unstarted, this tells the next step.
+        let receipt: Receipt = shared.mailbox.receipt(ended(Outcome::Cancelled));
+        let job = async move {
+            let mailbox = receipt.mailbox();
+            let report = |progress| mailbox.post(Message::Event(Event::Progressed(version, progress)));
+            let result = Executor::guard(work.run(&key, &environment, &mut uploader, &report)).await;
+            receipt.redeem(match result {
+                Ok(()) => Message::Staged(version, uploader.last_chunk),
+                Err(error) => ended(Outcome::Failed(error)),
+            });
+        };
+        self.fills.insert(version, Fill { entry, contents, job: Some(shared.executor.spawn(job.instrument(span))) });
+    }
+}

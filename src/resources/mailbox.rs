@@ -1,0 +1,87 @@
+//! How workers, and the things that users drop, reach the next step without taking its lock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::error::Result;
+use crate::gpu::ChunkId;
+use crate::identity::EntryId;
+use crate::loader::Opened;
+use crate::residency::{Event, Interest, PlacementId, VersionId};
+
+pub(super) enum Message {
+    Opened(EntryId, Result<Opened>),
+    /// A fill's job is over, and all its bytes are in the belt, up to this chunk.
+    Staged(VersionId, ChunkId),
+    Event(Event),
+    Released(EntryId, Interest),
+    Unplaced(PlacementId),
+    Unbound(EntryId),
+}
+
+/// The queue needs no cap, and so cancelling and releasing always work: each message stands for a job, which are
+/// capped, or for something that the user made and has now dropped.
+#[derive(Clone)]
+pub(super) struct Mailbox {
+    messages: Sender<Message>,
+    pub bell: Bell,
+}
+
+impl Mailbox {
+    pub fn new() -> (Self, Receiver<Message>) {
+        let (messages, inbox) = crossbeam_channel::unbounded();
+        (Self { messages, bell: Bell(Arc::new(crossbeam_channel::bounded(1))) }, inbox)
+    }
+
+    /// Does nothing once the manager is gone.
+    pub fn post(&self, message: Message) {
+        drop(self.messages.send(message));
+        self.bell.ring();
+    }
+
+    /// Posts `message` when the receipt is dropped.
+    pub fn receipt(&self, message: Message) -> Receipt {
+        Receipt { mailbox: self.clone(), message: Some(message) }
+    }
+}
+
+/// Tells a blocking wait that another step would get further.
+#[derive(Clone)]
+pub(super) struct Bell(Arc<(Sender<()>, Receiver<()>)>);
+
+impl Bell {
+    pub fn ring(&self) {
+        let _ = self.0.0.try_send(());
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub fn wait(&self, timeout: Duration) {
+        let _ = self.0.1.recv_timeout(timeout);
+    }
+}
+
+pub(crate) struct Receipt {
+    mailbox: Mailbox,
+    message: Option<Message>,
+}
+
+impl Receipt {
+    /// Posts `message` in place of the one that it was made with.
+    pub(super) fn redeem(mut self, message: Message) {
+        self.message = Some(message);
+    }
+
+    pub(super) fn mailbox(&self) -> &Mailbox {
+        &self.mailbox
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if let Some(message) = self.message.take() {
+            self.mailbox.post(message);
+        }
+    }
+}

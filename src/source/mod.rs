@@ -1,0 +1,85 @@
+//! Where bytes come from.
+
+mod dir;
+
+use std::io;
+use std::ops::Range;
+
+pub use dir::Dir;
+
+use crate::identity::Key;
+use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
+
+/// Reads ranges of files. [`Dir`] is the usual one.
+///
+/// Reads are polled on the workers, many at a time, and one is cancelled by dropping its future. A read may block
+/// its worker, as a local disk does, but a slow one should wait without.
+///
+/// ```
+/// use resident::{Chunk, Key, Source};
+///
+/// struct Logo(&'static [u8]);
+///
+/// impl Source for Logo {
+///     async fn read(&self, key: &Key, range: std::ops::Range<u64>) -> std::io::Result<Chunk> {
+///         if key.path() != "logo.png" {
+///             return Err(std::io::ErrorKind::NotFound.into());
+///         }
+///         let len = self.0.len() as u64;
+///         let bytes = &self.0[range.start.min(len) as usize..range.end.min(len) as usize];
+///         Ok(Chunk::new(bytes.to_vec(), len, 0))
+///     }
+/// }
+/// ```
+pub trait Source: MaybeSync + 'static {
+    /// Reads `range` of the file at `key.path()`, or as much of it as the file has.
+    fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend;
+}
+
+impl<S: Source> Source for std::sync::Arc<S> {
+    fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
+        S::read(self, key, range)
+    }
+}
+
+/// The result of a read.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) file_len: u64,
+    pub(crate) revision: u64,
+}
+
+impl Chunk {
+    /// `bytes` of a file that is `file_len` long. `revision` is any number that changes when the file's content
+    /// does: bytes of two revisions are never combined.
+    pub fn new(bytes: Vec<u8>, file_len: u64, revision: u64) -> Self {
+        Self { bytes, file_len, revision }
+    }
+
+    /// What was read.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The length of the whole file.
+    pub fn file_len(&self) -> u64 {
+        self.file_len
+    }
+
+    /// The revision of the file that was read.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+}
+
+/// [`Source`] as a trait object.
+pub(crate) trait AnySource: MaybeSync {
+    fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>>;
+}
+
+impl<S: Source> AnySource for S {
+    fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>> {
+        Box::pin(self.read(key, range))
+    }
+}
