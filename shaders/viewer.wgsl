@@ -38,7 +38,7 @@ struct Material {
 const PI = 3.14159265;
 const TO_SUN = vec3f(0.48, 0.64, 0.6);
 const SUN = vec3f(3.1, 2.85, 2.45);
-const ZENITH = vec3f(0.2, 0.36, 0.72);
+const ZENITH = vec3f(0.08, 0.24, 0.7);
 const HORIZON = vec3f(0.74, 0.78, 0.84);
 const GROUND = vec3f(0.24, 0.22, 0.2);
 
@@ -106,9 +106,6 @@ fn shade(in: Fragment, front: bool) -> vec4f {
     let surface = textureSample(metallic_roughness_map, metallic_roughness_sampler, uv(in, 2));
     let open = mix(1.0, textureSample(occlusion_map, occlusion_sampler, uv(in, 3)).r, material.occlusion_strength);
     let glow = material.emissive * textureSample(emissive_map, emissive_sampler, uv(in, 4)).rgb;
-    if material.unlit > 0.5 {
-        return base;
-    }
 
     // z is worked out, so that two-channel normal maps shade as well.
     let along = unit(in.tangent.xyz);
@@ -122,7 +119,7 @@ fn shade(in: Fragment, front: bool) -> vec4f {
     let n_h = saturate(dot(n, h));
 
     let metallic = material.metallic * surface.b;
-    let roughness = clamp(material.roughness * surface.g, 0.08, 1.0);
+    let roughness = clamp(material.roughness * surface.g, 0.08, 0.999);
     let alpha = roughness * roughness;
     let diffuse = base.rgb * (1.0 - metallic) * (1.0 - material.transmission);
     let f0 = mix(vec3f(0.04), base.rgb, metallic);
@@ -132,9 +129,10 @@ fn shade(in: Fragment, front: bool) -> vec4f {
     let visibility = 0.5 / mix(2.0 * n_l * n_v, n_l + n_v, alpha);
     let fresnel = f0 + (1.0 - f0) * pow(1.0 - saturate(dot(v, h)), 5.0);
     let direct = (diffuse / PI + distribution * visibility * fresnel) * SUN * n_l;
-    let mirrored = f0 + (max(vec3f(1.0 - roughness), f0) - f0) * pow(saturate(1.0 - n_v), 5.0);
+    let mirrored = f0 + (max(vec3f(pow(1.0 - roughness, 3.0)), f0) - f0) * pow(saturate(1.0 - n_v), 5.0);
     let ambient = 0.6 * diffuse * sky(n.y, 1.0) + mirrored * sky(reflect(-v, n).y, alpha);
-    return vec4f(tone_map(direct + ambient * open + glow), base.a);
+    // Not an early return: lavapipe compiles a shader again for each draw if it branches on a uniform.
+    return vec4f(select(tone_map(direct + ambient * open + glow), base.rgb, material.unlit > 0.5), base.a);
 }
 
 @fragment

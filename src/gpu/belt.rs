@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::upload::StagedCopy;
 use crate::budget::{Charge, Domain, Ledger, Stage};
@@ -25,7 +25,7 @@ pub(crate) struct ChunkId(u64);
 
 pub(super) struct Chunk {
     pub buffer: wgpu::Buffer,
-    pub copies: Vec<StagedCopy>,
+    copies: Vec<StagedCopy>,
     charge: Charge,
 }
 
@@ -38,14 +38,32 @@ struct Filling {
     sealed: bool,
 }
 
+/// Unmapped chunks, and the commands that copy out of them.
+pub(super) struct Load {
+    pub commands: wgpu::CommandBuffer,
+    pub chunks: Vec<Chunk>,
+    pub payload: Bytes,
+    last: ChunkId,
+}
+
+#[derive(Default)]
+enum Next {
+    #[default]
+    Unrecorded,
+    Recording,
+    Recorded(Load),
+}
+
 #[derive(Default)]
 struct State {
     /// Mapped and empty, with the time since when. A claim moves one on.
     idle: Vec<(Chunk, Duration)>,
-    /// Mapped, and being written or waiting to be recorded. A step moves them on, in order.
+    /// Mapped, and being written or waiting to be recorded, which moves them on in order.
     filling: VecDeque<Filling>,
-    /// How many the GPU has. Their mapping moves them back to `idle`.
-    submitted: usize,
+    /// What the next step will submit, if a worker has recorded it ahead.
+    next: Next,
+    /// How many have left `filling`. Their mapping, after the GPU is done, moves them back to `idle`.
+    away: usize,
     last_opened: ChunkId,
     last_taken: ChunkId,
     /// The job at the turnstile.
@@ -98,12 +116,16 @@ impl Belt {
                 if let Some(charge) = self.ledger.reserve(Domain::Staging, Bytes::new(size)) {
                     return Poll::Ready(Ok(Ok(charge)));
                 }
-                if state.filling.is_empty() && state.submitted == 0 {
+                if state.filling.is_empty() && state.away == 0 {
                     let (size, limit) = (Bytes::new(size), self.ledger.budget().limit(Domain::Staging));
                     let cause = format!("one row of it needs {size} of staging memory, and the limit is {limit}");
                     return Poll::Ready(Err(Error::over_budget(cause, size)));
                 }
                 state.waiting = Some(context.waker().clone());
+                // The belt is full, so this worker may as well spare the render thread the recording.
+                if state.filling.iter().all(|filling| filling.writers == 0) {
+                    self.record_next(&mut state);
+                }
                 Poll::Pending
             });
             let mut charge = match charge.await? {
@@ -138,11 +160,13 @@ impl Belt {
         Some(Claim { belt: self, chunk: filling.id, buffer: filling.chunk.buffer.clone(), offset, rows, len })
     }
 
-    /// Moves the oldest chunks into `into`: as many as the allowance covers, and always one, unless it is still being
-    /// written. Returns the last chunk that was ever taken.
-    pub fn take_filled(&self, into: &mut Vec<Chunk>) -> ChunkId {
-        let mut state = self.state.lock();
-        let mut taken = 0;
+    /// Records the oldest chunks, with the lock released: as many as the allowance covers, and always one, unless it
+    /// is still being written.
+    fn record_next(&self, state: &mut MutexGuard<'_, State>) {
+        if !matches!(state.next, Next::Unrecorded) {
+            return;
+        }
+        let (mut chunks, mut taken, mut last) = (Vec::new(), 0, state.last_taken);
         while let Some(oldest) =
             state.filling.front_mut().filter(|f| taken == 0 || taken + f.used <= self.allowance.get())
         {
@@ -150,19 +174,56 @@ impl Belt {
             if oldest.writers > 0 {
                 break;
             }
-            let Filling { id, mut chunk, used, .. } = state.filling.pop_front().expect("there is an oldest");
-            chunk.charge.advance(Stage::Retiring);
-            into.push(chunk);
-            taken += used;
-            state.submitted += 1;
-            state.last_taken = id;
+            let Filling { id, chunk, used, .. } = state.filling.pop_front().expect("there is an oldest");
+            chunks.push(chunk);
+            (taken, last) = (taken + used, id);
         }
-        state.last_taken
+        if chunks.is_empty() {
+            return;
+        }
+        state.away += chunks.len();
+        state.next = Next::Recording;
+        let load = MutexGuard::unlocked(state, || {
+            let mut encoder =
+                self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("resident uploads") });
+            let mut payload = Bytes::ZERO;
+            for chunk in &mut chunks {
+                chunk.buffer.unmap();
+                chunk.charge.advance(Stage::Retiring);
+                for copy in chunk.copies.drain(..) {
+                    copy.record(&chunk.buffer, &mut encoder);
+                    payload += copy.payload;
+                }
+            }
+            Load { commands: encoder.finish(), chunks, payload, last }
+        });
+        state.next = Next::Recorded(load);
+    }
+
+    /// This step's copies, and the last chunk that has been taken so far.
+    pub fn take(&self) -> (Option<Load>, ChunkId) {
+        let mut state = self.state.lock();
+        self.record_next(&mut state);
+        match std::mem::take(&mut state.next) {
+            Next::Recorded(load) => {
+                state.last_taken = load.last;
+                (Some(load), state.last_taken)
+            }
+            not_ready => {
+                state.next = not_ready;
+                (None, state.last_taken)
+            }
+        }
+    }
+
+    /// Nothing that has been staged so far is in a later chunk than this.
+    pub fn newest(&self) -> ChunkId {
+        self.state.lock().last_opened
     }
 
     pub fn give_back(&self, chunk: Option<Chunk>, now: Duration) {
         let mut state = self.state.lock();
-        state.submitted -= 1;
+        state.away -= 1;
         if let Some(mut chunk) = chunk {
             chunk.charge.advance(Stage::Resident);
             state.idle.push((chunk, now));
@@ -183,7 +244,7 @@ impl Belt {
 
     pub fn is_busy(&self) -> bool {
         let state = self.state.lock();
-        !state.filling.is_empty() || state.submitted > 0
+        !state.filling.is_empty() || state.away > 0
     }
 }
 
@@ -193,7 +254,16 @@ impl Claim<'_> {
         let view = self.buffer.get_mapped_range_mut(self.offset..self.offset + self.len);
         write(&mut view.map_err(|error| Error::new(crate::error::ErrorKind::Gpu, format!("staging failed: {error}")))?);
         self.with_filling(|filling| filling.chunk.copies.push(copy));
-        Ok(self.chunk)
+        let (belt, chunk) = (self.belt, self.chunk);
+        drop(self);
+        // With a whole allowance staged, or the belt full, the next load cannot grow, and can be recorded ahead.
+        let mut state = belt.state.lock();
+        let staged: u64 = state.filling.iter().map(|filling| filling.used).sum();
+        let writing = state.filling.iter().any(|filling| filling.writers > 0);
+        if !writing && (staged >= belt.allowance.get() || state.waiting.is_some()) {
+            belt.record_next(&mut state);
+        }
+        Ok(chunk)
     }
 
     fn with_filling(&self, change: impl FnOnce(&mut Filling)) {

@@ -23,7 +23,7 @@ pub(crate) use meshes::GpuMesh;
 pub(crate) use textures::{GpuTexture, Rules};
 pub(crate) use upload::Uploader;
 
-use self::belt::{Belt, Chunk};
+use self::belt::{Belt, Chunk, Load};
 use crate::assets::Sampler;
 use crate::budget::Ledger;
 use crate::residency::{ArenaId, Pool, VersionId};
@@ -48,9 +48,9 @@ pub(crate) struct Gpu {
     textures: SecondaryMap<VersionId, TextureSlot>,
     arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
     samplers: HashMap<Sampler, wgpu::Sampler>,
-    /// The copies of this step, and the chunks that they read.
+    /// This step's copies out of the belt, and then those between textures.
+    staged: Option<Load>,
     encoder: Option<wgpu::CommandEncoder>,
-    recorded: Vec<Chunk>,
     completions: (Sender<Completion>, Receiver<Completion>),
     pub uploaded: Bytes,
 }
@@ -66,7 +66,7 @@ impl Gpu {
             arenas: SecondaryMap::new(),
             samplers: HashMap::new(),
             encoder: None,
-            recorded: Vec::new(),
+            staged: None,
             completions: crossbeam_channel::unbounded(),
             uploaded: Bytes::ZERO,
         }
@@ -85,30 +85,27 @@ impl Gpu {
         completed
     }
 
-    /// Records the staged copies that the allowance covers, except for versions that are no longer `wanted`.
-    /// Returns the last chunk that has been recorded so far.
-    pub fn record_staged(&mut self, wanted: impl Fn(VersionId) -> bool) -> ChunkId {
-        let mut chunks = std::mem::take(&mut self.recorded);
-        let last = self.belt.take_filled(&mut chunks);
-        for chunk in &mut chunks {
-            chunk.buffer.unmap();
-            for copy in chunk.copies.drain(..).filter(|copy| wanted(copy.version)) {
-                self.uploaded += copy.payload;
-                copy.record(&chunk.buffer, self.encoder());
-            }
-        }
-        self.recorded = chunks;
+    /// Adds to this step the staged copies that the allowance covers. Returns the last chunk that any step has taken.
+    pub fn take_staged(&mut self) -> ChunkId {
+        let (load, last) = self.belt.take();
+        self.uploaded += load.as_ref().map_or(Bytes::ZERO, |load| load.payload);
+        self.staged = load;
         last
     }
 
+    /// Nothing that has been staged so far is in a later chunk than this.
+    pub fn newest_chunk(&self) -> ChunkId {
+        self.belt.newest()
+    }
+
     fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("resident uploads") };
+        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("resident copies") };
         self.encoder.get_or_insert_with(|| self.device.create_command_encoder(&descriptor))
     }
 
-    /// What a worker needs to fill `version`.
-    pub fn uploader(&self, version: VersionId) -> Uploader {
-        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules, version)
+    /// What a worker needs to fill a version.
+    pub fn uploader(&self) -> Uploader {
+        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules)
     }
 
     pub fn texture_slot(&mut self, version: VersionId) -> TextureSlot {
@@ -157,10 +154,10 @@ impl Gpu {
 
     /// Ends the step.
     pub fn batch(&mut self, fence: Option<Submission>) -> Option<Batch> {
-        (self.encoder.is_some() || !self.recorded.is_empty() || fence.is_some()).then(|| Batch {
+        (self.encoder.is_some() || self.staged.is_some() || fence.is_some()).then(|| Batch {
             queue: self.queue.clone(),
             encoder: self.encoder.take(),
-            chunks: std::mem::take(&mut self.recorded),
+            staged: self.staged.take(),
             fence,
             completions: self.completions.0.clone(),
         })
@@ -172,7 +169,7 @@ impl Gpu {
 pub(crate) struct Batch {
     queue: wgpu::Queue,
     encoder: Option<wgpu::CommandEncoder>,
-    chunks: Vec<Chunk>,
+    staged: Option<Load>,
     fence: Option<Submission>,
     completions: Sender<Completion>,
 }
@@ -180,10 +177,11 @@ pub(crate) struct Batch {
 impl Batch {
     /// wgpu runs the host's callbacks in here, so the caller must hold no lock that those could need.
     pub fn submit(self) {
-        if let Some(encoder) = self.encoder {
-            self.queue.submit([encoder.finish()]);
+        let (uploads, chunks) = self.staged.map(|load| (load.commands, load.chunks)).unzip();
+        if uploads.is_some() || self.encoder.is_some() {
+            self.queue.submit(uploads.into_iter().chain(self.encoder.map(wgpu::CommandEncoder::finish)));
         }
-        for chunk in self.chunks {
+        for chunk in chunks.into_iter().flatten() {
             let (buffer, completions) = (chunk.buffer.clone(), self.completions.clone());
             // Mapping waits for the submission that reads the buffer, so it is the chunk's fence.
             buffer.map_async(wgpu::MapMode::Write, .., move |mapped| {

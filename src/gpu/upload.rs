@@ -7,12 +7,10 @@ use super::{GpuTexture, Rules, TextureSlot};
 use crate::assets::TextureInfo;
 use crate::error::Result;
 use crate::identity::Key;
-use crate::residency::VersionId;
 use crate::units::{Bytes, MipLevel};
 
-/// A copy out of a chunk, for the render thread to record.
+/// A copy out of a chunk, not yet recorded.
 pub(super) struct StagedCopy {
-    pub version: VersionId,
     /// Its size without padding.
     pub payload: Bytes,
     offset: u64,
@@ -49,20 +47,13 @@ pub(crate) struct Uploader {
     device: wgpu::Device,
     queue: wgpu::Queue,
     rules: Rules,
-    version: VersionId,
     /// The version is complete once this chunk has been recorded.
     pub last_chunk: ChunkId,
 }
 
 impl Uploader {
-    pub(super) fn new(
-        belt: Arc<Belt>,
-        device: wgpu::Device,
-        queue: wgpu::Queue,
-        rules: Rules,
-        version: VersionId,
-    ) -> Self {
-        Self { belt, device, queue, rules, version, last_chunk: ChunkId::default() }
+    pub(super) fn new(belt: Arc<Belt>, device: wgpu::Device, queue: wgpu::Queue, rules: Rules) -> Self {
+        Self { belt, device, queue, rules, last_chunk: ChunkId::default() }
     }
 
     /// Creates the texture in `slot`, and stages `levels`, of which the first is `top`.
@@ -109,8 +100,7 @@ impl Uploader {
                     pitch,
                 };
                 row += claim.rows;
-                let copy =
-                    StagedCopy { version: self.version, payload: Bytes::of(band), offset: claim.offset, destination };
+                let copy = StagedCopy { payload: Bytes::of(band), offset: claim.offset, destination };
                 let chunk = claim.write(copy, |view| {
                     if pitch == geometry.row_bytes {
                         return view.copy_from_slice(band);
@@ -133,8 +123,7 @@ impl Uploader {
             let band;
             (band, bytes) = bytes.split_at(bytes.len().min(ROW * claim.rows as usize));
             let destination = Destination::Range { buffer: buffer.clone(), offset };
-            let copy =
-                StagedCopy { version: self.version, payload: Bytes::of(band), offset: claim.offset, destination };
+            let copy = StagedCopy { payload: Bytes::of(band), offset: claim.offset, destination };
             self.last_chunk =
                 self.last_chunk.max(claim.write(copy, |view| view.slice(..band.len()).copy_from_slice(band))?);
             offset += band.len() as u64;

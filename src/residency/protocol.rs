@@ -94,7 +94,7 @@ pub(crate) enum Event {
     /// Answers [`Command::Open`], unless the entry was removed first.
     Opened(EntryId, Result<Shape>),
     Progressed(VersionId, Progress),
-    /// Answers [`Command::Fill`], once and always: the job is over and will not touch the version again.
+    /// Answers [`Command::Fill`], once and always: no later step will submit a copy into the version.
     Ended(VersionId, Outcome),
     Completed(Submission),
     FrameDropped(FrameId),
@@ -120,7 +120,7 @@ pub(crate) enum Contents {
 pub(crate) enum Command {
     Open(EntryId),
     Fill(EntryId, VersionId, Contents),
-    /// Record no more copies for this version, and end its job.
+    /// End this version's job as soon as possible.
     Cancel(VersionId),
     /// New frames see this version of the entry.
     Publish(EntryId, VersionId),

@@ -27,8 +27,8 @@ pub(super) struct Engine {
     pub gpu: Gpu,
     inbox: Receiver<Message>,
     pub fills: SecondaryMap<VersionId, Fill>,
-    /// Fills whose bytes are all in the belt. Recording their last chunk moves them on.
-    staged: Vec<(VersionId, ChunkId)>,
+    /// Fills whose job is over. Taking the last chunk that they may have bytes in moves them on.
+    staged: Vec<(VersionId, ChunkId, Outcome)>,
     /// Filled, and about to be published.
     meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
     /// What the next frame will see.
@@ -76,7 +76,7 @@ impl Engine {
             }
         }
         self.execute(shared);
-        self.record_uploads(shared);
+        self.take_uploads(shared);
         self.residency.assemble();
         self.execute(shared);
         if let Some(views) = views {
@@ -95,13 +95,9 @@ impl Engine {
     fn receive(&mut self, shared: &Shared, message: Message) {
         match message {
             Message::Opened(id, result) => self.opened(shared, id, result),
-            Message::Staged(version, chunk) => self.staged.push((version, chunk)),
-            Message::Event(event) => {
-                if let Event::Ended(version, _) = event {
-                    self.fills.remove(version);
-                }
-                self.residency.handle(event);
-            }
+            Message::Staged(version, chunk) => self.staged.push((version, chunk, Outcome::Filled)),
+            Message::Stopped(version, outcome) => self.staged.push((version, self.gpu.newest_chunk(), outcome)),
+            Message::Event(event) => self.residency.handle(event),
             Message::Released(id, interest) => self.residency.release(id, interest),
             Message::Unplaced(id) => self.residency.remove_placement(id),
             Message::Unbound(id) => self.groups.remove(id),
@@ -121,13 +117,13 @@ impl Engine {
         self.residency.handle(Event::Opened(id, shape));
     }
 
-    fn record_uploads(&mut self, shared: &Shared) {
-        let recorded = self.gpu.record_staged(|version| self.fills.get(version).is_some_and(Fill::is_wanted));
+    fn take_uploads(&mut self, shared: &Shared) {
+        let taken = self.gpu.take_staged();
         let mut staged = std::mem::take(&mut self.staged);
-        for (version, _) in staged.extract_if(.., |(_, chunk)| *chunk <= recorded) {
+        for (version, _, outcome) in staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
             let fill = self.fills.remove(version).expect("a fill ends once");
-            let outcome = if fill.is_wanted() { Outcome::Filled } else { Outcome::Cancelled };
-            if fill.is_wanted() {
+            let outcome = if fill.is_wanted() { outcome } else { Outcome::Cancelled };
+            if matches!(outcome, Outcome::Filled) {
                 self.complete(shared, version, &fill);
             }
             self.residency.handle(Event::Ended(version, outcome));

@@ -117,9 +117,9 @@ impl Engine {
             _ => unreachable!("an entry is filled with what it was opened as"),
         };
         let (key, environment, mut uploader) =
-            (record.request.key.clone(), shared.environment.clone(), self.gpu.uploader(version));
+            (record.request.key.clone(), shared.environment.clone(), self.gpu.uploader());
         let span = tracing::debug_span!("fill", %key);
-        let ended = move |outcome| Message::Event(Event::Ended(version, outcome));
+        let ended = move |outcome| Message::Stopped(version, outcome);
         // However the job ends, even unstarted, this tells the next step.
         let receipt: Receipt = shared.mailbox.receipt(ended(Outcome::Cancelled));
         let job = async move {

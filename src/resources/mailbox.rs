@@ -9,12 +9,14 @@ use crate::error::Result;
 use crate::gpu::ChunkId;
 use crate::identity::EntryId;
 use crate::loader::Opened;
-use crate::residency::{Event, Interest, PlacementId, VersionId};
+use crate::residency::{Event, Interest, Outcome, PlacementId, VersionId};
 
 pub(super) enum Message {
     Opened(EntryId, Result<Opened>),
     /// A fill's job is over, and all its bytes are in the belt, up to this chunk.
     Staged(VersionId, ChunkId),
+    /// A fill's job has failed or was cancelled. Some of its bytes may be in the belt.
+    Stopped(VersionId, Outcome),
     Event(Event),
     Released(EntryId, Interest),
     Unplaced(PlacementId),

@@ -40,8 +40,10 @@ impl Gpu {
     pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
         let adapter = choose(instance, surface)?;
         let kinds = [Compression::Bc, Compression::Etc2, Compression::Astc];
-        let wanted: Features =
-            kinds.into_iter().filter(|kind| !without.contains(kind)).fold(Features::empty(), |all, kind| all | kind.features());
+        let wanted: Features = kinds
+            .into_iter()
+            .filter(|kind| !without.contains(kind))
+            .fold(Features::empty(), |all, kind| all | kind.features());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),

@@ -258,13 +258,11 @@ impl Run {
             let allocation = self.witness.allocations.get_mut(&version).expect("its job is running");
             let (cancelled, contents) = (allocation.cancelled, allocation.contents.clone());
             (allocation.job_running, allocation.complete) = (late, !late && !fails && !cancelled);
-            if !cancelled {
-                let source = match contents {
-                    Contents::Texture { copy_from, .. } if allocation.complete => copy_from,
-                    _ => None,
-                };
-                self.witness.submit(source.into_iter().chain([version]).collect());
-            }
+            let source = match contents {
+                Contents::Texture { copy_from, .. } if allocation.complete => copy_from,
+                _ => None,
+            };
+            self.witness.submit(source.into_iter().chain([version]).collect());
             self.seen.failures += u64::from(fails && !late);
             self.residency.handle(match () {
                 () if late => Event::Progressed(version, Progress::Uploading),

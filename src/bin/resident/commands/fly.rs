@@ -201,11 +201,14 @@ impl Flight<'_> {
             let frame = self.resources.begin_frame(&views);
             recorder.frame(frame.coverage(), update.elapsed());
 
-            // As with a swap chain, the GPU may be one frame behind and no more.
-            if !args.no_draw
-                && let submission_index @ Some(_) = drawing.replace(self.draw(&frame, &path.camera(seconds(index))))
-            {
-                self.gpu.device.poll(wgpu::PollType::Wait { submission_index, timeout: None })?;
+            if !args.no_draw {
+                // As with a swap chain, a GPU may be one frame behind. lavapipe may not: it would make the next
+                // submission, which is the library's, wait for the drawing.
+                let drawn = self.draw(&frame, &path.camera(seconds(index)));
+                let awaited = if self.gpu.is_software() { Some(drawn) } else { drawing.replace(drawn) };
+                if awaited.is_some() {
+                    self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
+                }
             }
             last = Some(frame);
         }

@@ -4,6 +4,7 @@ mod gltf;
 mod noise;
 mod patterns;
 mod plan;
+mod shadows;
 mod shapes;
 mod textures;
 mod tour;
@@ -50,9 +51,11 @@ pub fn write(folder: &Path, size: Bytes) -> Result<()> {
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(material) = plan.materials.get(index) else { return Ok(()) };
+            let object = &plan.objects[index];
+            let shadows = (object.shape == shapes::Shape::Floor).then(|| shadows::Shadows::on(object, &plan));
             texture_names(index)
                 .iter()
-                .zip(textures::paint(material, &noise))
+                .zip(textures::paint(material, &noise, shadows.as_ref()))
                 .try_for_each(|(name, file)| save(name, &file))?;
             progress.inc(1);
         }

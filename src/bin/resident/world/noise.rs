@@ -14,7 +14,7 @@ pub fn hash(cell: IVec2, seed: u32) -> f32 {
 }
 
 #[inline]
-fn mix(corner: impl Fn(i32, i32) -> f32, share: Vec2) -> f32 {
+pub fn mix(corner: impl Fn(i32, i32) -> f32, share: Vec2) -> f32 {
     let row = |y| corner(0, y) + (corner(1, y) - corner(0, y)) * share.x;
     let top = row(0);
     top + (row(1) - top) * share.y

@@ -35,9 +35,10 @@ pub struct Plan {
     pub objects: Vec<Object>,
 }
 
-/// A colour and a normal map in BC7, with their mips.
+/// A colour map in BC1 and a normal map in BC5, with their mips.
 fn material_bytes(side: u32) -> u64 {
-    2 * u64::from(side).pow(2) * 4 / 3
+    // Half a byte and a byte for each texel, a third more for the mips, and the rounding of two allocations.
+    2 * u64::from(side).pow(2) + u64::from(side) * 48
 }
 
 fn colour(hue: f32, saturation: f32, value: f32) -> Vec3 {
@@ -64,8 +65,11 @@ impl Plan {
             let is_monument = (cell + 1) * monuments / (columns * rows) > cell * monuments / (columns * rows);
 
             let earth = 0.05 + rng.f32() * 0.07;
-            let palette =
-                [colour(earth, 0.2 + rng.f32() * 0.25, 0.8), colour(earth - 0.03, 0.45, 0.55), colour(0.56, 0.4, 0.45)];
+            let palette = [
+                colour(earth + 0.02, 0.25 + rng.f32() * 0.3, 0.68),
+                colour(earth - 0.01, 0.55, 0.42),
+                colour(0.56, 0.4, 0.45),
+            ];
             let pattern = Pattern::FLOORS[(cell + 2 * (cell / columns) + rng.usize(..2)) % Pattern::FLOORS.len()];
             plan.materials.push(Material { pattern, side, seed: rng.u64(..), palette });
             plan.objects.push(Object { shape: Shape::Floor, position, turn: 0.0, scale: 1.0 });
@@ -74,7 +78,8 @@ impl Plan {
             let palette = [colour(hue, 0.7, 0.8), colour(hue + 0.04, 0.8, 0.45), colour(hue + 0.5, 0.15, 0.92)];
             let pattern = Pattern::SCULPTURES[rng.usize(..Pattern::SCULPTURES.len())];
             plan.materials.push(Material { pattern, side: side << u32::from(is_monument), seed: rng.u64(..), palette });
-            let shape = Shape::SCULPTURES[(cell + 3 * (cell / columns)) % Shape::SCULPTURES.len()];
+            let shape = Shape::SCULPTURES
+                [(3 * (cell % columns) + 2 * (cell / columns) + rng.usize(..2)) % Shape::SCULPTURES.len()];
             let scale = if is_monument { 1.6 } else { 0.85 + rng.f32() * 0.3 };
             plan.objects.push(Object { shape, position, turn: rng.f32() * std::f32::consts::TAU, scale });
         }

@@ -40,7 +40,7 @@ impl Shape {
         [Self::Ball, Self::Vase, Self::Ring, Self::Column, Self::Knot, Self::Twist, Self::Block];
 
     /// Seen from outside, `u` runs to the right and `v` down.
-    fn point(self, Vec2 { x: u, y: v }: Vec2) -> Vec3 {
+    pub fn point(self, Vec2 { x: u, y: v }: Vec2) -> Vec3 {
         match self {
             Self::Floor => Vec3::new(u - 0.5, 0.0, v - 0.5) * CELL,
             Self::Ball => around(u, (v * PI).sin(), 0.97 + (v * PI).cos()),

@@ -33,6 +33,10 @@ struct Measurement {
     value: f64,
     baseline: &'static str,
     baseline_value: f64,
+    /// The values above are the thread's processor time. These also count the time that it waits, or is pushed aside
+    /// by workers and by a software adapter's threads.
+    wall_value: f64,
+    wall_baseline_value: f64,
 }
 
 #[derive(Serialize)]
@@ -56,12 +60,15 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         if global.json {
             output::json(&Row { name, measurement, adapter: gpu.name() })?;
         } else {
-            let Measurement { unit, value, baseline, baseline_value } = measurement;
-            let name = name.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default();
-            let ratio = baseline_value / value;
-            output::result(format_args!(
-                "{name:<14}{value:.1} {unit}, against {baseline_value:.1} for {baseline}: 1/{ratio:.1}"
-            ));
+            let Measurement { unit, value, baseline, baseline_value, wall_value, wall_baseline_value } = measurement;
+            output::result(name.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default());
+            for (clock, own, other) in [("processor", value, baseline_value), ("wall", wall_value, wall_baseline_value)]
+            {
+                output::result(format_args!(
+                    "  {clock:<10}{own:8.1} {unit}, 1/{:.1} of {baseline} ({other:.1})",
+                    other / own
+                ));
+            }
         }
     }
     Ok(true)
@@ -69,24 +76,38 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 
 /// Adds up the time that the calling thread spends in some calls.
 #[derive(Default)]
-struct Stopwatch(Duration);
+struct Stopwatch {
+    processor: Duration,
+    wall: Duration,
+}
 
 impl Stopwatch {
     fn time<R>(&mut self, call: impl FnOnce() -> R) -> R {
-        let started = Instant::now();
+        let (processor, wall) = (cpu_time::ThreadTime::now(), Instant::now());
         let result = call();
-        self.0 += started.elapsed();
+        self.wall += wall.elapsed();
+        // Windows counts a thread's time in steps as long as a frame.
+        self.processor += if cfg!(windows) { wall.elapsed() } else { processor.elapsed() };
         result
     }
 
-    fn microseconds(&self) -> f64 {
-        self.0.as_secs_f64() * 1e6
+    /// Processor time and wall time, in microseconds for each of `units`.
+    fn per(&self, units: f64) -> [f64; 2] {
+        [self.processor, self.wall].map(|time| time.as_secs_f64() * 1e6 / units)
     }
 }
 
 /// The medians of the two sides over several rounds in which they take turns, after one round to warm up.
-fn compare(mut own: impl FnMut() -> Result<f64>, mut baseline: impl FnMut() -> Result<f64>) -> Result<[f64; 2]> {
+fn compare(
+    unit: &'static str,
+    mut own: impl FnMut() -> Result<[f64; 2]>,
+    baseline: &'static str,
+    mut other: impl FnMut() -> Result<[f64; 2]>,
+) -> Result<Measurement> {
     const ROUNDS: usize = 7;
-    let rounds = (0..=ROUNDS).map(|_| Ok([own()?, baseline()?])).collect::<Result<Vec<_>>>()?;
-    Ok([0, 1].map(|side| output::percentile(&rounds[1..].iter().map(|round| round[side]).collect::<Vec<_>>(), 0.5)))
+    let rounds = (0..=ROUNDS).map(|_| Ok([own()?, other()?].concat())).collect::<Result<Vec<_>>>()?;
+    let median =
+        |column: usize| output::percentile(&rounds[1..].iter().map(|round| round[column]).collect::<Vec<_>>(), 0.5);
+    let [value, wall_value, baseline_value, wall_baseline_value] = [0, 1, 2, 3].map(median);
+    Ok(Measurement { unit, value, baseline, baseline_value, wall_value, wall_baseline_value })
 }

@@ -53,9 +53,8 @@ impl Workload {
         wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 }.physical_size(self.format)
     }
 
-    fn cost(&self, watch: &Stopwatch) -> f64 {
-        watch.microseconds()
-            / ((TEXTURES * self.levels.iter().map(Vec::len).sum::<usize>()) as f64 / f64::from(1 << 20))
+    fn cost(&self, watch: &Stopwatch) -> [f64; 2] {
+        watch.per((TEXTURES * self.levels.iter().map(Vec::len).sum::<usize>()) as f64 / f64::from(1 << 20))
     }
 }
 
@@ -65,7 +64,7 @@ fn rest(gpu: &Gpu) {
     std::thread::sleep(FRAME_TIME);
 }
 
-fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<f64> {
+fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<[f64; 2]> {
     let resources =
         Resources::new(&gpu.device, &gpu.queue, workload.clone(), Config::new(Budget::device(Bytes::mib(320))))?;
     let mut watch = Stopwatch::default();
@@ -86,7 +85,7 @@ fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<f64> {
     }
 }
 
-fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<f64> {
+fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<[f64; 2]> {
     let upload = |_| {
         let texture = gpu.device.create_texture(&wgpu::TextureDescriptor {
             label: None,
@@ -126,6 +125,5 @@ fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<f64> {
 
 pub(super) fn measure(gpu: &Gpu) -> Result<Measurement> {
     let workload = Arc::new(Workload::new(gpu));
-    let [value, baseline_value] = compare(|| with_resident(gpu, &workload), || with_write_texture(gpu, &workload))?;
-    Ok(Measurement { unit: "us/MiB", value, baseline: "write_texture", baseline_value })
+    compare("us/MiB", || with_resident(gpu, &workload), "write_texture", || with_write_texture(gpu, &workload))
 }
