@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -122,10 +123,7 @@ impl Belt {
                     return Poll::Ready(Err(Error::over_budget(cause, size)));
                 }
                 state.waiting = Some(context.waker().clone());
-                // The belt is full, so this worker may as well spare the render thread the recording.
-                if state.filling.iter().all(|filling| filling.writers == 0) {
-                    self.record_next(&mut state);
-                }
+                self.record_ahead(&mut state);
                 Poll::Pending
             });
             let mut charge = match charge.await? {
@@ -186,6 +184,7 @@ impl Belt {
         let load = MutexGuard::unlocked(state, || {
             let mut encoder =
                 self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("resident uploads") });
+            StagedCopy::prepare(chunks.iter().flat_map(|chunk| &chunk.copies), &mut encoder);
             let mut payload = Bytes::ZERO;
             for chunk in &mut chunks {
                 chunk.buffer.unmap();
@@ -198,6 +197,27 @@ impl Belt {
             Load { commands: encoder.finish(), chunks, payload, last }
         });
         state.next = Next::Recorded(load);
+    }
+
+    /// Whether the next load can grow no more: a whole allowance is staged, or the belt is full.
+    fn can_record_ahead(&self, state: &State) -> bool {
+        let staged: u64 = state.filling.iter().map(|filling| filling.used).sum();
+        let finished = state.filling.iter().take_while(|filling| filling.writers == 0);
+        let finished: u64 = finished.map(|filling| filling.used).sum();
+        finished >= self.allowance.get() || (state.waiting.is_some() && finished == staged && staged > 0)
+    }
+
+    /// Spares the render thread the recording, where that delays nothing.
+    fn record_ahead(&self, state: &mut MutexGuard<'_, State>) {
+        if self.can_record_ahead(state) {
+            self.record_next(state);
+        }
+    }
+
+    /// A job for a worker, if there is a backlog.
+    pub fn backlog_job(self: &Arc<Self>) -> Option<impl FnOnce() + use<>> {
+        let belt = Some(self.clone()).filter(|_| self.can_record_ahead(&self.state.lock()))?;
+        Some(move || belt.record_ahead(&mut belt.state.lock()))
     }
 
     /// This step's copies, and the last chunk that has been taken so far.
@@ -256,13 +276,7 @@ impl Claim<'_> {
         self.with_filling(|filling| filling.chunk.copies.push(copy));
         let (belt, chunk) = (self.belt, self.chunk);
         drop(self);
-        // With a whole allowance staged, or the belt full, the next load cannot grow, and can be recorded ahead.
-        let mut state = belt.state.lock();
-        let staged: u64 = state.filling.iter().map(|filling| filling.used).sum();
-        let writing = state.filling.iter().any(|filling| filling.writers > 0);
-        if !writing && (staged >= belt.allowance.get() || state.waiting.is_some()) {
-            belt.record_next(&mut state);
-        }
+        belt.record_ahead(&mut belt.state.lock());
         Ok(chunk)
     }
 

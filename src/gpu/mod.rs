@@ -93,6 +93,11 @@ impl Gpu {
         last
     }
 
+    /// A job that records the next step's copies, if they are all staged already.
+    pub fn backlog_job(&self) -> Option<impl FnOnce() + use<>> {
+        self.belt.backlog_job()
+    }
+
     /// Nothing that has been staged so far is in a later chunk than this.
     pub fn newest_chunk(&self) -> ChunkId {
         self.belt.newest()

@@ -23,6 +23,18 @@ enum Destination {
 }
 
 impl StagedCopy {
+    /// Makes each texture a destination as a whole, or wgpu would track each level apart, and on the render thread.
+    pub fn prepare<'a>(copies: impl Iterator<Item = &'a Self>, encoder: &mut wgpu::CommandEncoder) {
+        let mut textures: Vec<_> = copies
+            .filter_map(
+                |copy| if let Destination::Rows { texture, .. } = &copy.destination { Some(texture) } else { None },
+            )
+            .collect();
+        textures.dedup();
+        let whole = |texture| wgpu::TextureTransition { texture, selector: None, state: wgpu::TextureUses::COPY_DST };
+        encoder.transition_resources(std::iter::empty(), textures.into_iter().map(whole));
+    }
+
     pub fn record(&self, buffer: &wgpu::Buffer, encoder: &mut wgpu::CommandEncoder) {
         match self.destination {
             Destination::Rows { ref texture, mip_level, origin, size, pitch } => {

@@ -12,13 +12,14 @@ use crate::error::{Error, Result};
 use crate::formats;
 use crate::formats::mips::Filter;
 use crate::formats::sniff::FileType;
-use crate::residency::Progress;
+use crate::residency::{Progress, TextureShape};
 use crate::units::{Bytes, Levels, MipLevel};
 
 /// A texture whose header has been read.
 pub(crate) struct TextureSupply {
     /// As the GPU gets it.
     pub info: TextureInfo,
+    pub shape: TextureShape,
     region: Region,
     len: u64,
     container: Container,
@@ -98,12 +99,13 @@ impl TextureSupply {
         let mut warn = |message| context.parent.warn(message);
         let (decoded, builder) = adapt(container.info(), settings, &environment.capabilities, &mut warn)?;
         let (mut info, skipped) = within_limits(decoded, &environment.capabilities.limits, &mut warn)?;
-        info.device_bytes = environment.capabilities.rules.charge(&info, MipLevel::FINEST);
+        let shape = environment.capabilities.rules.shape(&info);
+        info.device_bytes = shape.charge(MipLevel::FINEST);
         let [cached_head, built] = [(); 2].map(|()| environment.memory.cached());
         if !is_image || head.bytes().len() as u64 == head.len {
             cached_head.put(&head.held);
         }
-        Ok(Self { info, region, len: head.len, container, decoded, skipped, builder, head: cached_head, built })
+        Ok(Self { info, shape, region, len: head.len, container, decoded, skipped, builder, head: cached_head, built })
     }
 
     pub async fn fetch(&self, environment: &Environment, levels: Levels, report: Reporter<'_>) -> Result<LevelData> {

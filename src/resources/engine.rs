@@ -108,7 +108,7 @@ impl Engine {
         let Some(record) = self.catalog.get_mut(id) else { return };
         record.job = None;
         let shape = result.map(|opened| match record.opened.insert(opened) {
-            Opened::Texture(supply) => Shape::Texture(self.gpu.rules.shape(&supply.info)),
+            Opened::Texture(supply) => Shape::Texture(supply.shape.clone()),
             Opened::Mesh(supply) => {
                 Shape::Mesh(MeshShape(supply.counts.bytes(&shared.environment.layout).map(Bytes::new)))
             }
@@ -119,6 +119,9 @@ impl Engine {
 
     fn take_uploads(&mut self, shared: &Shared) {
         let taken = self.gpu.take_staged();
+        if let Some(record) = self.gpu.backlog_job() {
+            shared.executor.spawn(async move { record() }).detach();
+        }
         let mut staged = std::mem::take(&mut self.staged);
         for (version, _, outcome) in staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
             let fill = self.fills.remove(version).expect("a fill ends once");

@@ -22,8 +22,12 @@ pub struct Args {
 #[value(rename_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 enum Name {
-    /// The render thread's time for each MiB, at 16 MiB a frame, against Queue::write_texture
+    /// The render thread's time for each MiB, at 16 MiB a frame of 4096x4096 textures, against Queue::write_texture
     UploadCost,
+    /// The same with 2048x2048 textures, which makes four times as many copies
+    #[value(name = "upload_cost_2k")]
+    #[serde(rename = "upload_cost_2k")]
+    UploadCost2k,
 }
 
 /// The field names are the JSON keys.
@@ -54,7 +58,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     }
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
         let measurement = match name {
-            Name::UploadCost => upload_cost::measure(&gpu)?,
+            Name::UploadCost => upload_cost::measure(&gpu, 4096)?,
+            Name::UploadCost2k => upload_cost::measure(&gpu, 2048)?,
         };
         ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
         if global.json {

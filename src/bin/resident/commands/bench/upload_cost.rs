@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use resident::{Asset, Budget, Bytes, Chunk, Config, Key, Presence, Resources, Source, Texture};
+use resident::{Asset, Budget, Bytes, Chunk, Config, Domain, Key, Presence, Resources, Source, Texture};
 
 use super::{Measurement, Stopwatch, compare};
 use crate::adapter::Gpu;
 
-const TEXTURES: usize = 48;
-/// Each texture is 5.3 MiB with its mips.
-const TEXTURES_A_FRAME: usize = 3;
+const TOTAL: usize = 256 << 20;
+const A_FRAME: usize = 16 << 20;
 const FRAME_TIME: Duration = Duration::from_millis(16);
 
 struct Workload {
@@ -32,10 +31,10 @@ impl Source for Workload {
 }
 
 impl Workload {
-    fn new(gpu: &Gpu) -> Self {
+    fn new(gpu: &Gpu, bc7_side: u32) -> Self {
         let (format, stored, side) = match gpu.device.features().contains(wgpu::Features::TEXTURE_COMPRESSION_BC) {
-            true => (wgpu::TextureFormat::Bc7RgbaUnorm, ktx2::Format::BC7_UNORM_BLOCK, 2048u32),
-            false => (wgpu::TextureFormat::Rgba8Unorm, ktx2::Format::R8G8B8A8_UNORM, 1024),
+            true => (wgpu::TextureFormat::Bc7RgbaUnorm, ktx2::Format::BC7_UNORM_BLOCK, bc7_side),
+            false => (wgpu::TextureFormat::Rgba8Unorm, ktx2::Format::R8G8B8A8_UNORM, bc7_side / 2),
         };
         let mut workload = Self { format, side, levels: Vec::new(), file: Vec::new() };
         let mut rng = fastrand::Rng::with_seed(1);
@@ -53,8 +52,16 @@ impl Workload {
         wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 }.physical_size(self.format)
     }
 
+    fn bytes(&self) -> usize {
+        self.levels.iter().map(Vec::len).sum()
+    }
+
+    fn count(&self) -> usize {
+        TOTAL.div_ceil(self.bytes())
+    }
+
     fn cost(&self, watch: &Stopwatch) -> [f64; 2] {
-        watch.per((TEXTURES * self.levels.iter().map(Vec::len).sum::<usize>()) as f64 / f64::from(1 << 20))
+        watch.per((self.count() * self.bytes()) as f64 / f64::from(1 << 20))
     }
 }
 
@@ -65,10 +72,11 @@ fn rest(gpu: &Gpu) {
 }
 
 fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<[f64; 2]> {
-    let resources =
-        Resources::new(&gpu.device, &gpu.queue, workload.clone(), Config::new(Budget::device(Bytes::mib(320))))?;
+    // Enough staging that every frame finds its 16 MiB while those of the last two are still with the GPU.
+    let budget = Budget::device(Bytes::mib(320)).with(Domain::Staging, Bytes::mib(64));
+    let resources = Resources::new(&gpu.device, &gpu.queue, workload.clone(), Config::new(budget))?;
     let mut watch = Stopwatch::default();
-    let keys: Vec<_> = (0..TEXTURES).map(|index| Key::file(&format!("{index}.ktx2"))).collect();
+    let keys: Vec<_> = (0..workload.count()).map(|index| Key::file(&format!("{index}.ktx2"))).collect();
     let textures: Vec<Asset<Texture>> = watch.time(|| keys.iter().map(|key| resources.load(key)).collect());
     loop {
         let frame = watch.time(|| resources.begin_frame(&[]));
@@ -86,8 +94,8 @@ fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<[f64; 2]> {
 }
 
 fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<[f64; 2]> {
-    let upload = |_| {
-        let texture = gpu.device.create_texture(&wgpu::TextureDescriptor {
+    let create = || {
+        gpu.device.create_texture(&wgpu::TextureDescriptor {
             label: None,
             size: workload.size(0),
             mip_level_count: workload.levels.len() as u32,
@@ -96,34 +104,34 @@ fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<[f64; 2]> {
             format: workload.format,
             usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST,
             view_formats: &[],
-        });
+        })
+    };
+    let (mut watch, mut textures, mut written) = (Stopwatch::default(), Vec::new(), 0);
+    for _ in 0..workload.count() {
+        let texture = watch.time(create);
         for (mip_level, bytes) in (0..).zip(&workload.levels) {
             let size = workload.size(mip_level);
             let rows = size.height / workload.format.block_dimensions().1;
             let layout =
                 wgpu::TexelCopyBufferLayout { bytes_per_row: Some(bytes.len() as u32 / rows), ..Default::default() };
-            gpu.queue.write_texture(
-                wgpu::TexelCopyTextureInfo { mip_level, ..texture.as_image_copy() },
-                bytes,
-                layout,
-                size,
-            );
+            let target = wgpu::TexelCopyTextureInfo { mip_level, ..texture.as_image_copy() };
+            watch.time(|| gpu.queue.write_texture(target, bytes, layout, size));
+            written += bytes.len();
+            if written >= A_FRAME {
+                written -= A_FRAME;
+                // Its writes leave with the host's own submission, which neither side is charged for.
+                rest(gpu);
+            }
         }
-        texture
-    };
-    let (mut watch, mut textures) = (Stopwatch::default(), Vec::new());
-    while textures.len() < TEXTURES {
-        watch.time(|| {
-            textures.extend((0..TEXTURES_A_FRAME).map(upload));
-            gpu.queue.submit([]);
-        });
-        rest(gpu);
+        textures.push(texture);
     }
+    rest(gpu);
     gpu.wait()?;
     Ok(workload.cost(&watch))
 }
 
-pub(super) fn measure(gpu: &Gpu) -> Result<Measurement> {
-    let workload = Arc::new(Workload::new(gpu));
+/// The textures are BC7 with all their mips, or as many bytes of RGBA8 on a device without BC.
+pub(super) fn measure(gpu: &Gpu, side: u32) -> Result<Measurement> {
+    let workload = Arc::new(Workload::new(gpu, side));
     compare("us/MiB", || with_resident(gpu, &workload), "write_texture", || with_write_texture(gpu, &workload))
 }
