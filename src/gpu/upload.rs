@@ -79,13 +79,15 @@ impl Uploader {
     ) -> Result<()> {
         let create = || slot.get_or_init(|| Arc::new(GpuTexture::new(&self.device, key.as_str(), *info, top)));
         let texture = super::allocate(&self.device, create).await?;
-        for (level, bytes) in (top.get()..).zip(levels) {
-            let row_bytes = info.geometry(level).row_bytes;
-            if self.rules.can_stage(info.format, row_bytes) {
-                self.level(texture, level, bytes).await?;
-            } else {
-                texture.write(&self.queue, level, bytes);
-            }
+        let (staged, written): (Vec<_>, Vec<_>) = (top.get()..)
+            .zip(levels)
+            .partition(|&(level, _)| self.rules.can_stage(info.format, info.geometry(level).row_bytes));
+        // These come first: wgpu deadlocks if one thread writes to a texture while another submits a copy into it.
+        for (level, bytes) in written {
+            texture.write(&self.queue, level, bytes);
+        }
+        for (level, bytes) in staged {
+            self.level(texture, level, bytes).await?;
         }
         Ok(())
     }

@@ -8,6 +8,9 @@ use wgpu::Features;
 
 use crate::output;
 
+/// What wgpu's allocator asks the driver for at a time.
+const BLOCK: u64 = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Compression {
     Bc,
@@ -47,7 +50,8 @@ impl Gpu {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
-            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            // `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
+            memory_hints: wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK },
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))

@@ -309,7 +309,7 @@ impl Run {
                 }
                 Command::Destroy(version, _) => self.witness.destroy(version),
                 Command::CreateArena(arena, _, size) => {
-                    drop(self.witness.arenas.insert(arena, (size.get(), size.get().next_multiple_of(64))))
+                    self.witness.arenas.insert(arena, (size.get(), size.get().next_multiple_of(64)));
                 }
                 Command::DestroyArena(arena, _) => {
                     self.seen.arenas_freed += 1;

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what this machine lacks, and says what it does.
+
+say() {
+    echo "==> $*" >&2
+}
+
+# Installs those of the Debian packages named that are missing.
+need_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian or Ubuntu. If a step fails, install your system's equivalent of: $*"
+        return
+    fi
+    local missing=() package
+    for package in "$@"; do
+        dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -eq 0 ] && return
+    local root=()
+    [ "$(id -u)" -eq 0 ] || root=(sudo)
+    say "Installing ${missing[*]} with apt-get"
+    "${root[@]}" apt-get update -qq
+    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_rust() {
+    [ -x "$HOME/.cargo/bin/cargo" ] && PATH="$PATH:$HOME/.cargo/bin"
+    if ! command -v cargo >/dev/null; then
+        echo "Rust is not installed. Get it from https://rustup.rs and run this again." >&2
+        exit 1
+    fi
+    command -v c++ >/dev/null || need_packages g++
+}
+
+# Mesa's package has drivers for AMD and Intel cards, and lavapipe for machines without a GPU.
+need_vulkan() {
+    [ "$(uname)" = Linux ] || return 0
+    compgen -G '/usr/share/vulkan/icd.d/*.json' >/dev/null || compgen -G '/etc/vulkan/icd.d/*.json' >/dev/null ||
+        need_packages mesa-vulkan-drivers
+    need_packages libvulkan1
+    # Mesa prints a complaint for each device that it opens without this.
+    export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}"
+}
+
+# What winit loads at run time to open a window on X11.
+need_window_libraries() {
+    [ "$(uname)" = Linux ] || return 0
+    need_packages libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0
+}

@@ -1,0 +1,149 @@
+use std::path::Path;
+
+use image::{ImageFormat, RgbaImage};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::encode::{Ktx2, encode, noise, png};
+use crate::support::gltf::Gltf;
+use crate::support::resident;
+
+const TEAL: [u8; 4] = [20, 130, 140, 255];
+const FLY: &str = "fly scenes/square.glb --path path.json --resolution 64x64";
+
+/// An unlit square, whose image is outside its folder, and a path that faces it.
+fn folder() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let mut square = Gltf::squares([("../teal.png", [0.0; 3])]);
+    square.json["materials"][0]["extensions"] = json!({"KHR_materials_unlit": {}});
+    let key = |seconds: f64, z: f64| json!({"seconds": seconds, "eye": [0, 0, z], "target": [0, 0, 0]});
+    std::fs::create_dir(folder.path().join("scenes")).unwrap();
+    write(folder.path(), "scenes/square.glb", square.glb());
+    write(folder.path(), "teal.png", png(256, TEAL));
+    write(folder.path(), "path.json", json!({"keys": [key(0.0, 4.0), key(0.1, 2.0)]}).to_string());
+    folder
+}
+
+fn write(folder: &Path, name: &str, bytes: impl AsRef<[u8]>) {
+    std::fs::write(folder.join(name), bytes).unwrap();
+}
+
+fn picture(folder: &TempDir, name: &str) -> RgbaImage {
+    image::open(folder.path().join(name)).unwrap().into_rgba8()
+}
+
+#[test]
+fn fly_reports_every_key_and_shows_an_unlit_colour_exactly() {
+    let folder = folder();
+    let report = resident(folder.path(), &format!("{FLY} --budget 1.5m --screenshot a.png --json")).exits(0).json();
+    assert_eq!(picture(&folder, "a.png").get_pixel(32, 32).0, TEAL);
+    assert_eq!([&report["frames"], &report["budget_bytes"], &report["fallback_frames"]], [7, 3 << 19, 0]);
+    let numbers = "content_bytes texture_bytes peak_device_bytes demand_bytes/p50 demand_bytes/max first_frame_ms \
+        update_ms/p50 update_ms/p99 update_ms/max coverage/mean coverage/worst coverage/last read_bytes \
+        uploaded_bytes reloads backward_reads validation_errors leaked_bytes";
+    for key in numbers.split_whitespace() {
+        assert!(report.pointer(&format!("/{key}")).is_some_and(|value| value.is_number()), "{key}");
+    }
+    assert!(report["adapter"].is_string() && report["failed_assets"] == json!([]));
+}
+
+#[test]
+fn a_scene_with_a_failed_part_is_drawn_and_exits_with_1() {
+    let folder = folder();
+    let run = resident(folder.path(), &format!("{FLY} --root scenes --screenshot a.png --json")).exits(1);
+    assert_eq!(run.complains("outside").json()["failed_assets"][0]["key"], "../teal.png");
+    assert!(picture(&folder, "a.png").pixels().any(|pixel| pixel[0] > 200 && pixel[1] < 50), "there is no magenta");
+}
+
+#[test]
+fn a_refused_budget_is_answered_with_one_that_works() {
+    let folder = folder();
+    let run = resident(folder.path(), &format!("{FLY} --budget 30KiB")).exits(1);
+    let advice = run.stderr.split("the budget to ").nth(1).expect(&run.stderr).split(',').next().unwrap();
+    let flight = format!("{FLY} --budget {} --resolution 512x512", advice.replace(' ', "")).replacen(
+        "--resolution 64x64",
+        "",
+        1,
+    );
+    resident(folder.path(), &flight).exits(0);
+    resident(folder.path(), &format!("{flight} --min-coverage 0.9")).exits(1).complains("below 0.9");
+}
+
+#[test]
+fn check_goes_on_after_a_bad_file_and_keeps_the_order() {
+    let folder = folder();
+    write(folder.path(), "bad.png", &png(64, TEAL)[..60]);
+    let lines = resident(folder.path(), "check --json bad.png scenes missing.glb teal.png").exits(1).lines();
+    assert_eq!(lines.iter().map(|line| line["ok"].as_bool().unwrap()).collect::<Vec<_>>(), [false, true, false, true]);
+    assert!(lines[0]["error"].as_str().unwrap().contains("cut short"));
+    assert_eq!(
+        [&lines[1]["triangles"], &lines[3]["width"], &lines[3]["stored_mips"], &lines[3]["mips"]],
+        [2, 256, 1, 9]
+    );
+    assert_eq!(lines[1]["bounds"], json!([[-1.0, -1.0, 0.0], [1.0, 1.0, 0.0]]));
+}
+
+#[test]
+fn check_reads_a_level_back_with_the_values_that_went_in() {
+    let folder = folder();
+    let image = RgbaImage::from_raw(37, 21, noise(37 * 21 * 4, 5)).unwrap();
+    write(folder.path(), "noise.png", encode(image.clone(), ImageFormat::Png));
+    write(folder.path(), "levels.ktx2", Ktx2::numbered(16, 9).bytes());
+    resident(folder.path(), "check noise.png --png a.png").exits(0);
+    assert!(picture(&folder, "a.png") == image);
+    resident(folder.path(), "check levels.ktx2 --png b.png --level 2").exits(0);
+    assert_eq!(picture(&folder, "b.png").into_raw(), [2, 9, 0, 255].repeat(16));
+    resident(folder.path(), "check levels.ktx2 --png b.png --level 5").exits(1);
+}
+
+#[test]
+fn wrong_usage_exits_with_2_and_every_command_has_an_example() {
+    let folder = folder();
+    for wrong in ["", "fly", "fly a.glb --budget lots", "fly a.glb --latency 5", "fly a.glb --fps 0", "bench speed"] {
+        resident(folder.path(), wrong).exits(2);
+    }
+    for command in ["", "demo", "view", "fly", "check", "bench"] {
+        assert!(resident(folder.path(), &format!("{command} --help")).exits(0).stdout.contains("Example"));
+    }
+    resident(folder.path(), "view scenes/square.glb").exits(1).complains("no display");
+}
+
+#[test]
+fn bench_gives_a_figure_beside_its_baseline() {
+    let line = resident(Path::new(env!("CARGO_TARGET_TMPDIR")), "bench upload_cost --json").exits(0).json();
+    assert_eq!([&line["name"], &line["unit"], &line["baseline"]], ["upload_cost", "us/MiB", "write_texture"]);
+    assert!(["value", "baseline_value"].iter().all(|key| line[key].as_f64().unwrap() > 0.0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn view_shows_the_scene_in_a_window() {
+    use std::io::BufRead as _;
+    use std::process::{Child, Command, Stdio};
+
+    struct Running(Child);
+    impl Drop for Running {
+        fn drop(&mut self) {
+            let _ = (self.0.kill(), self.0.wait());
+        }
+    }
+
+    let folder = folder();
+    let mut server = Command::new("Xvfb");
+    server.args(["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24", "-fbdir"]).arg(folder.path());
+    let mut server = Running(server.stdout(Stdio::piped()).spawn().expect("scripts/test installs Xvfb"));
+    let display = std::io::BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
+    viewer.args(["view", "scenes/square.glb"]).current_dir(&folder);
+    let mut viewer =
+        Running(viewer.env("DISPLAY", format!(":{display}")).env_remove("WAYLAND_DISPLAY").spawn().unwrap());
+
+    let started = std::time::Instant::now();
+    loop {
+        let screen = std::fs::read(folder.path().join("Xvfb_screen0")).unwrap();
+        if screen.rchunks(4).filter(|pixel| pixel.starts_with(&[TEAL[2], TEAL[1], TEAL[0]])).count() > 20_000 {
+            break;
+        }
+        assert!(viewer.0.try_wait().unwrap().is_none() && started.elapsed() < crate::support::PATIENCE);
+    }
+}

@@ -1,0 +1,43 @@
+//! Files from other people's tools, in the folder that `RESIDENT_CORPUS` names.
+
+use std::io::Write as _;
+use std::path::PathBuf;
+
+use crate::support::{psnr, resident};
+
+pub fn corpus() -> Option<PathBuf> {
+    let corpus = std::env::var_os("RESIDENT_CORPUS").map(|path| std::fs::canonicalize(path).expect("RESIDENT_CORPUS"));
+    if corpus.is_none() {
+        // Not `eprintln`, which the test runner hides.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "{test} checks nothing: RESIDENT_CORPUS is not set").unwrap();
+    }
+    corpus
+}
+
+#[test]
+fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
+    let Some(corpus) = corpus() else { return };
+    let scenes = [
+        "DutchShip/dutch_ship_medium_1k.gltf",
+        "FlightHelmet/FlightHelmet.gltf",
+        "IridescentDishWithOlives/IridescentDishWithOlives.gltf",
+    ];
+    let compare = |scene: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let fly = |options: &str| {
+            let scene = corpus.join("scenes").join(scene);
+            let flight = format!("fly {} --fps 0.5 --no-draw --json --screenshot a.png {options}", scene.display());
+            let report = resident(folder.path(), &flight).exits(0).json();
+            (report, image::open(folder.path().join("a.png")).unwrap().into_rgba8())
+        };
+        let (whole, reference) = fly("--reference");
+        let [content, textures] = ["content_bytes", "texture_bytes"].map(|key| whole[key].as_u64().unwrap());
+        let budget = content - textures + textures / 4;
+        let (report, streamed) = fly(&format!("--budget {budget} --settle"));
+        assert!(report["peak_device_bytes"].as_u64().unwrap() <= budget);
+        assert!(psnr(&streamed, &reference) >= 30.0, "{scene}");
+    };
+    // A flight mostly waits for its next frame to be due.
+    std::thread::scope(|scope| drop(scenes.map(|scene| scope.spawn(move || compare(scene)))));
+}

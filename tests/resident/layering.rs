@@ -1,0 +1,38 @@
+//! A layer uses only those before it.
+
+use std::path::Path;
+
+/// Each layer's modules, and what it must not mention.
+const LAYERS: &[(&[&str], &[&str])] = &[
+    (&["units", "identity", "error", "platform", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
+    (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
+    (&["residency"], &["wgpu", "std::fs", "std::io", "std::thread", "Instant", "SystemTime", "crate::source"]),
+    (&["gpu", "loader"], &["Residency", "Demand", "Coverage"]),
+    (&["frame", "resources"], &[]),
+];
+
+#[test]
+fn no_module_knows_what_its_layer_must_not() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut checked = 0;
+    for file in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
+        let module = file.path().strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap();
+        let module = module.trim_end_matches(".rs");
+        if module == "lib" || module == "bin" {
+            continue;
+        }
+        let layer = LAYERS.iter().position(|(modules, _)| modules.contains(&module));
+        let layer = layer.unwrap_or_else(|| panic!("{module} is in no layer"));
+        let later = LAYERS[layer + 1..].iter().flat_map(|(modules, _)| *modules).map(|it| format!("crate::{it}"));
+        // Grouped paths and the crate's re-exports would hide where a name comes from.
+        let hidden = ('A'..='Z').chain(['{', '*']).map(|first| format!("crate::{first}"));
+        let forbidden: Vec<_> = later.chain(hidden).chain(LAYERS[layer].1.iter().map(|it| it.to_string())).collect();
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
+            let found = forbidden.iter().find(|name| line.contains(*name));
+            assert!(found.is_none(), "{} mentions {found:?}: {line}", file.path().display());
+        }
+        checked += 1;
+    }
+    assert!(checked > 50);
+}

@@ -1,0 +1,85 @@
+//! Writes texture files.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageFormat, RgbaImage};
+
+/// Vulkan's numbers for formats.
+pub const RGBA8: u32 = 37;
+pub const BC1: u32 = 133;
+pub const BC7: u32 = 145;
+
+pub fn encode(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut file = Cursor::new(Vec::new());
+    image.into().write_to(&mut file, format).unwrap();
+    file.into_inner()
+}
+
+pub fn png(side: u32, colour: [u8; 4]) -> Vec<u8> {
+    encode(RgbaImage::from_pixel(side, side, colour.into()), ImageFormat::Png)
+}
+
+pub fn noise(len: usize, seed: u64) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+#[derive(Clone, Default)]
+pub struct Ktx2 {
+    pub format: u32,
+    /// Width, height and depth; the last is 0 unless it is a volume.
+    pub size: [u32; 3],
+    pub layers: u32,
+    pub cube: bool,
+    pub zstd: bool,
+    pub levels: Vec<Vec<u8>>,
+}
+
+impl Ktx2 {
+    /// A whole 2D chain of random texels or blocks.
+    pub fn noise(format: u32, width: u32, height: u32) -> Self {
+        let (block, bytes) = match format {
+            RGBA8 => (1, 4),
+            BC1 => (4, 8),
+            _ => (4, 16),
+        };
+        let blocks = |side: u32, level: u32| (side >> level).max(1).div_ceil(block) as usize;
+        let level = |level| noise(blocks(width, level) * blocks(height, level) * bytes, level.into());
+        let levels = (0..=width.max(height).ilog2()).map(level).collect();
+        Self { format, size: [width, height, 0], levels, ..Self::default() }
+    }
+
+    /// A linear chain in which every texel of a level is `[level, tag, 0, 255]`.
+    pub fn numbered(side: u32, tag: u8) -> Self {
+        let level = |level: u32| [level as u8, tag, 0, 255].repeat((side as usize >> level).pow(2));
+        Self {
+            format: RGBA8,
+            size: [side, side, 0],
+            levels: (0..=side.ilog2()).map(level).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let ([width, height, depth], count) = (self.size, self.levels.len());
+        let (faces, scheme) = (if self.cube { 6 } else { 1 }, if self.zstd { 2 } else { 0 });
+        let fields = [self.format, 1, width, height, depth, self.layers, faces, count as u32, scheme];
+        let mut file = [b"\xABKTX 20\xBB\r\n\x1A\n", bytemuck::cast_slice::<_, u8>(&fields)].concat();
+        file.resize(80 + 24 * count, 0);
+        for (level, bytes) in self.levels.iter().enumerate().rev() {
+            let stored = if self.zstd { zstd::bulk::compress(bytes, 1).unwrap() } else { bytes.clone() };
+            file.resize(file.len().next_multiple_of(16), 0);
+            let entry = [file.len(), stored.len(), bytes.len()].map(|number| number as u64);
+            file[80 + 24 * level..][..24].copy_from_slice(bytemuck::bytes_of(&entry));
+            file.extend(stored);
+        }
+        file
+    }
+}
+
+impl From<Ktx2> for Vec<u8> {
+    fn from(texture: Ktx2) -> Self {
+        texture.bytes()
+    }
+}

@@ -1,0 +1,65 @@
+//! Files in memory, whose reads are logged and can be held back.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+use resident::{Chunk, Key, Source};
+
+#[derive(Clone, Default)]
+pub struct Files(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    files: HashMap<String, (Vec<u8>, u64)>,
+    reads: Vec<(String, Range<u64>)>,
+    /// Reads wait while this is `Some`.
+    held: Option<Vec<Waker>>,
+}
+
+impl Files {
+    pub fn put(&self, name: &str, bytes: impl Into<Vec<u8>>) {
+        let (bytes, mut hasher) = (bytes.into(), DefaultHasher::new());
+        bytes.hash(&mut hasher);
+        self.0.lock().files.insert(name.into(), (bytes, hasher.finish()));
+    }
+
+    pub fn remove(&self, name: &str) {
+        self.0.lock().files.remove(name);
+    }
+
+    pub fn reads_of(&self, name: &str) -> Vec<Range<u64>> {
+        self.0.lock().reads.iter().filter(|(read, _)| read == name).map(|(_, range)| range.clone()).collect()
+    }
+
+    pub fn hold(&self) {
+        self.0.lock().held.get_or_insert_default();
+    }
+
+    pub fn release(&self) {
+        let held = self.0.lock().held.take();
+        held.into_iter().flatten().for_each(Waker::wake);
+    }
+}
+
+impl Source for Files {
+    async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
+        std::future::poll_fn(|context| {
+            let state = &mut *self.0.lock();
+            if let Some(held) = &mut state.held {
+                held.push(context.waker().clone());
+                return Poll::Pending;
+            }
+            state.reads.push((key.path().into(), range.clone()));
+            let chunk = state.files.get(key.path()).map(|(bytes, revision)| {
+                let [start, end] = [range.start, range.end].map(|at| bytes.len().min(at as usize));
+                Chunk::new(bytes[start..end].to_vec(), bytes.len() as u64, *revision)
+            });
+            Poll::Ready(chunk.ok_or(std::io::ErrorKind::NotFound.into()))
+        })
+        .await
+    }
+}

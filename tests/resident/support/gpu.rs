@@ -1,0 +1,163 @@
+//! A device, and ways to see what is on it. A wgpu error panics, as it does by default.
+
+use wgpu::{Backends, Features};
+
+#[derive(Clone)]
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+}
+
+impl Gpu {
+    /// The usual adapter, with BC.
+    pub fn new() -> Self {
+        Self::open(Backends::from_env().unwrap_or_default(), Features::TEXTURE_COMPRESSION_BC, |limits| limits)
+    }
+
+    pub fn open(backends: Backends, features: Features, limits: impl FnOnce(wgpu::Limits) -> wgpu::Limits) -> Self {
+        // Two threads that initialise Mesa at once can crash it.
+        static OPENING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+        let _alone = OPENING.lock();
+        let descriptor =
+            wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() };
+        let instance = wgpu::Instance::new(descriptor);
+        let adapter = pollster::block_on(instance.request_adapter(&Default::default()))
+            .expect("these tests need an adapter; scripts/test installs a software one");
+        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+            required_features: features,
+            required_limits: limits(adapter.limits()),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        }))
+        .unwrap();
+        Self { device, queue }
+    }
+
+    pub fn wait(&self) {
+        self.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+    }
+
+    pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    }
+
+    pub fn texture(&self, side: u32, usage: wgpu::TextureUsages) -> wgpu::Texture {
+        self.device.create_texture(&wgpu::TextureDescriptor {
+            label: Some("host texture"),
+            size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format: wgpu::TextureFormat::Rgba8Unorm,
+            usage,
+            view_formats: &[],
+        })
+    }
+
+    /// Submits what `record` copies into a buffer, and returns what waits for the bytes.
+    pub fn start_read(
+        &self,
+        size: u64,
+        record: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
+    ) -> Box<dyn FnOnce() -> Vec<u8>> {
+        let buffer = self.buffer(size, wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        record(&mut encoder, &buffer);
+        self.queue.submit([encoder.finish()]);
+        let gpu = self.clone();
+        Box::new(move || {
+            let (sender, mapped) = std::sync::mpsc::channel();
+            buffer.map_async(wgpu::MapMode::Read, .., move |result| sender.send(result).unwrap());
+            gpu.wait();
+            mapped.recv().unwrap().unwrap();
+            buffer.get_mapped_range(..).unwrap().to_vec()
+        })
+    }
+
+    pub fn read<T: bytemuck::Pod>(&self, slice: wgpu::BufferSlice) -> Vec<T> {
+        let bytes = self.start_read(slice.size(), |encoder, into| {
+            encoder.copy_buffer_to_buffer(slice.buffer(), slice.offset(), into, 0, slice.size());
+        });
+        bytes().chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+    }
+
+    /// The bytes of every layer of a level, without padding.
+    pub fn level(&self, texture: &wgpu::Texture, mip_level: u32) -> Vec<u8> {
+        let format = texture.format();
+        let size = texture.size().mip_level_size(mip_level, texture.dimension()).physical_size(format);
+        let row = size.width / format.block_dimensions().0 * format.block_copy_size(None).unwrap();
+        let (pitch, rows) = (row.next_multiple_of(256), size.height / format.block_dimensions().1);
+        let padded = self.start_read((pitch * rows * size.depth_or_array_layers).into(), |encoder, buffer| {
+            let layout =
+                wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(pitch), rows_per_image: Some(rows) };
+            let from = wgpu::TexelCopyTextureInfo { mip_level, ..texture.as_image_copy() };
+            encoder.copy_texture_to_buffer(from, wgpu::TexelCopyBufferInfo { buffer, layout }, size);
+        });
+        padded().chunks(pitch as usize).flat_map(|line| &line[..row as usize]).copied().collect()
+    }
+
+    /// A pipeline that evaluates a WGSL expression of `i` for each of many `i`. The declarations are in group 0.
+    pub fn probe(&self, declarations: &str, expression: &str) -> wgpu::ComputePipeline {
+        let source = format!(
+            "{declarations}
+            @group(1) @binding(0) var<storage, read_write> results: array<vec4f>;
+            @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{
+                let i = id.x;
+                results[i] = vec4f({expression});
+            }}"
+        );
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+            entry_point: None,
+            compilation_options: Default::default(),
+            cache: None,
+        })
+    }
+
+    pub fn evaluate(&self, probe: &wgpu::ComputePipeline, group: &wgpu::BindGroup, count: u32) -> Vec<[f32; 4]> {
+        let results = self.buffer(16 * u64::from(count), wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC);
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        pass.set_pipeline(probe);
+        pass.set_bind_group(0, group, &[]);
+        pass.set_bind_group(1, &self.group(&probe.get_bind_group_layout(1), &[results.as_entire_binding()]), &[]);
+        pass.dispatch_workgroups(count, 1, 1);
+        drop(pass);
+        self.queue.submit([encoder.finish()]);
+        self.read(results.slice(..))
+    }
+
+    pub fn group(&self, layout: &wgpu::BindGroupLayout, resources: &[wgpu::BindingResource]) -> wgpu::BindGroup {
+        let entries = (0..).zip(resources).map(|(binding, it)| wgpu::BindGroupEntry { binding, resource: it.clone() });
+        let entries = &entries.collect::<Vec<_>>();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+    }
+
+    /// What a shader reads from the first texel of each level of a 2D view, as bytes.
+    pub fn first_texels(&self, view: &wgpu::TextureView) -> Vec<[u8; 4]> {
+        let probe = self.probe("@group(0) @binding(0) var t: texture_2d<f32>;", "textureLoad(t, vec2u(0), i32(i))");
+        let group = self.group(&probe.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]);
+        let texels = self.evaluate(&probe, &group, view.texture().mip_level_count());
+        texels.into_iter().map(|texel| texel.map(|value| (value * 255.0).round() as u8)).collect()
+    }
+
+    pub fn is_destroyed(&self, texture: &wgpu::Texture) -> bool {
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
+        let _view = texture.create_view(&Default::default());
+        pollster::block_on(scope.pop()).is_some()
+    }
+
+    /// What wgpu's allocator holds under the names that `counts` accepts.
+    pub fn allocated(&self, counts: impl Fn(&str) -> bool) -> u64 {
+        let report = self.device.generate_allocator_report().expect("this back end has an allocator report");
+        report.allocations.iter().filter(|it| counts(&it.name)).map(|it| it.size).sum()
+    }
+
+    /// The allocator's figure for the library's textures and geometry.
+    pub fn allocated_on_device(&self) -> u64 {
+        self.allocated(|name| name.starts_with("resident ") && name != "resident staging")
+    }
+}

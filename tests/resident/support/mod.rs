@@ -1,0 +1,13 @@
+//! What the tests stand on. None of it uses the library's own code for what it checks.
+
+pub mod encode;
+mod files;
+pub mod gltf;
+mod gpu;
+mod rig;
+mod shell;
+
+pub use files::Files;
+pub use gpu::Gpu;
+pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
+pub use shell::{psnr, resident};

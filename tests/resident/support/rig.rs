@@ -1,0 +1,88 @@
+//! A manager on a device of its own.
+
+use std::time::{Duration, Instant};
+
+use resident::{Asset, AssetType, Budget, Bytes, Config, Error, Frame, Resources, View};
+
+use super::{Files, Gpu};
+
+/// Only a test that is going to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Rig {
+    pub gpu: Gpu,
+    pub files: Files,
+    pub resources: Resources,
+}
+
+pub fn config(mib: u64) -> Config {
+    Config::new(Budget::device(Bytes::mib(mib)))
+}
+
+/// Runs `test` with workers and without, and each time ends with nothing charged.
+pub fn each_rig(config: Config, test: impl Fn(&Rig)) {
+    each_rig_on(&Gpu::new(), config, test);
+}
+
+pub fn each_rig_on(gpu: &Gpu, config: Config, test: impl Fn(&Rig)) {
+    for workers in [0, 2] {
+        println!("with {workers} workers");
+        let rig = Rig::new(gpu, config.clone().workers(workers));
+        test(&rig);
+        rig.finish();
+    }
+}
+
+/// A camera on the z axis, on which a square of side 2 at the origin is `pixels` wide.
+pub fn facing(pixels: f32) -> View {
+    View::perspective([0.0, 0.0, 2048.0 / pixels], [0.0; 3], [0.0, 1.0, 0.0], 90f32.to_radians(), [2048; 2])
+}
+
+impl Rig {
+    pub fn new(gpu: &Gpu, config: Config) -> Self {
+        let files = Files::default();
+        let resources = Resources::new(&gpu.device, &gpu.queue, files.clone(), config).unwrap();
+        Self { gpu: gpu.clone(), files, resources }
+    }
+
+    pub fn finish(self) {
+        assert_eq!(self.resources.shutdown(PATIENCE).total(), Bytes::ZERO, "something leaked");
+    }
+
+    /// Runs frames until one is `done`.
+    #[track_caller]
+    pub fn until(&self, views: &[View], mut done: impl FnMut(&Frame) -> bool) -> Frame {
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            let frame = self.resources.begin_frame(views);
+            if done(&frame) {
+                return frame;
+            }
+            std::thread::yield_now();
+        }
+        panic!("it never happened: {:?}", self.resources);
+    }
+
+    #[track_caller]
+    pub fn settle(&self, views: &[View]) -> Frame {
+        self.until(views, Frame::is_settled)
+    }
+
+    /// Adds a file, and loads it whole.
+    #[track_caller]
+    pub fn load<T: AssetType>(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Asset<T> {
+        self.try_load(name, bytes).unwrap()
+    }
+
+    pub fn try_load<T: AssetType>(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Result<Asset<T>, Error> {
+        self.files.put(name, bytes);
+        let asset = self.resources.load(name);
+        self.resources.wait(&asset, PATIENCE).map(|()| asset)
+    }
+
+    /// Adds a file, and streams it.
+    pub fn stream<T: AssetType>(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Asset<T> {
+        self.files.put(name, bytes);
+        self.resources.stream(name)
+    }
+}

@@ -1,0 +1,53 @@
+//! Runs the command.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub struct Run {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs `resident` in `folder`, without a display. Arguments are separated by spaces.
+pub fn resident(folder: &Path, arguments: &str) -> Run {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
+    command.current_dir(folder).args(arguments.split_whitespace());
+    command.env("XDG_CACHE_HOME", folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(!stderr.contains("panicked"), "{arguments}: {stderr}");
+    Run { status: output.status.code().expect("it was killed"), stdout, stderr }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn complains(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{}", self.stderr);
+        self
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// Over the colour channels, in decibels.
+pub fn psnr(a: &image::RgbaImage, b: &image::RgbaImage) -> f64 {
+    assert_eq!(a.dimensions(), b.dimensions());
+    let channels = a.pixels().zip(b.pixels()).flat_map(|(a, b)| (0..3).map(|at| f64::from(a[at]) - f64::from(b[at])));
+    let mean = channels.map(|error| error * error).sum::<f64>() / f64::from(3 * a.width() * a.height());
+    10.0 * (255.0 * 255.0 / mean).log10()
+}
