@@ -24,6 +24,6 @@ fn embed_draws_in_its_budget_what_it_draws_with_room_for_everything() {
     assert!(report.contains("of 8.0 MiB"), "{report}");
     assert!(psnr(&picture, &run("embed", &["64MiB"]).0) > 40.0);
     assert!(psnr(&picture, &run("embed", &["300KiB"]).0) < 40.0, "the tails alone look as good");
-    let [red, green, blue, _] = picture.get_pixel(110, 230).0;
+    let [red, green, blue, _] = picture.get_pixel(65, 225).0;
     assert!(red > green + 20 && green.abs_diff(blue) < 12, "the red crate is not there");
 }
