@@ -8,8 +8,8 @@ use crate::support::{psnr, resident};
 pub fn corpus() -> Option<PathBuf> {
     let corpus = std::env::var_os("RESIDENT_CORPUS").map(|path| std::fs::canonicalize(path).expect("RESIDENT_CORPUS"));
     if corpus.is_none() {
-        // Not `eprintln`, which the test runner hides.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
+        #[expect(clippy::explicit_write, reason = "the test runner hides `eprintln`")]
         writeln!(std::io::stderr(), "{test} checks nothing: RESIDENT_CORPUS is not set").unwrap();
     }
     corpus
