@@ -16,7 +16,7 @@ fn frame(criterion: &mut Criterion) {
     resources.wait(&crates, Duration::MAX).unwrap();
     let at = |index: u32| glam::vec3((index % 32) as f32 - 16.0, 0.0, (index / 32) as f32 - 16.0) * 25.0;
     let transforms = (0..1024).map(|index| glam::Mat4::from_translation(at(index)).to_cols_array_2d());
-    let _placed: Vec<_> = transforms.map(|transform| resources.place(&crates, transform)).collect();
+    let placed: Vec<_> = transforms.map(|transform| resources.place(&crates, transform)).collect();
     let view = |x: f32| View::perspective([x, 2.0, 9.0], [x, 1.0, 0.0], [0.0, 1.0, 0.0], 1.0, [1920, 1080]);
 
     let mut group = criterion.benchmark_group("begin_frame with 7,168 instances");
@@ -24,6 +24,16 @@ fn frame(criterion: &mut Criterion) {
     group.bench_function("still camera", |b| b.iter(|| resources.begin_frame(&[view(0.0)])));
     let mut xs = (0..1000).map(|step| step as f32 * 1e-5).cycle();
     group.bench_function("moving camera", |b| b.iter(|| resources.begin_frame(&[view(xs.next().unwrap())])));
+    let mut lifts = (0..1000).map(|step| step as f32 * 1e-5).cycle();
+    group.bench_function("1,024 moving placements", |b| {
+        b.iter(|| {
+            let lift = glam::Vec3::Y * lifts.next().unwrap();
+            for (index, placement) in (0..).zip(&placed) {
+                placement.set_transform(glam::Mat4::from_translation(at(index) + lift).to_cols_array_2d());
+            }
+            resources.begin_frame(&[view(0.0)])
+        });
+    });
     group.finish();
 
     let frame = resources.begin_frame(&[]);

@@ -47,3 +47,17 @@ need_window_libraries() {
     [ "$(uname)" = Linux ] || return 0
     need_packages libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0
 }
+
+# Debian 12's lavapipe has no texture arrays, ETC2 or ASTC. Chromium's software adapter has.
+need_swiftshader() {
+    [ "$(uname)" = Linux ] || return 0
+    local driver=/usr/lib/chromium/vk_swiftshader_icd.json
+    if [ ! -f "$driver" ] && grep -qx ID=debian /etc/os-release; then
+        need_packages chromium-common
+    fi
+    if [ -f "$driver" ]; then
+        export VK_ADD_DRIVER_FILES="$driver"
+    else
+        say "SwiftShader is not installed. The tests of tables need an adapter with texture arrays"
+    fi
+}

@@ -48,17 +48,22 @@ mod source;
 mod units;
 
 pub use assets::{
-    AlphaMode, Attribute, Bounds, ColorSpace, Instance, Material, MaterialTexture, Mesh, MeshData, Mips, Model,
-    ModelMesh, Node, Primitive, Role, Sampler, Texture, TextureInfo, TextureSettings, VertexLayout,
+    AlphaMode, Attribute, Bounds, ColorSpace, Instance, Material, MaterialTexture, Mesh, MeshData, MeshSettings, Mips,
+    Model, ModelMesh, ModelSettings, Node, Primitive, Residence, Role, Sampler, Texels, Texture, TextureInfo,
+    TextureSettings, VertexLayout,
 };
 pub use budget::{Account, Budget, Domain, Usage};
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
-pub use gpu::{Binding, Fallback};
+pub use gpu::Fallback;
 pub use identity::{Handle, Key};
+pub use loader::TextureData;
 pub use platform::{MaybeSend, MaybeSync};
 pub use residency::{Coverage, Demand, Shortfall, State, View};
-pub use resources::{Asset, AssetType, BindGroup, Config, Counters, Placement, Resources};
+pub use resources::{
+    Asset, AssetType, BindGroup, Binding, Charge, Config, Content, Counters, Placement, Resources, TableSlot,
+    TextureTable,
+};
 pub use source::{Chunk, Dir, Source};
 pub use units::{Bytes, MipLevel};
 pub use wgpu;
@@ -70,5 +75,6 @@ pub const IDENTITY: [[f32; 4]; 4] =
 /// Makes the code in the manual part of the tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/streaming.md")]
 struct Manual;

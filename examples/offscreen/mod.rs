@@ -32,7 +32,11 @@ pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height
 impl Screen {
     pub fn open(required_features: wgpu::Features) -> Result<Self> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-        let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
+        let usual = pollster::block_on(instance.request_adapter(&Default::default()))?;
+        let mut adapters =
+            [usual].into_iter().chain(pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all())));
+        let adapter = adapters.find(|adapter| adapter.features().contains(required_features));
+        let adapter = adapter.ok_or_else(|| format!("no adapter has {}", required_features))?;
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features,
             required_limits: adapter.limits(),

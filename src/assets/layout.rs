@@ -1,6 +1,8 @@
 use std::fmt;
 
-use wgpu::{VertexAttribute, VertexFormat};
+use wgpu::{BufferUsages, IndexFormat, VertexAttribute, VertexFormat};
+
+use crate::units::Bytes;
 
 /// A value that every vertex has, named as in glTF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +22,9 @@ pub enum Attribute {
     Joints(u8),
     /// `WEIGHTS_n`. Zero where a mesh has none.
     Weights(u8),
+    /// One of the host's own, by its name in the file: `Custom("_WIND")`. A mesh that has none is refused, unless the
+    /// layout has a [default](VertexLayout::default_value) for it.
+    Custom(&'static str),
 }
 
 impl Attribute {
@@ -31,6 +36,12 @@ impl Attribute {
             Self::Color(_) => [1.0; 4],
             _ => [0.0; 4],
         }
+    }
+
+    /// Fills a value up to four components.
+    pub(crate) fn widen<const N: usize>(self, value: [f32; N]) -> [f32; 4] {
+        let default = self.usual_default();
+        std::array::from_fn(|index| value.get(index).copied().unwrap_or(default[index]))
     }
 }
 
@@ -44,6 +55,7 @@ impl fmt::Display for Attribute {
             Self::Color(set) => write!(f, "COLOR_{set}"),
             Self::Joints(set) => write!(f, "JOINTS_{set}"),
             Self::Weights(set) => write!(f, "WEIGHTS_{set}"),
+            Self::Custom(name) => f.write_str(name),
         }
     }
 }
@@ -51,7 +63,7 @@ impl fmt::Display for Attribute {
 /// The vertices that the host's shaders take. Every mesh is converted to it, on a worker.
 ///
 /// Attributes are interleaved and get shader locations in the order given. The default is position, normal and the
-/// first texture coordinates, all as `f32`.
+/// first texture coordinates, all as `f32`, with 32-bit indices.
 ///
 /// ```
 /// use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4};
@@ -67,6 +79,11 @@ impl fmt::Display for Attribute {
 #[derive(Clone, Debug, PartialEq)]
 pub struct VertexLayout {
     pub(crate) streams: Vec<Stream>,
+    defaults: Vec<(Attribute, [f32; 4])>,
+    pub(crate) index_format: IndexFormat,
+    pub(crate) usages: BufferUsages,
+    /// The first sizes of the vertex buffer and the index buffer, if there is to be only one of each.
+    pub(crate) single_arena: Option<[Bytes; 2]>,
 }
 
 /// The attributes that share one vertex buffer.
@@ -90,7 +107,8 @@ impl Default for VertexLayout {
 impl VertexLayout {
     /// A layout of interleaved `attributes`.
     pub fn new(attributes: impl IntoIterator<Item = (Attribute, VertexFormat)>) -> Self {
-        Self { streams: Vec::new() }.stream(attributes)
+        let (streams, defaults, usages) = (Vec::new(), Vec::new(), BufferUsages::empty());
+        Self { streams, defaults, index_format: IndexFormat::Uint32, usages, single_arena: None }.stream(attributes)
     }
 
     /// Adds another vertex buffer. Its shader locations follow on from the last one's.
@@ -108,6 +126,36 @@ impl VertexLayout {
         self
     }
 
+    /// The value for meshes that lack `attribute`. With one for normals or tangents, those are not generated.
+    #[must_use]
+    pub fn default_value<const N: usize>(mut self, attribute: Attribute, value: [f32; N]) -> Self {
+        self.defaults.insert(0, (attribute, attribute.widen(value)));
+        self
+    }
+
+    /// The format of all indices. With 16 bits, a mesh of more than 65,535 vertices is refused.
+    #[must_use]
+    pub fn index_format(mut self, format: IndexFormat) -> Self {
+        self.index_format = format;
+        self
+    }
+
+    /// Usages for the vertex and index buffers besides their own, such as `STORAGE` for vertex pulling.
+    #[must_use]
+    pub fn usages(mut self, usages: BufferUsages) -> Self {
+        self.usages = usages;
+        self
+    }
+
+    /// Keeps all meshes, the fallbacks too, in one vertex buffer and one index buffer, which start with these sizes.
+    ///
+    /// When they are full, every mesh moves to larger ones. The budget must hold the old and the new for that.
+    #[must_use]
+    pub fn single_arena(mut self, vertices: Bytes, indices: Bytes) -> Self {
+        self.single_arena = Some([vertices, indices]);
+        self
+    }
+
     /// What [`wgpu::VertexState::buffers`] takes.
     pub fn buffers(&self) -> Vec<Option<wgpu::VertexBufferLayout<'_>>> {
         let step_mode = wgpu::VertexStepMode::Vertex;
@@ -121,8 +169,18 @@ impl VertexLayout {
         self.streams.iter().flat_map(|stream| stream.meanings.iter().copied())
     }
 
-    pub(crate) fn has(&self, attribute: Attribute) -> bool {
-        self.meanings().any(|meaning| meaning == attribute)
+    pub(crate) fn own_default(&self, attribute: Attribute) -> Option<[f32; 4]> {
+        self.defaults.iter().find(|(meaning, _)| *meaning == attribute).map(|&(_, value)| value)
+    }
+
+    /// Whether normals or tangents must be made for a mesh that lacks them.
+    pub(crate) fn generates(&self, attribute: Attribute) -> bool {
+        self.meanings().any(|meaning| meaning == attribute) && self.own_default(attribute).is_none()
+    }
+
+    /// The same layout for meshes that are never drawn, and so need nothing that their file lacks.
+    pub(crate) fn without_generation(&self) -> Self {
+        [Attribute::Normal, Attribute::Tangent].into_iter().fold(self.clone(), |all, it| all.default_value(it, []))
     }
 
     /// The bytes of one vertex in all streams.

@@ -1,8 +1,9 @@
 use glam::{Vec2, Vec3};
 use wgpu::PrimitiveTopology;
 
-use super::{Attribute, Bounds};
+use super::{Attribute, Bounds, MeshSettings};
 use crate::error::{Error, Result};
+use crate::units::Bytes;
 
 /// The asset type of meshes: one indexed draw. [`Frame::mesh`](crate::Frame::mesh) looks one up.
 #[derive(Debug)]
@@ -21,35 +22,91 @@ pub struct MeshData {
     pub(crate) topology: PrimitiveTopology,
     /// Positions come first.
     pub(crate) attributes: Vec<(Attribute, Vec<[f32; 4]>)>,
+    /// The attributes whose values are the bits of `u32`s.
+    integers: Vec<Attribute>,
     pub(crate) indices: Vec<u32>,
+    pub(crate) settings: MeshSettings,
 }
 
 impl MeshData {
     /// A list of triangles.
     pub fn new(positions: impl IntoIterator<Item = [f32; 3]>, indices: impl Into<Vec<u32>>) -> Self {
-        Self { topology: PrimitiveTopology::TriangleList, attributes: Vec::new(), indices: indices.into() }
-            .with(Attribute::Position, positions)
+        Self::of(PrimitiveTopology::TriangleList, Vec::new(), indices.into()).with(Attribute::Position, positions)
+    }
+
+    pub(crate) fn of(
+        topology: PrimitiveTopology,
+        attributes: Vec<(Attribute, Vec<[f32; 4]>)>,
+        indices: Vec<u32>,
+    ) -> Self {
+        Self { topology, attributes, integers: Vec::new(), indices, settings: MeshSettings::default() }
     }
 
     /// Sets an attribute, with one value of up to four components for each vertex.
     #[must_use]
     pub fn with<const N: usize>(mut self, attribute: Attribute, values: impl IntoIterator<Item = [f32; N]>) -> Self {
-        let default = attribute.usual_default();
-        let widen = |value: [f32; N]| std::array::from_fn(|index| value.get(index).copied().unwrap_or(default[index]));
-        self.set(attribute, values.into_iter().map(widen).collect());
+        self.set(attribute, values.into_iter().map(|value| attribute.widen(value)).collect());
+        self
+    }
+
+    /// Sets a custom attribute to integers, which may be too large for an `f32` to hold exactly.
+    #[must_use]
+    pub fn with_integers<const N: usize>(self, name: &'static str, values: impl IntoIterator<Item = [u32; N]>) -> Self {
+        let mut mesh = self.with(Attribute::Custom(name), values.into_iter().map(|value| value.map(f32::from_bits)));
+        mesh.integers.push(Attribute::Custom(name));
+        mesh
+    }
+
+    /// Makes it a list of lines or of points. Strips are refused.
+    #[must_use]
+    pub fn with_topology(mut self, topology: PrimitiveTopology) -> Self {
+        self.topology = topology;
+        self
+    }
+
+    /// Sets how [`Resources::create`](crate::Resources::create) holds it.
+    #[must_use]
+    pub fn settings(mut self, settings: impl Into<MeshSettings>) -> Self {
+        self.settings = settings.into();
         self
     }
 
     pub(crate) fn set(&mut self, attribute: Attribute, values: Vec<[f32; 4]>) {
+        self.integers.retain(|&other| other != attribute);
         match self.attributes.iter_mut().find(|(meaning, _)| *meaning == attribute) {
             Some((_, old)) => *old = values,
             None => self.attributes.push((attribute, values)),
         }
     }
 
+    fn values(&self, attribute: Attribute, integers: bool) -> Option<&[[f32; 4]]> {
+        let (_, values) = self.attributes.iter().find(|(meaning, _)| *meaning == attribute)?;
+        (self.integers.contains(&attribute) == integers).then_some(values)
+    }
+
     /// The values of an attribute, each widened to four components.
     pub fn attribute(&self, attribute: Attribute) -> Option<&[[f32; 4]]> {
-        self.attributes.iter().find(|(meaning, _)| *meaning == attribute).map(|(_, values)| &values[..])
+        self.values(attribute, false)
+    }
+
+    /// The values of an attribute that was set by [`with_integers`](Self::with_integers).
+    pub fn integers(&self, name: &'static str) -> Option<&[[u32; 4]]> {
+        self.values(Attribute::Custom(name), true).map(bytemuck::cast_slice)
+    }
+
+    /// The position of each vertex.
+    pub fn positions(&self) -> impl ExactSizeIterator<Item = [f32; 3]> + '_ {
+        self.attributes[0].1.iter().map(|&[x, y, z, _]| [x, y, z])
+    }
+
+    /// A list of triangles, lines or points.
+    pub fn topology(&self) -> PrimitiveTopology {
+        self.topology
+    }
+
+    pub(crate) fn host_bytes(&self) -> Bytes {
+        let values: usize = self.attributes.iter().map(|(_, values)| size_of_val(&values[..])).sum();
+        Bytes::new((values + size_of_val(&self.indices[..])) as u64)
     }
 
     /// The indices.
@@ -73,6 +130,9 @@ impl MeshData {
     /// Checks what the other methods rely on.
     pub(crate) fn validate(&self) -> Result<()> {
         let count = self.vertex_count();
+        if self.topology.is_strip() {
+            return Err(Error::unsupported("it is a strip, and only lists are supported"));
+        }
         if let Some((attribute, values)) = self.attributes.iter().find(|(_, values)| values.len() != count) {
             return Err(Error::invalid(format!("{attribute} has {} values for {count} vertices", values.len())));
         }
@@ -90,9 +150,8 @@ impl MeshData {
             (self.position(b) - self.position(a)).cross(self.position(c) - self.position(a)).length() / 2.0
         };
         let areas: Vec<f32> = self.triangles().iter().map(area).collect();
-        let positions = (0..self.vertex_count() as u32).map(|index| self.position(index).into());
         Surface {
-            bounds: Bounds::around(positions).unwrap_or_default(),
+            bounds: Bounds::around(self.positions()).unwrap_or_default(),
             area: areas.iter().map(|&area| f64::from(area)).sum::<f64>() as f32,
             uv_densities: std::array::from_fn(|set| self.uv_density(set as u8, &areas)),
         }
@@ -123,7 +182,7 @@ impl MeshData {
 }
 
 /// What demand needs to know of a mesh, in its own space.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Surface {
     pub bounds: Bounds,
     pub area: f32,
@@ -133,4 +192,11 @@ pub(crate) struct Surface {
 
 impl Surface {
     pub const UV_SETS: usize = 4;
+
+    /// The `log2` of the UV units for each unit of length, with the coordinates multiplied by `scale`.
+    pub fn density_log2(&self, uv_set: u8, scale: f32) -> f32 {
+        let density = self.uv_densities.get(usize::from(uv_set)).copied().flatten();
+        // Where the coordinates never change, the GPU samples level 0, as it does for a palette.
+        density.map_or(f32::NEG_INFINITY, |density| (density * scale).log2())
+    }
 }

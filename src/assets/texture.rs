@@ -1,4 +1,6 @@
-use wgpu::{Extent3d, TextureDimension, TextureFormat, TextureViewDimension};
+use std::ops::Range;
+
+use wgpu::{Extent3d, TextureDimension, TextureFormat, TextureSampleType, TextureUsages, TextureViewDimension};
 
 use crate::identity::Handle;
 use crate::units::{Bytes, Levels, MipLevel};
@@ -56,90 +58,67 @@ impl Role {
     }
 }
 
+/// The type of the values that a shader reads from a texture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scalar {
+    Float,
+    Uint,
+    Sint,
+}
+
+impl Scalar {
+    pub const ALL: [Self; 3] = [Self::Float, Self::Uint, Self::Sint];
+
+    pub fn of(sample_type: Option<TextureSampleType>) -> Self {
+        match sample_type {
+            Some(TextureSampleType::Uint) => Self::Uint,
+            Some(TextureSampleType::Sint) => Self::Sint,
+            _ => Self::Float,
+        }
+    }
+
+    pub fn of_format(format: TextureFormat) -> Self {
+        Self::of(format.sample_type(None, None))
+    }
+}
+
+/// What a use of a texture expects of it, and so which fallbacks suit that use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Expectation {
+    pub role: Role,
+    pub scalar: Scalar,
+}
+
+impl Expectation {
+    /// In the order of their codes.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Scalar::ALL.into_iter().flat_map(|scalar| Role::ALL.map(|role| Self { role, scalar }))
+    }
+
+    /// As a handle carries it.
+    pub fn code(self) -> u8 {
+        self.scalar as u8 * Role::ALL.len() as u8 + self.role as u8
+    }
+
+    pub fn of(handle: Handle<Texture>) -> Self {
+        let code = usize::from(handle.fallback);
+        Self { role: Role::ALL[code % Role::ALL.len()], scalar: Scalar::ALL[code / Role::ALL.len()] }
+    }
+}
+
 impl Handle<Texture> {
     /// The same handle with the fallbacks of `role`. `Handle::null().with_role(Role::Normal)` is a flat normal map.
     #[must_use]
     pub fn with_role(mut self, role: Role) -> Self {
-        self.fallback = role as u8;
+        self.fallback = Expectation { role, ..Expectation::of(self) }.code();
         self
     }
-}
 
-/// How the stored values of an 8-bit colour texture relate to light.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ColorSpace {
-    /// Shaders see the values decoded from sRGB.
-    Srgb,
-    /// Shaders see the values as they are.
-    Linear,
-}
-
-/// What to do about a file that stores no mip chain.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Mips {
-    /// Build one, unless the file is block-compressed.
-    #[default]
-    Auto,
-    /// Build one, even if blocks must be decoded for it. Models ask for this.
-    Always,
-    /// Leave the texture with one level.
-    Stored,
-}
-
-/// How a texture is loaded. The same file with settings that give other texels is another asset.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TextureSettings {
-    pub(crate) role: Role,
-    color_space: Option<ColorSpace>,
-    pub(crate) mips: Mips,
-}
-
-impl TextureSettings {
-    /// The usual settings for `role`.
-    pub fn new(role: Role) -> Self {
-        Self { role, ..Self::default() }
-    }
-
-    /// Overrides the colour space that the role or the file implies.
+    /// The same handle with fallbacks of this type, for a binding that takes integers.
     #[must_use]
-    pub fn color_space(mut self, color_space: ColorSpace) -> Self {
-        self.color_space = Some(color_space);
+    pub fn with_sample_type(mut self, sample_type: TextureSampleType) -> Self {
+        self.fallback = Expectation { scalar: Scalar::of(Some(sample_type)), ..Expectation::of(self) }.code();
         self
-    }
-
-    /// Sets what to do when the file has no mips.
-    #[must_use]
-    pub fn mips(mut self, mips: Mips) -> Self {
-        self.mips = mips;
-        self
-    }
-
-    /// The colour space that is asked for, or `None` for the file's own.
-    pub(crate) fn wanted_color_space(&self) -> Option<ColorSpace> {
-        self.color_space.or(match self.role {
-            Role::BaseColor | Role::Emissive => Some(ColorSpace::Srgb),
-            Role::Normal | Role::MetallicRoughness | Role::Occlusion => Some(ColorSpace::Linear),
-            _ => None,
-        })
-    }
-
-    /// The same for all settings that give the same texels.
-    pub(crate) fn canonical(mut self) -> Self {
-        self.color_space = self.wanted_color_space();
-        self.role = match self.role {
-            Role::Emissive => Role::BaseColor,
-            Role::Occlusion => Role::MetallicRoughness,
-            role => role,
-        };
-        self
-    }
-}
-
-impl From<Role> for TextureSettings {
-    fn from(role: Role) -> Self {
-        Self::new(role)
     }
 }
 
@@ -161,6 +140,10 @@ pub struct TextureInfo {
     pub stored_mips: u32,
     /// What it is charged with every level resident.
     pub device_bytes: Bytes,
+    /// Sampling, copying both ways, and what its settings add.
+    pub usages: TextureUsages,
+    /// The other format that the host may make views in, if its settings asked for one.
+    pub view_format: Option<TextureFormat>,
 }
 
 /// How one level lies in memory, without padding.
@@ -181,7 +164,9 @@ impl Geometry {
 
 impl TextureInfo {
     pub(crate) fn new(format: TextureFormat, dimension: TextureViewDimension, size: Extent3d, mips: u32) -> Self {
-        Self { format, dimension, size, mips, stored_size: size, stored_mips: mips, device_bytes: Bytes::ZERO }
+        let usages = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;
+        let (stored_size, stored_mips, device_bytes) = (size, mips, Bytes::ZERO);
+        Self { format, dimension, size, mips, stored_size, stored_mips, device_bytes, usages, view_format: None }
     }
 
     pub(crate) fn texture_dimension(&self) -> TextureDimension {
@@ -202,6 +187,12 @@ impl TextureInfo {
     /// The bytes of `levels`, packed without padding.
     pub(crate) fn packed_bytes(&self, levels: Levels) -> u64 {
         levels.map(|level| self.geometry(level).bytes()).sum()
+    }
+
+    /// Where each of `levels` is in a packed chain that starts with level `first`.
+    pub(crate) fn packed_ranges(&self, first: u32, levels: Levels) -> Vec<Range<usize>> {
+        let offset = |level| self.packed_bytes(first..level) as usize;
+        levels.map(|level| offset(level)..offset(level + 1)).collect()
     }
 
     /// Whether a GPU texture can have `level` as its first, which must be a whole number of blocks.

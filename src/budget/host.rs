@@ -11,7 +11,7 @@ use std::task::{Poll, Waker};
 use parking_lot::Mutex;
 
 use super::cache::{Blob, Cache};
-use super::{Charge, Domain, Ledger};
+use super::{Charge, Domain, Ledger, Stage};
 use crate::error::{Error, Result};
 use crate::units::Bytes;
 
@@ -78,23 +78,45 @@ impl HostMemory {
             if fits(state.encoded, needs.encoded, ENCODED_WINDOW)
                 && fits(state.decoding, needs.decoded + needs.scratch, self.0.decoding_window)
             {
-                loop {
-                    if let Some([encoded, decoded, scratch]) = self.0.ledger.reserve_all(needs.amounts()) {
-                        let pass = self.pass(&mut state, needs);
-                        return Poll::Ready(Ok(Grant { encoded, decoded, scratch, pass }));
-                    }
-                    if state.cache.remove_oldest().is_none() {
-                        break;
-                    }
-                }
-                if state.passes == 0 {
-                    return Poll::Ready(Err(self.refusal(needs)));
+                match self.grant(&mut state, needs) {
+                    Err(_) if state.passes > 0 => {}
+                    result => return Poll::Ready(result),
                 }
             }
             state.waiting = Some(context.waker().clone());
             Poll::Pending
         })
         .await
+    }
+
+    /// For work that cannot wait its turn. Only the limits apply.
+    pub fn admit_now(&self, needs: Needs) -> Result<Grant> {
+        self.grant(&mut self.0.state.lock(), needs)
+    }
+
+    /// Charges memory that belongs to no job, and stays for as long as its owner likes.
+    pub fn charge(&self, domain: Domain, bytes: Bytes) -> Result<Charge> {
+        let [mut charge] = self.reserve(&mut self.0.state.lock(), [(domain, bytes)])?;
+        charge.advance(Stage::Resident);
+        Ok(charge)
+    }
+
+    fn grant(&self, state: &mut GateState, needs: Needs) -> Result<Grant> {
+        let [encoded, decoded, scratch] = self.reserve(state, needs.amounts())?;
+        Ok(Grant { encoded, decoded, scratch, pass: self.pass(state, needs) })
+    }
+
+    /// Empties the cache as far as that takes.
+    fn reserve<const N: usize>(&self, state: &mut GateState, amounts: [(Domain, Bytes); N]) -> Result<[Charge; N]> {
+        loop {
+            if let Some(charges) = self.0.ledger.reserve_all(amounts) {
+                return Ok(charges);
+            }
+            let cache_helps = amounts.iter().any(|(domain, _)| matches!(domain, Domain::Encoded | Domain::Decoded));
+            if !cache_helps || state.cache.remove_oldest().is_none() {
+                return Err(self.refusal(&amounts));
+            }
+        }
     }
 
     fn pass(&self, state: &mut GateState, needs: Needs) -> Pass {
@@ -104,12 +126,12 @@ impl HostMemory {
         Pass { memory: self.clone(), needs }
     }
 
-    fn refusal(&self, needs: Needs) -> Error {
+    fn refusal(&self, amounts: &[(Domain, Bytes)]) -> Error {
         let usage = self.0.ledger.usage();
         let excess = |&(domain, bytes): &(Domain, Bytes)| {
             (usage.domain(domain).total() + bytes - usage.domain(domain).limit).min(bytes)
         };
-        let (domain, bytes) = needs.amounts().into_iter().max_by_key(excess).expect("there are three amounts");
+        let (domain, bytes) = amounts.iter().copied().max_by_key(excess).expect("something was asked for");
         let account = usage.domain(domain);
         let sufficient = (account.total() + bytes).printable_ceiling();
         let (free, limit) = (account.limit - account.total(), account.limit);
@@ -130,6 +152,11 @@ impl HostMemory {
         };
         while over() && state.cache.remove_oldest().is_some() {}
         state.wake();
+    }
+
+    /// Lets a job use a blob that is kept anyway.
+    pub fn hold(&self, blob: Arc<Blob>) -> Held {
+        Held { blob, _pass: self.pass(&mut self.0.state.lock(), Needs::default()) }
     }
 
     /// An empty place in the cache.
@@ -172,6 +199,13 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
+    /// Takes a part of the decoded memory, for something that outlasts the job.
+    pub fn take_decoded(&mut self, bytes: Bytes) -> Charge {
+        let mut charge = self.decoded.split(bytes);
+        charge.advance(Stage::Resident);
+        charge
+    }
+
     /// Keeps `bytes`, as they were read, and returns the rest of the grant.
     pub fn keep_encoded(self, bytes: Vec<u8>) -> Held {
         drop((self.decoded, self.scratch));

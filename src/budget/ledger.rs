@@ -128,6 +128,12 @@ impl Ledger {
         self.reserve_under(amounts, |books, account| books.usage.accounts[account].limit)
     }
 
+    /// Reserves only if `headroom` stays free beside it.
+    pub fn reserve_leaving(&self, domain: Domain, bytes: Bytes, headroom: Bytes) -> Option<Charge> {
+        let bound = |books: &Books, account: usize| books.usage.accounts[account].limit - headroom;
+        self.reserve_under([(domain, bytes)], bound).map(|[charge]| charge)
+    }
+
     /// Reserves for a smaller version of something, which may overlap the larger one above a lowered limit, but
     /// never above what was in use when the limit was lowered.
     pub fn reserve_to_shrink(&self, domain: Domain, bytes: Bytes) -> Option<Charge> {
@@ -174,6 +180,13 @@ impl Charge {
             *books.usage.accounts[index].stage(stage) += self.bytes;
         }
         self.stage = stage;
+    }
+
+    /// Moves up to `bytes` to a charge of their own.
+    pub fn split(&mut self, bytes: Bytes) -> Self {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        Self { ledger: self.ledger.clone(), bytes, ..*self }
     }
 
     /// Returns what is charged beyond `bytes`.

@@ -6,7 +6,7 @@ mod ledger;
 mod limits;
 
 pub(crate) use cache::Blob;
-pub(crate) use host::{Cached, Held, HostMemory, Needs};
+pub(crate) use host::{Cached, Grant, Held, HostMemory, Needs};
 pub use ledger::{Account, Usage};
 pub(crate) use ledger::{Charge, Ledger, Stage};
 pub use limits::{Budget, Domain};

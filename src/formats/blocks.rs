@@ -2,23 +2,25 @@
 
 use wgpu::{Extent3d, TextureFormat};
 
-/// The plain format that `format` is decoded to.
-pub(crate) fn decoded_format(format: TextureFormat) -> TextureFormat {
+/// The plain format that `format` is decoded to, if it can be.
+pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
     use TextureFormat as T;
-    match format {
+    Some(match format {
         T::Bc4RUnorm => T::R8Unorm,
         T::Bc4RSnorm => T::R8Snorm,
         T::Bc5RgUnorm => T::Rg8Unorm,
         T::Bc5RgSnorm => T::Rg8Snorm,
         T::Bc6hRgbUfloat | T::Bc6hRgbFloat => T::Rgba16Float,
+        _ if !format.is_bcn() => return None,
         _ if format.is_srgb() => T::Rgba8UnormSrgb,
         _ => T::Rgba8Unorm,
-    }
+    })
 }
 
 /// Decodes one level of `size` texels into `texels`, which has room for just those.
 pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8], texels: &mut [u8]) {
-    let texel_bytes = decoded_format(format).block_copy_size(None).expect("it is a colour format") as usize;
+    let texel_bytes =
+        decoded_format(format).and_then(|plain| plain.block_copy_size(None)).expect("it can be decoded") as usize;
     let block_bytes = format.block_copy_size(None).expect("it is a colour format") as usize;
     let (width, height) = (size.width as usize, size.height as usize);
     let (pitch, row_bytes) = (4 * texel_bytes, width * texel_bytes);
@@ -51,6 +53,6 @@ fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: u
             }
         }
         T::Bc7RgbaUnorm => bcdec_rs::bc7(block, texels, pitch),
-        _ => unreachable!("the containers yield no other block format"),
+        _ => unreachable!("no other format has a decoded one"),
     }
 }

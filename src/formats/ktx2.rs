@@ -71,13 +71,14 @@ impl Ktx2 {
         !self.zstd && !self.lacks_alpha
     }
 
-    /// What [`unpack`](Self::unpack) needs for itself.
-    pub fn scratch_bytes(&self, level: u32) -> u64 {
-        if self.zstd { 2 * self.stored_bytes(level) + (1 << 20) } else { 0 }
+    /// What [`unpack`](Self::unpack) needs for itself, for level 0.
+    pub fn scratch_bytes(&self) -> u64 {
+        if self.zstd { 2 * self.stored_bytes(0) } else { 0 }
     }
 
-    /// Turns a level's bytes in the file into its texels, which fill `texels`.
-    pub fn unpack(&self, level: u32, stored: &[u8], texels: &mut [u8]) -> Result<()> {
+    /// Turns a level's bytes in the file into its texels.
+    pub fn unpack(&self, level: u32, stored: &[u8]) -> Result<Vec<u8>> {
+        let mut texels = vec![0; self.info.geometry(level).bytes() as usize];
         let len = self.stored_bytes(level) as usize;
         if self.zstd {
             let damaged =
@@ -100,7 +101,7 @@ impl Ktx2 {
                 texels[texel * 4 + 3] = u8::MAX;
             }
         }
-        Ok(())
+        Ok(texels)
     }
 }
 

@@ -1,54 +1,33 @@
-//! Builds mip chains for 8-bit textures.
+//! Builds mip chains for uncompressed textures.
 //!
 //! Each texel is the mean, by area, of those that it covers in the level above, so that odd sizes shift nothing. It
 //! works a row at a time, and needs no copy of the image in a wider format.
 
-use std::sync::LazyLock;
-
+use glam::{Vec3, Vec4};
 use wgpu::TextureFormat;
 
+use super::texels::Codec;
 use crate::assets::{Role, TextureInfo};
 
 /// What averaging means for a texture's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Filter {
-    channels: usize,
-    /// The first three channels are averaged as light.
-    srgb: bool,
+    codec: Codec,
     /// Texels count by their alpha, so that the colour of transparent ones does not bleed.
     by_alpha: bool,
     /// The first three channels are a direction, and keep their length.
     normals: bool,
 }
 
-/// Enough steps of linear light to tell all dark sRGB values apart.
-const LINEAR_STEPS: usize = 1 << 14;
 /// Lets fully transparent texels count where there are no others.
 const ALPHA_FLOOR: f32 = 1.0 / 4096.0;
 
-pub(crate) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    std::array::from_fn(|value| match value as f32 / 255.0 {
-        encoded if encoded <= 0.04045 => encoded / 12.92,
-        encoded => ((encoded + 0.055) / 1.055).powf(2.4),
-    })
-});
-
-static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let encode = |light: f32| if light <= 0.003_130_8 { light * 12.92 } else { 1.055 * light.powf(1.0 / 2.4) - 0.055 };
-    (0..=LINEAR_STEPS).map(|step| (encode(step as f32 / LINEAR_STEPS as f32) * 255.0).round() as u8).collect()
-});
-
 impl Filter {
-    /// `None` for a format that no chain can be built in.
-    pub fn new(format: TextureFormat, role: Role) -> Option<Self> {
-        let channels = match format.remove_srgb_suffix() {
-            TextureFormat::R8Unorm => 1,
-            TextureFormat::Rg8Unorm => 2,
-            TextureFormat::Rgba8Unorm | TextureFormat::Bgra8Unorm => 4,
-            _ => return None,
-        };
-        let srgb = format.is_srgb();
-        Some(Self { channels, srgb, by_alpha: srgb, normals: role == Role::Normal && channels == 4 })
+    /// `None` for a format that no chain can be built in. `is_opacity` says that alpha is that, whatever the format.
+    pub fn new(format: TextureFormat, role: Role, is_opacity: bool) -> Option<Self> {
+        let codec = Codec::of(format).filter(|codec| !codec.is_integer())?;
+        let normals = role == Role::Normal && codec.channels == 4 && codec.is_unorm();
+        Some(Self { codec, by_alpha: is_opacity || format.is_srgb(), normals })
     }
 
     /// Appends the other levels of `info` to `chain`, which holds level 0.
@@ -62,49 +41,40 @@ impl Filter {
             let (source, after) = rest.split_at_mut(from.bytes() as usize);
             let layers = source.chunks((from.row_bytes * from.rows) as usize);
             for (source, target) in layers.zip(after.chunks_mut((to.row_bytes * to.rows) as usize)) {
-                let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
-                match self.channels {
-                    1 => self.halve::<1>(source.as_chunks().0, target.as_chunks_mut().0, sizes),
-                    2 => self.halve::<2>(source.as_chunks().0, target.as_chunks_mut().0, sizes),
-                    _ => self.halve::<4>(source.as_chunks().0, target.as_chunks_mut().0, sizes),
-                }
+                self.halve(
+                    source,
+                    target,
+                    [from.size, to.size].map(|size| [size.width as usize, size.height as usize]),
+                );
             }
             rest = after;
         }
     }
 
-    fn halve<const N: usize>(&self, source: &[[u8; N]], target: &mut [[u8; N]], [from, to]: [[usize; 2]; 2]) {
-        let linear: [f32; 256] = std::array::from_fn(|value| value as f32 / 255.0);
-        let (colour, to_srgb) = (if self.srgb { &*FROM_SRGB } else { &linear }, &TO_SRGB[..]);
+    fn halve(&self, source: &[u8], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
+        let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
         let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
-        let mut sums = vec![glam::Vec4::ZERO; from[0]];
-        for (y, row) in target.chunks_mut(to[0]).enumerate() {
-            sums.fill(glam::Vec4::ZERO);
+        let (mut line, mut sums) = (vec![Vec4::ZERO; from[0]], vec![Vec4::ZERO; from[0]]);
+        for (y, row) in target.chunks_mut(to_pitch).enumerate() {
+            sums.fill(Vec4::ZERO);
             for (source_y, weight) in taps(y, from[1]).into_iter().filter(|&(_, weight)| weight > 0.0) {
-                for (sum, texel) in sums.iter_mut().zip(&source[source_y * from[0]..]) {
-                    let value = |channel: usize| texel.get(channel).map_or(0, |&value| usize::from(value));
-                    let alpha = linear[value(3)] + if self.by_alpha { ALPHA_FLOOR } else { 0.0 };
-                    let rgb = glam::Vec3::new(colour[value(0)], colour[value(1)], colour[value(2)]);
-                    *sum += (if self.by_alpha { rgb * alpha } else { rgb }).extend(alpha) * weight;
+                self.codec.read(&source[source_y * from_pitch..][..from_pitch], &mut line);
+                for (sum, texel) in sums.iter_mut().zip(&line) {
+                    *sum += if self.by_alpha { texel.with_w(1.0) * (texel.w + ALPHA_FLOOR) } else { *texel } * weight;
                 }
             }
-            for (texel, taps) in row.iter_mut().zip(&columns) {
-                let mean = self.finish(taps.iter().map(|&(x, weight)| sums[x] * weight).sum());
-                *texel = std::array::from_fn(|channel| match mean[channel] {
-                    light if self.srgb && channel < 3 => {
-                        to_srgb[((light * LINEAR_STEPS as f32 + 0.5) as usize).min(LINEAR_STEPS)]
-                    }
-                    value => (value * 255.0 + 0.5) as u8,
-                });
+            for (texel, taps) in line.iter_mut().zip(&columns) {
+                *texel = self.finish(taps.iter().map(|&(x, weight)| sums[x] * weight).sum());
             }
+            self.codec.write(&line, row);
         }
     }
 
-    fn finish(&self, sum: glam::Vec4) -> glam::Vec4 {
+    fn finish(&self, sum: Vec4) -> Vec4 {
         if self.by_alpha {
-            (sum.truncate() / sum.w).extend(sum.w - ALPHA_FLOOR)
+            (sum / sum.w).with_w(sum.w - ALPHA_FLOOR)
         } else if self.normals {
-            ((sum.truncate() * 2.0 - 1.0).normalize_or(glam::Vec3::Z) * 0.5 + 0.5).extend(sum.w)
+            ((sum.truncate() * 2.0 - 1.0).normalize_or(Vec3::Z) * 0.5 + 0.5).extend(sum.w)
         } else {
             sum
         }
@@ -132,7 +102,9 @@ mod tests {
         let size = wgpu::Extent3d { width, height: texels.len() as u32 / width, depth_or_array_layers: 1 };
         let mips = size.max_mips(wgpu::TextureDimension::D2);
         let mut chain = texels.concat();
-        Filter::new(format, role).unwrap().extend(&TextureInfo::new(format, role.dimension(), size, mips), &mut chain);
+        Filter::new(format, role, false)
+            .unwrap()
+            .extend(&TextureInfo::new(format, role.dimension(), size, mips), &mut chain);
         chain.as_chunks().0[texels.len()..].to_vec()
     }
 

@@ -1,6 +1,5 @@
 //! File formats, as functions of bytes. None of them reads, waits or touches a device.
 
-#[cfg(feature = "ktx2")]
 pub(crate) mod blocks;
 #[cfg(feature = "gltf")]
 pub(crate) mod gltf;
@@ -9,7 +8,9 @@ pub(crate) mod image;
 #[cfg(feature = "ktx2")]
 pub(crate) mod ktx2;
 pub(crate) mod mips;
+pub(crate) mod recipe;
 pub(crate) mod sniff;
 #[cfg(feature = "gltf")]
 pub(crate) mod tangents;
+pub(crate) mod texels;
 pub(crate) mod vertices;

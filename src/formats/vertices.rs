@@ -1,6 +1,6 @@
 //! Writes meshes in the host's vertex layout.
 
-use wgpu::{PrimitiveTopology, VertexFormat};
+use wgpu::{IndexFormat, PrimitiveTopology, VertexFormat};
 
 use crate::assets::{Attribute, MeshData, VertexLayout};
 use crate::error::{Error, Result};
@@ -40,18 +40,18 @@ fn component(format: VertexFormat) -> Option<Component> {
 
 impl Component {
     /// Fills `target` with the first components of `value`. Returns whether integers could hold them.
-    fn write(self, value: [f32; 4], target: &mut [u8]) -> bool {
+    fn write(self, value: [f64; 4], target: &mut [u8]) -> bool {
         let mut fits = true;
         match self {
-            Self::F32 => target.copy_from_slice(&bytemuck::bytes_of(&value)[..target.len()]),
+            Self::F32 => target.copy_from_slice(&bytemuck::bytes_of(&value.map(|it| it as f32))[..target.len()]),
             Self::F16 => {
-                let halves = value.map(|value| half::f16::from_f32(value).to_bits());
+                let halves = value.map(|value| half::f16::from_f32(value as f32).to_bits());
                 target.copy_from_slice(&bytemuck::bytes_of(&halves)[..target.len()]);
             }
             Self::Integer { bytes, signed, scale } => {
                 let max = (1i64 << (8 * bytes - usize::from(signed))) - 1;
                 for (target, value) in target.chunks_exact_mut(bytes).zip(value) {
-                    let exact = (f64::from(value) * scale).round() as i64;
+                    let exact = (value * scale).round() as i64;
                     let stored = exact.clamp(if signed { -max - 1 } else { 0 }, max);
                     fits &= stored == exact || scale != 1.0;
                     target.copy_from_slice(&stored.to_le_bytes()[..bytes]);
@@ -105,20 +105,35 @@ impl Counts {
         Self { vertices: mesh.vertex_count() as u32, indices: mesh.indices.len() as u32 }
     }
 
-    /// The bytes of the vertices and of the indices.
-    pub fn bytes(self, layout: &VertexLayout) -> [u64; 2] {
-        [u64::from(self.vertices) * layout.vertex_bytes(), u64::from(self.indices) * 4]
+    /// The size that the mesh will have after [`complete_normals`].
+    pub fn completed(mesh: &MeshData, layout: &VertexLayout) -> Self {
+        let corners = mesh.triangles().len() as u32 * 3;
+        if lacks_normals(mesh, layout) { Self { vertices: corners, indices: corners } } else { Self::of(mesh) }
     }
+
+    /// The bytes of the vertices and of the indices. wgpu copies whole words, and has no empty slices.
+    pub fn bytes(self, layout: &VertexLayout) -> [u64; 2] {
+        let indices = u64::from(self.indices.max(1)) * index_bytes(layout);
+        [u64::from(self.vertices.max(1)) * layout.vertex_bytes(), indices.next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT)]
+    }
+}
+
+pub(crate) fn index_bytes(layout: &VertexLayout) -> u64 {
+    if layout.index_format == IndexFormat::Uint16 { 2 } else { 4 }
 }
 
 /// Whether the layout needs normals that a mesh with these properties lacks. Then no two triangles share a vertex.
 pub(crate) fn needs_flat_normals(layout: &VertexLayout, topology: PrimitiveTopology, has_normals: bool) -> bool {
-    layout.has(Attribute::Normal) && !has_normals && topology == PrimitiveTopology::TriangleList
+    layout.generates(Attribute::Normal) && !has_normals && topology == PrimitiveTopology::TriangleList
+}
+
+pub(crate) fn lacks_normals(mesh: &MeshData, layout: &VertexLayout) -> bool {
+    needs_flat_normals(layout, mesh.topology, mesh.attribute(Attribute::Normal).is_some())
 }
 
 /// Gives a valid mesh flat normals, if the layout needs them.
 pub(crate) fn complete_normals(mesh: &mut MeshData, layout: &VertexLayout) {
-    if !needs_flat_normals(layout, mesh.topology, mesh.attribute(Attribute::Normal).is_some()) {
+    if !lacks_normals(mesh, layout) {
         return;
     }
     let normal = |&[a, b, c]: &[u32; 3]| {
@@ -140,25 +155,60 @@ pub(super) fn gather(mesh: &mut MeshData, sources: &[u32]) {
 
 /// Each stream of a valid mesh in turn, and then its indices.
 pub(crate) fn pack(mesh: &MeshData, layout: &VertexLayout) -> Result<Vec<u8>> {
+    let count = mesh.vertex_count();
+    // The last 16-bit index is left out, since WebGL2 always takes it for a restart.
+    if layout.index_format == IndexFormat::Uint16 && count > usize::from(u16::MAX) {
+        return Err(Error::unsupported(format!(
+            "it has {count} vertices, and the layout's 16-bit indices reach 65535"
+        )));
+    }
     let [vertex_bytes, index_bytes] = Counts::of(mesh).bytes(layout).map(|bytes| bytes as usize);
     let mut packed = vec![0; vertex_bytes + index_bytes];
-    let mut rest = &mut packed[..];
+    let (mut rest, indices) = packed.split_at_mut(vertex_bytes);
     for stream in &layout.streams {
-        let (vertices, after) = rest.split_at_mut(stream.stride as usize * mesh.vertex_count());
+        let (vertices, after) = rest.split_at_mut(stream.stride as usize * count);
         for (&meaning, attribute) in stream.meanings.iter().zip(&stream.attributes) {
-            let component = component(attribute.format).expect("the layout was checked");
             let place = attribute.offset as usize..(attribute.offset + attribute.format.size()) as usize;
-            let values = mesh.attribute(meaning).unwrap_or_default().iter().copied();
-            let values = values.chain(std::iter::repeat(meaning.usual_default()));
-            for (vertex, value) in vertices.chunks_exact_mut(stream.stride as usize).zip(values) {
-                if !component.write(value, &mut vertex[place.clone()]) {
-                    let cause = format!("its {meaning} of {value:?} does not fit the layout's {:?}", attribute.format);
-                    return Err(Error::unsupported(cause));
-                }
-            }
+            let places = vertices.chunks_exact_mut(stream.stride as usize).map(|vertex| &mut vertex[place.clone()]);
+            pack_attribute(mesh, meaning, layout.own_default(meaning), attribute.format, places)?;
         }
         rest = after;
     }
-    rest.copy_from_slice(bytemuck::cast_slice(&mesh.indices));
+    match layout.index_format {
+        IndexFormat::Uint16 => {
+            indices
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(&mesh.indices)
+                .for_each(|(to, &it)| *to = (it as u16).to_le_bytes());
+        }
+        IndexFormat::Uint32 => indices[..4 * mesh.indices.len()].copy_from_slice(bytemuck::cast_slice(&mesh.indices)),
+    }
     Ok(packed)
+}
+
+fn pack_attribute<'a>(
+    mesh: &MeshData,
+    meaning: Attribute,
+    default: Option<[f32; 4]>,
+    format: VertexFormat,
+    places: impl Iterator<Item = &'a mut [u8]>,
+) -> Result<()> {
+    let (floats, component) = (mesh.attribute(meaning), component(format).expect("the layout was checked"));
+    let integers = if let Attribute::Custom(name) = meaning { mesh.integers(name) } else { None };
+    if matches!(meaning, Attribute::Custom(_)) && floats.is_none() && integers.is_none() && default.is_none() {
+        return Err(Error::unsupported(format!("it has no {meaning}, and the layout has no default value for that")));
+    }
+    let default = default.unwrap_or(meaning.usual_default());
+    for (index, place) in places.enumerate() {
+        let value = match integers {
+            Some(integers) => integers[index].map(f64::from),
+            None => floats.map_or(default, |floats| floats[index]).map(f64::from),
+        };
+        if !component.write(value, place) {
+            return Err(Error::unsupported(format!("its {meaning} of {value:?} does not fit the layout's {format:?}")));
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::assets::{Bounds, TextureInfo};
 use crate::gpu::{Fallback, GpuMesh, GpuTexture};
+use crate::residency::Pool;
 use crate::units::MipLevel;
 
 /// Whether a lookup gave the asset.
@@ -56,6 +57,12 @@ impl<'a> TextureRef<'a> {
     pub fn info(&self) -> &'a TextureInfo {
         &self.gpu.info
     }
+
+    /// A number that is the same in two lookups only if their view is. Keep it beside a cached bind group, and build
+    /// the group again when it differs.
+    pub fn version(&self) -> u64 {
+        self.gpu.version
+    }
 }
 
 /// A mesh as one frame has it. What it gives may be used only while that frame lives.
@@ -75,22 +82,23 @@ impl<'a> MeshRef<'a> {
         pass.draw_indexed(0..self.index_count(), 0, instances);
     }
 
-    /// The mesh's part of one stream of the vertex layout. Its indices count from the start of this.
+    /// The mesh's part of one stream of the vertex layout. Its indices count from the start of this, so no draw needs
+    /// a base vertex. The slice's `buffer` and `offset` are for pulling vertices.
     ///
     /// # Panics
     /// If the layout has no such stream.
     pub fn vertices(&self, stream: usize) -> wgpu::BufferSlice<'a> {
-        self.gpu.vertex_buffer.slice(self.gpu.streams[stream].clone())
+        self.gpu.slice(Pool::Vertices, self.gpu.streams[stream].clone())
     }
 
     /// The mesh's indices.
     pub fn indices(&self) -> wgpu::BufferSlice<'a> {
-        self.gpu.index_buffer.slice(self.gpu.indices.clone())
+        self.gpu.slice(Pool::Indices, 0..self.gpu.index_bytes)
     }
 
     /// The format of the indices.
     pub fn index_format(&self) -> wgpu::IndexFormat {
-        wgpu::IndexFormat::Uint32
+        self.gpu.index_format
     }
 
     /// The number of indices.
@@ -113,8 +121,9 @@ impl<'a> MeshRef<'a> {
         self.gpu.surface.bounds
     }
 
-    pub(crate) fn surface(&self) -> &'a crate::assets::Surface {
-        &self.gpu.surface
+    /// A number that is the same in two lookups only if their buffers and ranges are.
+    pub fn version(&self) -> u64 {
+        self.gpu.version
     }
 
     /// Whether it is the asset or a fallback.

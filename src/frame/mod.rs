@@ -1,72 +1,20 @@
 //! What one frame sees.
 
+mod contents;
 mod lookup;
 mod table;
 
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use contents::{Contents, Published};
 pub use lookup::{MeshRef, Presence, TextureRef};
 pub(crate) use table::{Found, Late, Table};
 
-use crate::assets::{Mesh, Texture};
-use crate::gpu::{Fallback, Fallbacks, GpuMesh, GpuTexture};
-use crate::identity::{EntryId, Handle, Owner};
-use crate::residency::Coverage;
+use crate::assets::{Mesh, MeshData, Texels, Texture};
+use crate::identity::{EntryId, Handle};
+use crate::residency::{Coverage, Pool};
 use crate::resources::{BindGroup, Receipt};
-
-/// What frames see of an entry.
-#[derive(Clone)]
-pub(crate) enum Published {
-    Loading,
-    Failed,
-    Texture(Arc<GpuTexture>),
-    Mesh(Arc<GpuMesh>),
-    Value(Arc<dyn Any + Send + Sync>),
-}
-
-/// The published entries, and the stand-ins for the rest.
-#[derive(Clone)]
-pub(crate) struct Contents {
-    pub owner: Owner,
-    pub entries: Table<Published>,
-    pub fallbacks: Arc<Fallbacks>,
-}
-
-impl Contents {
-    #[inline]
-    fn find<T>(&self, handle: Handle<T>) -> Result<&Published, Fallback> {
-        match handle.entry_of(self.owner).map(|id| self.entries.get(id)) {
-            Some(Found::Value(Published::Loading) | Found::NotYet) => Err(Fallback::Loading),
-            Some(Found::Value(published)) => Ok(published),
-            None if handle.is_null() => Err(Fallback::Absent),
-            Some(Found::Gone) | None => Err(Fallback::Failed),
-        }
-    }
-
-    #[inline]
-    pub fn texture(&self, handle: Handle<Texture>) -> TextureRef<'_> {
-        match self.find(handle) {
-            Ok(Published::Texture(gpu)) => TextureRef { gpu, fallback: None },
-            other => {
-                let reason = other.err().unwrap_or(Fallback::Failed);
-                TextureRef { gpu: self.fallbacks.texture(handle.fallback, reason), fallback: Some(reason) }
-            }
-        }
-    }
-
-    #[inline]
-    pub fn mesh(&self, handle: Handle<Mesh>) -> MeshRef<'_> {
-        match self.find(handle) {
-            Ok(Published::Mesh(gpu)) => MeshRef { gpu, fallback: None },
-            other => {
-                let reason = other.err().unwrap_or(Fallback::Failed);
-                MeshRef { gpu: self.fallbacks.mesh(reason), fallback: Some(reason) }
-            }
-        }
-    }
-}
 
 pub(crate) struct Snapshot {
     pub contents: Contents,
@@ -76,8 +24,8 @@ pub(crate) struct Snapshot {
     pub replaced_meshes: Vec<Handle<Mesh>>,
     pub coverage: Coverage,
     pub settled: bool,
-    /// Last, so that the tables are no longer shared when the drop is heard of.
-    pub _receipt: Receipt,
+    /// Last, so that the tables are no longer shared when the drop is heard of. Frames between two swaps share it.
+    pub _receipt: Arc<Receipt>,
 }
 
 /// Everything that one frame may draw. It never changes, and a lookup never loads, blocks or allocates.
@@ -110,6 +58,36 @@ impl Frame {
         }
     }
 
+    /// The host's copy of a texture, if its [`Residence`](crate::Residence) has one and it is there.
+    pub fn texels(&self, texture: impl Into<Handle<Texture>>) -> Option<&Texels> {
+        match self.0.contents.find(texture.into()).ok()? {
+            Published::Texture(gpu) => gpu.host.as_deref(),
+            Published::HostTexture(texels) => Some(texels),
+            _ => None,
+        }
+    }
+
+    /// The host's copy of a mesh, likewise. One from a file has positions, the first texture coordinates and what the
+    /// vertex layout names.
+    pub fn mesh_data(&self, mesh: impl Into<Handle<Mesh>>) -> Option<&MeshData> {
+        match self.0.contents.find(mesh.into()).ok()? {
+            Published::Mesh(gpu) => gpu.host.as_ref().map(|host| &host.data),
+            Published::HostMesh(host) => Some(&host.0.data),
+            _ => None,
+        }
+    }
+
+    /// The buffer with the vertices of every mesh, if the layout asks for a
+    /// [single arena](crate::VertexLayout::single_arena).
+    pub fn vertex_arena(&self) -> Option<&wgpu::Buffer> {
+        self.0.contents.arena(Pool::Vertices)
+    }
+
+    /// The buffer with the indices of every mesh, likewise.
+    pub fn index_arena(&self) -> Option<&wgpu::Buffer> {
+        self.0.contents.arena(Pool::Indices)
+    }
+
     /// A described group, with this frame's textures in it.
     ///
     /// # Panics
@@ -129,7 +107,7 @@ impl Frame {
         &self.0.replaced_textures
     }
 
-    /// The meshes that look up differently than in the frame before.
+    /// The meshes that look up differently than in the frame before: loaded, updated, moved or gone.
     pub fn replaced_meshes(&self) -> &[Handle<Mesh>] {
         &self.0.replaced_meshes
     }

@@ -20,6 +20,8 @@ const ALIGNMENT: u64 = 512;
 /// A chunk that has not been needed for this long is freed.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
+pub(crate) type Nudge = Box<dyn Fn() + Send + Sync>;
+
 /// Chunks are recorded in the order of these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ChunkId(u64);
@@ -75,6 +77,8 @@ pub(super) struct Belt {
     device: wgpu::Device,
     ledger: Ledger,
     allowance: Bytes,
+    /// Called when a job can get no further without a step.
+    nudge: Nudge,
     /// Jobs queue here for each band, so that a large level and a small one take turns.
     turnstile: async_lock::Mutex<()>,
     state: Mutex<State>,
@@ -91,8 +95,8 @@ pub(super) struct Claim<'a> {
 }
 
 impl Belt {
-    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes) -> Self {
-        Self { device, ledger, allowance, turnstile: Default::default(), state: Default::default() }
+    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes, nudge: Nudge) -> Self {
+        Self { device, ledger, allowance, nudge, turnstile: Default::default(), state: Default::default() }
     }
 
     /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
@@ -124,6 +128,8 @@ impl Belt {
                 }
                 state.waiting = Some(context.waker().clone());
                 self.record_ahead(&mut state);
+                drop(state);
+                (self.nudge)();
                 Poll::Pending
             });
             let mut charge = match charge.await? {
@@ -133,7 +139,8 @@ impl Belt {
             let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
             let descriptor =
                 wgpu::BufferDescriptor { label: Some("resident staging"), size, usage, mapped_at_creation: true };
-            let buffer = super::allocate(&self.device, || self.device.create_buffer(&descriptor)).await?;
+            let (buffer, verdict) = super::allocate(&self.device, || self.device.create_buffer(&descriptor));
+            verdict.await?;
             charge.advance(Stage::Resident);
             let mut state = self.state.lock();
             state.idle.push((Chunk { buffer, copies: Vec::new(), charge }, Duration::ZERO));
@@ -260,6 +267,10 @@ impl Belt {
             account.total() > account.limit
         };
         self.state.lock().idle.retain(|(_, since)| now.saturating_sub(*since) < IDLE_TIME && !over());
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.state.lock().waiting.is_some()
     }
 
     pub fn is_busy(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Everything that touches the device.
 
 mod belt;
-mod bindings;
+mod fallback_meshes;
 mod fallbacks;
 mod meshes;
 mod textures;
@@ -12,25 +12,33 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
+use futures_util::FutureExt as _;
 use slotmap::SecondaryMap;
 
-pub(crate) use belt::ChunkId;
-pub use bindings::Binding;
-pub(crate) use bindings::GroupDescription;
+pub(crate) use belt::{ChunkId, Nudge};
+pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
-pub(crate) use meshes::GpuMesh;
+pub(crate) use meshes::{GpuMesh, Places, largest_arena};
 pub(crate) use textures::{GpuTexture, Rules};
 pub(crate) use upload::Uploader;
 
 use self::belt::{Belt, Chunk, Load};
 use crate::assets::Sampler;
 use crate::budget::Ledger;
-use crate::residency::{ArenaId, Pool, VersionId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::BoxFuture;
+use crate::residency::{ArenaId, Pool, Span, VersionId};
 use crate::units::{Bytes, Submission};
 
 /// Where a worker leaves the texture that it made for a version.
 pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
+
+/// What the host has handed over to be destroyed.
+pub(crate) enum Foreign {
+    Texture(wgpu::Texture),
+    Buffer(wgpu::Buffer),
+}
 
 /// What wgpu's callbacks enqueue.
 enum Completion {
@@ -46,6 +54,8 @@ pub(crate) struct Gpu {
     pub rules: Rules,
     belt: Arc<Belt>,
     textures: SecondaryMap<VersionId, TextureSlot>,
+    pub meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
+    pub foreign: SecondaryMap<VersionId, Foreign>,
     arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
     samplers: HashMap<Sampler, wgpu::Sampler>,
     /// This step's copies out of the belt, and then those between textures.
@@ -56,13 +66,15 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, ledger: &Ledger, allowance: Bytes) -> Self {
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, ledger: &Ledger, allowance: Bytes, nudge: Nudge) -> Self {
         Self {
             device: device.clone(),
             queue: queue.clone(),
             rules: Rules::of(device),
-            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance)),
+            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance, nudge)),
             textures: SecondaryMap::new(),
+            meshes: SecondaryMap::new(),
+            foreign: SecondaryMap::new(),
             arenas: SecondaryMap::new(),
             samplers: HashMap::new(),
             encoder: None,
@@ -130,18 +142,67 @@ impl Gpu {
         to.copy_from(&from, first, self.encoder());
     }
 
+    /// Fills a version through the queue, so that any later submission may use it.
+    pub fn write_texture<'a>(
+        &mut self,
+        version: VersionId,
+        create: impl FnOnce(&wgpu::Device) -> GpuTexture,
+        levels: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        let (texture, verdict) = allocate(&self.device, || Arc::new(create(&self.device)));
+        self.texture_slot(version).get_or_init(|| texture.clone());
+        // A browser answers later, and then the texture is drawn as wgpu draws an invalid one.
+        verdict.now_or_never().transpose()?;
+        for (level, bytes) in (texture.top.get()..).zip(levels) {
+            texture.write(&self.queue, level, bytes);
+            self.written(bytes);
+        }
+        Ok(())
+    }
+
+    /// The same for the vertices and the indices of a mesh.
+    pub fn write_mesh(&mut self, spans: &[Span; 2], packed: &[u8]) {
+        let parts: [&[u8]; 2] = packed.split_at(spans[0].len() as usize).into();
+        for ((buffer, offset), bytes) in self.places(spans).iter().zip(parts) {
+            self.queue.write_buffer(buffer, *offset, bytes);
+            self.written(bytes);
+        }
+    }
+
+    fn written(&mut self, bytes: &[u8]) {
+        self.uploaded += Bytes::of(bytes);
+        // The next step must submit, or its fence would not be behind these writes.
+        self.encoder();
+    }
+
+    /// Copies a mesh to the spans of a new version.
+    pub fn move_mesh(&mut self, from: VersionId, to: VersionId, spans: &[Span; 2]) {
+        let old = self.meshes[from].clone();
+        let new = GpuMesh { places: self.places(spans), version: to.number(), ..(*old).clone() };
+        for ((from, to), span) in old.places.iter().zip(&new.places).zip(spans) {
+            self.encoder().copy_buffer_to_buffer(&from.0, from.1, &to.0, to.1, span.len());
+        }
+        self.meshes.insert(to, Arc::new(new));
+    }
+
     pub fn destroy(&mut self, version: VersionId) {
         if let Some(texture) = self.textures.remove(version).as_deref().and_then(OnceLock::get) {
             texture.destroy();
         }
+        self.meshes.remove(version);
+        match self.foreign.remove(version) {
+            Some(Foreign::Texture(texture)) => texture.destroy(),
+            Some(Foreign::Buffer(buffer)) => buffer.destroy(),
+            None => {}
+        }
     }
 
-    pub fn create_arena(&mut self, arena: ArenaId, pool: Pool, size: Bytes) {
-        self.arenas.insert(arena, meshes::create_buffer(&self.device, pool, size));
+    pub fn create_arena(&mut self, arena: ArenaId, pool: Pool, size: Bytes, usages: wgpu::BufferUsages) {
+        self.arenas.insert(arena, meshes::create_buffer(&self.device, pool, size, usages));
     }
 
-    pub fn arena(&self, arena: ArenaId) -> &wgpu::Buffer {
-        &self.arenas[arena]
+    pub fn places(&self, spans: &[Span; 2]) -> Places {
+        spans.each_ref().map(|span| (self.arenas[span.arena].clone(), span.bytes.start))
     }
 
     pub fn destroy_arena(&mut self, arena: ArenaId) {
@@ -155,6 +216,11 @@ impl Gpu {
     /// Whether staged bytes wait for another step, or chunks for the GPU.
     pub fn is_busy(&self) -> bool {
         self.belt.is_busy()
+    }
+
+    /// Whether a job waits for room in the belt.
+    pub fn is_full(&self) -> bool {
+        self.belt.is_full()
     }
 
     /// Ends the step.
@@ -200,17 +266,16 @@ impl Batch {
 }
 
 /// Runs `create`, and turns the driver's refusal into an error that the host's handler never sees.
-async fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> crate::error::Result<T> {
+fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> (T, BoxFuture<'static, Result<()>>) {
     // Scopes belong to a thread, so both are popped before anything is awaited.
-    let (created, errors) = {
-        let [memory, validation] =
-            [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Validation].map(|f| device.push_error_scope(f));
-        let created = create();
-        let validation = validation.pop();
-        (created, (memory.pop(), validation))
+    let [memory, validation] =
+        [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Validation].map(|filter| device.push_error_scope(filter));
+    let created = create();
+    let (validation, memory) = (validation.pop(), memory.pop());
+    let verdict = async move {
+        let Some(error) = memory.await.or(validation.await) else { return Ok(()) };
+        let words = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        Err(Error::new(ErrorKind::Gpu, format!("wgpu refused it: {words}")))
     };
-    match errors.0.await.or(errors.1.await) {
-        None => Ok(created),
-        Some(error) => Err(crate::error::Error::new(crate::error::ErrorKind::Gpu, format!("wgpu refused it: {error}"))),
-    }
+    (created, Box::pin(verdict))
 }

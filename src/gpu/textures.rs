@@ -1,8 +1,10 @@
 //! Textures on the GPU, and what they cost.
 
-use wgpu::{Backend, TextureFormat, TextureUsages};
+use std::sync::Arc;
 
-use crate::assets::TextureInfo;
+use wgpu::{Backend, TextureFormat};
+
+use crate::assets::{Texels, TextureInfo};
 use crate::residency::TextureShape;
 use crate::units::{Bytes, MipLevel};
 
@@ -52,6 +54,20 @@ impl Rules {
         Bytes::new(bytes.next_multiple_of(self.granule(bytes)))
     }
 
+    /// The same for any texture.
+    pub fn charge_for(self, descriptor: &wgpu::TextureDescriptor<'_>) -> Bytes {
+        let format = match descriptor.format {
+            TextureFormat::Depth32FloatStencil8 => TextureFormat::Rg32Float,
+            // Those with several aspects or planes, and 24-bit depth, take no more than four bytes a texel.
+            format if format.block_copy_size(None).is_none() => TextureFormat::R32Float,
+            format => format,
+        };
+        let is_volume = descriptor.dimension == wgpu::TextureDimension::D3;
+        let dimension = if is_volume { wgpu::TextureViewDimension::D3 } else { wgpu::TextureViewDimension::D2Array };
+        let info = TextureInfo::new(format, dimension, descriptor.size, descriptor.mip_level_count);
+        Bytes::new(self.charge(&info, MipLevel::FINEST).get().saturating_mul(descriptor.sample_count.into()))
+    }
+
     pub fn shape(self, info: &TextureInfo) -> TextureShape {
         let tops = || (0..info.mips).map(MipLevel::new).filter(|&top| info.can_start_at(top));
         let is_small = |top: &MipLevel| {
@@ -76,10 +92,12 @@ pub(crate) struct GpuTexture {
     pub view: wgpu::TextureView,
     pub info: TextureInfo,
     pub top: MipLevel,
+    pub version: u64,
+    pub host: Option<Arc<Texels>>,
 }
 
 impl GpuTexture {
-    pub fn new(device: &wgpu::Device, name: &str, info: TextureInfo, top: MipLevel) -> Self {
+    pub fn new(device: &wgpu::Device, name: &str, info: TextureInfo, top: MipLevel, version: u64) -> Self {
         let label = format!("resident {name}");
         let texture = device.create_texture(&wgpu::TextureDescriptor {
             label: Some(&label),
@@ -88,12 +106,12 @@ impl GpuTexture {
             sample_count: 1,
             dimension: info.texture_dimension(),
             format: info.format,
-            usage: TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST,
-            view_formats: &[],
+            usage: info.usages,
+            view_formats: info.view_format.as_slice(),
         });
         let view =
             wgpu::TextureViewDescriptor { label: Some(&label), dimension: Some(info.dimension), ..Default::default() };
-        Self { view: texture.create_view(&view), info, top }
+        Self { view: texture.create_view(&view), info, top, version, host: None }
     }
 
     pub fn texture(&self) -> &wgpu::Texture {

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::belt::{Belt, ChunkId};
 use super::{GpuTexture, Rules, TextureSlot};
-use crate::assets::TextureInfo;
 use crate::error::Result;
-use crate::identity::Key;
-use crate::units::{Bytes, MipLevel};
+use crate::units::Bytes;
 
 /// A copy out of a chunk, not yet recorded.
 pub(super) struct StagedCopy {
@@ -68,17 +66,16 @@ impl Uploader {
         Self { belt, device, queue, rules, last_chunk: ChunkId::default() }
     }
 
-    /// Creates the texture in `slot`, and stages `levels`, of which the first is `top`.
+    /// Creates the texture in `slot`, and stages `levels`, of which the first is its top.
     pub async fn texture(
         &mut self,
         slot: &TextureSlot,
-        key: &Key,
-        info: &TextureInfo,
-        top: MipLevel,
+        create: impl FnOnce(&wgpu::Device) -> GpuTexture,
         levels: Vec<&[u8]>,
     ) -> Result<()> {
-        let create = || slot.get_or_init(|| Arc::new(GpuTexture::new(&self.device, key.as_str(), *info, top)));
-        let texture = super::allocate(&self.device, create).await?;
+        let (texture, verdict) = super::allocate(&self.device, || slot.get_or_init(|| Arc::new(create(&self.device))));
+        verdict.await?;
+        let (info, top) = (&texture.info, texture.top);
         let (staged, written): (Vec<_>, Vec<_>) = (top.get()..)
             .zip(levels)
             .partition(|&(level, _)| self.rules.can_stage(info.format, info.geometry(level).row_bytes));

@@ -4,15 +4,16 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use super::Opened;
 use super::region::Region;
-use super::{MeshSupply, TextureSupply};
-use crate::assets::{Mesh, Model, Texture, TextureSettings, VertexLayout};
-use crate::budget::HostMemory;
+use crate::assets::{Mesh, MeshSettings, Model, ModelSettings, Texture, TextureSettings, VertexLayout};
+use crate::budget::{Grant, HostMemory, Needs};
 use crate::error::{Error, Result};
 use crate::identity::{EntryId, Handle, Key, Owner};
 use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
 use crate::residency::Progress;
 use crate::source::AnySource;
+use crate::units::Bytes;
 
 /// What the device can take.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub(crate) struct Capabilities {
     pub features: wgpu::Features,
     pub limits: wgpu::Limits,
     pub rules: crate::gpu::Rules,
+    /// The largest buffer that can have the usages of the vertex layout.
+    pub largest_arena: Bytes,
 }
 
 /// What all jobs share.
@@ -31,14 +34,29 @@ pub(crate) struct Environment {
     pub read_bytes: AtomicU64,
 }
 
-/// Tells how far a fill has come.
-pub(crate) type Reporter<'a> = &'a (dyn Fn(Progress) + Sync);
+pub(crate) trait Report: Fn(Progress) + MaybeSync {}
 
-/// The result of opening an entry: its size is known, and its payload can be had, as often as it is needed.
-pub(crate) enum Opened {
-    Texture(Arc<TextureSupply>),
-    Mesh(Arc<MeshSupply>),
-    Model(Model),
+impl<F: Fn(Progress) + MaybeSync> Report for F {}
+
+/// The circumstances in which a payload is fetched.
+#[derive(Clone, Copy)]
+pub(crate) struct Fetch<'a> {
+    pub environment: &'a Environment,
+    /// Tells how far it has come.
+    pub report: &'a dyn Report,
+    /// It does not wait for memory, so a payload that is not in a file is there at the first poll.
+    pub urgent: bool,
+}
+
+impl<'a> Fetch<'a> {
+    pub fn new(environment: &'a Environment) -> Self {
+        Self { environment, report: &|_| {}, urgent: false }
+    }
+
+    pub(super) async fn admit(self, needs: Needs) -> Result<Grant> {
+        let memory = &self.environment.memory;
+        if self.urgent { memory.admit_now(needs) } else { memory.admit(needs).await }
+    }
 }
 
 pub(crate) trait Open: MaybeSync {
@@ -74,16 +92,17 @@ pub(crate) struct Request {
     pub variant: Arc<dyn Variant>,
     /// For its handle.
     pub fallback: u8,
-    pub opener: Arc<dyn Open>,
+    /// `None` for an asset that the host makes.
+    pub opener: Option<Arc<dyn Open>>,
 }
 
 impl Request {
-    pub fn new<T: 'static>(key: Key, opener: impl Open + 'static) -> Self {
-        Self { key, asset_type: TypeId::of::<T>(), variant: Arc::new(()), fallback: 0, opener: Arc::new(opener) }
+    pub fn new<T: 'static>(key: Key, variant: impl Variant, opener: impl Open + 'static) -> Self {
+        Self { variant: Arc::new(variant), opener: Some(Arc::new(opener)), ..Self::made::<T>(key, 0) }
     }
 
-    pub fn is_for_same_asset(&self, other: &Self) -> bool {
-        self.key == other.key && self.asset_type == other.asset_type && self.variant.same_as(&*other.variant)
+    pub fn made<T: 'static>(key: Key, fallback: u8) -> Self {
+        Self { key, asset_type: TypeId::of::<T>(), variant: Arc::new(()), fallback, opener: None }
     }
 
     pub fn texture(key: Key, settings: TextureSettings) -> Self {
@@ -91,25 +110,25 @@ impl Request {
     }
 
     pub(super) fn texture_in(region: Result<Region>, key: Key, settings: TextureSettings) -> Self {
-        let (fallback, settings) = (settings.role as u8, settings.canonical());
-        let variant = Arc::new(settings.clone());
+        let (fallback, settings) = (settings.expectation().code(), settings.canonical());
+        let variant = settings.clone();
         let open = move |context| {
             let (region, settings) = (region.clone(), settings.clone());
-            async move { Ok(Opened::Texture(Arc::new(TextureSupply::open(&context, region?, &settings).await?))) }
+            async move { Ok(Opened::Texture(Arc::new(super::texture_file::open(&context, region?, settings).await?))) }
         };
-        Self { variant, fallback, ..Self::new::<Texture>(key, open) }
+        Self { fallback, ..Self::new::<Texture>(key, variant, open) }
     }
 
     /// Only a model can open a mesh, so this finds one that a model holds, or fails.
-    pub fn mesh(key: Key) -> Self {
-        Self::new::<Mesh>(key, |_| async { Err(Error::unsupported("a mesh is loaded by loading its model")) })
+    pub fn mesh(key: Key, settings: MeshSettings) -> Self {
+        Self::new::<Mesh>(key, settings, |_| async { Err(Error::unsupported("a mesh is loaded by loading its model")) })
     }
 
-    pub fn model(key: Key) -> Self {
+    pub fn model(key: Key, settings: ModelSettings) -> Self {
         #[cfg(feature = "gltf")]
-        return Self::new::<Model>(key, super::model::open);
+        return Self::new::<Model>(key, settings.clone(), move |context| super::model::open(context, settings.clone()));
         #[cfg(not(feature = "gltf"))]
-        return Self::new::<Model>(key, |_| async { Err(crate::formats::sniff::feature_is_off("gltf")) });
+        return Self::new::<Model>(key, settings, |_| async { Err(crate::formats::sniff::feature_is_off("gltf")) });
     }
 }
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
-use super::mesh::{Build, Built};
+use super::mesh::Build;
 use super::region::Region;
-use super::{Context, Environment, MeshSupply, Opened, Reporter, Request};
-use crate::assets::{Material, Mesh, Mips, Model, ModelMesh, Primitive, TextureSettings};
-use crate::budget::Needs;
+use super::{Context, Fetch, MeshSupply, Opened, Request};
+use crate::assets::{
+    Material, Mesh, MeshData, MeshSettings, Model, ModelMesh, ModelSettings, Primitive, Residence, VertexLayout,
+};
+use crate::budget::{Grant, Needs};
 use crate::error::{Error, Result};
 use crate::formats::gltf::{Container, Document, Location, PrimitivePlan, Slice};
-use crate::formats::vertices::{self, Counts};
 use crate::identity::Handle;
 use crate::platform::BoxFuture;
 use crate::residency::Progress;
@@ -23,7 +24,7 @@ const READ_GAP: u64 = 4 << 10;
 
 type Buffers = Arc<[Result<Region>]>;
 
-pub(super) async fn open(context: Context) -> Result<Opened> {
+pub(super) async fn open(context: Context, settings: ModelSettings) -> Result<Opened> {
     let environment = &*context.environment;
     let file = Region::of_key(&context.key)?;
     let head = file.head(environment).await?;
@@ -59,6 +60,7 @@ pub(super) async fn open(context: Context) -> Result<Opened> {
     let nodes = document.nodes()?;
     let mut broken = 0;
     let mut materials = document.materials(&mut |image, role| {
+        let Some(settings) = settings.texture(role) else { return Handle::null().with_role(role) };
         let (key, region) = match image.map(|index| (index, &images[index])) {
             Ok((_, location @ Ok(Location::File(path)))) => (context.key.sibling(path), region(location, &buffers)),
             Ok((index, location)) => (context.key.part(&format!("image/{index}")), region(location, &buffers)),
@@ -67,20 +69,22 @@ pub(super) async fn open(context: Context) -> Result<Opened> {
                 (context.key.part(&format!("broken-texture/{broken}")), Err(error))
             }
         };
-        context.depend(Request::texture_in(region, key, TextureSettings::new(role).mips(Mips::Always)), false)
+        context.depend(Request::texture_in(region, key, settings), false)
     });
-    let meshes = request_meshes(&context, &document, &buffers, &mut materials);
+    let meshes = request_meshes(&context, &settings.meshes, &document, &buffers, &mut materials);
     let instances = document.instances(&nodes, &meshes)?;
     Ok(Opened::Model(Model { nodes, meshes, materials, instances, image_count: document.image_count(), bounds: None }))
 }
 
 fn request_meshes(
     context: &Context,
+    settings: &MeshSettings,
     document: &Document,
     buffers: &Buffers,
     materials: &mut Vec<Material>,
 ) -> Vec<ModelMesh> {
-    let in_file = materials.len();
+    let (in_file, residence, layout) = (materials.len(), settings.residence, &context.environment.layout);
+    let layout = Arc::new(if residence == Residence::Host { layout.without_generation() } else { layout.clone() });
     let mut meshes = Vec::new();
     let mut known = HashMap::new();
     for (mesh_index, (name, json_primitives)) in document.meshes().enumerate() {
@@ -97,12 +101,13 @@ fn request_meshes(
             let normal = &materials[material].normal;
             let (normal_uvs, topology) = ((!normal.texture.is_null()).then_some(normal.uv_set), json.topology());
             let mesh = *known.entry((json.geometry(), normal_uvs)).or_insert_with(|| {
-                let Some(plan) = document.plan(&json, &context.environment.layout, normal_uvs).transpose() else {
+                let Some(plan) = document.plan(&json, &layout, normal_uvs).transpose() else {
                     return Handle::null();
                 };
-                let builder = plan.map(|plan| PrimitiveBuilder { plan, buffers: buffers.clone() });
-                let open = move |context| open_mesh(context, builder.clone(), topology);
-                context.depend(Request::new::<Mesh>(context.key.part(&label), open), true)
+                let builder =
+                    plan.map(|plan| PrimitiveBuilder { plan, buffers: buffers.clone(), layout: layout.clone() });
+                let open = move |context| open_mesh(context, builder.clone(), topology, residence);
+                context.depend(Request::new::<Mesh>(context.key.part(&label), settings.clone(), open), true)
             });
             primitives.push(Primitive { mesh, material, topology });
         }
@@ -115,10 +120,11 @@ async fn open_mesh(
     context: Context,
     builder: Result<PrimitiveBuilder>,
     topology: wgpu::PrimitiveTopology,
+    residence: Residence,
 ) -> Result<Opened> {
     let builder = builder?;
-    let (counts, exact) = builder.plan.counts(&context.environment.layout);
-    let supply = MeshSupply::open(&context.environment, Box::new(builder), topology, exact.then_some(counts)).await?;
+    let counts = builder.plan.counts(&builder.layout);
+    let supply = MeshSupply::open(&context.environment, Box::new(builder), topology, counts, residence).await?;
     Ok(Opened::Mesh(Arc::new(supply)))
 }
 
@@ -126,6 +132,7 @@ async fn open_mesh(
 struct PrimitiveBuilder {
     plan: PrimitivePlan,
     buffers: Buffers,
+    layout: Arc<VertexLayout>,
 }
 
 impl PrimitiveBuilder {
@@ -144,19 +151,20 @@ impl PrimitiveBuilder {
 }
 
 impl Build for PrimitiveBuilder {
-    fn build<'a>(&'a self, environment: &'a Environment, report: Reporter<'a>) -> BoxFuture<'a, Result<Built>> {
+    fn build<'a>(&'a self, fetch: Fetch<'a>, kept: bool) -> BoxFuture<'a, Result<(MeshData, Grant)>> {
         Box::pin(async move {
-            let (layout, reads) = (&environment.layout, self.reads());
+            let (environment, layout, reads) = (fetch.environment, &*self.layout, self.reads());
+            let packed: u64 = self.plan.counts(layout).0.bytes(layout).into_iter().sum();
             let needs = Needs {
                 encoded: reads.iter().map(|read| Bytes::new(read.bytes.end - read.bytes.start)).sum(),
-                decoded: self.plan.counts(layout).0.bytes(layout).into_iter().map(Bytes::new).sum(),
+                decoded: Bytes::new(packed + if kept { self.plan.host_bytes(layout) } else { 0 }),
                 scratch: Bytes::new(self.plan.scratch_bytes(layout)),
             };
-            let grant = environment.memory.admit(needs).await?;
+            let grant = fetch.admit(needs).await?;
             let read =
                 |read: Slice| async move { self.buffers[read.buffer].clone()?.read(environment, read.bytes).await };
             let bytes = try_join_all(reads.iter().cloned().map(read).collect::<Vec<_>>()).await?;
-            report(Progress::Decoding);
+            (fetch.report)(Progress::Decoding);
 
             let fetched = |slice: &Slice| {
                 let starts_before = |read: &Slice| (read.buffer, read.bytes.start) <= (slice.buffer, slice.bytes.start);
@@ -164,9 +172,7 @@ impl Build for PrimitiveBuilder {
                 let offset = reads[at].bytes.start;
                 &bytes[at][(slice.bytes.start - offset) as usize..(slice.bytes.end - offset) as usize]
             };
-            let mesh = self.plan.build(&fetched, layout)?;
-            let (counts, surface) = (Counts::of(&mesh), mesh.surface());
-            Ok(Built { packed: grant.keep_decoded(vertices::pack(&mesh, layout)?), counts, surface })
+            Ok((self.plan.build(&fetched, layout)?, grant))
         })
     }
 }

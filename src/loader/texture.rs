@@ -1,44 +1,46 @@
-//! Opens a texture file, and fetches any run of its levels.
+//! Fetches any run of a texture's levels, as often as it is needed.
 
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use wgpu::{TextureDimension, TextureFormat, TextureViewDimension};
+use parking_lot::Mutex;
 
-use super::region::{Head, Region};
-use super::{Capabilities, Context, Environment, Reporter};
-use crate::assets::{ColorSpace, Mips, Role, TextureInfo, TextureSettings};
-use crate::budget::{Cached, Held, Needs};
+use super::region::Region;
+use super::texture_data::{Decode, Stored};
+use super::{Environment, Fetch, TextureData};
+use crate::assets::{Residence, Texels, TextureInfo};
+use crate::budget::{Blob, Cached, Domain, Held, Needs};
 use crate::error::{Error, Result};
-use crate::formats;
-use crate::formats::mips::Filter;
-use crate::formats::sniff::FileType;
+use crate::formats::recipe::Recipe;
 use crate::residency::{Progress, TextureShape};
 use crate::units::{Bytes, Levels, MipLevel};
 
-/// A texture whose header has been read.
+/// What any decoder may take, however small its level is.
+const DECODER_BYTES: u64 = 1 << 20;
+
+/// A texture whose size on the GPU is known.
 pub(crate) struct TextureSupply {
     /// As the GPU gets it.
     pub info: TextureInfo,
     pub shape: TextureShape,
-    region: Region,
-    len: u64,
-    container: Container,
-    /// As the container decodes it, from its level 0, and with any chain that is built.
-    decoded: TextureInfo,
-    /// The finest levels that are left out, being over the device's limit.
-    skipped: u32,
-    /// For a file without a chain.
-    builder: Option<Filter>,
+    pub residence: Residence,
+    /// Made by the first fetch, if the residence asks for it.
+    pub host: OnceLock<Arc<Texels>>,
+    recipe: Recipe,
+    origin: Origin,
+    decoder: Option<Box<dyn Decode>>,
+    scratch: Bytes,
     /// The start of the file, until the first fetch.
-    head: Cached,
+    pub(super) head: Cached,
     built: Cached,
 }
 
-enum Container {
-    #[cfg(feature = "ktx2")]
-    Ktx2(formats::ktx2::Ktx2),
-    #[cfg(any(feature = "png", feature = "jpeg"))]
-    Image(formats::image::Image),
+enum Origin {
+    /// Until it has been uploaded.
+    Memory(Mutex<Option<Arc<Blob>>>),
+    File(Region, Vec<Range<u64>>),
+    Nothing,
 }
 
 /// Some levels of a texture, without padding.
@@ -54,268 +56,153 @@ impl LevelData {
     }
 }
 
-impl Container {
-    fn parse(head: &Head) -> Result<Self> {
-        match FileType::of(head.bytes()) {
-            #[cfg(feature = "ktx2")]
-            FileType::Ktx2 => formats::ktx2::Ktx2::parse(head.bytes(), head.len).map(Self::Ktx2),
-            #[cfg(feature = "png")]
-            FileType::Png => formats::image::Image::parse(FileType::Png, head.bytes(), head.len).map(Self::Image),
-            #[cfg(feature = "jpeg")]
-            FileType::Jpeg => formats::image::Image::parse(FileType::Jpeg, head.bytes(), head.len).map(Self::Image),
-            #[allow(unreachable_patterns, reason = "reached where a feature is off")]
-            off @ (FileType::Ktx2 | FileType::Png | FileType::Jpeg) => {
-                Err(formats::sniff::feature_is_off(&format!("{off:?}").to_lowercase()))
-            }
-            other => Err(other.instead_of("a KTX2, PNG or JPEG texture")),
-        }
-    }
-
-    fn info(&self) -> TextureInfo {
-        match *self {
-            #[cfg(feature = "ktx2")]
-            Self::Ktx2(ref file) => file.info,
-            #[cfg(any(feature = "png", feature = "jpeg"))]
-            Self::Image(ref image) => image.info,
-        }
-    }
-}
-
 impl TextureSupply {
-    pub(super) async fn open(context: &Context, region: Region, settings: &TextureSettings) -> Result<Self> {
-        let environment = &*context.environment;
-        let mut head = region.head(environment).await?;
-        let mut container = Container::parse(&head);
-        let is_image = matches!(FileType::of(head.bytes()), FileType::Png | FileType::Jpeg);
-        if container.is_err() && is_image && (head.bytes().len() as u64) < head.len {
-            // Metadata of any length may come before an image's size.
-            let len = head.len;
-            drop(head);
-            head = region.first(environment, len).await?;
-            container = Container::parse(&head);
-        }
-        let container = container?;
-
-        let mut warn = |message| context.parent.warn(message);
-        let (decoded, builder) = adapt(container.info(), settings, &environment.capabilities, &mut warn)?;
-        let (mut info, skipped) = within_limits(decoded, &environment.capabilities.limits, &mut warn)?;
-        let shape = environment.capabilities.rules.shape(&info);
-        info.device_bytes = shape.charge(MipLevel::FINEST);
-        let [cached_head, built] = [(); 2].map(|()| environment.memory.cached());
-        if !is_image || head.bytes().len() as u64 == head.len {
-            cached_head.put(&head.held);
-        }
-        Ok(Self { info, shape, region, len: head.len, container, decoded, skipped, builder, head: cached_head, built })
+    pub fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
+        let (capabilities, residence) = (&environment.capabilities, data.settings.residence);
+        let device = match residence {
+            Residence::Host => (wgpu::Features::all(), &wgpu::Limits::unlimited()),
+            _ => (capabilities.features, &capabilities.limits),
+        };
+        let recipe = Recipe::new(data.checked_info()?, &data.settings, device, warn)?;
+        let mut shape = capabilities.rules.shape(&recipe.info);
+        let origin = match data.stored {
+            Stored::Memory(texels) => {
+                shape.tail = MipLevel::FINEST;
+                let charge = environment.memory.charge(Domain::Decoded, Bytes::of(&texels))?;
+                Origin::Memory(Mutex::new(Some(Blob::new(texels, charge))))
+            }
+            Stored::File(region, levels) => Origin::File(region, levels),
+            Stored::Nothing => Origin::Nothing,
+        };
+        let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
+        let [head, built] = [(); 2].map(|()| environment.memory.cached());
+        let (info, host) = (TextureInfo { device_bytes, ..recipe.info }, OnceLock::new());
+        Ok(Self {
+            info,
+            shape,
+            residence,
+            host,
+            recipe,
+            origin,
+            decoder: data.decoder,
+            scratch: data.scratch,
+            head,
+            built,
+        })
     }
 
-    pub async fn fetch(&self, environment: &Environment, levels: Levels, report: Reporter<'_>) -> Result<LevelData> {
-        let wanted = levels.start + self.skipped..levels.end + self.skipped;
-        let Some(builder) = self.builder else { return self.stored(environment, wanted, report).await };
+    pub async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        if self.residence == Residence::Device {
+            return self.make(fetch, levels).await;
+        }
+        let host = match self.host.get() {
+            Some(host) => host,
+            None => {
+                let LevelData { held, ranges } = self.make(fetch, 0..self.info.mips).await?;
+                self.host.get_or_init(|| Arc::new(Texels { info: self.info, blob: held.blob.clone(), levels: ranges }))
+            }
+        };
+        let ranges = host.levels[levels.start as usize..levels.end as usize].to_vec();
+        Ok(LevelData { held: fetch.environment.memory.hold(host.blob.clone()), ranges })
+    }
+
+    /// Frees the texels that the texture was made from. Such a texture never changes its levels.
+    pub fn uploaded(&self) {
+        if let Origin::Memory(texels) = &self.origin {
+            texels.lock().take();
+        }
+    }
+
+    async fn make(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        let recipe = &self.recipe;
+        let wanted = levels.start + recipe.skipped..levels.end + recipe.skipped;
+        if !recipe.builds_chain() {
+            let raw = if recipe.changes_nothing() { self.raw(fetch, wanted.clone()).await? } else { None };
+            let ranges = recipe.whole.packed_ranges(wanted.start, wanted.clone());
+            return match raw {
+                Some(raw) => Ok(raw),
+                None => Ok(LevelData { held: self.decode(fetch, wanted).await?, ranges }),
+            };
+        }
         let held = match self.built.get() {
             Some(held) => held,
-            None => {
-                let finish = |chain: &mut Vec<u8>| builder.extend(&self.decoded, chain);
-                self.decode(environment, 0..1, self.decoded.packed_bytes(0..self.decoded.mips), finish, report).await?
-            }
+            None => self.decode(fetch, 0..1).await?,
         };
         // A texture that is uploaded all at once does not stream, and will not ask again.
         if levels != (0..self.info.mips) {
             self.built.put(&held);
         }
-        Ok(LevelData { held, ranges: self.packed_ranges(0, wanted) })
+        Ok(LevelData { held, ranges: recipe.whole.packed_ranges(0, wanted) })
     }
 
-    /// Where `levels` are in a buffer that starts with level `first`.
-    fn packed_ranges(&self, first: u32, levels: Levels) -> Vec<Range<usize>> {
-        let offset = |level| self.decoded.packed_bytes(first..level) as usize;
-        levels.map(|level| offset(level)..offset(level + 1)).collect()
+    /// The bytes of the file that hold `levels`, together and one by one.
+    fn locate(&self, levels: Levels) -> (Range<u64>, &[Range<u64>]) {
+        let Origin::File(_, all) = &self.origin else { return (0..0, &[]) };
+        let ranges = &all[levels.start as usize..levels.end as usize];
+        (ranges.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default(), ranges)
     }
 
-    async fn stored(&self, environment: &Environment, levels: Levels, report: Reporter<'_>) -> Result<LevelData> {
-        #[cfg(feature = "ktx2")]
-        #[allow(irrefutable_let_patterns, reason = "it is the only container where the other features are off")]
-        if let Container::Ktx2(file) = &self.container
-            && file.is_raw()
-            && !self.decodes_blocks()
-        {
-            let mut span = self.span(levels.clone());
-            let head = self.head.get().filter(|head| head.blob.bytes.len() as u64 >= span.end);
-            self.head.clear();
-            let held = if let Some(head) = head {
-                span.start = 0;
-                head
-            } else {
-                let grant = environment.memory.admit(Needs::encoded(Bytes::new(span.end - span.start))).await?;
-                grant.keep_encoded(self.region.read(environment, span.clone()).await?)
-            };
-            let within = |range: &Range<u64>| (range.start - span.start) as usize..(range.end - span.start) as usize;
-            let ranges = file.levels[levels.start as usize..levels.end as usize].iter().map(within).collect();
-            return Ok(LevelData { held, ranges });
+    fn texels(&self) -> Result<Option<Arc<Blob>>> {
+        let Origin::Memory(texels) = &self.origin else { return Ok(None) };
+        texels.lock().clone().map(Some).ok_or_else(|| Error::invalid("its texels were freed when it was uploaded"))
+    }
+
+    /// The levels without a copy, if they are stored as the GPU takes them.
+    async fn raw(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Option<LevelData>> {
+        if let Some(texels) = self.texels()? {
+            let ranges = self.recipe.stored.packed_ranges(0, levels);
+            return Ok(Some(LevelData { held: fetch.environment.memory.hold(texels), ranges }));
         }
-        let held =
-            self.decode(environment, levels.clone(), self.decoded.packed_bytes(levels.clone()), |_| {}, report).await?;
-        Ok(LevelData { held, ranges: self.packed_ranges(levels.start, levels) })
-    }
-
-    fn decodes_blocks(&self) -> bool {
-        self.container.info().format.is_compressed() && !self.decoded.format.is_compressed()
-    }
-
-    /// The bytes of the file that hold `levels`.
-    #[allow(unused_variables, reason = "only some containers store levels")]
-    fn span(&self, levels: Levels) -> Range<u64> {
-        match self.container {
-            #[cfg(feature = "ktx2")]
-            Container::Ktx2(ref file) => {
-                let ranges = file.levels[levels.start as usize..levels.end as usize].iter().cloned();
-                ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
-            }
-            #[cfg(any(feature = "png", feature = "jpeg"))]
-            Container::Image(_) => 0..self.len,
-        }
-    }
-
-    /// Reads and decodes stored `levels`, and lets `finish` grow them to `final_len` bytes.
-    async fn decode(
-        &self,
-        environment: &Environment,
-        levels: Levels,
-        final_len: u64,
-        finish: impl FnOnce(&mut Vec<u8>),
-        report: Reporter<'_>,
-    ) -> Result<Held> {
-        let span = self.span(levels.clone());
-        let scratch = match self.container {
-            #[cfg(feature = "ktx2")]
-            Container::Ktx2(ref file) => {
-                file.scratch_bytes(levels.start)
-                    + u64::from(self.decodes_blocks()) * file.info.geometry(levels.start).bytes()
-            }
-            #[cfg(any(feature = "png", feature = "jpeg"))]
-            Container::Image(ref image) => image.scratch_bytes,
+        // What the host keeps counts as decoded, and so is not the bytes as they were read.
+        let (Origin::File(region, _), None, Residence::Device) = (&self.origin, &self.decoder, self.residence) else {
+            return Ok(None);
         };
-        let [encoded, decoded, scratch] = [span.end - span.start, final_len, scratch].map(Bytes::new);
-        let grant = environment.memory.admit(Needs { encoded, decoded, scratch }).await?;
-        let head = self
-            .head
-            .get()
-            .and_then(|head| Some(head.blob.bytes.get(span.start as usize..span.end as usize)?.to_vec()));
+        let (mut span, ranges) = self.locate(levels);
+        let head = self.head.get().filter(|head| head.blob.bytes.len() as u64 >= span.end);
         self.head.clear();
-        let bytes = match head {
-            Some(bytes) => bytes,
-            None => self.region.read(environment, span.clone()).await?,
-        };
-        report(Progress::Decoding);
-        let mut texels = match self.container {
-            #[cfg(feature = "ktx2")]
-            Container::Ktx2(ref file) => self.decode_ktx2(file, levels, span.start, &bytes)?,
-            #[cfg(any(feature = "png", feature = "jpeg"))]
-            Container::Image(ref image) => image.decode(&bytes)?,
-        };
-        drop(bytes);
-        finish(&mut texels);
-        Ok(grant.keep_decoded(texels))
-    }
-
-    #[cfg(feature = "ktx2")]
-    fn decode_ktx2(&self, file: &formats::ktx2::Ktx2, levels: Levels, offset: u64, bytes: &[u8]) -> Result<Vec<u8>> {
-        let mut texels = vec![0; self.decoded.packed_bytes(levels.clone()) as usize];
-        for (level, place) in levels.clone().zip(self.packed_ranges(levels.start, levels)) {
-            let stored = &file.levels[level as usize];
-            let stored = &bytes[(stored.start - offset) as usize..(stored.end - offset) as usize];
-            if self.decodes_blocks() {
-                let mut blocks = vec![0; file.info.geometry(level).bytes() as usize];
-                file.unpack(level, stored, &mut blocks)?;
-                formats::blocks::decode(file.info.format, file.info.level_size(level), &blocks, &mut texels[place]);
-            } else {
-                file.unpack(level, stored, &mut texels[place])?;
-            }
-        }
-        Ok(texels)
-    }
-}
-
-/// Decides the format, shape and chain that the file's texture gets on this device with these settings.
-fn adapt(
-    mut info: TextureInfo,
-    settings: &TextureSettings,
-    capabilities: &Capabilities,
-    warn: &mut dyn FnMut(String),
-) -> Result<(TextureInfo, Option<Filter>)> {
-    use TextureViewDimension::{D2, D2Array};
-    info.dimension = match (info.dimension, settings.role.dimension()) {
-        (found, wanted) if found == wanted || settings.role == Role::Any => found,
-        (D2, D2Array) => D2Array,
-        (D2Array, D2) if info.size.depth_or_array_layers == 1 => D2,
-        (found, wanted) => {
-            return Err(Error::invalid(format!("it is a {found:?} texture, and a {wanted:?} one is needed here")));
-        }
-    };
-    info.format = match settings.wanted_color_space() {
-        Some(ColorSpace::Srgb) => info.format.add_srgb_suffix(),
-        Some(ColorSpace::Linear) => info.format.remove_srgb_suffix(),
-        None => info.format,
-    };
-
-    let full_chain = info.size.max_mips(info.texture_dimension());
-    let is_volume = info.texture_dimension() == TextureDimension::D3;
-    let lacks_chain = info.mips == 1 && full_chain > 1 && settings.mips != Mips::Stored;
-    if info.format.is_compressed() {
-        let (format, plain) = (info.format, plain_format(info.format));
-        let needs = format.required_features()
-            | if is_volume { wgpu::Features::TEXTURE_COMPRESSION_BC_SLICED_3D } else { wgpu::Features::empty() };
-        let reason = if !capabilities.features.contains(needs) {
-            Some("the device lacks that format")
-        } else if !info.can_start_at(MipLevel::FINEST) {
-            Some("its size is no whole number of blocks")
-        } else if lacks_chain && settings.mips == Mips::Always && Filter::new(plain, settings.role).is_some() {
-            Some("it has no mips, and they are built from the decoded texels")
+        let held = if let Some(head) = head {
+            span.start = 0;
+            head
         } else {
-            None
+            let grant = fetch.admit(Needs::encoded(Bytes::new(span.end - span.start))).await?;
+            grant.keep_encoded(region.read(fetch.environment, span.clone()).await?)
         };
-        if let Some(reason) = reason {
-            warn(format!("{format:?} is decoded to {plain:?}, which takes more memory: {reason}"));
-            info.format = plain;
-        }
+        Ok(Some(LevelData { held, ranges: ranges.iter().map(|range| within(range, &span)).collect() }))
     }
-    let builder = Filter::new(info.format, settings.role).filter(|_| lacks_chain && !is_volume);
-    if builder.is_some() {
-        info.mips = full_chain;
-    } else if lacks_chain {
-        warn(format!("it has no mips, and none are built for this {:?} texture, so it cannot stream", info.format));
+
+    /// Reads the stored `levels`, and follows the recipe.
+    async fn decode(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Held> {
+        let (recipe, (span, ranges)) = (&self.recipe, self.locate(levels.clone()));
+        let share = recipe.stored.geometry(0).bytes() / recipe.stored.geometry(levels.start).bytes();
+        let for_decoder = self.decoder.as_ref().map_or(0, |_| self.scratch.get() / share + DECODER_BYTES);
+        let scratch = for_decoder + recipe.scratch_bytes(levels.clone());
+        let decoded = recipe.whole.packed_bytes(recipe.made_from(levels.clone()));
+        let [encoded, decoded, scratch] = [span.end - span.start, decoded, scratch].map(Bytes::new);
+        let grant = fetch.admit(Needs { encoded, decoded, scratch }).await?;
+
+        let head = self.head.get().and_then(|head| Some(head.blob.bytes.get(within(&span, &(0..0)))?.to_vec()));
+        self.head.clear();
+        let read = match (head, &self.origin) {
+            (None, Origin::File(region, _)) => region.read(fetch.environment, span.clone()).await?,
+            (head, _) => head.unwrap_or_default(),
+        };
+        (fetch.report)(Progress::Decoding);
+        let texels = self.texels()?;
+        let made = recipe.make(levels.clone(), |level| {
+            let stored = match (&texels, ranges.get((level - levels.start) as usize)) {
+                (Some(texels), _) => &texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)],
+                (None, range) => range.map_or(&[][..], |range| &read[within(range, &span)]),
+            };
+            match &self.decoder {
+                Some(decoder) => decoder.decode(&recipe.stored, level, stored).map(Cow::Owned),
+                None => Ok(Cow::Borrowed(stored)),
+            }
+        })?;
+        Ok(grant.keep_decoded(made))
     }
-    Ok((info, builder))
 }
 
-fn plain_format(format: TextureFormat) -> TextureFormat {
-    #[cfg(feature = "ktx2")]
-    return formats::blocks::decoded_format(format);
-    #[cfg(not(feature = "ktx2"))]
-    return format;
-}
-
-/// Leaves out the levels that are too large for the device, and says how many those are.
-fn within_limits(
-    whole: TextureInfo,
-    limits: &wgpu::Limits,
-    warn: &mut dyn FnMut(String),
-) -> Result<(TextureInfo, u32)> {
-    let is_volume = whole.texture_dimension() == TextureDimension::D3;
-    let longest = if is_volume { limits.max_texture_dimension_3d } else { limits.max_texture_dimension_2d };
-    let (width, height, third) = (whole.size.width, whole.size.height, whole.size.depth_or_array_layers);
-    if !is_volume && third > limits.max_texture_array_layers {
-        let limit = limits.max_texture_array_layers;
-        return Err(Error::unsupported(format!("it has {third} layers, and the device allows {limit}")));
-    }
-    let fits = |&level: &u32| {
-        let size = whole.level_size(level);
-        let side = size.width.max(size.height).max(if is_volume { size.depth_or_array_layers } else { 1 });
-        side <= longest && whole.can_start_at(MipLevel::new(level))
-    };
-    let too_large = format!("it is {width}x{height}, and the device allows {longest} a side");
-    let skipped = (0..whole.mips).find(fits).ok_or_else(|| Error::unsupported(too_large.clone()))?;
-    if skipped > 0 {
-        warn(format!("{too_large}, so it starts at level {skipped}"));
-    }
-    Ok((TextureInfo { size: whole.level_size(skipped), mips: whole.mips - skipped, ..whole }, skipped))
+/// Where `range` of a file is among the bytes of `span`.
+fn within(range: &Range<u64>, span: &Range<u64>) -> Range<usize> {
+    (range.start - span.start) as usize..(range.end - span.start) as usize
 }

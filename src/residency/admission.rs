@@ -1,4 +1,4 @@
-//! Finding room for floors: meshes, tails, and textures that are held whole.
+//! Finding room for floors: meshes, tails, textures that are held whole, and the host's charges.
 //!
 //! Floors come before all streamed detail, which gives way to them. One that cannot fit beside the other floors is
 //! refused, but only when the size of everything asked for with it is known, so that the error can name a budget
@@ -7,8 +7,8 @@
 use std::collections::VecDeque;
 
 use super::entry::{Body, Entry, FloorState};
-use super::{Command, MeshShape, Pool, Residency};
-use crate::budget::{Account, Budget, Domain};
+use super::{Command, Contents, MeshShape, Residency, VersionId};
+use crate::budget::{Account, Budget, Charge, Domain};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::EntryId;
 use crate::units::Bytes;
@@ -18,6 +18,12 @@ pub(super) struct Floors {
     textures: VecDeque<EntryId>,
     meshes: VecDeque<EntryId>,
     refused: Vec<EntryId>,
+}
+
+impl Floors {
+    pub fn some_are_queued(&self) -> bool {
+        !self.textures.is_empty() || !self.meshes.is_empty()
+    }
 }
 
 /// Bytes in the two domains that share the device budget.
@@ -32,7 +38,7 @@ impl Load {
         Self::default().plus(domain, bytes)
     }
 
-    fn plus(mut self, domain: Domain, bytes: Bytes) -> Self {
+    pub fn plus(mut self, domain: Domain, bytes: Bytes) -> Self {
         *(if domain == Domain::Textures { &mut self.textures } else { &mut self.geometry }) += bytes;
         self
     }
@@ -68,6 +74,8 @@ pub(super) struct Claims {
     pub floors: Load,
     /// Some floor is waiting for room or for its turn, so no detail may grow.
     pub waiting: bool,
+    /// The single arena is waiting to be replaced, so no mesh may enter it.
+    pub moving: bool,
 }
 
 impl Residency {
@@ -75,11 +83,8 @@ impl Residency {
     pub(super) fn interest_changed(&mut self, id: EntryId) {
         self.reconsider_floor(id);
         // Detail that a lowered limit was about to evict cannot be saved by pinning it.
-        let usage = self.ledger.usage();
-        let over =
-            [usage.device(), usage.domain(Domain::Textures)].iter().any(|account| account.total() > account.limit);
         let has_tail = self.entries[id].texture().is_some_and(|texture| texture.tail.is_some());
-        if over && has_tail && self.pinned().excess(&self.ledger.budget()).is_some() {
+        if has_tail && self.is_over_a_limit() && self.pinned().excess(&self.ledger.budget()).is_some() {
             self.fall_back_to_tail(id);
         }
     }
@@ -144,7 +149,7 @@ impl Residency {
     }
 
     /// What is charged and cannot be evicted.
-    fn pinned(&self) -> Load {
+    pub(super) fn pinned(&self) -> Load {
         let usage = self.ledger.usage();
         let staying = |account: Account| account.reserved + account.resident;
         Load {
@@ -155,7 +160,7 @@ impl Residency {
 
     /// Starts the floors that have room, refuses those that never will, and claims room for the rest.
     pub(super) fn admit_floors(&mut self) -> Claims {
-        let mut claims = Claims { floors: self.pinned(), waiting: false };
+        let mut claims = Claims { floors: self.pinned(), waiting: false, moving: false };
         let mut unfit = Vec::new();
         for domain in [Domain::Geometry, Domain::Textures] {
             let mut passed_over = Vec::new();
@@ -167,6 +172,10 @@ impl Residency {
                 }
                 match self.admit(id, &mut claims) {
                     Admission::Done => self.set_floor(id, FloorState::Settled),
+                    Admission::Impossible(error) => {
+                        self.set_floor(id, FloorState::Settled);
+                        self.fail(id, error);
+                    }
                     Admission::Later => passed_over.push(id),
                     Admission::Never => unfit.push(id),
                 }
@@ -188,18 +197,21 @@ impl Residency {
         let Some((domain, bytes)) = missing_floor(entry) else { return Admission::Done };
         let sizes_known = self.all_open_through(entry.ticket);
         let needed = match &entry.body {
-            Body::Texture(texture) => {
-                let top = texture.missing_floor(entry.is_whole()).expect("it lacks its floor");
-                // Its own detail stops being elastic once this starts, and stays until this is done.
-                let overlap = texture.detail.filter(|_| texture.is_elastic(entry.is_whole()));
-                let overlap = overlap.map_or(Bytes::ZERO, |detail| texture.shape.charge(detail.top));
+            Body::Mesh(mesh) => match self.admit_mesh(id, mesh.shape, sizes_known, claims) {
+                Ok(admission) => return admission,
+                Err(needed) => needed,
+            },
+            _ => {
+                // A texture's own detail stops being elastic once this starts, and stays until this is done.
+                let elastic = entry.texture().filter(|texture| texture.is_elastic(entry.is_whole()));
+                let overlap = elastic.and_then(|it| Some(it.shape.charge(it.detail?.top))).unwrap_or_default();
                 let fits = |bytes| claims.floors.plus(domain, bytes).excess(&self.ledger.budget()).is_none();
                 let own_detail_is_in_the_way = fits(bytes) && !fits(bytes + overlap);
                 if !claims.waiting
                     && let Some(charge) = self.ledger.reserve(domain, bytes)
                 {
                     claims.floors = claims.floors.plus(domain, bytes + overlap);
-                    self.fill_texture(id, top, charge, None);
+                    self.start_floor(id, charge);
                     return Admission::Done;
                 }
                 if own_detail_is_in_the_way {
@@ -207,14 +219,9 @@ impl Residency {
                 }
                 bytes
             }
-            Body::Mesh(mesh) => match self.admit_mesh(id, mesh.shape, sizes_known, claims) {
-                Ok(admission) => return admission,
-                Err(needed) => needed,
-            },
-            _ => unreachable!("only textures and meshes have floors"),
         };
         if claims.floors.plus(domain, needed).excess(&self.ledger.budget()).is_none() {
-            *claims = Claims { floors: claims.floors.plus(domain, needed), waiting: true };
+            (claims.floors, claims.waiting) = (claims.floors.plus(domain, needed), true);
             Admission::Later
         } else if sizes_known && !claims.waiting && self.arenas.leaving.is_empty() && !self.floor_is_being_replaced() {
             Admission::Never
@@ -225,67 +232,44 @@ impl Residency {
 
     /// Whether some pinned memory is only the overlap of two versions, and will soon be free or elastic.
     fn floor_is_being_replaced(&self) -> bool {
-        self.streamed.iter().filter_map(|&id| self.entries.get(id)).any(|entry| {
+        let changes = |entry: &Entry| {
             entry.texture().is_some_and(|t| t.fill.is_some() && t.detail.is_some() && !t.is_elastic(entry.is_whole()))
-        })
-    }
-
-    /// Fails with the bytes of the new arenas that the mesh needs and cannot have now.
-    fn admit_mesh(
-        &mut self,
-        id: EntryId,
-        shape: MeshShape,
-        sizes_known: bool,
-        claims: &mut Claims,
-    ) -> Result<Admission, Bytes> {
-        let lacking = match self.arenas.allocate(shape) {
-            Ok(spans) => {
-                self.fill_mesh(id, spans);
-                return Ok(Admission::Done);
-            }
-            Err(_) if !sizes_known => return Ok(Admission::Later),
-            Err(lacking) => lacking,
         };
-        let pools = self.policy.pools;
-        let exact = Pool::BOTH.map(|pool| if lacking[pool as usize] { shape.0[pool as usize] } else { Bytes::ZERO });
-        let charge = |sizes: [Bytes; 2]| sizes.map(|size| pools.charge(size)).into_iter().sum::<Bytes>();
-        if claims.waiting {
-            return Err(charge(exact));
-        }
-        let room = claims.floors.room(Domain::Geometry, &self.ledger.budget());
-        let shared = self.arena_sizes(exact, claims.floors);
-        let sizes = if charge(shared) <= room { shared } else { exact };
-        let charges = self.ledger.reserve_all(sizes.map(|size| (Domain::Geometry, pools.charge(size))));
-        for ((pool, size), charge) in Pool::BOTH.into_iter().zip(sizes).zip(charges.ok_or(charge(sizes))?) {
-            if size > Bytes::ZERO {
-                self.arenas.add(pool, size, charge, &mut self.commands);
-            }
-        }
-        claims.floors = claims.floors.plus(Domain::Geometry, charge(sizes));
-        let spans = self.arenas.allocate(shape).expect("the new arenas have room");
-        self.fill_mesh(id, spans);
-        Ok(Admission::Done)
+        self.streamed.iter().filter_map(|&id| self.entries.get(id)).any(changes) || self.some_successor_overlaps()
     }
 
-    /// Grows `sizes` to hold the queued meshes as well. Slack for later ones comes only from what no floor needs.
-    fn arena_sizes(&self, mut sizes: [Bytes; 2], floors: Load) -> [Bytes; 2] {
-        let pools = self.policy.pools;
-        let queued = self.floors.textures.iter().chain(&self.floors.meshes).chain(&self.floors.refused);
-        let all = floors.and(self.load_of(queued)).plus(Domain::Geometry, sizes[0] + sizes[1]);
-        let spare = all.room(Domain::Geometry, &self.ledger.budget());
-        for (pool, size) in Pool::BOTH.into_iter().zip(&mut sizes).filter(|(_, size)| **size > Bytes::ZERO) {
-            for entry in self.floors.meshes.iter().filter_map(|&id| self.entries.get(id)) {
-                match &entry.body {
-                    Body::Mesh(mesh) if *size + mesh.shape.0[pool as usize] <= pools.arena_size => {
-                        *size += mesh.shape.0[pool as usize];
-                    }
-                    _ => break,
-                }
-            }
-            let slack = (self.arenas.size(pool).get() / 2).min(spare.get() / 32).min((pools.arena_size - *size).get());
-            *size += Bytes::new(slack - slack % pools.units[pool as usize]);
+    /// Starts a floor if there is room for it at this moment, and returns the fill, which the caller carries out.
+    pub fn admit_now(&mut self, id: EntryId) -> Option<(VersionId, Contents)> {
+        let (domain, bytes) = missing_floor(&self.entries[id])?;
+        match &self.entries[id].body {
+            Body::Mesh(mesh) => self.admit_mesh_now(id, mesh.shape)?,
+            _ => self.ledger.reserve(domain, bytes).map(|charge| self.start_floor(id, charge))?,
         }
-        sizes
+        match self.commands.pop_if(|command| matches!(command, Command::Fill(..)))? {
+            Command::Fill(_, version, contents) => Some((version, contents)),
+            _ => None,
+        }
+    }
+
+    /// Of a texture or a room.
+    fn start_floor(&mut self, id: EntryId, charge: Charge) {
+        let entry = &self.entries[id];
+        match entry.texture().and_then(|texture| texture.missing_floor(entry.is_whole())) {
+            Some(top) => self.fill_texture(id, top, charge, None),
+            None => self.grant(id, charge),
+        }
+    }
+
+    /// What is left for geometry beside `floors`, and beside every floor that has been asked for.
+    pub(super) fn spare_geometry(&self, floors: Load) -> Bytes {
+        let queued = self.floors.textures.iter().chain(&self.floors.meshes).chain(&self.floors.refused);
+        floors.and(self.load_of(queued)).room(Domain::Geometry, &self.ledger.budget())
+    }
+
+    /// The meshes that wait for their turn, in order.
+    pub(super) fn queued_meshes(&self) -> impl Iterator<Item = MeshShape> {
+        let entries = self.floors.meshes.iter().filter_map(|&id| self.entries.get(id));
+        entries.filter(|entry| missing_floor(entry).is_some()).filter_map(|entry| Some(entry.mesh()?.shape))
     }
 
     /// The floors that these entries lack.
@@ -301,10 +285,9 @@ impl Residency {
         refused.sort_unstable();
         refused.dedup();
         let lacking = self.load_of(refused.iter().chain(&self.floors.textures).chain(&self.floors.meshes));
-        // Each new arena is rounded up once, and two neighbours in a pool are more than one full arena.
-        let arenas = 2 + 2 * lacking.geometry.get() / self.policy.pools.arena_size.get();
-        let rounding = if lacking.geometry > Bytes::ZERO { arenas * self.policy.pools.granule } else { 0 };
-        let everything = self.pinned().and(lacking).plus(Domain::Geometry, Bytes::new(rounding));
+        let for_arenas =
+            if lacking.geometry > Bytes::ZERO { self.arena_overhead(lacking.geometry) } else { Bytes::ZERO };
+        let everything = self.pinned().and(lacking).plus(Domain::Geometry, for_arenas);
         let budget = self.ledger.budget();
         for &id in unfit {
             self.set_floor(id, FloorState::Refused);
@@ -314,6 +297,9 @@ impl Residency {
                 continue;
             }
             let (domain, bytes) = missing_floor(entry).expect("it lacks its floor");
+            let moves = self.policy.pools.single && entry.mesh().is_some();
+            let bytes = if moves { bytes + self.arenas.staying[0] + self.arenas.staying[1] } else { bytes };
+            let purpose = if moves { " for a larger arena" } else { "" };
             let own = floors.and(Load::of(domain, bytes)).against(&budget).iter().position(|(_, b, limit)| b > limit);
             let all = everything.against(&budget);
             let (name, total, limit) = own.map(|at| all[at]).or(everything.excess(&budget)).unwrap_or(all[0]);
@@ -321,7 +307,7 @@ impl Residency {
             let can_stream = entry.is_whole() && entry.texture().is_some_and(|t| t.shape.charge(t.shape.tail) < bytes);
             let advice = if can_stream { "Stream it, or raise" } else { "Raise" };
             let cause = format!(
-                "needs {bytes} of {domain} memory; {free} of {limit} can be freed. \
+                "needs {bytes} of {domain} memory{purpose}; {free} of {limit} can be freed. \
                  {advice} the {name} to {sufficient}, which holds all that has been asked for"
             );
             self.fail(id, Error::over_budget(cause, sufficient));
@@ -330,11 +316,14 @@ impl Residency {
     }
 }
 
-enum Admission {
+pub(super) enum Admission {
     /// Its fill has started, or it needs none.
     Done,
     Later,
+    /// Not within this budget.
     Never,
+    /// Not within any.
+    Impossible(Error),
 }
 
 /// The memory that the entry must be given next. One with a fill in progress is looked at again when that ends.
@@ -347,6 +336,7 @@ fn missing_floor(entry: &Entry) -> Option<(Domain, Bytes)> {
             let unreadable = entry.error.is_some() && mesh.floor == FloorState::Settled;
             (!unreadable).then(|| (Domain::Geometry, mesh.shape.bytes()))
         }
+        Body::Room(room) if room.granted.is_none() => Some((room.domain, room.bytes)),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use range_alloc::RangeAllocator;
 use slotmap::SlotMap;
 
 use super::{ArenaId, Command, MeshShape, Pool, Span, VersionId};
-use crate::budget::{Charge, Stage};
+use crate::budget::{Charge, Domain, Stage};
 use crate::units::Bytes;
 
 /// The rules of the two pools of arenas. Indices have their own because WebGL2 cannot mix them with vertices.
@@ -18,11 +18,18 @@ pub(crate) struct Pools {
     pub arena_size: Bytes,
     /// What the charge for an arena is a multiple of.
     pub granule: u64,
+    /// Each pool has one arena, which is replaced when it is full, up to `arena_size`.
+    pub single: bool,
 }
 
 impl Pools {
-    pub fn charge(&self, size: Bytes) -> Bytes {
-        Bytes::new(size.get().next_multiple_of(self.granule))
+    /// For an arena in each pool.
+    pub fn charges(&self, sizes: [Bytes; 2]) -> [(Domain, Bytes); 2] {
+        sizes.map(|size| (Domain::Geometry, Bytes::new(size.get().next_multiple_of(self.granule))))
+    }
+
+    pub fn charge(&self, sizes: [Bytes; 2]) -> Bytes {
+        self.charges(sizes).into_iter().map(|(_, bytes)| bytes).sum()
     }
 }
 
@@ -31,6 +38,8 @@ struct Arena {
     /// In bytes. Every size is a multiple of the pool's unit, so every offset is too.
     ranges: RangeAllocator<u64>,
     charge: Charge,
+    /// Its meshes have moved on, and it takes no new ones.
+    closed: bool,
 }
 
 #[derive(Default)]
@@ -38,29 +47,49 @@ pub(super) struct Arenas {
     arenas: SlotMap<ArenaId, Arena>,
     /// Versions whose spans will be free without anyone's doing.
     pub leaving: HashSet<VersionId>,
+    /// The bytes of all the other spans, in each pool.
+    pub staying: [Bytes; 2],
 }
 
 impl Arenas {
     pub fn add(&mut self, pool: Pool, size: Bytes, mut charge: Charge, commands: &mut Vec<Command>) {
         charge.advance(Stage::Resident);
-        let id = self.arenas.insert(Arena { pool, ranges: RangeAllocator::new(0..size.get()), charge });
+        let id = self.arenas.insert(Arena { pool, ranges: RangeAllocator::new(0..size.get()), charge, closed: false });
         commands.push(Command::CreateArena(id, pool, size));
     }
 
-    /// The size of a pool's arenas together.
+    pub fn close_all(&mut self) {
+        for arena in self.arenas.values_mut() {
+            arena.closed = true;
+            arena.charge.advance(Stage::Retiring);
+        }
+    }
+
+    pub fn leave(&mut self, version: VersionId, spans: &[Span; 2]) {
+        if self.leaving.insert(version) {
+            self.staying.iter_mut().zip(spans).for_each(|(bytes, span)| *bytes -= Bytes::new(span.len()));
+        }
+    }
+
+    /// The size of a pool's open arenas together.
     pub fn size(&self, pool: Pool) -> Bytes {
-        Bytes::new(self.arenas.values().filter(|a| a.pool == pool).map(|a| a.ranges.initial_range().end).sum())
+        Bytes::new(
+            self.arenas.values().filter(|a| a.pool == pool && !a.closed).map(|a| a.ranges.initial_range().end).sum(),
+        )
     }
 
     /// Takes a span in each pool, or says for each whether it lacks the room.
     pub fn allocate(&mut self, shape: MeshShape) -> Result<[Span; 2], [bool; 2]> {
         let spans = Pool::BOTH.map(|pool| {
-            self.arenas.iter_mut().filter(|(_, arena)| arena.pool == pool).find_map(|(id, arena)| {
+            self.arenas.iter_mut().filter(|(_, arena)| arena.pool == pool && !arena.closed).find_map(|(id, arena)| {
                 Some(Span { arena: id, bytes: arena.ranges.allocate_range(shape.0[pool as usize].get()).ok()? })
             })
         });
         match spans {
-            [Some(vertices), Some(indices)] => Ok([vertices, indices]),
+            [Some(vertices), Some(indices)] => {
+                self.staying = shape.plus(self.staying);
+                Ok([vertices, indices])
+            }
             spans => {
                 let lacking = spans.each_ref().map(Option::is_none);
                 spans.into_iter().flatten().for_each(|span| self.arenas[span.arena].ranges.free_range(span.bytes));

@@ -95,9 +95,7 @@ impl Coverage {
     }
 
     fn note_fallback(&mut self, entry: &Entry) {
-        if !entry.is_published() {
-            *(if entry.error.is_some() { &mut self.failed } else { &mut self.loading }) = true;
-        }
+        *(if entry.error.is_some() { &mut self.failed } else { &mut self.loading }) = true;
     }
 }
 
@@ -115,16 +113,21 @@ impl fmt::Display for Coverage {
 impl Residency {
     /// The coverage of all that is in view.
     pub fn coverage(&mut self) -> Coverage {
-        let coverage = self.survey.measured.unwrap_or_else(|| self.measure(None));
+        let coverage = self.survey.measured.unwrap_or_else(|| self.measure(None, |_, entry| finest_published(entry)));
         *self.survey.measured.insert(coverage)
     }
 
     /// The coverage of a placed model, or of the surfaces that show a texture.
     pub fn coverage_of(&self, id: EntryId) -> Coverage {
-        self.measure(Some(id))
+        self.measure(Some(id), |_, entry| finest_published(entry))
     }
 
-    fn measure(&self, only: Option<EntryId>) -> Coverage {
+    /// The coverage of a frame that sees less than has been published. `shown` gives its finest level of an entry.
+    pub fn coverage_as_shown(&self, shown: impl Fn(EntryId) -> Option<MipLevel>) -> Coverage {
+        self.measure(None, |id, _| shown(id))
+    }
+
+    fn measure(&self, only: Option<EntryId>, shown: impl Fn(EntryId, &Entry) -> Option<MipLevel>) -> Coverage {
         let mut coverage = Coverage::default();
         let mut counted = Vec::new();
         for sighting in &self.survey.sightings {
@@ -132,8 +135,12 @@ impl Residency {
             let needs = needs.filter(|(id, _)| only.is_none_or(|only| only == *id || only == sighting.subject));
             let mut verdict = None;
             for (id, level, entry) in needs.filter_map(|&(id, level)| Some((id, level, self.entries.get(id)?))) {
-                coverage.note_fallback(entry);
-                verdict = Some(verdict.flatten().or_else(|| self.shortfall(entry, level)));
+                let top = shown(id, entry);
+                if top.is_none() {
+                    coverage.note_fallback(entry);
+                }
+                let is_short = top.is_none_or(|top| level.finer_than(top));
+                verdict = Some(verdict.flatten().or_else(|| is_short.then(|| self.shortfall(entry, level))));
                 counted.extend(only.map(|_| id));
             }
             if let Some(shortfall) = verdict {
@@ -149,34 +156,35 @@ impl Residency {
             textures.filter_map(|t| Some(t.shape.charge(t.shape.top_for(t.want.finest_visible()?)))).sum();
 
         // A model that has not appeared has no bounds yet, so it may be all that there is to see.
-        let placed = self.placements.0.values().map(|placement| placement.model);
-        let placed =
-            placed.filter(|&model| only.is_none_or(|only| only == model)).filter_map(|id| self.entries.get(id));
-        if let Some(model) = placed.filter(|model| !model.is_published()).min_by_key(|model| model.error.is_some()) {
+        let placed = self.placements.0.values().map(|placement| placement.subject);
+        let placed = placed.filter(|&model| only.is_none_or(|only| only == model));
+        let unseen = placed.filter_map(|id| self.entries.get(id).filter(|model| shown(id, model).is_none()));
+        if let Some(model) = unseen.min_by_key(|model| model.error.is_some()) {
             let reason = self.shortfall(model, MipLevel::FINEST);
             coverage.note_fallback(model);
-            if reason == Some(Shortfall::Reading) {
+            if model.error.is_none() {
                 (coverage.area, coverage.missing) = Default::default();
             }
-            coverage.add(coverage.area.max(1.0), reason);
+            coverage.add(coverage.area.max(1.0), Some(reason));
         }
         coverage
     }
 
-    fn shortfall(&self, entry: &Entry, level: MipLevel) -> Option<Shortfall> {
+    /// Why a frame lacks `level`.
+    fn shortfall(&self, entry: &Entry, level: MipLevel) -> Shortfall {
+        if finest_published(entry).is_some_and(|top| !level.finer_than(top)) {
+            return Shortfall::Upload;
+        }
         let Body::Texture(texture) = &entry.body else {
-            return Some(entry.error.as_ref().map_or(Shortfall::Reading, |error| match error.kind() {
+            return entry.error.as_ref().map_or(Shortfall::Reading, |error| match error.kind() {
                 ErrorKind::OverBudget => Shortfall::Budget,
                 _ => Shortfall::Failed,
-            }));
+            });
         };
-        if texture.published().is_some_and(|chain| !level.finer_than(chain.top)) {
-            return None;
-        }
         let top = texture.shape.top_for(level);
         let refused = texture.floor == FloorState::Refused && texture.published().is_none();
         let queued = self.fills_in_flight > 0 || texture.floor == FloorState::Queued;
-        Some(match texture.fill.map(|fill| fill.progress) {
+        match texture.fill.map(|fill| fill.progress) {
             _ if top.finer_than(texture.finest_sound) => Shortfall::Failed,
             _ if refused || top.finer_than(texture.target) => Shortfall::Budget,
             Some(Progress::Reading) => Shortfall::Reading,
@@ -184,6 +192,14 @@ impl Residency {
             Some(Progress::Uploading) => Shortfall::Upload,
             None if queued => Shortfall::Reading,
             None => Shortfall::Budget,
-        })
+        }
+    }
+}
+
+/// What is not a texture has all its detail, or none.
+fn finest_published(entry: &Entry) -> Option<MipLevel> {
+    match entry.texture() {
+        Some(texture) => texture.published().map(|chain| chain.top),
+        None => entry.is_published().then_some(MipLevel::FINEST),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use glam::DVec3;
+
 use super::entry::Entry;
 use super::motion::{Motion, Velocity};
 use super::probe::Probe;
@@ -109,7 +111,7 @@ enum Purpose {
 
 /// Some pixels, and what they need.
 pub(super) struct Sighting {
-    /// The model that they belong to, or the texture if demand for it was stated directly.
+    /// The model or mesh that they belong to, or the texture if demand for it was stated directly.
     pub subject: EntryId,
     pub area: f32,
     /// In [`Survey::needs`].
@@ -152,7 +154,7 @@ impl Residency {
     pub fn look(&mut self, views: &[View]) {
         let survey = &mut self.survey;
         let identity = |index: usize, view: &View| view.id.map_or(Identity::Position(index), Identity::Named);
-        let usable = || views.iter().enumerate().filter(|(_, view)| view.makes_sense());
+        let usable = || views.iter().enumerate().filter(|(_, view)| view.makes_sense() && !view.geometry_only);
         survey.motions.retain(|(known, _)| usable().any(|(index, view)| identity(index, view) == *known && !view.cut));
 
         let mut changed = survey.stated != survey.direct || survey.views.len() != usable().count();
@@ -175,6 +177,14 @@ impl Residency {
         survey.stated.clear();
         survey.stale |= changed;
         self.changed |= changed;
+    }
+
+    /// Moves the whole world, with the cameras that look at it.
+    pub fn shift_world(&mut self, by: DVec3) {
+        self.survey.views.iter_mut().for_each(|(view, _)| view.pose.eye += by);
+        self.survey.motions.iter_mut().for_each(|(_, motion)| motion.shift(by));
+        self.placements.shift(by);
+        self.world_changed();
     }
 
     fn aim_probes(&mut self) {
@@ -218,7 +228,7 @@ impl Residency {
                     let Some(sight) = probe.sight(&object.extent, object.area) else { continue };
                     let footprint = |density: f32| Detail::Footprint(density - object.scale_log2 + sight.pixel_log2);
                     let textures = part.textures.iter().map(|&(texture, density)| (texture, footprint(density)));
-                    self.record(placement.model, *purpose, sight.area, textures);
+                    self.record(placement.subject, *purpose, sight.area, textures);
                 }
             }
         }
@@ -244,6 +254,21 @@ impl Residency {
         MipLevel::new(level.min(texture.shape.levels() - 1))
     }
 
+    fn want(&mut self, id: EntryId, purpose: Purpose, area: f32, detail: Detail) -> MipLevel {
+        let level = self.level_for(id, detail);
+        let Some(texture) = self.entries[id].texture_mut() else { return level };
+        match purpose {
+            Purpose::Visible => texture.want.visible[level.index()] += area,
+            Purpose::Near => texture.want.near.add(level, area),
+            Purpose::Lead => {}
+        }
+        if purpose == Purpose::Lead || (purpose == Purpose::Near && self.policy.lead) {
+            texture.want.lead.add(level, area);
+        }
+        self.list_streamed(id);
+        level
+    }
+
     fn record(
         &mut self,
         subject: EntryId,
@@ -253,21 +278,14 @@ impl Residency {
     ) {
         let first_need = self.survey.needs.len();
         for (id, detail) in textures {
-            let level = self.level_for(id, detail);
-            let Some(entry) = self.entries.get_mut(id) else { continue };
+            let Some(entry) = self.entries.get(id) else { continue };
+            if let Some(successor) = entry.successor {
+                self.want(successor, purpose, area, detail);
+            }
+            let level = self.want(id, purpose, area, detail);
             if purpose == Purpose::Visible {
                 self.survey.needs.push((id, level));
             }
-            let Some(texture) = entry.texture_mut() else { continue };
-            match purpose {
-                Purpose::Visible => texture.want.visible[level.index()] += area,
-                Purpose::Near => texture.want.near.add(level, area),
-                Purpose::Lead => {}
-            }
-            if purpose == Purpose::Lead || (purpose == Purpose::Near && self.policy.lead) {
-                texture.want.lead.add(level, area);
-            }
-            self.list_streamed(id);
         }
         if self.survey.needs.len() > first_need {
             self.survey.sightings.push(Sighting { subject, area, needs: first_need..self.survey.needs.len() });

@@ -6,6 +6,8 @@ use std::time::Duration;
 use super::demand::Want;
 use super::placements::Part;
 use super::{MeshShape, Progress, TextureShape, VersionId};
+use crate::assets::Surface;
+use crate::budget::Domain;
 use crate::error::Error;
 use crate::identity::{EntryId, Key};
 use crate::units::{Bytes, MipLevel};
@@ -22,6 +24,8 @@ pub(super) struct Entry {
     /// Those of them that need every level.
     pub whole_holds: u32,
     pub dependencies: Vec<Dependency>,
+    /// The dependency that will take its place, once that is ready.
+    pub successor: Option<EntryId>,
     /// It may stand beside a good version.
     pub error: Option<Error>,
     pub body: Body,
@@ -40,7 +44,8 @@ pub(super) enum Body {
     /// Opening it failed.
     Unreadable,
     Texture(Box<TextureState>),
-    Mesh(MeshState),
+    Mesh(Box<MeshState>),
+    Room(RoomState),
     /// Its first `settled` dependencies need no more waiting for.
     Assembling {
         settled: usize,
@@ -92,6 +97,15 @@ pub(super) struct MeshState {
     pub shape: MeshShape,
     pub resident: Option<VersionId>,
     pub fill: Option<VersionId>,
+    pub floor: FloorState,
+    /// Known once it has been filled.
+    pub surface: Option<Surface>,
+}
+
+pub(super) struct RoomState {
+    pub domain: Domain,
+    pub bytes: Bytes,
+    pub granted: Option<VersionId>,
     pub floor: FloorState,
 }
 
@@ -174,10 +188,25 @@ impl Entry {
         }
     }
 
+    pub fn mesh(&self) -> Option<&MeshState> {
+        match &self.body {
+            Body::Mesh(mesh) => Some(mesh),
+            _ => None,
+        }
+    }
+
+    pub fn mesh_mut(&mut self) -> Option<&mut MeshState> {
+        match &mut self.body {
+            Body::Mesh(mesh) => Some(mesh),
+            _ => None,
+        }
+    }
+
     pub fn floor_mut(&mut self) -> Option<&mut FloorState> {
         match &mut self.body {
             Body::Texture(texture) => Some(&mut texture.floor),
             Body::Mesh(mesh) => Some(&mut mesh.floor),
+            Body::Room(room) => Some(&mut room.floor),
             _ => None,
         }
     }
@@ -187,6 +216,7 @@ impl Entry {
         match &self.body {
             Body::Texture(texture) => texture.published().is_some(),
             Body::Mesh(mesh) => mesh.resident.is_some(),
+            Body::Room(room) => room.granted.is_some(),
             Body::Assembled { .. } => true,
             _ => false,
         }
@@ -197,7 +227,7 @@ impl Entry {
         match &self.body {
             Body::Queued | Body::Opening | Body::Assembling { .. } => true,
             Body::Unreadable | Body::Assembled { .. } => false,
-            Body::Mesh(mesh) => mesh.resident.is_none() && self.error.is_none(),
+            Body::Mesh(_) | Body::Room(_) => !self.is_published() && self.error.is_none(),
             Body::Texture(texture) => {
                 texture.floor != FloorState::Refused
                     && texture.missing_floor(self.is_whole()).is_some()

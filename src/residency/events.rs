@@ -1,6 +1,6 @@
 //! How each event changes the state.
 
-use super::entry::{Body, Chain, FloorState, MeshState, TextureFill, TextureState};
+use super::entry::{Body, Chain, FloorState, MeshState, RoomState, TextureFill, TextureState};
 use super::{Command, Event, Outcome, Residency, Shape, VersionId};
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
@@ -26,12 +26,13 @@ impl Residency {
 
     fn opened(&mut self, id: EntryId, result: Result<Shape>) {
         let Some(entry) = self.entries.get_mut(id) else { return };
-        let ticket = entry.ticket;
+        let (ticket, floor) = (entry.ticket, FloorState::Settled);
         entry.body = match &result {
             Ok(Shape::Texture(shape)) => Body::Texture(Box::new(TextureState::new(shape.clone()))),
             &Ok(Shape::Mesh(shape)) => {
-                Body::Mesh(MeshState { shape, resident: None, fill: None, floor: FloorState::Settled })
+                Body::Mesh(Box::new(MeshState { shape, resident: None, fill: None, floor, surface: None }))
             }
+            &Ok(Shape::Room(domain, bytes)) => Body::Room(RoomState { domain, bytes, granted: None, floor }),
             Ok(Shape::Plain) => {
                 self.assembling.push(id);
                 Body::Assembling { settled: 0 }

@@ -9,12 +9,14 @@ mod coverage;
 mod demand;
 mod entry;
 mod events;
+mod geometry;
 mod motion;
 mod placements;
 mod probe;
 mod protocol;
 mod requests;
 mod retirement;
+mod revisions;
 #[cfg(test)]
 mod simulator;
 mod slots;
@@ -23,7 +25,7 @@ mod streaming;
 mod versions;
 mod view;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use slotmap::SlotMap;
@@ -38,7 +40,7 @@ pub use requests::State;
 pub(crate) use slots::Slots;
 pub use view::View;
 
-use crate::budget::Ledger;
+use crate::budget::{Domain, Ledger};
 use crate::identity::EntryId;
 use crate::units::{Bytes, FrameId, Submission};
 
@@ -52,6 +54,8 @@ pub(crate) struct Policy {
     /// No more detail is started while this much is on its way, so that new demand never waits behind much old.
     pub detail_window: Bytes,
     pub lead: bool,
+    /// Streamed detail leaves this much of the budget free.
+    pub headroom: Bytes,
     pub pools: Pools,
     /// A slot whose generation reaches this is never used again.
     pub last_generation: u32,
@@ -59,8 +63,8 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub fn new(pools: Pools) -> Self {
-        let detail_window = Bytes::mib(32);
-        Self { max_opens: 256, max_fills: 256, detail_window, lead: true, pools, last_generation: u32::MAX }
+        let (detail_window, headroom) = (Bytes::mib(32), Bytes::ZERO);
+        Self { max_opens: 256, max_fills: 256, detail_window, lead: true, headroom, pools, last_generation: u32::MAX }
     }
 }
 
@@ -84,6 +88,8 @@ pub(crate) struct Residency {
     last_ticket: entry::Ticket,
     /// Open, and waiting for their required dependencies.
     assembling: Vec<EntryId>,
+    /// Those that have a successor.
+    revised: BTreeSet<EntryId>,
     floors: admission::Floors,
     fills_in_flight: usize,
     /// The textures that have demand or streamed detail.
@@ -92,6 +98,8 @@ pub(crate) struct Residency {
 
     /// Something happened since the last plan that could change it.
     changed: bool,
+    /// The last plan could not start all that it meant to.
+    held_up: bool,
     reloads: u64,
     commands: Vec<Command>,
 }
@@ -114,11 +122,13 @@ impl Residency {
             unopened: BTreeMap::new(),
             last_ticket: entry::Ticket::default(),
             assembling: Vec::new(),
+            revised: BTreeSet::new(),
             floors: admission::Floors::default(),
             fills_in_flight: 0,
             streamed: Vec::new(),
             solver: solver::Solver::default(),
             changed: false,
+            held_up: false,
             reloads: 0,
             commands: Vec::new(),
         }
@@ -137,7 +147,8 @@ impl Residency {
         self.start_opens();
         self.survey_if_stale();
         let claims = self.admit_floors();
-        self.stream(claims);
+        self.held_up = !self.stream(claims) || self.floors.some_are_queued() || self.is_over_a_limit();
+        self.succeed(true);
         self.survey.measured = None;
     }
 
@@ -156,14 +167,49 @@ impl Residency {
         into.append(&mut self.commands);
     }
 
-    /// Whether only a new request, view or budget, or the end of a frame, can change anything.
+    /// The frame that will begin next, and the oldest that has not been dropped.
+    pub fn frames(&self) -> (FrameId, Option<FrameId>) {
+        (self.retirement.next_frame(), self.retirement.oldest_live_frame())
+    }
+
+    /// Whether only a new request, view or budget can change what frames see.
     pub fn is_settled(&self) -> bool {
+        !self.can_improve() && !self.waits_for_a_frame() && self.opens_in_flight == 0 && self.fills_in_flight == 0
+    }
+
+    /// Whether a step would bring the picture on, without hearing from a worker.
+    pub fn can_improve(&self) -> bool {
+        self.has_news() || (self.held_up && self.retirement.waits_for_gpu())
+    }
+
+    /// Whether the end of a live frame would.
+    pub fn waits_for_a_frame(&self) -> bool {
+        self.held_up && self.retirement.waits_for_frames()
+    }
+
+    /// Whether more room would.
+    pub fn is_short_of_room(&self) -> bool {
+        self.held_up || self.solver.left_out
+    }
+
+    /// Whether something has happened since the last plan.
+    pub fn has_news(&self) -> bool {
+        self.changed || !self.commands.is_empty()
+    }
+
+    /// Whether another step would do anything, if only free memory, without hearing from a worker.
+    pub fn needs_step(&self) -> bool {
+        self.has_news() || self.retirement.waits_for_gpu()
+    }
+
+    /// Whether nothing is being done, and nothing but the end of a frame is waited for.
+    pub fn is_idle(&self) -> bool {
         !self.needs_step() && self.opens_in_flight == 0 && self.fills_in_flight == 0
     }
 
-    /// Whether another step would get further without hearing from a worker.
-    pub fn needs_step(&self) -> bool {
-        self.changed || !self.commands.is_empty() || self.retirement.waits_for_gpu()
+    fn is_over_a_limit(&self) -> bool {
+        let usage = self.ledger.usage();
+        [usage.device(), usage.domain(Domain::Textures)].iter().any(|account| account.total() > account.limit)
     }
 
     /// How often a level was fetched that had been resident before.

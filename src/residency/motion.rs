@@ -75,6 +75,10 @@ impl Motion {
         Self { pose, time, recent: Default::default() }
     }
 
+    pub fn shift(&mut self, by: DVec3) {
+        self.pose.eye += by;
+    }
+
     pub fn update(&mut self, pose: Pose, time: Duration) {
         let seconds = (time - self.time).as_secs_f64();
         if seconds > 0.0 {

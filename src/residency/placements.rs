@@ -1,4 +1,4 @@
-//! Where models stand in the world.
+//! Where models and meshes stand in the world.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use glam::{DMat4, DVec3, Vec3A};
 use slotmap::SlotMap;
 
 use super::Residency;
-use super::entry::Body;
+use super::entry::{Body, Entry};
 use super::slots::Slots;
-use crate::assets::Bounds;
+use crate::assets::{Bounds, Surface};
 use crate::identity::EntryId;
 
 slotmap::new_key_type! {
@@ -43,9 +43,13 @@ pub(super) struct Object {
 }
 
 pub(super) struct Placement {
-    pub model: EntryId,
+    /// A model or a mesh.
+    pub subject: EntryId,
+    /// What a mesh is drawn with, and the surface that its part was made from.
+    textures: Vec<EntryId>,
+    surface: Option<Surface>,
     transform: DMat4,
-    /// Empty until the model is assembled.
+    /// Empty until the subject has loaded.
     pub parts: Arc<[Part]>,
     /// One for each part.
     pub objects: Vec<Object>,
@@ -58,24 +62,47 @@ pub(super) struct Placements(pub SlotMap<PlacementId, Placement>);
 
 impl Placements {
     /// Brings the objects up to date with the transforms and the models.
-    pub fn refresh(&mut self, entries: &Slots<super::entry::Entry>) {
+    pub fn refresh(&mut self, entries: &Slots<Entry>) {
         for placement in self.0.values_mut() {
-            let parts = match entries.get(placement.model).map(|entry| &entry.body) {
-                Some(Body::Assembled { parts }) => Some(parts),
-                _ => None,
-            };
-            if !parts.map_or(placement.parts.is_empty(), |parts| Arc::ptr_eq(parts, &placement.parts)) {
-                placement.parts = parts.cloned().unwrap_or_default();
-                placement.moved = true;
+            if let Some(parts) = placement.new_parts(entries.get(placement.subject)) {
+                (placement.parts, placement.moved) = (parts, true);
             }
             if std::mem::take(&mut placement.moved) {
                 placement.put_objects();
             }
         }
     }
+
+    pub fn shift(&mut self, by: DVec3) {
+        for placement in self.0.values_mut() {
+            (placement.transform, placement.moved) = (DMat4::from_translation(by) * placement.transform, true);
+        }
+    }
 }
 
 impl Placement {
+    /// `None` if they are as before.
+    fn new_parts(&mut self, subject: Option<&Entry>) -> Option<Arc<[Part]>> {
+        match subject.map(|entry| &entry.body) {
+            Some(Body::Assembled { parts }) => (!Arc::ptr_eq(parts, &self.parts)).then(|| parts.clone()),
+            Some(Body::Mesh(mesh)) if mesh.surface == self.surface => None,
+            Some(Body::Mesh(mesh)) => {
+                self.surface = mesh.surface;
+                let part = |surface: Surface| Part {
+                    transform: DMat4::IDENTITY,
+                    bounds: surface.bounds,
+                    area: surface.area,
+                    textures: self.textures.iter().map(|&id| (id, surface.density_log2(0, 1.0))).collect(),
+                };
+                Some(mesh.surface.map(part).into_iter().collect())
+            }
+            _ => {
+                self.surface = None;
+                (!self.parts.is_empty()).then(Arc::default)
+            }
+        }
+    }
+
     fn put_objects(&mut self) {
         let (mut min, mut max) = (DVec3::INFINITY, DVec3::NEG_INFINITY);
         self.objects.clear();
@@ -105,10 +132,28 @@ impl Residency {
         }
     }
 
-    pub fn place(&mut self, model: EntryId, transform: DMat4) -> PlacementId {
+    /// Says what a mesh that is being filled has turned out to be.
+    pub fn set_surface(&mut self, id: EntryId, surface: Surface) {
+        if let Some(mesh) = self.entries.get_mut(id).and_then(Entry::mesh_mut) {
+            mesh.surface = Some(surface);
+            self.world_changed();
+        }
+    }
+
+    /// `textures` are for a mesh; a model knows its own.
+    pub fn place(&mut self, subject: EntryId, textures: Vec<EntryId>, transform: DMat4) -> PlacementId {
         self.world_changed();
-        let (parts, objects, extent) = Default::default();
-        self.placements.0.insert(Placement { model, transform, parts, objects, extent, moved: true })
+        let (surface, parts, objects, extent) = Default::default();
+        self.placements.0.insert(Placement {
+            subject,
+            textures,
+            surface,
+            transform,
+            parts,
+            objects,
+            extent,
+            moved: true,
+        })
     }
 
     pub fn move_placement(&mut self, id: PlacementId, transform: DMat4) {
@@ -123,7 +168,7 @@ impl Residency {
         self.world_changed();
     }
 
-    fn world_changed(&mut self) {
+    pub(super) fn world_changed(&mut self) {
         self.survey.stale = true;
         self.changed = true;
     }

@@ -64,7 +64,7 @@ impl Probe {
             depths: lens.depths,
             scale,
             corner_cosine: lens.min.abs().max(lens.max.abs()).extend(1.0).length_recip(),
-            pixel_log2: -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
+            pixel_log2: view.mip_bias - scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
         }
     }
 

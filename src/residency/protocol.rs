@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::budget::Charge;
+use slotmap::Key as _;
+
+use crate::budget::{Charge, Domain};
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
 use crate::units::{Bytes, FrameId, Levels, MipLevel, Submission};
@@ -13,11 +15,20 @@ slotmap::new_key_type! {
     pub(crate) struct ArenaId;
 }
 
+impl VersionId {
+    /// No other version has it, and it is at least 2^32.
+    pub fn number(self) -> u64 {
+        self.data().as_ffi()
+    }
+}
+
 /// What opening an entry found out.
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Texture(TextureShape),
     Mesh(MeshShape),
+    /// Texture or geometry memory that the host fills itself.
+    Room(Domain, Bytes),
     /// It has no GPU memory of its own.
     Plain,
 }
@@ -72,6 +83,10 @@ impl MeshShape {
     pub fn bytes(&self) -> Bytes {
         self.0[0] + self.0[1]
     }
+
+    pub fn plus(&self, sizes: [Bytes; 2]) -> [Bytes; 2] {
+        [self.0[0] + sizes[0], self.0[1] + sizes[1]]
+    }
 }
 
 /// Bytes of an arena.
@@ -79,6 +94,12 @@ impl MeshShape {
 pub(crate) struct Span {
     pub arena: ArenaId,
     pub bytes: Range<u64>,
+}
+
+impl Span {
+    pub fn len(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
 }
 
 /// How far a fill has come.
@@ -122,6 +143,19 @@ pub(crate) enum Command {
     Fill(EntryId, VersionId, Contents),
     /// End this version's job as soon as possible.
     Cancel(VersionId),
+    /// Copy a mesh to the spans of a new version, which is then complete.
+    Move {
+        from: VersionId,
+        to: VersionId,
+        spans: [Span; 2],
+    },
+    /// The host may allocate what the entry stands for.
+    Grant(EntryId, VersionId),
+    /// The two entries have traded all that they were opened as.
+    Supersede {
+        entry: EntryId,
+        successor: EntryId,
+    },
     /// New frames see this version of the entry.
     Publish(EntryId, VersionId),
     /// New frames see the entry's own value: its required dependencies have settled.

@@ -38,8 +38,8 @@ impl Residency {
             self.last_ticket.0 += 1;
             self.last_ticket
         });
-        let body = Body::Queued;
-        let entry = Entry { key, ticket, holds: 0, whole_holds: 0, dependencies: Vec::new(), error: None, body };
+        let (dependencies, body) = (Vec::new(), Body::Queued);
+        let entry = Entry { key, ticket, holds: 0, whole_holds: 0, dependencies, successor: None, error: None, body };
         let id = self.entries.insert(entry);
         *self.unopened.entry(ticket).or_default() += 1;
         self.to_open.push_back(id);
@@ -87,7 +87,7 @@ impl Residency {
         }
     }
 
-    fn remove(&mut self, id: EntryId) -> Vec<Dependency> {
+    pub(super) fn remove(&mut self, id: EntryId) -> Vec<Dependency> {
         self.cancel_fill(id);
         let entry = self.entries.remove(id).expect("a held entry exists");
         self.commands.push(Command::Remove(id));
@@ -101,6 +101,7 @@ impl Residency {
                 texture.tail.into_iter().chain(texture.detail).for_each(|chain| self.retire(chain.version));
             }
             Body::Mesh(mesh) => mesh.resident.into_iter().for_each(|version| self.retire(version)),
+            Body::Room(room) => room.granted.into_iter().for_each(|version| self.retire(version)),
             Body::Unreadable | Body::Assembling { .. } | Body::Assembled { .. } => {}
         }
         self.survey.stale = true;
@@ -112,12 +113,18 @@ impl Residency {
         while self.opens_in_flight < self.policy.max_opens
             && let Some(id) = self.to_open.pop_front()
         {
-            if let Some(entry) = self.entries.get_mut(id) {
-                entry.body = Body::Opening;
-                self.opens_in_flight += 1;
+            if self.start_open(id) {
                 self.commands.push(Command::Open(id));
             }
         }
+    }
+
+    /// Counts a queued entry as being opened. The caller of this opens it, ahead of the queue.
+    pub fn start_open(&mut self, id: EntryId) -> bool {
+        let Some(Entry { body: body @ Body::Queued, .. }) = self.entries.get_mut(id) else { return false };
+        *body = Body::Opening;
+        self.opens_in_flight += 1;
+        true
     }
 
     pub(super) fn count_opened(&mut self, ticket: Ticket) {
@@ -133,7 +140,7 @@ impl Residency {
         self.unopened.first_key_value().is_none_or(|(&first, _)| first > ticket)
     }
 
-    /// Publishes the entries whose required dependencies have all loaded or failed.
+    /// Publishes the entries whose required dependencies have all loaded or failed, and the revisions that are ready.
     pub fn assemble(&mut self) {
         let mut assembling = std::mem::take(&mut self.assembling);
         assembling.retain(|&id| {
@@ -145,13 +152,25 @@ impl Residency {
             if let Some(settled) = next {
                 self.entries[id].body = Body::Assembling { settled };
             } else {
-                self.entries[id].body = Body::Assembled { parts: [].into() };
-                self.commands.push(Command::Assemble(id));
-                self.changed = true;
+                self.finish_assembly(id);
             }
             next.is_some()
         });
         self.assembling = assembling;
+        self.succeed(false);
+    }
+
+    /// Publishes an entry that depends on nothing, if it has no GPU memory to wait for.
+    pub fn assemble_now(&mut self, id: EntryId) {
+        if matches!(self.entries[id].body, Body::Assembling { .. }) {
+            self.finish_assembly(id);
+        }
+    }
+
+    fn finish_assembly(&mut self, id: EntryId) {
+        self.entries[id].body = Body::Assembled { parts: [].into() };
+        self.commands.push(Command::Assemble(id));
+        self.changed = true;
     }
 
     /// The entry and all that it depends on, each once.
@@ -170,11 +189,11 @@ impl Residency {
     /// `None` for an entry that is gone.
     pub fn state(&self, id: EntryId) -> Option<State> {
         let entry = self.entries.get(id)?;
-        if let Some(error) = entry.error.clone().filter(|_| !entry.is_pending()) {
+        if let Some(error) = entry.error.clone().filter(|_| !entry.is_pending() && entry.successor.is_none()) {
             return Some(State::Failed(error));
         }
         let family = self.family(id);
-        if family.iter().any(|&member| self.entries[member].is_pending()) {
+        if family.iter().any(|&member| self.entries[member].is_pending() || self.is_being_revised(member)) {
             return Some(State::Loading);
         }
         let refusals = family.iter().filter_map(|&member| self.entries[member].error.as_ref());

@@ -27,6 +27,10 @@ impl Retirement {
         self.next_frame
     }
 
+    pub fn oldest_live_frame(&self) -> Option<FrameId> {
+        self.live_frames.first().copied()
+    }
+
     pub fn begin_frame(&mut self) -> FrameId {
         let frame = self.next_frame;
         self.next_frame.0 += 1;
@@ -63,6 +67,10 @@ impl Retirement {
     pub fn pop_unused(&mut self, completed: Submission) -> Option<VersionId> {
         self.fenced.front().filter(|(fence, _)| *fence <= completed)?;
         self.fenced.pop_front().map(|(_, version)| version)
+    }
+
+    pub fn waits_for_frames(&self) -> bool {
+        !self.watched.is_empty()
     }
 
     pub fn waits_for_gpu(&self) -> bool {

@@ -37,6 +37,10 @@ impl<T> Slots<T> {
         self.slots.get_mut(id)?.as_mut()
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (EntryId, &mut T)> {
+        self.slots.iter_mut().filter_map(|(id, value)| Some((id, value.as_mut()?)))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (EntryId, &T)> {
         self.slots.iter().filter_map(|(id, value)| Some((id, value.as_ref()?)))
     }

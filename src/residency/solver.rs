@@ -44,6 +44,8 @@ pub(super) struct Step {
 pub(super) struct Solver {
     /// After solving: the steps that were taken, the worthiest first.
     pub steps: Vec<Step>,
+    /// A step that is in demand was not taken.
+    pub left_out: bool,
 }
 
 impl Residency {
@@ -64,6 +66,7 @@ impl Residency {
         steps.sort_unstable_by(|a, b| b.rank.cmp(&a.rank).then(b.to.cmp(&a.to)).then(a.entry.cmp(&b.entry)));
 
         let (mut used, mut overlap) = (Bytes::ZERO, Bytes::ZERO);
+        self.solver.left_out = false;
         steps.retain(|step| {
             let texture = self.entries[step.entry].texture_mut().expect("only textures are streamed");
             // Going between two tops holds both for a moment, so the smaller one must always have room.
@@ -77,6 +80,7 @@ impl Residency {
                 used += cost;
                 overlap = overlap.max(smaller);
             }
+            self.solver.left_out |= !taken && step.rank.0 != Tier::Spare;
             taken
         });
     }

@@ -33,7 +33,8 @@ impl Residency {
         self.elastic_textures().map(bytes).sum()
     }
 
-    pub(super) fn stream(&mut self, claims: Claims) {
+    /// Returns whether every texture is at its target, or on its way there.
+    pub(super) fn stream(&mut self, claims: Claims) -> bool {
         self.streamed.retain(|&id| {
             let Some(entry) = self.entries.get_mut(id) else { return false };
             let whole = entry.is_whole();
@@ -43,9 +44,9 @@ impl Residency {
             texture.behind_since.take_if(|_| !texture.listed);
             texture.listed
         });
-        self.solve(claims.floors.room(Domain::Textures, &self.ledger.budget()));
+        self.solve(claims.floors.room(Domain::Textures, &self.ledger.budget()) - self.policy.headroom);
         let all_trimmed = self.trim();
-        self.grow(all_trimmed && !claims.waiting);
+        self.grow(all_trimmed && !claims.waiting) && all_trimmed
     }
 
     /// Gives up what is beyond each target. Returns whether all of that is under way.
@@ -98,8 +99,8 @@ impl Residency {
         self.versions_changed(id);
     }
 
-    /// Starts the missing detail, the worthiest first, if `allowed`.
-    fn grow(&mut self, mut allowed: bool) {
+    /// Starts the missing detail, the worthiest first, if `allowed`. Returns whether that was all.
+    fn grow(&mut self, mut allowed: bool) -> bool {
         let on_its_way =
             |texture: &TextureState| Some(texture.shape.charge(texture.fill.filter(|f| f.asked.is_some())?.chain.top));
         let mut in_flight: Bytes = self.elastic_textures().filter_map(on_its_way).sum();
@@ -120,9 +121,11 @@ impl Residency {
             let bytes = texture.shape.charge(target);
             allowed &= self.fills_in_flight < self.policy.max_fills && in_flight < self.policy.detail_window;
             // Lesser steps wait as well, or they would take the room that this one is waiting for.
-            let Some(charge) = allowed.then(|| self.ledger.reserve(Domain::Textures, bytes)).flatten() else { return };
+            let reserve = || self.ledger.reserve_leaving(Domain::Textures, bytes, self.policy.headroom);
+            let Some(charge) = allowed.then(reserve).flatten() else { return false };
             in_flight += bytes;
             self.fill_texture(step.entry, target, charge, asked);
         }
+        true
     }
 }

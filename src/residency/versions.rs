@@ -18,7 +18,8 @@ pub(super) struct Version {
 }
 
 enum Memory {
-    Texture(Charge),
+    /// A texture, or something of the host's, which may not have been charged.
+    Own(Option<Charge>),
     Mesh([Span; 2]),
 }
 
@@ -39,7 +40,7 @@ impl Residency {
             self.reloads += u64::from(upload.end.saturating_sub(upload.start.max(texture.finest_seen.get())));
         }
         let contents = Contents::Texture { upload, copy_from: source.map(|source| source.version) };
-        let chain = Chain { version: self.start_fill(id, Memory::Texture(charge), contents), top };
+        let chain = Chain { version: self.start_fill(id, Memory::Own(Some(charge)), contents), top };
         let texture = self.entries[id].texture_mut().expect("it is a texture");
         texture.fill = Some(TextureFill { chain, progress: Progress::Reading, asked });
         texture.behind_since = None;
@@ -47,9 +48,55 @@ impl Residency {
 
     pub(super) fn fill_mesh(&mut self, id: EntryId, spans: [Span; 2]) {
         let version = self.start_fill(id, Memory::Mesh(spans.clone()), Contents::Mesh(spans));
-        if let Body::Mesh(mesh) = &mut self.entries[id].body {
-            mesh.fill = Some(version);
+        self.entries[id].mesh_mut().expect("it is a mesh").fill = Some(version);
+    }
+
+    /// Replaces a resident mesh by a copy at `spans`.
+    pub(super) fn move_mesh(&mut self, id: EntryId, spans: [Span; 2]) {
+        let to =
+            self.versions.insert(Version { filling: None, first_frame: None, memory: Memory::Mesh(spans.clone()) });
+        let from = self.entries[id].mesh_mut().and_then(|mesh| mesh.resident.replace(to)).expect("it is resident");
+        self.commands.push(Command::Move { from, to, spans });
+        self.publish(id, to);
+        self.retire(from);
+    }
+
+    /// A version for memory that the host fills, and may use in any frame.
+    fn hosts_version(&mut self, charge: Option<Charge>) -> VersionId {
+        self.versions.insert(Version {
+            filling: None,
+            first_frame: Some(FrameId::default()),
+            memory: Memory::Own(charge),
+        })
+    }
+
+    /// Gives a room its memory.
+    pub fn grant(&mut self, id: EntryId, charge: Charge) {
+        let version = self.hosts_version(Some(charge));
+        self.make_resident(version);
+        if let Body::Room(room) = &mut self.entries[id].body {
+            room.granted = Some(version);
         }
+        self.commands.push(Command::Grant(id, version));
+    }
+
+    /// A version that is destroyed once the live frames, and all that has been submitted, are done.
+    pub fn retire_foreign(&mut self) -> VersionId {
+        let version = self.hosts_version(None);
+        self.retire(version);
+        version
+    }
+
+    /// Keeps a charge until the next step's submission is done.
+    pub fn retire_staging(&mut self, charge: Charge) {
+        let version =
+            self.versions.insert(Version { filling: None, first_frame: None, memory: Memory::Own(Some(charge)) });
+        self.retire(version);
+    }
+
+    /// Says that the frames which have begun already see a version too.
+    pub fn show_to_live_frames(&mut self, version: VersionId) {
+        self.versions[version].first_frame = Some(FrameId::default());
     }
 
     pub(super) fn filling(&self, version: VersionId) -> Option<EntryId> {
@@ -73,8 +120,8 @@ impl Residency {
         let version = &mut self.versions[id];
         version.filling = None;
         match &mut version.memory {
-            Memory::Texture(charge) => charge.advance(stage),
-            Memory::Mesh(_) if stage == Stage::Retiring => drop(self.arenas.leaving.insert(id)),
+            Memory::Own(charge) => charge.iter_mut().for_each(|charge| charge.advance(stage)),
+            Memory::Mesh(spans) if stage == Stage::Retiring => self.arenas.leave(id, spans),
             Memory::Mesh(_) => {}
         }
     }
@@ -98,7 +145,7 @@ impl Residency {
         let submission = Submission(submission.0 + u64::from(broken(Promise::NoEarlyFree)));
         while let Some(id) = self.retirement.pop_unused(submission) {
             match self.versions.remove(id).expect("a version is retired once").memory {
-                Memory::Texture(charge) => self.commands.push(Command::Destroy(id, Some(charge))),
+                Memory::Own(charge) => self.commands.push(Command::Destroy(id, charge)),
                 Memory::Mesh(spans) => {
                     self.commands.push(Command::Destroy(id, None));
                     self.arenas.leaving.remove(&id);

@@ -21,6 +21,8 @@ pub struct View {
     pub(super) id: Option<u64>,
     pub(super) cut: bool,
     pub(super) upcoming: bool,
+    pub(super) mip_bias: f32,
+    pub(super) geometry_only: bool,
 }
 
 /// In the camera's own space +x is right, +y is up, and it looks along -z.
@@ -54,7 +56,8 @@ fn point<T: Into<f64>>(coordinates: [T; 3]) -> DVec3 {
 
 impl View {
     fn new(pose: Pose, lens: Lens, viewport: [u32; 2]) -> Self {
-        Self { pose, lens, viewport: viewport.map(|side| side as f32).into(), id: None, cut: false, upcoming: false }
+        let viewport = viewport.map(|side| side as f32).into();
+        Self { pose, lens, viewport, id: None, cut: false, upcoming: false, mip_bias: 0.0, geometry_only: false }
     }
 
     /// A camera at `eye` that looks at `target`, with a vertical field of view in radians and no far plane.
@@ -138,9 +141,24 @@ impl View {
         self
     }
 
+    /// Adds to every level that it demands, as a sampler's bias does: -1 asks for twice the detail.
+    #[must_use]
+    pub fn mip_bias(mut self, levels: f32) -> Self {
+        self.mip_bias = levels;
+        self
+    }
+
+    /// Makes this a view that draws shapes and no surfaces, such as a shadow map's. It demands no texture levels, and
+    /// does not count in coverage.
+    #[must_use]
+    pub fn geometry_only(mut self) -> Self {
+        self.geometry_only = true;
+        self
+    }
+
     pub(super) fn makes_sense(&self) -> bool {
         let size = self.lens.max - self.lens.min;
         let finite = self.pose.eye.is_finite() && self.pose.rotation.is_finite() && size.is_finite();
-        finite && size.min_element() > 0.0 && self.viewport.min_element() > 0.0
+        finite && self.mip_bias.is_finite() && size.min_element() > 0.0 && self.viewport.min_element() > 0.0
     }
 }

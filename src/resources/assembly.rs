@@ -11,10 +11,9 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
     let mut parts = Vec::new();
     let (mut real, mut stand_ins) = (None, None);
     for instance in &mut model.instances {
-        let (mesh, transform) = (contents.mesh(instance.mesh), matrix(instance.transform));
-        let surface = mesh.surface();
+        let ((surface, is_real), transform) = (contents.surface(instance.mesh), matrix(instance.transform));
         instance.bounds = surface.bounds.transformed(&transform);
-        let bounds: &mut Option<Bounds> = if mesh.presence().is_fallback() { &mut stand_ins } else { &mut real };
+        let bounds: &mut Option<Bounds> = if is_real { &mut real } else { &mut stand_ins };
         *bounds = Some(bounds.map_or(instance.bounds, |bounds| bounds.union(instance.bounds)));
 
         let material = &model.materials[instance.material];
@@ -32,7 +31,5 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
 
 fn density_log2(surface: &Surface, texture: &MaterialTexture) -> f32 {
     let [[a, b], [c, d], _] = texture.uv_transform;
-    let density = surface.uv_densities.get(usize::from(texture.uv_set)).copied().flatten();
-    // Where the coordinates never change, the GPU samples level 0, as it does for a palette.
-    density.map_or(f32::NEG_INFINITY, |density| (density * (a * d - b * c).abs().sqrt()).log2())
+    surface.density_log2(texture.uv_set, (a * d - b * c).abs().sqrt())
 }

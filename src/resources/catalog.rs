@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
+use std::sync::Weak;
 
 use slotmap::SecondaryMap;
 
+use super::Receipt;
 use crate::identity::{EntryId, Key};
 use crate::loader::{Opened, Request, Task};
 
@@ -14,6 +16,18 @@ pub(super) struct Record {
     pub job: Option<Task>,
     pub opened: Option<Opened>,
     pub warnings: Vec<String>,
+    /// The hold of whoever made it.
+    pub maker: Weak<Receipt>,
+    /// No handle names it, and frames do not see it.
+    pub is_successor: bool,
+}
+
+impl Record {
+    pub fn warn(&mut self, message: &str) {
+        let message = format!("{}: {message}", self.request.key);
+        tracing::warn!("{message}");
+        self.warnings.push(message);
+    }
 }
 
 #[derive(Default)]
@@ -23,30 +37,57 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    /// The entry that an earlier request for the same asset made, or else a new one from `create`.
-    pub fn find_or_insert(&mut self, request: Request, create: impl FnOnce(Key) -> EntryId) -> EntryId {
-        let namesakes = self.by_key.entry(request.key.clone()).or_default();
-        let known = namesakes.iter().copied().find(|&id| self.records[id].request.is_for_same_asset(&request));
-        known.unwrap_or_else(|| {
-            let id = create(request.key.clone());
-            namesakes.push(id);
-            self.records.insert(id, Record { request, job: None, opened: None, warnings: Vec::new() });
-            id
-        })
+    fn namesakes(&self, request: &Request) -> impl Iterator<Item = (EntryId, &Record)> {
+        let namesakes = self.by_key.get(&request.key).into_iter().flatten().map(|&id| (id, &self.records[id]));
+        namesakes.filter(|(_, record)| record.request.asset_type == request.asset_type)
+    }
+
+    /// The entry that was made under the request's key, while its maker holds it.
+    pub fn find_made(&self, request: &Request) -> Option<EntryId> {
+        self.namesakes(request).find(|(_, record)| record.maker.strong_count() > 0).map(|(id, _)| id)
+    }
+
+    /// That, or else the entry of an earlier request for the same asset.
+    pub fn find(&self, request: &Request) -> Option<EntryId> {
+        let is_same = |other: &Request| other.opener.is_some() && other.variant.same_as(&*request.variant);
+        self.find_made(request).or_else(|| Some(self.namesakes(request).find(|(_, it)| is_same(&it.request))?.0))
+    }
+
+    /// Adds a record that requests can find.
+    pub fn insert(&mut self, id: EntryId, request: Request) {
+        self.by_key.entry(request.key.clone()).or_default().push(id);
+        self.insert_unlisted(id, request);
+    }
+
+    pub fn insert_unlisted(&mut self, id: EntryId, request: Request) {
+        let (job, opened, warnings, maker) = Default::default();
+        self.records.insert(id, Record { request, job, opened, warnings, maker, is_successor: false });
     }
 
     pub fn remove(&mut self, id: EntryId) -> Record {
         let record = self.records.remove(id).expect("an entry is removed once");
-        let namesakes = self.by_key.get_mut(&record.request.key).expect("every record is listed");
-        namesakes.retain(|&other| other != id);
-        if namesakes.is_empty() {
-            self.by_key.remove(&record.request.key);
+        if let Some(namesakes) = self.by_key.get_mut(&record.request.key) {
+            namesakes.retain(|&other| other != id);
+            if namesakes.is_empty() {
+                self.by_key.remove(&record.request.key);
+            }
         }
         record
     }
 
+    /// Trades what two entries were opened as.
+    pub fn trade(&mut self, ids: [EntryId; 2]) {
+        let [a, b] = self.records.get_disjoint_mut(ids).expect("they are two entries");
+        std::mem::swap(&mut a.opened, &mut b.opened);
+        std::mem::swap(&mut a.warnings, &mut b.warnings);
+    }
+
     pub fn get_mut(&mut self, id: EntryId) -> Option<&mut Record> {
         self.records.get_mut(id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (EntryId, &Record)> {
+        self.records.iter()
     }
 }
 

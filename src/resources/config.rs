@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bell::Wake;
 use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::Budget;
 use crate::gpu::{Fallback, FallbackOverrides};
@@ -19,6 +20,9 @@ pub struct Config {
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
+    pub(super) headroom: Bytes,
+    pub(super) swap_interval: u32,
+    pub(super) wake: Option<Wake>,
     pub(super) clock: Option<Clock>,
     pub(super) fallbacks: FallbackOverrides,
 }
@@ -34,6 +38,9 @@ impl Config {
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
             lead: true,
+            headroom: Bytes::ZERO,
+            swap_interval: 1,
+            wake: None,
             clock: None,
             fallbacks: FallbackOverrides::default(),
         }
@@ -71,13 +78,38 @@ impl Config {
         self
     }
 
+    /// How much of the budget streamed detail leaves free, so that [`create_now`](crate::Resources::create_now) and
+    /// [`charge`](crate::Resources::charge) find room at once. There is none by default.
+    pub fn headroom(mut self, bytes: Bytes) -> Self {
+        self.headroom = bytes;
+        self
+    }
+
+    /// Lets at most every n-th frame see new versions, so that tables and groups are rebuilt no more often. Old
+    /// versions stay charged meanwhile. The frame after a blocking wait sees them in any case.
+    pub fn swap_interval(mut self, frames: u32) -> Self {
+        self.swap_interval = frames;
+        self
+    }
+
+    /// For an application that does not draw all the time: `wake` is called when another `begin_frame` would bring the
+    /// picture on, at most once after each. A frame that is not [settled](crate::Frame::is_settled) is always followed
+    /// by a call.
+    ///
+    /// It is called on any thread, with locks held. It should only ask for a redraw, and must not use the library.
+    pub fn wake(mut self, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        self.wake = Some(Arc::new(wake));
+        self
+    }
+
     /// The time that velocity and latency are measured in, from any start. By default it is the real time.
     pub fn clock(mut self, now: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
         self.clock = Some(Arc::new(now));
         self
     }
 
-    /// Replaces one fallback texture. The view must have the role's dimension. Its memory stays the host's.
+    /// Replaces the fallback texture of the view's sample type. The view must have the role's dimension. Its memory stays
+    /// the host's.
     pub fn fallback_texture(mut self, role: Role, reason: Fallback, view: &wgpu::TextureView) -> Self {
         self.fallbacks.textures.push((role, reason, view.clone()));
         self

@@ -1,67 +1,55 @@
 //! One step: tells the decisions what has happened, and carries out what they decide.
 
 use std::any::TypeId;
-use std::sync::{Arc, Weak};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use slotmap::SecondaryMap;
 
+use super::bell::Wishes;
 use super::catalog::Catalog;
-use super::groups::Groups;
 use super::jobs::Fill;
 use super::mailbox::Message;
+use super::making::Made;
+use super::publisher::Publisher;
 use super::shared::Shared;
-use crate::assets::{Mesh, Texture};
+use crate::assets::Mesh;
 use crate::error::Result;
-use crate::frame::{self, Frame, Late, Published, Snapshot};
-use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh, GroupDescription};
-use crate::identity::{EntryId, Handle};
+use crate::frame::Published;
+use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh};
+use crate::identity::EntryId;
 use crate::loader::{Opened, Request};
-use crate::residency::{Command, Contents, Event, MeshShape, Outcome, Residency, Shape, VersionId, View};
-use crate::units::Bytes;
+use crate::residency::{Command, Contents, Event, Outcome, Residency, VersionId, View};
 
 pub(super) struct Engine {
     pub residency: Residency,
     pub catalog: Catalog,
     pub gpu: Gpu,
+    pub publisher: Publisher,
     inbox: Receiver<Message>,
     pub fills: SecondaryMap<VersionId, Fill>,
     /// Fills whose job is over. Taking the last chunk that they may have bytes in moves them on.
     staged: Vec<(VersionId, ChunkId, Outcome)>,
-    /// Filled, and about to be published.
-    meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
-    /// What the next frame will see.
-    contents: frame::Contents,
-    groups: Groups,
-    replaced_textures: Vec<Handle<Texture>>,
-    replaced_meshes: Vec<Handle<Mesh>>,
-    frames: Vec<Weak<Snapshot>>,
+    /// The newest content for entries whose last update is still on its way. The end of that moves it on.
+    pub updates: BTreeMap<EntryId, Made>,
     commands: Vec<Command>,
 }
 
 impl Engine {
-    pub fn new(residency: Residency, gpu: Gpu, contents: frame::Contents, inbox: Receiver<Message>) -> Self {
-        Self {
-            residency,
-            catalog: Catalog::default(),
-            gpu,
-            inbox,
-            fills: SecondaryMap::new(),
-            staged: Vec::new(),
-            meshes: SecondaryMap::new(),
-            contents,
-            groups: Groups::new(),
-            replaced_textures: Vec::new(),
-            replaced_meshes: Vec::new(),
-            frames: Vec::new(),
-            commands: Vec::new(),
-        }
+    pub fn new(residency: Residency, gpu: Gpu, publisher: Publisher, inbox: Receiver<Message>) -> Self {
+        let (catalog, fills, staged, updates, commands) = Default::default();
+        Self { residency, catalog, gpu, publisher, inbox, fills, staged, updates, commands }
     }
 
     /// The entry for a request, which the caller must hold at once.
     pub fn request(&mut self, request: Request, parent: Option<EntryId>) -> EntryId {
-        self.catalog.find_or_insert(request, |key| self.residency.create(key, parent))
+        self.catalog.find(&request).unwrap_or_else(|| {
+            let id = self.residency.create(request.key.clone(), parent);
+            self.catalog.insert(id, request);
+            id
+        })
     }
 
     /// `views` are those of a new frame; without them, the last ones stand.
@@ -78,12 +66,12 @@ impl Engine {
         self.execute(shared);
         self.take_uploads(shared);
         self.residency.assemble();
-        self.execute(shared);
+        self.start_updates(shared);
         if let Some(views) = views {
             self.residency.look(views);
         }
         self.residency.plan();
-        self.execute(shared);
+        self.start_updates(shared);
         self.gpu.batch(self.residency.take_fence())
     }
 
@@ -92,7 +80,19 @@ impl Engine {
         self.residency.needs_step() || self.gpu.is_busy()
     }
 
+    pub fn wishes(&self) -> Wishes {
+        let frame_end = self.residency.waits_for_a_frame();
+        let uploads_wait = !self.staged.is_empty() || self.gpu.is_full();
+        let swap_waits = self.publisher.has_changes() || (frame_end && self.publisher.is_between_swaps());
+        Wishes {
+            frame: self.residency.can_improve() || uploads_wait || swap_waits,
+            room: self.residency.is_short_of_room(),
+            frame_end,
+        }
+    }
+
     fn receive(&mut self, shared: &Shared, message: Message) {
+        let groups = &mut self.publisher.groups;
         match message {
             Message::Opened(id, result) => self.opened(shared, id, result),
             Message::Staged(version, chunk) => self.staged.push((version, chunk, Outcome::Filled)),
@@ -100,21 +100,22 @@ impl Engine {
             Message::Event(event) => self.residency.handle(event),
             Message::Released(id, interest) => self.residency.release(id, interest),
             Message::Unplaced(id) => self.residency.remove_placement(id),
-            Message::Unbound(id) => self.groups.remove(id),
+            Message::Unbound(id) => groups.remove(id),
+            Message::Vacated(table, index) => groups.vacate(table, index, self.residency.frames().0),
+            Message::TableDropped(id) => groups.remove_table(id),
         }
     }
 
-    fn opened(&mut self, shared: &Shared, id: EntryId, result: Result<Opened>) {
+    pub fn opened(&mut self, shared: &Shared, id: EntryId, result: Result<Opened>) {
         let Some(record) = self.catalog.get_mut(id) else { return };
         record.job = None;
-        let shape = result.map(|opened| match record.opened.insert(opened) {
-            Opened::Texture(supply) => Shape::Texture(supply.shape.clone()),
-            Opened::Mesh(supply) => {
-                Shape::Mesh(MeshShape(supply.counts.bytes(&shared.environment.layout).map(Bytes::new)))
+        match result {
+            Ok(opened) if opened.lacks_host_copy() => self.start_host_copy(shared, id, opened),
+            result => {
+                let shape = result.map(|opened| record.opened.insert(opened).shape(&shared.environment.layout));
+                self.residency.handle(Event::Opened(id, shape));
             }
-            Opened::Model(_) => Shape::Plain,
-        });
-        self.residency.handle(Event::Opened(id, shape));
+        }
     }
 
     fn take_uploads(&mut self, shared: &Shared) {
@@ -127,23 +128,27 @@ impl Engine {
             let fill = self.fills.remove(version).expect("a fill ends once");
             let outcome = if fill.is_wanted() { outcome } else { Outcome::Cancelled };
             if matches!(outcome, Outcome::Filled) {
-                self.complete(shared, version, &fill);
+                self.complete(shared, fill.entry, version, &fill.contents);
             }
             self.residency.handle(Event::Ended(version, outcome));
         }
         self.staged = staged;
     }
 
-    fn complete(&mut self, shared: &Shared, version: VersionId, fill: &Fill) {
-        match (&fill.contents, &self.catalog[fill.entry].opened) {
+    /// Does what is left when all the bytes of a version are on their way.
+    pub fn complete(&mut self, shared: &Shared, id: EntryId, version: VersionId, contents: &Contents) {
+        match (contents, &self.catalog[id].opened) {
             (Contents::Texture { upload, copy_from: Some(from) }, _) => {
                 self.gpu.copy_levels(*from, version, upload.end)
             }
             (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
-                let places = spans.each_ref().map(|span| (self.gpu.arena(span.arena).clone(), span.bytes.start));
-                let surface = supply.surface.get().copied().unwrap_or_default();
-                let mesh = GpuMesh::new(places, &shared.environment.layout, supply.counts, supply.topology, surface);
-                self.meshes.insert(version, Arc::new(mesh));
+                let (layout, surface) = (&shared.environment.layout, supply.surface.get().copied().unwrap_or_default());
+                let mesh =
+                    GpuMesh::new(self.gpu.places(spans), layout, supply.counts, supply.topology, version.number());
+                self.gpu
+                    .meshes
+                    .insert(version, Arc::new(GpuMesh { surface, host: supply.host.get().cloned(), ..mesh }));
+                self.residency.set_surface(id, surface);
             }
             _ => {}
         }
@@ -152,14 +157,22 @@ impl Engine {
     pub fn execute(&mut self, shared: &Arc<Shared>) {
         let mut commands = std::mem::take(&mut self.commands);
         self.residency.take_commands(&mut commands);
-        let mut removed = Vec::new();
+        let (mut removed, mut meshes_moved) = (Vec::new(), false);
         for command in commands.drain(..) {
             match command {
                 Command::Open(id) => self.start_open(shared, id),
                 Command::Fill(id, version, contents) => self.start_fill(shared, id, version, contents),
                 Command::Cancel(version) => self.fills.get_mut(version).into_iter().for_each(Fill::cancel),
+                Command::Move { from, to, spans } => {
+                    self.gpu.move_mesh(from, to, &spans);
+                    meshes_moved = true;
+                }
+                Command::Grant(id, version) => {
+                    tracing::debug!(key = %self.catalog[id].request.key, ?version, "granted")
+                }
+                Command::Supersede { entry, successor } => self.catalog.trade([entry, successor]),
                 Command::Publish(id, version) => {
-                    let mesh = self.meshes.remove(version).map(Published::Mesh);
+                    let mesh = self.gpu.meshes.get(version).cloned().map(Published::Mesh);
                     self.publish(
                         id,
                         Some(mesh.unwrap_or_else(|| Published::Texture(self.gpu.texture(version).clone()))),
@@ -173,13 +186,15 @@ impl Engine {
                     self.publish(id, None);
                     let mut record = self.catalog.remove(id);
                     record.job = None;
-                    removed.push(record);
+                    removed.push((record, self.updates.remove(&id)));
                 }
                 Command::Destroy(version, charge) => {
                     self.gpu.destroy(version);
                     drop(charge);
                 }
-                Command::CreateArena(arena, pool, size) => self.gpu.create_arena(arena, pool, size),
+                Command::CreateArena(arena, pool, size) => {
+                    self.gpu.create_arena(arena, pool, size, shared.environment.layout.usages);
+                }
                 Command::DestroyArena(arena, charge) => {
                     self.gpu.destroy_arena(arena);
                     drop(charge);
@@ -187,54 +202,48 @@ impl Engine {
             }
         }
         self.commands = commands;
+        if meshes_moved {
+            self.note_move();
+        }
         if !removed.is_empty() {
             // They may own large caches, and freeing those is no work for the render thread.
             shared.executor.spawn(async move { drop(removed) }).detach();
         }
     }
 
-    fn assemble(&mut self, id: EntryId) {
-        if let Some(Opened::Model(mut model)) = self.catalog[id].opened.take() {
-            self.residency.set_parts(id, super::assembly::assemble(&mut model, &self.contents));
-            self.publish(id, Some(Published::Value(Arc::new(model))));
+    /// The fallbacks have moved too, so every mesh looks up differently, loaded or not.
+    fn note_move(&mut self) {
+        self.publisher.note_arenas_moved();
+        for (id, record) in self.catalog.iter().filter(|(_, it)| it.request.asset_type == TypeId::of::<Mesh>()) {
+            if !record.is_successor && !self.publisher.contents.fallback_meshes.contains(&id) {
+                self.publisher.note_replaced(id, &record.request);
+            }
         }
+    }
+
+    fn assemble(&mut self, id: EntryId) {
+        let opened = &mut self.catalog[id].opened;
+        let value = match opened {
+            Some(Opened::Texture(supply)) => supply.host.get().cloned().map(Published::HostTexture),
+            Some(Opened::Mesh(supply)) => {
+                let host = supply.host.get().cloned().zip(supply.surface.get().copied());
+                host.map(|host| Published::HostMesh(Arc::new(host)))
+            }
+            Some(Opened::Model(model)) => {
+                let mut model = std::mem::take(model);
+                self.residency.set_parts(id, super::assembly::assemble(&mut model, &self.publisher.contents));
+                Some(Published::Value(Arc::new(model)))
+            }
+            None => None,
+        };
+        self.publish(id, value);
     }
 
     fn publish(&mut self, id: EntryId, value: Option<Published>) {
-        self.contents.entries.set(id, value);
-        let Request { asset_type, fallback, .. } = self.catalog[id].request;
-        if asset_type == TypeId::of::<Texture>() {
-            note_replaced(&mut self.replaced_textures, Handle::new(self.contents.owner, id, fallback));
-        } else if asset_type == TypeId::of::<Mesh>() {
-            note_replaced(&mut self.replaced_meshes, Handle::new(self.contents.owner, id, fallback));
+        let record = &self.catalog[id];
+        if !record.is_successor {
+            self.publisher.publish(id, &record.request, value);
         }
-    }
-
-    /// Describes a group, and builds it for the frames that have begun already.
-    pub fn bind(&mut self, description: GroupDescription) -> EntryId {
-        let id = self.groups.add(description);
-        for frame in self.frames.iter().filter_map(Weak::upgrade) {
-            frame.late_groups.insert(id, self.groups.build(id, &self.gpu.device, &frame.contents));
-        }
-        id
-    }
-
-    pub fn begin_frame(&mut self, shared: &Shared) -> Frame {
-        let replaced_textures = each_once(std::mem::take(&mut self.replaced_textures));
-        self.groups.update(&self.gpu.device, &self.contents, &replaced_textures);
-        let frame = Arc::new(Snapshot {
-            contents: self.contents.clone(),
-            groups: self.groups.built.clone(),
-            late_groups: Late::default(),
-            replaced_textures,
-            replaced_meshes: each_once(std::mem::take(&mut self.replaced_meshes)),
-            coverage: self.residency.coverage(),
-            settled: self.residency.is_settled(),
-            _receipt: shared.mailbox.receipt(Message::Event(Event::FrameDropped(self.residency.begin_frame()))),
-        });
-        self.frames.retain(|frame| frame.strong_count() > 0);
-        self.frames.push(Arc::downgrade(&frame));
-        Frame(frame)
     }
 
     #[cfg(not(target_family = "wasm"))]
@@ -247,19 +256,4 @@ impl Engine {
         self.fills.values_mut().for_each(Fill::cancel);
         self.catalog = Catalog::default();
     }
-}
-
-/// A program that only ever waits begins no frame, so the list is kept from growing with repeats.
-fn note_replaced<T>(list: &mut Vec<Handle<T>>, handle: Handle<T>) {
-    if list.len() == list.capacity() && list.len() > 1024 {
-        *list = each_once(std::mem::take(list));
-        list.reserve(list.len());
-    }
-    list.push(handle);
-}
-
-fn each_once<T>(mut handles: Vec<Handle<T>>) -> Vec<Handle<T>> {
-    handles.sort_unstable();
-    handles.dedup();
-    handles
 }

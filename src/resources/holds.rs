@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::Receipt;
 use super::shared::Shared;
 use crate::assets::matrix;
-use crate::identity::{EntryId, Handle, Key, Owner};
+use crate::identity::{Handle, Key};
 use crate::residency::PlacementId;
 
 /// One caller's request for an asset, which keeps it loaded.
@@ -49,8 +49,8 @@ impl<T> fmt::Debug for Asset<T> {
     }
 }
 
-/// A model standing in the world, where views can see it. Dropping this takes it away.
-#[must_use = "dropping a placement takes the model out of the world"]
+/// A model or mesh standing in the world, where views can see it. Dropping this takes it away.
+#[must_use = "dropping a placement takes it out of the world"]
 pub struct Placement {
     pub(super) id: PlacementId,
     pub(super) shared: Weak<Shared>,
@@ -69,28 +69,5 @@ impl Placement {
 impl fmt::Debug for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Placement").field(&self.id).finish()
-    }
-}
-
-/// A bind group that stays valid while its textures are replaced. [`Frame::bind_group`](crate::Frame::bind_group)
-/// gives wgpu's.
-#[derive(Clone)]
-#[must_use]
-pub struct BindGroup {
-    pub(super) owner: Owner,
-    pub(super) id: EntryId,
-    pub(super) _receipt: Arc<Receipt>,
-}
-
-impl BindGroup {
-    #[inline]
-    pub(crate) fn id_in(&self, owner: Owner) -> Option<EntryId> {
-        (self.owner == owner).then_some(self.id)
-    }
-}
-
-impl fmt::Debug for BindGroup {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("BindGroup").field(&self.id).finish()
     }
 }

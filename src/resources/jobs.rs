@@ -9,11 +9,9 @@ use super::engine::Engine;
 use super::mailbox::Message;
 use super::shared::Shared;
 use crate::error::Result;
-use crate::gpu::{TextureSlot, Uploader};
+use crate::gpu::{GpuTexture, Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Key, Owner};
-use crate::loader::{
-    Context, Environment, Executor, LevelData, MeshSupply, Opened, Parent, Reporter, Request, Task, TextureSupply,
-};
+use crate::loader::{Context, Executor, Fetch, LevelData, MeshSupply, Opened, Parent, Request, Task, TextureSupply};
 use crate::residency::{Contents, Event, Outcome, Progress, VersionId};
 use crate::units::{Levels, MipLevel};
 
@@ -52,9 +50,7 @@ impl Parent for Opening {
     fn warn(&self, message: String) {
         let Some(shared) = self.shared.upgrade() else { return };
         if let Some(record) = shared.engine.lock().catalog.get_mut(self.entry) {
-            let message = format!("{}: {message}", record.request.key);
-            tracing::warn!("{message}");
-            record.warnings.push(message);
+            record.warn(&message);
         }
     }
 }
@@ -62,46 +58,64 @@ impl Parent for Opening {
 /// What a fill's job works on.
 enum Work {
     Texture { supply: Arc<TextureSupply>, upload: Levels, slot: TextureSlot },
-    Mesh { supply: Arc<MeshSupply>, places: [(wgpu::Buffer, u64); 2] },
+    Mesh { supply: Arc<MeshSupply>, places: Places },
+}
+
+/// The texture of a version that starts at `top`, with nothing in it yet.
+pub(super) fn create_texture(
+    device: &wgpu::Device,
+    key: &Key,
+    supply: &TextureSupply,
+    top: u32,
+    version: VersionId,
+) -> GpuTexture {
+    let texture = GpuTexture::new(device, key.as_str(), supply.info, MipLevel::new(top), version.number());
+    GpuTexture { host: supply.host.get().cloned(), ..texture }
 }
 
 impl Work {
-    async fn run(
-        self,
-        key: &Key,
-        environment: &Environment,
-        uploader: &mut Uploader,
-        report: Reporter<'_>,
-    ) -> Result<()> {
+    async fn run(self, key: &Key, version: VersionId, fetch: Fetch<'_>, uploader: &mut Uploader) -> Result<()> {
         match self {
             Self::Texture { supply, upload, slot } => {
-                let top = MipLevel::new(upload.start);
-                let data =
-                    if upload.is_empty() { None } else { Some(supply.fetch(environment, upload, report).await?) };
-                report(Progress::Uploading);
+                let top = upload.start;
+                let data = if upload.is_empty() { None } else { Some(supply.fetch(fetch, upload).await?) };
+                (fetch.report)(Progress::Uploading);
                 let levels = data.iter().flat_map(LevelData::levels).collect();
-                uploader.texture(&slot, key, &supply.info, top, levels).await
+                uploader.texture(&slot, |device| create_texture(device, key, &supply, top, version), levels).await?;
+                supply.uploaded();
             }
             Self::Mesh { supply, places: [vertices, indices] } => {
-                let packed = supply.fetch(environment, report).await?;
-                let bytes = packed.blob.bytes.split_at(supply.counts.bytes(&environment.layout)[0] as usize);
+                let packed = supply.fetch(fetch).await?;
+                let bytes = packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize);
                 uploader.range(&vertices.0, vertices.1, bytes.0).await?;
-                uploader.range(&indices.0, indices.1, bytes.1).await
+                uploader.range(&indices.0, indices.1, bytes.1).await?;
+                supply.uploaded();
             }
         }
+        Ok(())
     }
 }
 
 impl Engine {
     pub(super) fn start_open(&mut self, shared: &Arc<Shared>, entry: EntryId) {
         let record = &mut self.catalog[entry];
-        let (key, opener, mailbox) =
-            (record.request.key.clone(), record.request.opener.clone(), shared.mailbox.clone());
+        let opener = record.request.opener.clone().expect("what the host makes is opened at once");
+        let (key, mailbox) = (record.request.key.clone(), shared.mailbox.clone());
         let span = tracing::debug_span!("open", %key);
         let parent = Box::new(Opening { shared: Arc::downgrade(shared), entry });
         let context = Context { key, environment: shared.environment.clone(), parent };
         let job = async move { mailbox.post(Message::Opened(entry, Executor::guard(opener.open(context)).await)) };
         record.job = Some(shared.executor.spawn(job.instrument(span)));
+    }
+
+    /// Makes the copy of something that stays on the host, and then opens it again.
+    pub(super) fn start_host_copy(&mut self, shared: &Shared, entry: EntryId, opened: Opened) {
+        let (environment, mailbox) = (shared.environment.clone(), shared.mailbox.clone());
+        let job = async move {
+            let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment))).await.map(drop);
+            mailbox.post(Message::Opened(entry, result.map(|()| opened)));
+        };
+        self.catalog[entry].job = Some(shared.executor.spawn(job));
     }
 
     pub(super) fn start_fill(&mut self, shared: &Shared, entry: EntryId, version: VersionId, contents: Contents) {
@@ -111,8 +125,7 @@ impl Engine {
                 Work::Texture { supply: supply.clone(), upload: upload.clone(), slot: self.gpu.texture_slot(version) }
             }
             (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
-                let places = spans.each_ref().map(|span| (self.gpu.arena(span.arena).clone(), span.bytes.start));
-                Work::Mesh { supply: supply.clone(), places }
+                Work::Mesh { supply: supply.clone(), places: self.gpu.places(spans) }
             }
             _ => unreachable!("an entry is filled with what it was opened as"),
         };
@@ -125,7 +138,8 @@ impl Engine {
         let job = async move {
             let mailbox = receipt.mailbox();
             let report = |progress| mailbox.post(Message::Event(Event::Progressed(version, progress)));
-            let result = Executor::guard(work.run(&key, &environment, &mut uploader, &report)).await;
+            let fetch = Fetch { report: &report, ..Fetch::new(&environment) };
+            let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
             receipt.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
                 Err(error) => ended(Outcome::Failed(error)),

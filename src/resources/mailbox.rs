@@ -1,10 +1,8 @@
 //! How workers, and the things that users drop, reach the next step without taking its lock.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use crossbeam_channel::{Receiver, Sender};
 
+use super::bell::{Bell, News};
 use crate::error::Result;
 use crate::gpu::ChunkId;
 use crate::identity::EntryId;
@@ -21,6 +19,20 @@ pub(super) enum Message {
     Released(EntryId, Interest),
     Unplaced(PlacementId),
     Unbound(EntryId),
+    /// A slot of a table has one holder fewer.
+    Vacated(EntryId, u32),
+    TableDropped(EntryId),
+}
+
+impl Message {
+    fn news(&self) -> News {
+        match self {
+            Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) => News::Work,
+            Self::Released(..) | Self::Unplaced(_) => News::Release,
+            Self::Event(Event::FrameDropped(_)) => News::FrameEnd,
+            Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => News::Trivial,
+        }
+    }
 }
 
 /// The queue needs no cap, and so cancelling and releasing always work: each message stands for a job, which are
@@ -32,35 +44,21 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new() -> (Self, Receiver<Message>) {
+    pub fn new(bell: Bell) -> (Self, Receiver<Message>) {
         let (messages, inbox) = crossbeam_channel::unbounded();
-        (Self { messages, bell: Bell(Arc::new(crossbeam_channel::bounded(1))) }, inbox)
+        (Self { messages, bell }, inbox)
     }
 
     /// Does nothing once the manager is gone.
     pub fn post(&self, message: Message) {
+        let news = message.news();
         drop(self.messages.send(message));
-        self.bell.ring();
+        self.bell.ring(news);
     }
 
     /// Posts `message` when the receipt is dropped.
     pub fn receipt(&self, message: Message) -> Receipt {
         Receipt { mailbox: self.clone(), message: Some(message) }
-    }
-}
-
-/// Tells a blocking wait that another step would get further.
-#[derive(Clone)]
-pub(super) struct Bell(Arc<(Sender<()>, Receiver<()>)>);
-
-impl Bell {
-    pub fn ring(&self) {
-        let _ = self.0.0.try_send(());
-    }
-
-    #[cfg(not(target_family = "wasm"))]
-    pub fn wait(&self, timeout: Duration) {
-        let _ = self.0.1.recv_timeout(timeout);
     }
 }
 

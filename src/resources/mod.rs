@@ -1,13 +1,18 @@
 //! The manager that users talk to.
 
 mod assembly;
+mod bell;
+mod bindings;
 mod catalog;
+mod charges;
 mod config;
 mod engine;
-mod groups;
+mod fallbacks;
 mod holds;
 mod jobs;
 mod mailbox;
+mod making;
+mod publisher;
 mod shared;
 mod types;
 #[cfg(not(target_family = "wasm"))]
@@ -18,20 +23,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+pub use bindings::{BindGroup, Binding, TableSlot, TextureTable};
+pub use charges::Charge;
 pub use config::Config;
-pub use holds::{Asset, BindGroup, Placement};
+pub use holds::{Asset, Placement};
 pub(crate) use mailbox::Receipt;
+pub use making::Content;
 pub use types::AssetType;
 
+use self::bell::News;
 use self::engine::Engine;
 use self::mailbox::Message;
 use self::shared::Shared;
-use crate::assets::{Model, Texture, VertexLayout, matrix};
+use crate::assets::{Mesh, Model, Texture, VertexLayout, matrix};
 use crate::budget::{Budget, Usage};
 use crate::error::{Error, Result};
 use crate::frame::Frame;
-use crate::gpu::{Binding, GroupDescription};
-use crate::identity::{Handle, Key};
+use crate::identity::{EntryId, Handle, Key};
 use crate::loader::Request;
 use crate::residency::{Coverage, Demand, Interest, State, View};
 use crate::source::Source;
@@ -64,9 +72,12 @@ impl Resources {
     /// fallbacks.
     ///
     /// # Errors
-    /// If the budget cannot hold the fallbacks, or the device cannot draw the vertex layout.
+    /// If the budget cannot hold the fallbacks, or the device cannot meet the vertex layout.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, source: impl Source, config: Config) -> Result<Self> {
-        Ok(Self { shared: Arc::new(Shared::new(device, queue, Box::new(source), config)?) })
+        let (shared, plan) = Shared::new(device, queue, Box::new(source), config)?;
+        let resources = Self { shared: Arc::new(shared) };
+        resources.make_fallback_meshes(plan)?;
+        Ok(resources)
     }
 
     /// Asks for an asset with every level, and returns at once. Requests for the same asset share one load.
@@ -96,7 +107,12 @@ impl Resources {
         let (key, fallback) = (request.key.clone(), request.fallback);
         let mut engine = self.shared.engine.lock();
         let id = engine.request(request, None);
+        let had_news = engine.residency.has_news();
         engine.residency.hold(id, interest);
+        // A new entry is news as soon as it is requested, and wakes the host when it has been opened.
+        if !had_news && engine.residency.has_news() {
+            self.shared.mailbox.bell.ring(News::Work);
+        }
         engine.residency.start_opens();
         engine.execute(&self.shared);
         let receipt = Arc::new(self.shared.mailbox.receipt(Message::Released(id, interest)));
@@ -106,13 +122,33 @@ impl Resources {
     /// Stands a model in the world, so that the views which see it make demand for its textures. The model need not
     /// have loaded, and this does not keep it loaded.
     pub fn place<T: Into<f64>>(&self, model: impl Into<Handle<Model>>, transform: [[T; 4]; 4]) -> Placement {
-        let model = model.into().entry_of(self.shared.owner).unwrap_or_default();
-        let id = self.shared.engine.lock().residency.place(model, matrix(transform));
+        self.stand(model.into().entry_of(self.shared.owner), Vec::new(), matrix(transform))
+    }
+
+    /// The same for one mesh, drawn with `textures` over its first texture coordinates.
+    pub fn place_mesh<T: Into<f64>>(
+        &self,
+        mesh: impl Into<Handle<Mesh>>,
+        textures: impl IntoIterator<Item = impl Into<Handle<Texture>>>,
+        transform: [[T; 4]; 4],
+    ) -> Placement {
+        let textures = textures.into_iter().filter_map(|texture| texture.into().entry_of(self.shared.owner)).collect();
+        self.stand(mesh.into().entry_of(self.shared.owner), textures, matrix(transform))
+    }
+
+    fn stand(&self, subject: Option<EntryId>, textures: Vec<EntryId>, transform: glam::DMat4) -> Placement {
+        let id = self.shared.engine.lock().residency.place(subject.unwrap_or_default(), textures, transform);
         Placement {
             id,
             shared: Arc::downgrade(&self.shared),
             _receipt: self.shared.mailbox.receipt(Message::Unplaced(id)),
         }
+    }
+
+    /// Says that the world's origin has moved to `origin`, in the coordinates so far. Every placement gets the new
+    /// coordinates, and the next views are expected in them, so that the jump is not taken for velocity.
+    pub fn shift_origin<T: Into<f64>>(&self, origin: [T; 3]) {
+        self.shared.engine.lock().residency.shift_world(-glam::DVec3::from(origin.map(Into::into)));
     }
 
     /// States demand for a streamed texture, for the next frame only. It adds to any other demand.
@@ -122,25 +158,17 @@ impl Resources {
         }
     }
 
-    /// Describes a bind group by binding number. Every frame has it with that frame's textures, also those frames
-    /// that have begun already.
-    pub fn bind(&self, layout: &wgpu::BindGroupLayout, entries: impl IntoIterator<Item = (u32, Binding)>) -> BindGroup {
-        let entries = entries.into_iter().collect();
-        let mut engine = self.shared.engine.lock();
-        let description = GroupDescription::new(&mut engine.gpu, layout, entries);
-        let id = engine.bind(description);
-        BindGroup {
-            owner: self.shared.owner,
-            id,
-            _receipt: Arc::new(self.shared.mailbox.receipt(Message::Unbound(id))),
-        }
-    }
-
     /// Publishes what has arrived, destroys what the GPU is done with, plans for `views`, and submits the uploads.
     /// It never waits for the GPU or for a worker.
     pub fn begin_frame(&self, views: &[View]) -> Frame {
         let _span = tracing::debug_span!("begin_frame").entered();
-        self.shared.step(Some(views), |engine| engine.begin_frame(&self.shared))
+        let mailbox = &self.shared.mailbox;
+        mailbox.bell.hush();
+        let begin =
+            |engine: &mut Engine| (engine.publisher.begin_frame(&mut engine.residency, mailbox), engine.wishes());
+        let (frame, wishes) = self.shared.step(Some(views), begin);
+        mailbox.bell.listen(wishes);
+        frame
     }
 
     /// Where an asset's request stands, as of the last step.
@@ -169,7 +197,7 @@ impl Resources {
         engine.residency.family(id).into_iter().flat_map(|member| engine.catalog[member].warnings.clone()).collect()
     }
 
-    /// The coverage of one placed model, or of the surfaces that show one texture, for the latest views.
+    /// The coverage of one placed model or mesh, or of the surfaces that show one texture, for the latest views.
     pub fn coverage<T>(&self, asset: impl Into<Handle<T>>) -> Coverage {
         let id = asset.into().entry_of(self.shared.owner);
         id.map(|id| self.shared.engine.lock().residency.coverage_of(id)).unwrap_or_default()
@@ -206,7 +234,7 @@ impl Resources {
     pub fn set_budget(&self, budget: Budget) -> Result<()> {
         self.shared.engine.lock().residency.set_budget(budget)?;
         self.shared.environment.memory.limits_changed();
-        self.shared.mailbox.bell.ring();
+        self.shared.mailbox.bell.ring(News::Work);
         Ok(())
     }
 

@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::bell::{Bell, News};
+use super::bindings::Groups;
 use super::config::{Clock, Config};
 use super::engine::Engine;
+use super::fallbacks::{self, MeshPlan};
 use super::mailbox::Mailbox;
+use super::publisher::Publisher;
 use crate::budget::{HostMemory, Ledger};
 use crate::error::{Error, Result};
 use crate::formats::vertices::check_layout;
-use crate::frame::{Contents, Table};
-use crate::gpu::{Fallbacks, Gpu, Rules};
+use crate::frame::Contents;
+use crate::gpu::{Fallbacks, Gpu, Rules, largest_arena};
 use crate::identity::Owner;
 use crate::loader::{Capabilities, Environment, Executor};
 use crate::residency::{Policy, Pools, Residency, View};
@@ -35,44 +39,51 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, source: Box<dyn AnySource>, config: Config) -> Result<Self> {
+    pub fn new(
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        source: Box<dyn AnySource>,
+        config: Config,
+    ) -> Result<(Self, MeshPlan)> {
         let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
-        let capabilities =
-            Capabilities { features: device.features(), limits: device.limits(), rules: Rules::of(device) };
-        check_layout(&config.layout, &capabilities.limits)?;
+        let (rules, limits, layout) = (Rules::of(device), device.limits(), &config.layout);
+        check_layout(layout, &limits)?;
+        let (largest_arena, single) = (largest_arena(device, layout)?, layout.single_arena.is_some());
+        let capabilities = Capabilities { features: device.features(), limits, rules, largest_arena };
+        let pools = Pools {
+            units: [layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT],
+            arena_size: if single { largest_arena } else { ARENA_SIZE.min(largest_arena) },
+            granule: rules.granule(0),
+            single,
+        };
 
         let ledger = Ledger::new(config.budget);
-        let fallbacks = Fallbacks::new(device, queue, &ledger, &config.layout, &config.fallbacks)?;
-        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance);
-        let pools = Pools {
-            units: [config.layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT],
-            arena_size: ARENA_SIZE.min(Bytes::new(capabilities.limits.max_buffer_size)),
-            granule: gpu.rules.granule(0),
-        };
-        let residency = Residency::new(ledger.clone(), Policy { lead: config.lead, ..Policy::new(pools) });
-        let contents = Contents { owner, entries: Table::default(), fallbacks: Arc::new(fallbacks) };
+        let (for_textures, mesh_plan) = fallbacks::reserve(&ledger, &config, rules, pools)?;
+        let fallbacks = Arc::new(Fallbacks::new(device, queue, for_textures, &config.fallbacks));
+        let (entries, late, fallback_meshes) = Default::default();
+        let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
+        let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
+        let policy = Policy { lead: config.lead, headroom: config.headroom, ..Policy::new(pools) };
 
-        let (mailbox, inbox) = Mailbox::new();
+        let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
         let bell = mailbox.bell.clone();
+        let nudge = move || bell.ring(News::Work);
+        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
         let memory = HostMemory::new(ledger.clone(), config.workers, config.decoded_cache);
+        let environment = Environment { source, memory, capabilities, layout: config.layout, read_bytes: 0.into() };
         let started = web_time::Instant::now();
-        Ok(Self {
+        let shared = Self {
             owner,
-            ledger,
             mailbox,
-            executor: Executor::new(config.workers, move || bell.ring())?,
-            environment: Arc::new(Environment {
-                source,
-                memory,
-                capabilities,
-                layout: config.layout,
-                read_bytes: 0.into(),
-            }),
-            engine: Mutex::new(Engine::new(residency, gpu, contents, inbox)),
+            executor: Executor::new(config.workers, nudge)?,
+            environment: Arc::new(environment),
+            engine: Mutex::new(Engine::new(Residency::new(ledger.clone(), policy), gpu, publisher, inbox)),
+            ledger,
             stepping: Mutex::new(()),
             device: device.clone(),
             clock: config.clock.unwrap_or_else(|| Arc::new(move || started.elapsed())),
-        })
+        };
+        Ok((shared, mesh_plan))
     }
 
     /// Runs one step, and `then` before anything else can change the engine.

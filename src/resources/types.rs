@@ -1,6 +1,6 @@
 //! The types that can be asked for.
 
-use crate::assets::{Mesh, Model, Texture, TextureSettings};
+use crate::assets::{Mesh, MeshSettings, Model, ModelSettings, Texture, TextureSettings};
 use crate::identity::Key;
 use crate::loader::Request;
 
@@ -32,17 +32,17 @@ impl AssetType for Texture {
 }
 
 impl AssetType for Mesh {
-    type Settings = ();
+    type Settings = MeshSettings;
 
-    fn request(key: Key, (): ()) -> Sealed {
-        Sealed(Request::mesh(key))
+    fn request(key: Key, settings: MeshSettings) -> Sealed {
+        Sealed(Request::mesh(key, settings))
     }
 }
 
 impl AssetType for Model {
-    type Settings = ();
+    type Settings = ModelSettings;
 
-    fn request(key: Key, (): ()) -> Sealed {
-        Sealed(Request::model(key))
+    fn request(key: Key, settings: ModelSettings) -> Sealed {
+        Sealed(Request::model(key, settings))
     }
 }

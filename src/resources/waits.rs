@@ -8,7 +8,7 @@ use super::engine::Engine;
 use crate::budget::Usage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Handle;
-use crate::residency::State;
+use crate::residency::{Interest, State};
 
 /// wgpu tells of finished work only when it is polled, so a wait on the GPU polls this often.
 const GPU_POLL: Duration = Duration::from_micros(250);
@@ -42,10 +42,20 @@ impl Resources {
     /// Returns what is still charged. That is nothing, unless an asset or a frame is still held, or the GPU did not
     /// finish in time.
     pub fn shutdown(self, timeout: Duration) -> Usage {
-        self.step_until(timeout, |engine| (engine.residency.is_settled() && !engine.needs_step()).then_some(()));
+        let started = Instant::now();
+        let idle = |engine: &mut Engine| (engine.residency.is_idle() && !engine.needs_step()).then_some(());
+        // A model that is still loading may need the fallback meshes, so they go last.
+        if self.step_until(timeout, idle).is_some() {
+            let mut engine = self.shared.engine.lock();
+            for id in engine.publisher.contents.fallback_meshes {
+                engine.residency.release(id, Interest::Streamed);
+            }
+            drop(engine);
+            self.step_until(timeout.saturating_sub(started.elapsed()), idle);
+        }
         let (ledger, shared) = (self.shared.ledger.clone(), self.shared.clone());
         drop(self);
-        // The belt and the fallbacks go with the engine. The books of what is still held outlast it, and so show.
+        // The belt and the fallback textures go with the engine. The books of what is still held outlast it, and so show.
         let _books = Arc::into_inner(shared).map(|shared| shared.engine.into_inner().into_residency());
         ledger.usage()
     }
@@ -53,6 +63,7 @@ impl Resources {
     fn step_until<R>(&self, timeout: Duration, mut done: impl FnMut(&mut Engine) -> Option<R>) -> Option<R> {
         let started = Instant::now();
         loop {
+            self.shared.engine.lock().publisher.end_interval();
             let (result, busy) = self.shared.step(None, |engine| (done(engine), engine.needs_step()));
             let left = timeout.saturating_sub(started.elapsed());
             if result.is_some() || left.is_zero() {

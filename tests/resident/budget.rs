@@ -29,7 +29,7 @@ fn the_ledger_agrees_with_the_allocators_report() {
         };
         assert!(compare(1.03) > 7 << 20);
         drop(model);
-        assert!(compare(3.0) < 32 << 10, "more than the fallbacks is left");
+        assert!(compare(3.0) < 48 << 10, "more than the fallbacks is left");
     });
 }
 

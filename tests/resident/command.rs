@@ -58,7 +58,7 @@ fn a_scene_with_a_failed_part_is_drawn_and_exits_with_1() {
 #[test]
 fn a_refused_budget_is_answered_with_one_that_works() {
     let folder = folder();
-    let run = resident(folder.path(), &format!("{FLY} --budget 30KiB")).exits(1);
+    let run = resident(folder.path(), &format!("{FLY} --budget 50KiB")).exits(1);
     let advice = run.stderr.split("the budget to ").nth(1).expect(&run.stderr).split(',').next().unwrap();
     let flight = format!("{FLY} --budget {} --resolution 512x512", advice.replace(' ', "")).replacen(
         "--resolution 64x64",
@@ -135,8 +135,14 @@ fn view_shows_the_scene_in_a_window() {
     let display = std::io::BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
     viewer.args(["view", "scenes/square.glb"]).current_dir(&folder);
-    let mut viewer =
-        Running(viewer.env("DISPLAY", format!(":{display}")).env_remove("WAYLAND_DISPLAY").spawn().unwrap());
+    let mut viewer = Running(
+        viewer
+            .env("DISPLAY", format!(":{display}"))
+            .env_remove("WAYLAND_DISPLAY")
+            .env_remove("VK_ADD_DRIVER_FILES")
+            .spawn()
+            .unwrap(),
+    );
 
     let started = std::time::Instant::now();
     loop {

@@ -11,7 +11,11 @@ use crate::support::psnr;
 fn run(example: &str, arguments: &[&str]) -> (RgbaImage, String) {
     let folder = tempfile::tempdir().unwrap();
     let program = Path::new(env!("CARGO_BIN_EXE_resident")).with_file_name("examples").join(example);
-    let output = Command::new(program).args(arguments).current_dir(&folder).output();
+    let mut command = Command::new(program);
+    if example != "bindless" {
+        command.env_remove("VK_ADD_DRIVER_FILES");
+    }
+    let output = command.args(arguments).current_dir(&folder).output();
     let output = output.expect("the examples are built by `cargo test` without `--test`, as scripts/test runs it");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let picture = image::open(folder.path().join(example).with_extension("png")).unwrap().into_rgba8();
@@ -26,4 +30,40 @@ fn embed_draws_in_its_budget_what_it_draws_with_room_for_everything() {
     assert!(psnr(&picture, &run("embed", &["300KiB"]).0) < 40.0, "the tails alone look as good");
     let [red, green, blue, _] = picture.get_pixel(65, 225).0;
     assert!(red > green + 20 && green.abs_diff(blue) < 12, "the red crate is not there");
+}
+
+#[test]
+fn embed_stays_short() {
+    let source = include_str!("../../examples/embed.rs");
+    let mentions = source.lines().filter(|line| ["resident", "resources", "frame."].iter().any(|it| line.contains(it)));
+    assert!(source.lines().count() <= 92 && mentions.count() <= 40);
+}
+
+#[test]
+fn bindless_draws_the_crates_with_shadows_in_its_budget() {
+    let (picture, report) = run("bindless", &[]);
+    assert!(report.contains("of 9.0 MiB"), "{report}");
+    assert!(psnr(&picture, &run("bindless", &["64MiB"]).0) > 40.0);
+    assert!(psnr(&picture, &run("bindless", &["1500KiB"]).0) < 40.0, "the tails alone look as good");
+    // The same view by vertex buffers and bind groups differs only in its light, so the hues must agree.
+    let hue = |pixel: &image::Rgba<u8>| glam::Vec3::from([0, 1, 2].map(|at| f32::from(pixel[at]))).normalize_or_zero();
+    let plain = run("embed", &[]).0;
+    let pairs = || picture.pixels().zip(plain.pixels());
+    let share = |count: usize| count as f32 / pairs().count() as f32;
+    assert!(share(pairs().filter(|(a, b)| hue(a).distance(hue(b)) > 0.06).count()) < 0.02);
+    let in_shadow = share(pairs().filter(|(a, b)| u32::from(a[1]) * 10 < u32::from(b[1]) * 7).count());
+    assert!((0.02..0.4).contains(&in_shadow), "{in_shadow}");
+}
+
+#[test]
+fn tiles_comes_to_rest_sharp_after_each_input() {
+    let (picture, report) = run("tiles", &[]);
+    assert_eq!(
+        report.lines().filter(|it| it.starts_with("100.0% covered") && it.contains("of 32.0 MiB")).count(),
+        5,
+        "{report}"
+    );
+    // Only level 0 has white streets that are one texel wide. The screen starts 320 texels before a tile's edge.
+    let row: Vec<_> = (0..640).map(|x| picture.get_pixel(x, 100).0).collect();
+    assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 250) == (x % 32 == 0)), "{row:?}");
 }

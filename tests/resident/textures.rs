@@ -113,7 +113,7 @@ fn blocks_that_the_device_lacks_are_decoded_with_a_warning() {
         let frame = rig.resources.begin_frame(&[]);
         assert_eq!(frame.texture(&asset).info().format, TextureFormat::Rgba8Unorm);
         assert_eq!(rig.gpu.first_texels(frame.texture(&asset).view()), [[255, 0, 0, 255], [0, 0, 255, 255]].repeat(4));
-        assert!(rig.resources.warnings(&asset)[0].contains("the device lacks that format"));
+        assert!(rig.resources.warnings(&asset)[0].contains("the device lacks Bc"));
     });
 }
 

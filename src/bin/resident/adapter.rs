@@ -46,7 +46,7 @@ impl Gpu {
         let wanted: Features = kinds
             .into_iter()
             .filter(|kind| !without.contains(kind))
-            .fold(Features::empty(), |all, kind| all | kind.features());
+            .fold(Features::TEXTURE_BINDING_ARRAY, |all, kind| all | kind.features());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),

@@ -71,7 +71,7 @@ impl Document {
         if primitive.accessor(Attribute::Position).is_none() {
             return Ok(None);
         }
-        let lacks_tangents = layout.has(Attribute::Tangent) && primitive.accessor(Attribute::Tangent).is_none();
+        let lacks_tangents = layout.generates(Attribute::Tangent) && primitive.accessor(Attribute::Tangent).is_none();
         let tangent_uvs = normal_uvs.filter(|_| lacks_tangents && topology(mode) == PrimitiveTopology::TriangleList);
         let for_tangents = tangent_uvs.into_iter().flat_map(|set| [Attribute::Normal, Attribute::TexCoord(set)]);
         let mut attributes: Vec<(Attribute, Accessor)> = Vec::new();
@@ -121,6 +121,12 @@ impl PrimitivePlan {
         (Counts { vertices, indices }, self.tangent_uvs.is_none())
     }
 
+    /// The most that the built mesh takes: its attributes, and normals and tangents if they are made.
+    pub fn host_bytes(&self, layout: &VertexLayout) -> u64 {
+        let (counts, _) = self.counts(layout);
+        u64::from(counts.vertices) * 16 * (self.attributes.len() as u64 + 2) + u64::from(counts.indices) * 4
+    }
+
     /// What [`build`](Self::build) needs at most, the mesh included.
     pub fn scratch_bytes(&self, layout: &VertexLayout) -> u64 {
         let (counts, _) = self.counts(layout);
@@ -145,7 +151,7 @@ impl PrimitivePlan {
             Some(indices) => indices.integers(fetched)?,
             None => (0..self.attributes[0].1.count).collect(),
         };
-        let mut mesh = MeshData { topology: topology(self.mode), attributes, indices: self.as_list(order) };
+        let mut mesh = MeshData::of(topology(self.mode), attributes, self.as_list(order));
         mesh.validate()?;
         complete_normals(&mut mesh, layout);
         if let Some(set) = self.tangent_uvs {

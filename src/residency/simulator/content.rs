@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use glam::{DMat4, DVec3};
 
+use crate::budget::Domain;
 use crate::residency::{MeshShape, Shape, TextureShape, View};
 use crate::units::{Bytes, MipLevel};
 
@@ -18,11 +19,15 @@ pub enum File {
 pub fn files(rng: &mut Rng) -> Vec<File> {
     let leaves = rng.usize(2..14);
     let mut files: Vec<_> = (0..leaves)
-        .map(|_| match rng.u8(..12) {
+        .map(|_| match rng.u8(..13) {
             0 => File::Missing,
             1..=3 => File::Leaf(Shape::Mesh(MeshShape(
                 [rng.u64(1..900) * VERTEX_BYTES, rng.u64(1..900) * 4].map(Bytes::new),
             ))),
+            4 => {
+                let domain = if rng.bool() { Domain::Textures } else { Domain::Geometry };
+                File::Leaf(Shape::Room(domain, Bytes::new(rng.u64(1..100_000))))
+            }
             _ => File::Leaf(Shape::Texture(texture(rng))),
         })
         .collect();

@@ -2,6 +2,7 @@
 //!
 //! A seed replays exactly, and prints its commands: `RESIDENT_SEED=17 cargo test --lib simulator`. `RESIDENT_SEEDS` sets how many are run.
 
+mod commands;
 mod content;
 mod run;
 mod witness;
@@ -29,7 +30,7 @@ fn every_seed_keeps_the_promises() {
     }
     println!("{seen:?}");
     if seeds.end - seeds.start >= 1000 {
-        assert!(seen.counts().iter().all(|&count| count > 100), "the runs leave something untried: {seen:?}");
+        assert!(seen.has_each(100), "the runs leave something untried: {seen:?}");
     }
 }
 

@@ -1,13 +1,12 @@
 //! One seeded run: a time of disorder, then calm, in which all work must end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fastrand::Rng;
 
 use super::content::{self, Camera, File, VERTEX_BYTES};
-use super::witness::{Allocation, Seen, Witness};
-use crate::assets::Bounds;
+use super::witness::{Seen, Situation, Witness};
 use crate::budget::{Budget, Domain, Ledger};
 use crate::error::{Error, ErrorKind};
 use crate::identity::{EntryId, Key};
@@ -15,24 +14,26 @@ use crate::residency::*;
 use crate::units::{Bytes, MipLevel, Submission};
 
 pub struct Run {
-    rng: Rng,
-    ledger: Ledger,
-    residency: Residency,
-    witness: Witness,
-    seen: Seen,
-    files: Vec<File>,
+    pub rng: Rng,
+    pub ledger: Ledger,
+    pub residency: Residency,
+    pub witness: Witness,
+    pub seen: Seen,
+    pub files: Vec<File>,
     /// The file of each entry.
-    entries: BTreeMap<EntryId, usize>,
-    holds: Vec<(EntryId, Interest)>,
+    pub entries: BTreeMap<EntryId, usize>,
+    /// The entries that no handle names.
+    pub successors: BTreeSet<EntryId>,
+    pub holds: Vec<(EntryId, Interest)>,
     placements: Vec<PlacementId>,
     cameras: Vec<Camera>,
-    opening: Vec<EntryId>,
+    pub opening: Vec<EntryId>,
     /// Complete on the GPU, and not yet heard of.
     completions: Vec<Submission>,
     /// Workers and the GPU are slow and unreliable.
     disorder: bool,
-    now: Duration,
-    fills_started: u64,
+    pub now: Duration,
+    pub fills_started: u64,
     /// Print every command.
     pub verbose: bool,
 }
@@ -48,12 +49,14 @@ fn take_any<T>(rng: &mut Rng, items: &mut Vec<T>) -> Option<T> {
 impl Run {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size: Bytes::kib(rng.u64(4..40)), granule: 64 };
+        let (arena_size, single) = (Bytes::kib(rng.u64(4..40)), rng.u8(..3) == 0);
+        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, granule: 64, single };
         let policy = Policy {
             max_opens: rng.usize(1..9),
             max_fills: rng.usize(1..9),
             detail_window: Bytes::kib(rng.u64(1..600)),
             lead: rng.u8(..4) > 0,
+            headroom: Bytes::kib(if rng.u8(..4) == 0 { rng.u64(..60) } else { 0 }),
             last_generation: if rng.bool() { 5 } else { u32::MAX },
             ..Policy::new(pools)
         };
@@ -67,6 +70,7 @@ impl Run {
             witness: Witness::default(),
             seen: Seen::default(),
             entries: BTreeMap::new(),
+            successors: BTreeSet::new(),
             holds: Vec::new(),
             placements: Vec::new(),
             opening: Vec::new(),
@@ -112,7 +116,7 @@ impl Run {
 
     /// Something that a user does.
     fn act(&mut self) {
-        match self.rng.u8(..20) {
+        match self.rng.u8(..23) {
             0..=4 => {
                 let file = self.rng.usize(..self.files.len());
                 let id = self.request(file, None);
@@ -120,7 +124,7 @@ impl Run {
                 self.residency.hold(id, interest);
                 self.holds.push((id, interest));
                 if matches!(self.files[file], File::Model(_)) {
-                    self.placements.push(self.residency.place(id, content::transform(&mut self.rng)));
+                    self.placements.push(self.residency.place(id, Vec::new(), content::transform(&mut self.rng)));
                 }
             }
             5..=7 => take_any(&mut self.rng, &mut self.holds)
@@ -135,9 +139,11 @@ impl Run {
                 }
             }
             10 | 11 => self.change_budget(),
+            20 | 21 => self.revise(),
+            22 => self.make_at_once(),
             12 | 13 => self.cameras[0] = Camera::new(&mut self.rng),
             _ => {
-                if let Some(&id) = self.rng.choice(self.entries.keys()) {
+                if let Some(&id) = self.rng.choice(self.entries.keys()).filter(|id| !self.successors.contains(id)) {
                     self.residency.demand(id, Demand::level(MipLevel::new(self.rng.u32(..5))));
                 }
             }
@@ -145,8 +151,43 @@ impl Run {
         self.execute();
     }
 
+    fn revise(&mut self) {
+        let Some((&id, &file)) = self.rng.choice(&self.entries).filter(|(id, _)| !self.successors.contains(id)) else {
+            return;
+        };
+        if matches!(self.files[file], File::Leaf(Shape::Texture(_) | Shape::Mesh(_)) | File::Missing) {
+            let successor = self.residency.revise(id);
+            self.execute();
+            self.entries.insert(successor, file);
+            self.successors.insert(successor);
+        }
+    }
+
+    fn make_at_once(&mut self) {
+        let file = self.rng.usize(..self.files.len());
+        let (File::Leaf(shape), None) = (&self.files[file], self.entry_of(file)) else { return };
+        let (shape, id) = (shape.clone(), self.request(file, None));
+        self.residency.hold(id, Interest::Streamed);
+        self.holds.push((id, Interest::Streamed));
+        self.residency.start_open(id);
+        self.residency.handle(Event::Opened(id, Ok(shape)));
+        let Some((version, contents)) = self.residency.admit_now(id) else { return };
+        self.seen.note(Situation::MadeAtOnce, true);
+        self.execute();
+        self.fill(id, version, contents);
+        let allocation = self.witness.allocations.get_mut(&version).expect("it was just added");
+        (allocation.job_running, allocation.complete) = (false, true);
+        self.witness.show_to_live_frames(version);
+        self.residency.show_to_live_frames(version);
+        self.residency.handle(Event::Ended(version, Outcome::Filled));
+    }
+
+    fn entry_of(&self, file: usize) -> Option<EntryId> {
+        self.entries.iter().find(|&(id, &known)| known == file && !self.successors.contains(id)).map(|(&id, _)| id)
+    }
+
     fn request(&mut self, file: usize, parent: Option<EntryId>) -> EntryId {
-        self.entries.iter().find(|&(_, &known)| known == file).map(|(&id, _)| id).unwrap_or_else(|| {
+        self.entry_of(file).unwrap_or_else(|| {
             let id = self.residency.create(key(file), parent);
             assert!(!self.witness.removed.contains(&id), "promise 5: a handle was given out twice");
             self.entries.insert(id, file);
@@ -171,7 +212,7 @@ impl Run {
         self.witness.set_limits(
             [budget.limit(Domain::Textures), budget.limit(Domain::Geometry), budget.device_limit()].map(Bytes::get),
         );
-        self.seen.lowered_limits += u64::from(!self.witness.is_within_limits());
+        self.seen.note(Situation::LoweredLimit, !self.witness.is_within_limits());
         self.execute();
         Ok(())
     }
@@ -259,11 +300,11 @@ impl Run {
             let (cancelled, contents) = (allocation.cancelled, allocation.contents.clone());
             (allocation.job_running, allocation.complete) = (late, !late && !fails && !cancelled);
             let source = match contents {
-                Contents::Texture { copy_from, .. } if allocation.complete => copy_from,
+                Some(Contents::Texture { copy_from, .. }) if allocation.complete => copy_from,
                 _ => None,
             };
             self.witness.submit(source.into_iter().chain([version]).collect());
-            self.seen.failures += u64::from(fails && !late);
+            self.seen.note(Situation::Failure, fails && !late);
             self.residency.handle(match () {
                 () if late => Event::Progressed(version, Progress::Uploading),
                 () if fails => Event::Ended(version, Outcome::Failed(Error::invalid("it is damaged"))),
@@ -274,99 +315,13 @@ impl Run {
         }
     }
 
-    fn execute(&mut self) {
-        let mut commands = Vec::new();
-        self.residency.take_commands(&mut commands);
-        for command in commands {
-            if self.verbose {
-                println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
-            }
-            match command {
-                Command::Open(id) => self.opening.push(id),
-                Command::Fill(entry, version, contents) => self.fill(entry, version, contents),
-                Command::Cancel(version) => {
-                    self.seen.cancels += 1;
-                    self.witness.allocations.get_mut(&version).expect("it is being filled").cancelled = true;
-                }
-                Command::Publish(id, version) => {
-                    let allocation = &self.witness.allocations[&version];
-                    assert!(allocation.entry == id, "promise 5: an entry shows another's version");
-                    assert!(allocation.complete, "promise 6: an unfinished version was published");
-                    self.witness.published.insert(id, version);
-                }
-                Command::Assemble(id) => self.assemble(id),
-                Command::Substitute { entry, .. } => {
-                    assert!(
-                        !self.witness.published.contains_key(&entry),
-                        "promise 6: a fallback replaced a good version"
-                    );
-                }
-                Command::Remove(id) => {
-                    assert!(self.holds.iter().all(|&(held, _)| held != id), "a held entry was removed");
-                    self.entries.remove(&id).expect("an entry is removed once");
-                    self.witness.published.remove(&id);
-                    self.witness.removed.insert(id);
-                }
-                Command::Destroy(version, _) => self.witness.destroy(version),
-                Command::CreateArena(arena, _, size) => {
-                    self.witness.arenas.insert(arena, (size.get(), size.get().next_multiple_of(64)));
-                }
-                Command::DestroyArena(arena, _) => {
-                    self.seen.arenas_freed += 1;
-                    self.witness.destroy_arena(arena);
-                }
-            }
-            self.witness.check_budget();
-        }
-    }
-
-    fn fill(&mut self, entry: EntryId, version: VersionId, contents: Contents) {
-        let bytes = match (&contents, &self.files[self.entries[&entry]]) {
-            (Contents::Texture { upload, copy_from }, File::Leaf(Shape::Texture(shape))) => {
-                let copied_from = copy_from.map(|source| match &self.witness.allocations[&source].contents {
-                    Contents::Texture { upload, .. } => upload.start,
-                    Contents::Mesh(_) => panic!("a texture copies from a mesh"),
-                });
-                assert!(
-                    copied_from.unwrap_or(shape.levels()) <= upload.end,
-                    "promise 6: some level comes from nowhere"
-                );
-                self.seen.growths += u64::from(copy_from.is_some() && !upload.is_empty());
-                self.seen.shrinks += u64::from(upload.is_empty());
-                shape.charge(MipLevel::new(upload.start)).get()
-            }
-            (Contents::Mesh(spans), File::Leaf(Shape::Mesh(shape))) => {
-                assert_eq!(spans.each_ref().map(|span| Bytes::new(span.bytes.end - span.bytes.start)), shape.0);
-                assert_eq!(spans[0].bytes.start % VERTEX_BYTES, 0);
-                spans.iter().for_each(|span| self.witness.check_span_is_free(span));
-                0
-            }
-            _ => panic!("promise 5: an entry is filled as another type"),
-        };
-        self.fills_started += 1;
-        let allocation = Allocation { entry, contents, bytes, job_running: true, cancelled: false, complete: false };
-        self.witness.allocations.insert(version, allocation);
-    }
-
-    fn assemble(&mut self, id: EntryId) {
-        let family = self.residency.family(id);
-        let is_texture = |id: &EntryId| matches!(self.files[self.entries[id]], File::Leaf(Shape::Texture(_)));
-        let parts = family.into_iter().filter(is_texture).map(|texture| Part {
-            transform: content::transform(&mut self.rng),
-            bounds: Bounds::new([-1.0; 3], [1.0; 3]),
-            area: 24.0,
-            textures: vec![(texture, self.rng.f32() * -4.0)],
-        });
-        self.residency.set_parts(id, parts.collect());
-    }
-
     fn check(&mut self) {
         let usage = self.ledger.usage();
         let charged =
             [usage.domain(Domain::Textures), usage.domain(Domain::Geometry), usage.device()].map(|a| a.total().get());
         assert_eq!(charged, self.witness.used(), "promise 1: the ledger is not what is in memory");
         if let Some(&gone) = self.rng.choice(&self.witness.removed) {
-            self.seen.stale_lookups += 1;
+            self.seen.note(Situation::StaleLookup, true);
             assert!(self.residency.key(gone).is_none(), "promise 5: a stale handle reached an asset");
         }
         for (&id, &file) in &self.entries {
@@ -375,15 +330,22 @@ impl Run {
                 "promise 5: a handle names another asset"
             );
         }
+        if self.residency.policy.pools.single {
+            self.witness.check_meshes_share_their_arenas();
+        }
         assert!((0.0..=1.0).contains(&self.residency.coverage().ratio()));
     }
 
     /// Steps until nothing is left to do, and checks that it stays so.
     fn settle(&mut self) {
         // Velocity takes a few frames to be seen as zero.
+        let mut promised = None;
         let steps = (0..400).take_while(|&step| {
             self.step();
-            step < 8 || !self.residency.is_settled()
+            let picture = (self.witness.published.clone(), self.fills_started);
+            assert!(promised.as_ref().is_none_or(|it| *it == picture), "it changed after it was called settled");
+            promised = (step >= 8 && self.residency.is_settled()).then_some(picture);
+            step < 8 || !self.residency.is_idle() || self.residency.retirement.waits_for_frames()
         });
         assert!(steps.count() < 400, "promise 7: the work does not end");
         assert!(self.witness.is_within_limits(), "promise 1: a lowered limit is never reached");
@@ -409,7 +371,7 @@ impl Run {
         if self.residency.errors().all(|error| error.kind() != ErrorKind::OverBudget) || !one_limit {
             return;
         }
-        self.seen.refusals += 1;
+        self.seen.note(Situation::Refusal, true);
         self.set_budget(budget).expect("it is the same budget");
         self.settle();
         let Some(advice) = self.residency.errors().filter_map(Error::sufficient_limit).max() else { return };

@@ -6,37 +6,47 @@ use crate::identity::EntryId;
 use crate::residency::{ArenaId, Contents, Span, VersionId};
 use crate::units::{FrameId, Submission};
 
-/// How often the runs reached each situation that the checks are about.
-#[derive(Debug, Default)]
-pub struct Seen {
-    pub growths: u64,
-    pub shrinks: u64,
-    pub cancels: u64,
-    pub failures: u64,
-    pub refusals: u64,
-    pub lowered_limits: u64,
-    pub stale_lookups: u64,
-    pub arenas_freed: u64,
+/// The situations that the checks are about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Situation {
+    Growth,
+    Shrink,
+    Cancel,
+    Failure,
+    Refusal,
+    LoweredLimit,
+    StaleLookup,
+    ArenaFreed,
+    Move,
+    Grant,
+    Revision,
+    MadeAtOnce,
 }
 
+/// How often the runs reached each.
+#[derive(Debug, Default)]
+pub struct Seen(BTreeMap<Situation, u64>);
+
 impl Seen {
-    pub fn counts(&self) -> [u64; 8] {
-        let Self { growths, shrinks, cancels, failures, refusals, lowered_limits, stale_lookups, arenas_freed } = *self;
-        [growths, shrinks, cancels, failures, refusals, lowered_limits, stale_lookups, arenas_freed]
+    pub fn note(&mut self, situation: Situation, reached: bool) {
+        *self.0.entry(situation).or_default() += u64::from(reached);
     }
 
     pub fn add(&mut self, other: &Self) {
-        let Self { growths, shrinks, cancels, failures, refusals, lowered_limits, stale_lookups, arenas_freed } = self;
-        let totals = [growths, shrinks, cancels, failures, refusals, lowered_limits, stale_lookups, arenas_freed];
-        totals.into_iter().zip(other.counts()).for_each(|(total, count)| *total += count);
+        other.0.iter().for_each(|(&situation, count)| *self.0.entry(situation).or_default() += count);
+    }
+
+    pub fn has_each(&self, times: u64) -> bool {
+        self.0.values().filter(|&&count| count >= times).count() > Situation::MadeAtOnce as usize
     }
 }
 
 pub struct Allocation {
     pub entry: EntryId,
-    pub contents: Contents,
-    /// Of a texture; a mesh's are its arenas'.
-    pub bytes: u64,
+    /// `None` for the host's own.
+    pub contents: Option<Contents>,
+    /// Of texture and of geometry memory. A mesh's are its arenas'.
+    pub bytes: [u64; 2],
     pub job_running: bool,
     pub cancelled: bool,
     pub complete: bool,
@@ -63,8 +73,8 @@ pub struct Witness {
 
 impl Witness {
     pub fn used(&self) -> [u64; 3] {
-        let textures = self.allocations.values().map(|allocation| allocation.bytes).sum();
-        let geometry = self.arenas.values().map(|&(_, charge)| charge).sum();
+        let [textures, own] = [0, 1].map(|at| self.allocations.values().map(|it| it.bytes[at]).sum::<u64>());
+        let geometry = own + self.arenas.values().map(|&(_, charge)| charge).sum::<u64>();
         [textures, geometry, textures + geometry]
     }
 
@@ -88,9 +98,28 @@ impl Witness {
 
     fn spans(&self) -> impl Iterator<Item = &Span> {
         self.allocations.values().flat_map(|allocation| match &allocation.contents {
-            Contents::Mesh(spans) => &spans[..],
-            Contents::Texture { .. } => &[],
+            Some(Contents::Mesh(spans)) => &spans[..],
+            _ => &[],
         })
+    }
+
+    /// A version that is there at once: a mesh that has moved, or the host's own.
+    pub fn add_complete(&mut self, version: VersionId, entry: EntryId, contents: Option<Contents>, bytes: [u64; 2]) {
+        let allocation = Allocation { entry, contents, bytes, job_running: false, cancelled: false, complete: true };
+        self.allocations.insert(version, allocation);
+    }
+
+    pub fn show_to_live_frames(&mut self, version: VersionId) {
+        self.frames.iter_mut().for_each(|(_, seen)| seen.push(version));
+    }
+
+    pub fn check_meshes_share_their_arenas(&self) {
+        let mut arenas = self.published.values().filter_map(|version| match &self.allocations[version].contents {
+            Some(Contents::Mesh(spans)) => Some(spans.each_ref().map(|span| span.arena)),
+            _ => None,
+        });
+        let first = arenas.next();
+        assert!(arenas.all(|other| Some(other) == first), "a frame sees more than the single arena");
     }
 
     pub fn check_span_is_free(&self, span: &Span) {

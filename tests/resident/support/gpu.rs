@@ -11,7 +11,11 @@ pub struct Gpu {
 impl Gpu {
     /// The usual adapter, with BC.
     pub fn new() -> Self {
-        Self::open(Backends::from_env().unwrap_or_default(), Features::TEXTURE_COMPRESSION_BC, |limits| limits)
+        Self::with(Features::TEXTURE_COMPRESSION_BC)
+    }
+
+    pub fn with(features: Features) -> Self {
+        Self::open(Backends::from_env().unwrap_or_default(), features, |limits| limits)
     }
 
     pub fn open(backends: Backends, features: Features, limits: impl FnOnce(wgpu::Limits) -> wgpu::Limits) -> Self {
@@ -21,8 +25,13 @@ impl Gpu {
         let descriptor =
             wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() };
         let instance = wgpu::Instance::new(descriptor);
-        let adapter = pollster::block_on(instance.request_adapter(&Default::default()))
-            .expect("these tests need an adapter; scripts/test installs a software one");
+        let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
+        // SwiftShader is there for the features that the others lack, and pads small textures fivefold.
+        adapters
+            .sort_by_key(|it| (it.get_info().backend == wgpu::Backend::Gl, it.get_info().name.contains("SwiftShader")));
+        let adapter = adapters.into_iter().find(|adapter| adapter.features().contains(features));
+        let adapter =
+            adapter.unwrap_or_else(|| panic!("this test needs an adapter with {features}; scripts/test installs one"));
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: features,
             required_limits: limits(adapter.limits()),
@@ -42,7 +51,11 @@ impl Gpu {
     }
 
     pub fn texture(&self, side: u32, usage: wgpu::TextureUsages) -> wgpu::Texture {
-        self.device.create_texture(&wgpu::TextureDescriptor {
+        self.device.create_texture(&Self::descriptor(side, usage))
+    }
+
+    pub fn descriptor(side: u32, usage: wgpu::TextureUsages) -> wgpu::TextureDescriptor<'static> {
+        wgpu::TextureDescriptor {
             label: Some("host texture"),
             size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
             mip_level_count: 1,
@@ -51,7 +64,7 @@ impl Gpu {
             format: wgpu::TextureFormat::Rgba8Unorm,
             usage,
             view_formats: &[],
-        })
+        }
     }
 
     /// Submits what `record` copies into a buffer, and returns what waits for the bytes.
@@ -98,6 +111,29 @@ impl Gpu {
 
     /// A pipeline that evaluates a WGSL expression of `i` for each of many `i`. The declarations are in group 0.
     pub fn probe(&self, declarations: &str, expression: &str) -> wgpu::ComputePipeline {
+        self.probe_with(None, declarations, expression)
+    }
+
+    /// The same with a layout for group 0. wgpu cannot derive one for an array.
+    pub fn probe_with(
+        &self,
+        layout: Option<&wgpu::BindGroupLayout>,
+        declarations: &str,
+        expression: &str,
+    ) -> wgpu::ComputePipeline {
+        let layout = layout.map(|layout| {
+            let ty = wgpu::BufferBindingType::Storage { read_only: false };
+            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+            let results = self.layout(wgpu::BindGroupLayoutEntry {
+                binding: 0,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty,
+                count: None,
+            });
+            let bind_group_layouts = &[Some(layout), Some(&results)];
+            self.device
+                .create_pipeline_layout(&wgpu::PipelineLayoutDescriptor { bind_group_layouts, ..Default::default() })
+        });
         let source = format!(
             "{declarations}
             @group(1) @binding(0) var<storage, read_write> results: array<vec4f>;
@@ -109,7 +145,7 @@ impl Gpu {
         let source = wgpu::ShaderSource::Wgsl(source.into());
         self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
-            layout: None,
+            layout: layout.as_ref(),
             module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
             entry_point: None,
             compilation_options: Default::default(),
@@ -128,6 +164,10 @@ impl Gpu {
         drop(pass);
         self.queue.submit([encoder.finish()]);
         self.read(results.slice(..))
+    }
+
+    pub fn layout(&self, entry: wgpu::BindGroupLayoutEntry) -> wgpu::BindGroupLayout {
+        self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &[entry] })
     }
 
     pub fn group(&self, layout: &wgpu::BindGroupLayout, resources: &[wgpu::BindingResource]) -> wgpu::BindGroup {

@@ -7,7 +7,7 @@ use resident::{Asset, AssetType, Budget, Bytes, Config, Error, Frame, Resources,
 use super::{Files, Gpu};
 
 /// Only a test that is going to fail waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Rig {
     pub gpu: Gpu,
@@ -63,9 +63,26 @@ impl Rig {
         panic!("it never happened: {:?}", self.resources);
     }
 
+    /// Runs frames until the picture is final, and all that was given up and can be destroyed has been.
     #[track_caller]
     pub fn settle(&self, views: &[View]) -> Frame {
+        drop(self.until(views, Frame::is_settled));
+        drop(self.resources.begin_frame(views));
+        self.gpu.wait();
         self.until(views, Frame::is_settled)
+    }
+
+    /// The message with which an asset fails.
+    #[track_caller]
+    pub fn refusal<T>(&self, asset: &Asset<T>) -> String {
+        self.resources.wait(asset, PATIENCE).unwrap_err().to_string()
+    }
+
+    /// A frame that has the asset.
+    #[track_caller]
+    pub fn ready<T>(&self, asset: &Asset<T>) -> Frame {
+        self.resources.wait(asset, PATIENCE).unwrap();
+        self.resources.begin_frame(&[])
     }
 
     /// Adds a file, and loads it whole.

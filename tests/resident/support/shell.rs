@@ -14,6 +14,18 @@ pub struct Run {
 /// Runs `resident` in `folder`, without a display. Arguments are separated by spaces.
 pub fn resident(folder: &Path, arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
+    command.env_remove("VK_ADD_DRIVER_FILES");
+    run(command, folder, arguments)
+}
+
+/// The same on SwiftShader, where scripts/test has found that.
+pub fn resident_on_swiftshader(folder: &Path, arguments: &str) -> Run {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
+    command.envs(std::env::var_os("VK_ADD_DRIVER_FILES").map(|_| ("WGPU_ADAPTER_NAME", "SwiftShader")));
+    run(command, folder, arguments)
+}
+
+fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
     command.current_dir(folder).args(arguments.split_whitespace());
     command.env("XDG_CACHE_HOME", folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
     let output = command.output().unwrap();

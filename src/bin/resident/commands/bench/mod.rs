@@ -1,3 +1,4 @@
+mod table_cost;
 mod upload_cost;
 
 use std::time::{Duration, Instant};
@@ -28,6 +29,16 @@ enum Name {
     #[value(name = "upload_cost_2k")]
     #[serde(rename = "upload_cost_2k")]
     UploadCost2k,
+    /// The render thread's time for a table of 4,096 textures with 16 swaps a frame, against a rebuild for each swap
+    TableCost,
+    /// The same with the swaps batched into every fourth frame
+    TableCostBatched,
+}
+
+impl Name {
+    fn text(self) -> String {
+        self.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default()
+    }
 }
 
 /// The field names are the JSON keys.
@@ -56,17 +67,24 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     if !global.json {
         output::result(format_args!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" }));
     }
+    let has_arrays = gpu.device.features().contains(wgpu::Features::TEXTURE_BINDING_ARRAY);
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
         let measurement = match name {
             Name::UploadCost => upload_cost::measure(&gpu, 4096)?,
             Name::UploadCost2k => upload_cost::measure(&gpu, 2048)?,
+            Name::TableCost | Name::TableCostBatched if args.names.is_empty() && !has_arrays => {
+                output::note(format_args!("{} is left out: this adapter has no texture arrays", name.text()));
+                continue;
+            }
+            Name::TableCost => table_cost::measure(&gpu, 1)?,
+            Name::TableCostBatched => table_cost::measure(&gpu, 4)?,
         };
         ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
         if global.json {
             output::json(&Row { name, measurement, adapter: gpu.name() })?;
         } else {
             let Measurement { unit, value, baseline, baseline_value, wall_value, wall_baseline_value } = measurement;
-            output::result(name.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default());
+            output::result(name.text());
             for (clock, own, other) in [("processor", value, baseline_value), ("wall", wall_value, wall_baseline_value)]
             {
                 output::result(format_args!(

@@ -1,0 +1,227 @@
+//! What can be set for a load.
+
+use wgpu::{TextureFormat, TextureSampleType, TextureUsages};
+
+use super::{Expectation, Role, Scalar};
+
+/// How the stored values of an 8-bit colour texture relate to light.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ColorSpace {
+    /// Shaders see the values decoded from sRGB.
+    Srgb,
+    /// Shaders see the values as they are.
+    Linear,
+}
+
+/// What to do about a file that stores no mip chain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mips {
+    /// Build one, unless the file is block-compressed.
+    #[default]
+    Auto,
+    /// Build one, even if blocks must be decoded for it. Models ask for this.
+    Always,
+    /// Leave the texture with one level.
+    Stored,
+}
+
+/// Where a texture or mesh is kept. A copy on the host is charged to [`Domain::Decoded`](crate::Domain::Decoded).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Residence {
+    /// On the GPU.
+    #[default]
+    Device,
+    /// On the host, for [`Frame::texels`](crate::Frame::texels) and [`Frame::mesh_data`](crate::Frame::mesh_data).
+    /// It takes no GPU memory, and is drawn as the fallback for an absent asset.
+    Host,
+    /// On the GPU and on the host.
+    Both,
+}
+
+/// How a texture is loaded. The same file with settings that give another texture is another asset.
+///
+/// What the device or the file cannot meet makes the asset fail, with the reason.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct TextureSettings {
+    pub(crate) role: Role,
+    color_space: Option<ColorSpace>,
+    pub(crate) mips: Mips,
+    pub(crate) usages: TextureUsages,
+    pub(crate) view_formats: Vec<TextureFormat>,
+    pub(crate) premultiply: bool,
+    pub(crate) accepted: Option<Vec<TextureFormat>>,
+    pub(crate) sample_type: Option<TextureSampleType>,
+    pub(crate) residence: Residence,
+}
+
+impl TextureSettings {
+    /// The usual settings for `role`.
+    pub fn new(role: Role) -> Self {
+        Self {
+            role,
+            color_space: None,
+            mips: Mips::default(),
+            usages: TextureUsages::empty(),
+            view_formats: Vec::new(),
+            premultiply: false,
+            accepted: None,
+            sample_type: None,
+            residence: Residence::default(),
+        }
+    }
+
+    /// Overrides the colour space that the role or the file implies.
+    pub fn color_space(mut self, color_space: ColorSpace) -> Self {
+        self.color_space = Some(color_space);
+        self
+    }
+
+    /// Sets what to do when the file has no mips.
+    pub fn mips(mut self, mips: Mips) -> Self {
+        self.mips = mips;
+        self
+    }
+
+    /// Usages besides sampling and copying. What the host writes into a streamed texture is lost with its level.
+    pub fn usages(mut self, usages: TextureUsages) -> Self {
+        self.usages = usages;
+        self
+    }
+
+    /// Formats that the host will make views in. One of them must be the texture's own, with or without sRGB.
+    pub fn view_formats(mut self, formats: impl IntoIterator<Item = TextureFormat>) -> Self {
+        self.view_formats = formats.into_iter().collect();
+        self
+    }
+
+    /// Multiplies the colour that a shader reads by alpha. Compressed blocks are decoded for that.
+    pub fn premultiply_alpha(mut self) -> Self {
+        self.premultiply = true;
+        self
+    }
+
+    /// The formats that the host's shaders take. A texture in another is converted to the first of them that it can
+    /// be; nothing is compressed on the way.
+    ///
+    /// A shader reads the same values as it would have, less the channels that the format lacks. Where neither the
+    /// role nor the settings give a colour space, 8-bit and 16-bit formats get the stored values, as integers do.
+    pub fn accept(mut self, formats: impl IntoIterator<Item = TextureFormat>) -> Self {
+        self.accepted = Some(formats.into_iter().collect());
+        self
+    }
+
+    /// What the binding takes. The texture and its fallbacks will be of this type. By default it is that of the first
+    /// accepted format, or of the data for a texture that is made, and otherwise float.
+    pub fn sample_type(mut self, sample_type: TextureSampleType) -> Self {
+        self.sample_type = Some(sample_type);
+        self
+    }
+
+    /// Sets where it is kept. A copy on the host has every level.
+    pub fn residence(mut self, residence: Residence) -> Self {
+        self.residence = residence;
+        self
+    }
+
+    /// The colour space that is asked for, or `None` for the file's own.
+    pub(crate) fn wanted_color_space(&self) -> Option<ColorSpace> {
+        self.color_space.or(match self.role {
+            Role::BaseColor | Role::Emissive => Some(ColorSpace::Srgb),
+            Role::Normal | Role::MetallicRoughness | Role::Occlusion => Some(ColorSpace::Linear),
+            _ => None,
+        })
+    }
+
+    /// The type that the settings ask for, if they do.
+    pub(crate) fn scalar(&self) -> Option<Scalar> {
+        let listed = || Some(Scalar::of_format(*self.accepted.as_ref()?.first()?));
+        self.sample_type.map(|sample_type| Scalar::of(Some(sample_type))).or_else(listed)
+    }
+
+    pub(crate) fn expectation(&self) -> Expectation {
+        Expectation { role: self.role, scalar: self.scalar().unwrap_or(Scalar::Float) }
+    }
+
+    /// The same for all settings that give the same texture.
+    pub(crate) fn canonical(mut self) -> Self {
+        self.color_space = self.wanted_color_space();
+        self.role = match self.role {
+            Role::Emissive => Role::BaseColor,
+            Role::Occlusion => Role::MetallicRoughness,
+            role => role,
+        };
+        self
+    }
+}
+
+impl Default for TextureSettings {
+    fn default() -> Self {
+        Self::new(Role::Any)
+    }
+}
+
+impl From<Role> for TextureSettings {
+    fn from(role: Role) -> Self {
+        Self::new(role)
+    }
+}
+
+impl From<Residence> for TextureSettings {
+    fn from(residence: Residence) -> Self {
+        Self::default().residence(residence)
+    }
+}
+
+/// How a mesh is loaded. It converts from a [`Residence`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MeshSettings {
+    pub(crate) residence: Residence,
+}
+
+impl From<Residence> for MeshSettings {
+    fn from(residence: Residence) -> Self {
+        Self { residence }
+    }
+}
+
+/// How a model's parts are loaded. Two loads of a model share the parts for which their settings agree.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct ModelSettings {
+    pub(crate) meshes: MeshSettings,
+    /// Newest first.
+    textures: Vec<TextureSettings>,
+    without_textures: bool,
+}
+
+impl ModelSettings {
+    /// The settings of its meshes.
+    pub fn meshes(mut self, settings: impl Into<MeshSettings>) -> Self {
+        self.meshes = settings.into();
+        self
+    }
+
+    /// The settings of its textures that have the role in `settings`; with [`Role::Any`], of all the others.
+    pub fn textures(mut self, settings: impl Into<TextureSettings>) -> Self {
+        self.textures.insert(0, settings.into());
+        self
+    }
+
+    /// Loads no textures: the handles in its materials are null.
+    pub fn without_textures(mut self) -> Self {
+        self.without_textures = true;
+        self
+    }
+
+    /// `None` if textures are not loaded.
+    pub(crate) fn texture(&self, role: Role) -> Option<TextureSettings> {
+        let given = [role, Role::Any].into_iter().find_map(|role| self.textures.iter().find(|it| it.role == role));
+        let settings = TextureSettings { role, ..given.cloned().unwrap_or_default() };
+        let mips = if settings.mips == Mips::Auto { Mips::Always } else { settings.mips };
+        (!self.without_textures).then(|| settings.mips(mips))
+    }
+}

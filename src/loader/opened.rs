@@ -1,0 +1,86 @@
+//! What opening an entry gives.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt as _;
+
+use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
+use crate::assets::{Model, Residence, VertexLayout};
+use crate::budget::Held;
+use crate::error::Result;
+use crate::residency::{MeshShape, Shape};
+use crate::units::Bytes;
+
+/// Its size is known, and its payload can be had, as often as it is needed.
+pub(crate) enum Opened {
+    Texture(Arc<TextureSupply>),
+    Mesh(Arc<MeshSupply>),
+    Model(Model),
+}
+
+/// The floor of an entry, as the GPU takes it.
+pub(crate) enum Payload {
+    Levels(LevelData),
+    Mesh(Held),
+}
+
+impl Payload {
+    pub fn bytes(&self) -> Bytes {
+        match self {
+            Self::Levels(data) => data.levels().map(Bytes::of).sum(),
+            Self::Mesh(packed) => Bytes::of(&packed.blob.bytes),
+        }
+    }
+}
+
+impl Opened {
+    pub fn shape(&self, layout: &VertexLayout) -> Shape {
+        match self {
+            Self::Texture(supply) if supply.residence != Residence::Host => Shape::Texture(supply.shape.clone()),
+            Self::Mesh(supply) if supply.residence != Residence::Host => {
+                Shape::Mesh(MeshShape(supply.counts.bytes(layout).map(Bytes::new)))
+            }
+            _ => Shape::Plain,
+        }
+    }
+
+    /// Whether it stays on the host, and [`fetch_floor`](Self::fetch_floor) has still to make its copy there.
+    pub fn lacks_host_copy(&self) -> bool {
+        match self {
+            Self::Texture(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
+            Self::Mesh(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
+            Self::Model(_) => false,
+        }
+    }
+
+    /// The tail of a texture, or a mesh.
+    pub async fn fetch_floor(&self, fetch: Fetch<'_>) -> Result<Option<Payload>> {
+        let payload = match self {
+            Self::Texture(supply) => {
+                Payload::Levels(supply.fetch(fetch, supply.shape.tail.get()..supply.info.mips).await?)
+            }
+            Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
+            Self::Model(_) => return Ok(None),
+        };
+        if matches!(self.shape(&fetch.environment.layout), Shape::Plain) {
+            self.uploaded();
+            return Ok(None);
+        }
+        Ok(Some(payload))
+    }
+
+    /// The same on the calling thread, for what is not in a file.
+    pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
+        let fetch = Fetch { urgent: true, ..Fetch::new(environment) };
+        Executor::guard(self.fetch_floor(fetch)).now_or_never().unwrap_or(Ok(None))
+    }
+
+    /// Frees what an asset from memory was made from.
+    pub fn uploaded(&self) {
+        match self {
+            Self::Texture(supply) => supply.uploaded(),
+            Self::Mesh(supply) => supply.uploaded(),
+            Self::Model(_) => {}
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A texture before it is adapted to a device: its shape, and where its levels come from.
+
+use std::fmt;
+use std::ops::Range;
+
+use wgpu::{Extent3d, TextureFormat, TextureViewDimension};
+
+use super::region::Region;
+use crate::assets::{Expectation, Role, Scalar, TextureInfo, TextureSettings};
+use crate::error::{Error, Result};
+use crate::platform::MaybeSync;
+use crate::units::{Bytes, MipLevel};
+
+/// Turns the stored bytes of a level into its texels.
+pub(super) trait Decode: MaybeSync {
+    fn decode(&self, info: &TextureInfo, level: u32, stored: &[u8]) -> Result<Vec<u8>>;
+}
+
+impl<F: Fn(&TextureInfo, u32, &[u8]) -> Result<Vec<u8>> + MaybeSync> Decode for F {
+    fn decode(&self, info: &TextureInfo, level: u32, stored: &[u8]) -> Result<Vec<u8>> {
+        self(info, level, stored)
+    }
+}
+
+pub(super) enum Stored {
+    /// Whole levels, finest first.
+    Memory(Vec<u8>),
+    /// The bytes of each level.
+    File(Region, Vec<Range<u64>>),
+    /// The decoder needs none.
+    Nothing,
+}
+
+/// A texture that the host makes. [`Resources::create`](crate::Resources::create) takes it.
+///
+/// A level is the rows of each layer in turn, without padding. If something here makes no sense, the asset fails with
+/// the reason.
+///
+/// ```
+/// # use resident::{TextureData, wgpu::TextureFormat};
+/// let red = TextureData::new(TextureFormat::Rgba8UnormSrgb, [2, 2], [255, 0, 0, 255].repeat(4));
+/// let grey = TextureData::produced(TextureFormat::R8Unorm, [8192, 8192], |_level, size| {
+///     Ok(vec![128; (size.width * size.height) as usize])
+/// });
+/// ```
+#[must_use]
+pub struct TextureData {
+    /// It has no `mips` where they follow from the rest.
+    pub(super) info: TextureInfo,
+    pub(super) stored: Stored,
+    pub(super) decoder: Option<Box<dyn Decode>>,
+    /// What the decoder needs for itself, for level 0.
+    pub(super) scratch: Bytes,
+    pub(super) settings: TextureSettings,
+}
+
+impl TextureData {
+    pub(super) fn of(info: TextureInfo, stored: Stored) -> Self {
+        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: TextureSettings::default() }
+    }
+
+    pub(super) fn decoder(
+        self,
+        scratch: Bytes,
+        decode: impl Fn(&TextureInfo, u32, &[u8]) -> Result<Vec<u8>> + MaybeSync + 'static,
+    ) -> Self {
+        Self { decoder: Some(Box::new(decode)), scratch, ..self }
+    }
+
+    fn flat(format: TextureFormat, [width, height]: [u32; 2], stored: Stored) -> Self {
+        let size = Extent3d { width, height, depth_or_array_layers: 1 };
+        Self::of(TextureInfo::new(format, TextureViewDimension::D2, size, 0), stored)
+    }
+
+    /// A texture from memory, which is resident whole. `texels` is level 0, or several levels, finest first. They are
+    /// freed once they are on the GPU.
+    pub fn new(format: TextureFormat, size: [u32; 2], texels: impl Into<Vec<u8>>) -> Self {
+        Self::flat(format, size, Stored::Memory(texels.into()))
+    }
+
+    /// A texture that streams like a file. `produce` is called on a worker, with a level and its size, each time that
+    /// the level is needed. An error or a panic in it fails the asset.
+    pub fn produced(
+        format: TextureFormat,
+        size: [u32; 2],
+        produce: impl Fn(MipLevel, Extent3d) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>>
+        + MaybeSync
+        + 'static,
+    ) -> Self {
+        Self::flat(format, size, Stored::Nothing).decoder(Bytes::ZERO, move |info, level, _| {
+            let failed = |error| Error::invalid(format!("its producer failed at level {level}: {error}"));
+            produce(MipLevel::new(level), info.level_size(level)).map_err(failed)
+        })
+    }
+
+    /// Makes it an array, a cube or a volume, of `count` layers, faces or slices.
+    pub fn layers(mut self, dimension: TextureViewDimension, count: u32) -> Self {
+        (self.info.dimension, self.info.size.depth_or_array_layers) = (dimension, count);
+        self.info.stored_size = self.info.size;
+        self
+    }
+
+    /// Sets how many levels a producer has; by default, all down to one texel. From only one, the others are built.
+    pub fn levels(mut self, count: u32) -> Self {
+        self.info.mips = count.max(1);
+        self
+    }
+
+    /// Sets its role, its usages and the rest, as for a file.
+    pub fn settings(mut self, settings: impl Into<TextureSettings>) -> Self {
+        self.settings = settings.into();
+        self
+    }
+
+    pub(crate) fn expectation(&self) -> Expectation {
+        use TextureViewDimension::{Cube, D2Array, D3};
+        let shaped = [Role::Cube, Role::Array, Role::Volume].into_iter().zip([Cube, D2Array, D3]);
+        let shaped = shaped.filter(|&(_, it)| it == self.info.dimension && self.settings.role == Role::Any);
+        Expectation {
+            role: shaped.map(|(role, _)| role).next().unwrap_or(self.settings.role),
+            scalar: self.settings.scalar().unwrap_or(Scalar::of_format(self.info.format)),
+        }
+    }
+
+    /// The shape with its number of levels, if it is one that a texture can have.
+    pub(super) fn checked_info(&self) -> Result<TextureInfo> {
+        use TextureViewDimension as D;
+        let mut info = self.info;
+        let (format, Extent3d { width, height, depth_or_array_layers: third }) = (info.format, info.size);
+        if !format.has_color_aspect() || format.block_copy_size(None).is_none() {
+            return Err(Error::unsupported(format!("{format:?} is no colour format")));
+        }
+        let longest = 1 << MipLevel::COARSEST.get();
+        if [width, height, third].iter().any(|side| !(1..=longest).contains(side)) {
+            return Err(Error::invalid(format!(
+                "it is {width}x{height}x{third}, and each side must be 1 to {longest}"
+            )));
+        }
+        let is_possible = match info.dimension {
+            D::D1 => false,
+            D::D2 => third == 1,
+            D::Cube => third == 6 && width == height,
+            D::CubeArray => third % 6 == 0 && width == height,
+            D::D2Array | D::D3 => true,
+        };
+        if !is_possible {
+            return Err(Error::invalid(format!("{width}x{height}x{third} cannot be a {:?} texture", info.dimension)));
+        }
+        let most = info.size.max_mips(info.texture_dimension());
+        if let Stored::Memory(texels) = &self.stored {
+            let (len, first) = (texels.len() as u64, info.packed_bytes(0..1));
+            let whole_levels = (1..=most).find(|&mips| info.packed_bytes(0..mips) == len);
+            info.mips = whole_levels.ok_or_else(|| {
+                Error::invalid(format!(
+                    "{len} bytes are not whole levels of {width}x{height} {format:?}: the first takes {first}"
+                ))
+            })?;
+        }
+        if info.mips > most {
+            return Err(Error::invalid(format!("a texture of {width}x{height} cannot have {} levels", info.mips)));
+        }
+        let mips = if info.mips == 0 { most } else { info.mips };
+        Ok(TextureInfo { mips, stored_mips: mips, ..info })
+    }
+}
+
+impl fmt::Debug for TextureData {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TextureData")
+            .field("format", &self.info.format)
+            .field("size", &self.info.size)
+            .finish_non_exhaustive()
+    }
+}

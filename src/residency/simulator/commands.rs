@@ -1,0 +1,126 @@
+//! Carries out the commands on the witness, and checks each.
+
+use super::content::{self, File, VERTEX_BYTES};
+use super::run::Run;
+use super::witness::{Allocation, Situation};
+use crate::assets::Bounds;
+use crate::budget::Domain;
+use crate::identity::EntryId;
+use crate::residency::{Command, Contents, Part, Shape, VersionId};
+use crate::units::{Bytes, MipLevel};
+
+impl Run {
+    pub fn execute(&mut self) {
+        let mut commands = Vec::new();
+        self.residency.take_commands(&mut commands);
+        for command in commands {
+            if self.verbose {
+                println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
+            }
+            match command {
+                Command::Open(id) => self.opening.push(id),
+                Command::Fill(entry, version, contents) => self.fill(entry, version, contents),
+                Command::Cancel(version) => {
+                    self.seen.note(Situation::Cancel, true);
+                    self.witness.allocations.get_mut(&version).expect("it is being filled").cancelled = true;
+                }
+                Command::Publish(id, version) => {
+                    let allocation = &self.witness.allocations[&version];
+                    assert!(allocation.entry == id, "promise 5: an entry shows another's version");
+                    assert!(allocation.complete, "promise 6: an unfinished version was published");
+                    self.witness.published.insert(id, version);
+                }
+                Command::Move { from, to, spans } => {
+                    self.seen.note(Situation::Move, true);
+                    spans.iter().for_each(|span| self.witness.check_span_is_free(span));
+                    let old = &self.witness.allocations[&from];
+                    assert!(old.complete, "promise 6: an unfinished mesh was moved");
+                    self.witness.add_complete(to, old.entry, Some(Contents::Mesh(spans)), [0; 2]);
+                    self.witness.submit(vec![from, to]);
+                }
+                Command::Grant(id, version) => {
+                    self.seen.note(Situation::Grant, true);
+                    let File::Leaf(Shape::Room(domain, bytes)) = self.files[self.entries[&id]] else {
+                        panic!("no room")
+                    };
+                    let bytes = [Domain::Textures, Domain::Geometry].map(|it| bytes.get() * u64::from(it == domain));
+                    self.witness.add_complete(version, id, None, bytes);
+                    self.witness.published.insert(id, version);
+                    self.witness.show_to_live_frames(version);
+                }
+                Command::Supersede { entry, successor } => {
+                    self.seen.note(Situation::Revision, true);
+                    for allocation in self.witness.allocations.values_mut() {
+                        let traded =
+                            [(entry, successor), (successor, entry)].into_iter().find(|it| it.0 == allocation.entry);
+                        allocation.entry = traded.map_or(allocation.entry, |(_, other)| other);
+                    }
+                }
+                Command::Assemble(id) => self.assemble(id),
+                Command::Substitute { entry, .. } => {
+                    assert!(
+                        !self.witness.published.contains_key(&entry),
+                        "promise 6: a fallback replaced a good version"
+                    );
+                }
+                Command::Remove(id) => {
+                    assert!(self.holds.iter().all(|&(held, _)| held != id), "a held entry was removed");
+                    self.entries.remove(&id).expect("an entry is removed once");
+                    self.successors.remove(&id);
+                    self.witness.published.remove(&id);
+                    self.witness.removed.insert(id);
+                }
+                Command::Destroy(version, _) => self.witness.destroy(version),
+                Command::CreateArena(arena, _, size) => {
+                    self.witness.arenas.insert(arena, (size.get(), size.get().next_multiple_of(64)));
+                }
+                Command::DestroyArena(arena, _) => {
+                    self.seen.note(Situation::ArenaFreed, true);
+                    self.witness.destroy_arena(arena);
+                }
+            }
+            self.witness.check_budget();
+        }
+    }
+
+    pub fn fill(&mut self, entry: EntryId, version: VersionId, contents: Contents) {
+        let bytes = match (&contents, &self.files[self.entries[&entry]]) {
+            (Contents::Texture { upload, copy_from }, File::Leaf(Shape::Texture(shape))) => {
+                let copied_from = copy_from.map(|source| match &self.witness.allocations[&source].contents {
+                    Some(Contents::Texture { upload, .. }) => upload.start,
+                    _ => panic!("a texture copies from something else"),
+                });
+                assert!(
+                    copied_from.unwrap_or(shape.levels()) <= upload.end,
+                    "promise 6: some level comes from nowhere"
+                );
+                self.seen.note(Situation::Growth, copy_from.is_some() && !upload.is_empty());
+                self.seen.note(Situation::Shrink, upload.is_empty());
+                shape.charge(MipLevel::new(upload.start)).get()
+            }
+            (Contents::Mesh(spans), File::Leaf(Shape::Mesh(shape))) => {
+                assert_eq!(spans.each_ref().map(|span| Bytes::new(span.bytes.end - span.bytes.start)), shape.0);
+                assert_eq!(spans[0].bytes.start % VERTEX_BYTES, 0);
+                spans.iter().for_each(|span| self.witness.check_span_is_free(span));
+                0
+            }
+            _ => panic!("promise 5: an entry is filled as another type"),
+        };
+        self.fills_started += 1;
+        let (contents, bytes) = (Some(contents), [bytes, 0]);
+        let allocation = Allocation { entry, contents, bytes, job_running: true, cancelled: false, complete: false };
+        self.witness.allocations.insert(version, allocation);
+    }
+
+    fn assemble(&mut self, id: EntryId) {
+        let family = self.residency.family(id);
+        let is_texture = |id: &EntryId| matches!(self.files[self.entries[id]], File::Leaf(Shape::Texture(_)));
+        let parts = family.into_iter().filter(is_texture).map(|texture| Part {
+            transform: content::transform(&mut self.rng),
+            bounds: Bounds::new([-1.0; 3], [1.0; 3]),
+            area: 24.0,
+            textures: vec![(texture, self.rng.f32() * -4.0)],
+        });
+        self.residency.set_parts(id, parts.collect());
+    }
+}

@@ -1,0 +1,117 @@
+//! Bind groups that are described once, and built again whenever something that they name is replaced.
+
+mod groups;
+mod table;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(super) use groups::Groups;
+pub use table::{TableSlot, TextureTable};
+
+use self::groups::{Description, Resource};
+use super::mailbox::Message;
+use super::{Receipt, Resources};
+use crate::assets::{Sampler, Texture};
+use crate::identity::{EntryId, Handle, Owner};
+use crate::residency::Pool;
+
+/// One entry of a described bind group. See [`Resources::bind`].
+#[derive(Clone, Debug)]
+pub struct Binding(Wish);
+
+#[derive(Clone, Debug)]
+enum Wish {
+    Sampler(Sampler),
+    Ready(Resource),
+}
+
+impl Binding {
+    /// Whatever each frame has for this texture. The group does not keep the texture loaded.
+    pub fn texture(texture: impl Into<Handle<Texture>>) -> Self {
+        Self(Wish::Ready(Resource::Texture(texture.into())))
+    }
+
+    /// An array of whatever each frame has for the textures of a table.
+    pub fn table(table: &TextureTable) -> Self {
+        Self(Wish::Ready(Resource::Table(table.clone())))
+    }
+
+    /// Each frame's [`vertex_arena`](crate::Frame::vertex_arena), as a storage buffer.
+    pub fn vertex_arena() -> Self {
+        Self(Wish::Ready(Resource::Arena(Pool::Vertices)))
+    }
+
+    /// Each frame's [`index_arena`](crate::Frame::index_arena), as a storage buffer.
+    pub fn index_arena() -> Self {
+        Self(Wish::Ready(Resource::Arena(Pool::Indices)))
+    }
+
+    /// A sampler, shared with all groups that describe the same one.
+    pub fn sampler(sampler: Sampler) -> Self {
+        Self(Wish::Sampler(sampler))
+    }
+
+    /// A sampler of the host's.
+    pub fn own_sampler(sampler: &wgpu::Sampler) -> Self {
+        Self(Wish::Ready(Resource::Sampler(sampler.clone())))
+    }
+
+    /// A texture view of the host's.
+    pub fn view(view: &wgpu::TextureView) -> Self {
+        Self(Wish::Ready(Resource::View(view.clone())))
+    }
+
+    /// A buffer of the host's, or a part of one.
+    pub fn buffer(binding: wgpu::BufferBinding<'_>) -> Self {
+        let wgpu::BufferBinding { buffer, offset, size } = binding;
+        Self(Wish::Ready(Resource::Buffer { buffer: buffer.clone(), offset, size }))
+    }
+}
+
+/// A bind group that stays valid while its textures are replaced. [`Frame::bind_group`](crate::Frame::bind_group)
+/// gives wgpu's.
+#[derive(Clone)]
+#[must_use]
+pub struct BindGroup {
+    owner: Owner,
+    id: EntryId,
+    _receipt: Arc<Receipt>,
+}
+
+impl BindGroup {
+    #[inline]
+    pub(crate) fn id_in(&self, owner: Owner) -> Option<EntryId> {
+        (self.owner == owner).then_some(self.id)
+    }
+}
+
+impl fmt::Debug for BindGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("BindGroup").field(&self.id).finish()
+    }
+}
+
+impl Resources {
+    /// Describes a bind group by binding number. Every frame has it with that frame's textures, also those frames
+    /// that have begun already.
+    ///
+    /// # Panics
+    /// If it names a table of another `Resources`, or an arena where the layout asks for no single one.
+    pub fn bind(&self, layout: &wgpu::BindGroupLayout, entries: impl IntoIterator<Item = (u32, Binding)>) -> BindGroup {
+        let (owner, entries) = (self.shared.owner, entries.into_iter().collect::<Vec<_>>());
+        let mut engine = self.shared.engine.lock();
+        let resolve = |(binding, Binding(wish))| match wish {
+            Wish::Sampler(sampler) => (binding, Resource::Sampler(engine.gpu.sampler(sampler))),
+            Wish::Ready(Resource::Table(table)) if table.owner != owner => panic!("the table is another `Resources`'s"),
+            Wish::Ready(Resource::Arena(_)) if self.vertex_layout().single_arena.is_none() => {
+                panic!("binding an arena needs `VertexLayout::single_arena`")
+            }
+            Wish::Ready(resource) => (binding, resource),
+        };
+        let description = Description { layout: layout.clone(), entries: entries.into_iter().map(resolve).collect() };
+        let id = engine.publisher.groups.add(description);
+        engine.publisher.build_for_live_frames(id);
+        BindGroup { owner, id, _receipt: Arc::new(self.shared.mailbox.receipt(Message::Unbound(id))) }
+    }
+}

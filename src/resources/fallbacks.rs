@@ -1,0 +1,60 @@
+//! Sets the fallbacks up, all or none.
+
+use super::config::Config;
+use super::{Content as _, Resources};
+use crate::assets::{Mesh, MeshData};
+use crate::budget::{Charge, Domain, Ledger};
+use crate::error::{Error, Result};
+use crate::formats::vertices::Counts;
+use crate::gpu::{Fallback, Fallbacks, Rules, fallback_mesh};
+use crate::identity::Key;
+use crate::loader::Request;
+use crate::residency::{Pools, State};
+use crate::units::Bytes;
+
+/// The fallback meshes, and the first arenas, which are for them.
+pub(super) struct MeshPlan {
+    meshes: Vec<MeshData>,
+    sizes: [Bytes; 2],
+    charges: [Charge; 2],
+}
+
+/// Returns the charge for the textures as well.
+pub(super) fn reserve(ledger: &Ledger, config: &Config, rules: Rules, pools: Pools) -> Result<(Charge, MeshPlan)> {
+    let layout = &config.layout;
+    let meshes =
+        Fallback::ALL.iter().map(|&it| fallback_mesh(it, &config.fallbacks, layout)).collect::<Result<Vec<_>>>()?;
+    let sizes = [0, 1].map(|pool| {
+        let needed = meshes.iter().map(|mesh| Counts::completed(mesh, layout).bytes(layout)[pool]).sum();
+        let asked = layout.single_arena.map_or(0, |sizes| sizes[pool].get());
+        Bytes::new((asked - asked % pools.units[pool]).max(needed))
+    });
+    let (textures, [vertices, indices]) = (Fallbacks::bytes(rules), pools.charges(sizes));
+    let [textures, charges @ ..] =
+        ledger.reserve_all([(Domain::Textures, textures), vertices, indices]).ok_or_else(|| {
+            let sufficient = (textures + pools.charge(sizes)).printable_ceiling();
+            let what = if pools.single { "the fallbacks and the single arena" } else { "the fallbacks" };
+            Error::over_budget(format!("the budget is too small even for {what}, which take {sufficient}"), sufficient)
+        })?;
+    Ok((textures, MeshPlan { meshes, sizes, charges }))
+}
+
+impl Resources {
+    pub(super) fn make_fallback_meshes(&self, plan: MeshPlan) -> Result<()> {
+        let shared = &self.shared;
+        shared.engine.lock().residency.add_arenas(plan.sizes, plan.charges);
+        for (reason, mesh) in Fallback::ALL.into_iter().zip(plan.meshes) {
+            let (key, mut made) = (Key::file(&format!("the {reason:?} fallback mesh")), mesh.open(self));
+            let prepared = made.prepare(&shared.environment);
+            let mut engine = shared.engine.lock();
+            let id = engine.residency.create(key.clone(), None);
+            engine.catalog.insert_unlisted(id, Request::made::<Mesh>(key, 0));
+            engine.publisher.contents.fallback_meshes[reason as usize] = id;
+            engine.make(shared, id, made, prepared);
+            if let Some(State::Failed(error)) = engine.residency.state(id) {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! Textures and meshes that the host makes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::bell::News;
+use super::engine::Engine;
+use super::jobs::create_texture;
+use super::mailbox::Message;
+use super::shared::Shared;
+use super::{Asset, AssetType, Resources};
+use crate::assets::{Mesh, MeshData, Texture};
+use crate::budget::{Charge, Domain};
+use crate::error::Result;
+use crate::identity::{EntryId, Handle, Key};
+use crate::loader::{Environment, MeshSupply, Opened, Payload, Request, TextureData, TextureSupply};
+use crate::residency::{Contents, Event, Interest, Outcome};
+
+/// What [`Resources::create`] takes: a [`TextureData`] or a [`MeshData`].
+pub trait Content {
+    /// What it becomes.
+    type Asset: AssetType;
+
+    #[doc(hidden)]
+    fn open(self, resources: &Resources) -> Made;
+}
+
+/// Content whose size is known. Nobody outside can make one, or so implement [`Content`].
+#[expect(unnameable_types, reason = "that is what seals the trait")]
+pub struct Made {
+    opened: Result<Opened>,
+    warnings: Vec<String>,
+    fallback: u8,
+}
+
+impl fmt::Debug for Made {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Made").finish_non_exhaustive()
+    }
+}
+
+impl Content for TextureData {
+    type Asset = Texture;
+
+    fn open(self, resources: &Resources) -> Made {
+        let (fallback, mut warnings) = (self.expectation().code(), Vec::new());
+        let supply = TextureSupply::new(&resources.shared.environment, self, &mut |message| warnings.push(message));
+        Made { opened: supply.map(|supply| Opened::Texture(Arc::new(supply))), warnings, fallback }
+    }
+}
+
+impl Content for MeshData {
+    type Asset = Mesh;
+
+    fn open(self, resources: &Resources) -> Made {
+        let supply = MeshSupply::new(&resources.shared.environment, self);
+        Made { opened: supply.map(|supply| Opened::Mesh(Arc::new(supply))), warnings: Vec::new(), fallback: 0 }
+    }
+}
+
+/// A floor for the queue, and the charge for the copy of it that wgpu stages.
+pub(super) struct Prepared(Option<(Payload, Charge)>);
+
+impl Made {
+    /// Does on this thread what a worker would. If that fails, the content does.
+    pub(super) fn prepare(&mut self, environment: &Environment) -> Prepared {
+        let payload = self.opened.as_ref().map_err(Clone::clone).and_then(|it| it.fetch_floor_now(environment));
+        let charged =
+            |payload: Payload| environment.memory.charge(Domain::Scratch, payload.bytes()).map(|it| (payload, it));
+        Prepared(payload.and_then(|payload| payload.map(charged).transpose()).unwrap_or_else(|error| {
+            self.opened = Err(error);
+            None
+        }))
+    }
+}
+
+impl Resources {
+    /// Makes a texture or mesh under a key, and returns at once. Workers convert it and upload it.
+    ///
+    /// While the asset is held, [`load`](Self::load) finds it by its key, and making it again is an
+    /// [`update`](Self::update).
+    pub fn create<C: Content>(&self, key: impl Into<Key>, content: C) -> Asset<C::Asset> {
+        self.make(key.into(), content.open(self), Prepared(None))
+    }
+
+    /// As [`create`](Self::create), but does the work on this thread, so that even the frames which have begun can
+    /// draw it. Of a produced texture that is the tail.
+    ///
+    /// The budget still holds: without room at this moment, it arrives later, and is a fallback until then.
+    /// [`Config::headroom`](crate::Config::headroom) keeps room free.
+    pub fn create_now<C: Content>(&self, key: impl Into<Key>, content: C) -> Asset<C::Asset> {
+        let mut made = content.open(self);
+        let prepared = made.prepare(&self.shared.environment);
+        self.make(key.into(), made, prepared)
+    }
+
+    /// Gives a texture or mesh new content, of any size, under the same handle. The old stays until the new is on the
+    /// GPU, with as much detail, and stays for good if the new fails. Both are charged meanwhile.
+    ///
+    /// Of the updates that wait behind one in progress, only the newest is kept.
+    pub fn update<C: Content>(&self, asset: impl Into<Handle<C::Asset>>, content: C) {
+        if let Some(id) = asset.into().entry_of(self.shared.owner) {
+            let made = content.open(self);
+            self.shared.engine.lock().update(&self.shared, id, made);
+            self.shared.mailbox.bell.ring(News::Work);
+        }
+    }
+
+    fn make<T: 'static>(&self, key: Key, made: Made, prepared: Prepared) -> Asset<T> {
+        let (shared, fallback) = (&self.shared, made.fallback);
+        let request = Request::made::<T>(key.clone(), fallback);
+        let mut engine = shared.engine.lock();
+        let known = engine.catalog.find_made(&request).and_then(|id| Some((id, engine.catalog[id].maker.upgrade()?)));
+        let (id, receipt) = if let Some((id, receipt)) = known {
+            engine.update(shared, id, made);
+            (id, receipt)
+        } else {
+            let id = engine.residency.create(key.clone(), None);
+            engine.catalog.insert(id, request);
+            let receipt = Arc::new(shared.mailbox.receipt(Message::Released(id, Interest::Streamed)));
+            engine.catalog[id].maker = Arc::downgrade(&receipt);
+            engine.make(shared, id, made, prepared);
+            (id, receipt)
+        };
+        drop(engine);
+        shared.mailbox.bell.ring(News::Work);
+        Asset { handle: Handle::new(shared.owner, id, fallback), key, receipt }
+    }
+}
+
+impl Engine {
+    fn open_made(&mut self, shared: &Shared, id: EntryId, made: Made) {
+        made.warnings.into_iter().for_each(|message| self.catalog[id].warn(&message));
+        self.residency.start_open(id);
+        self.opened(shared, id, made.opened);
+    }
+
+    /// Holds and opens a new entry, and publishes it if it is prepared and there is room.
+    pub(super) fn make(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made, prepared: Prepared) {
+        self.residency.hold(id, Interest::Streamed);
+        self.open_made(shared, id, made);
+        match prepared.0 {
+            Some((payload, staging)) => self.fill_now(shared, id, &payload, staging),
+            None => self.residency.assemble_now(id),
+        }
+        self.execute(shared);
+        self.publisher.show_to_live_frames(id);
+    }
+
+    fn fill_now(&mut self, shared: &Arc<Shared>, id: EntryId, payload: &Payload, staging: Charge) {
+        let Some((version, contents)) = self.residency.admit_now(id) else { return };
+        self.execute(shared);
+        let record = &self.catalog[id];
+        let written = match (payload, &contents, &record.opened) {
+            (Payload::Levels(data), Contents::Texture { upload, .. }, Some(Opened::Texture(supply))) => {
+                let create = |device: &_| create_texture(device, &record.request.key, supply, upload.start, version);
+                self.gpu.write_texture(version, create, data.levels())
+            }
+            (Payload::Mesh(packed), Contents::Mesh(spans), _) => {
+                self.gpu.write_mesh(spans, &packed.blob.bytes);
+                Ok(())
+            }
+            _ => unreachable!("an entry is filled with what it was opened as"),
+        };
+        record.opened.iter().for_each(Opened::uploaded);
+        self.complete(shared, id, version, &contents);
+        self.residency.retire_staging(staging);
+        self.residency.show_to_live_frames(version);
+        self.residency.handle(Event::Ended(version, written.map_or_else(Outcome::Failed, |()| Outcome::Filled)));
+    }
+
+    fn update(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made) {
+        if self.residency.is_being_revised(id) {
+            self.updates.insert(id, made);
+        } else if self.residency.key(id).is_some() {
+            self.updates.remove(&id);
+            let successor = self.residency.revise(id);
+            self.execute(shared);
+            self.catalog.insert_unlisted(successor, self.catalog[id].request.clone());
+            self.catalog[successor].is_successor = true;
+            self.open_made(shared, successor, made);
+        }
+    }
+
+    /// Carries out the commands so far, and starts the updates whose turn has come.
+    pub(super) fn start_updates(&mut self, shared: &Arc<Shared>) {
+        self.execute(shared);
+        for (id, made) in std::mem::take(&mut self.updates) {
+            self.update(shared, id, made);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Collects what is published, and makes frames of it.
+
+use std::any::TypeId;
+use std::sync::{Arc, Weak};
+
+use super::Receipt;
+use super::bindings::Groups;
+use super::mailbox::{Mailbox, Message};
+use crate::assets::{Mesh, Texture};
+use crate::frame::{Contents, Frame, Late, Published, Snapshot};
+use crate::identity::{EntryId, Handle};
+use crate::loader::Request;
+use crate::residency::{Event, Pool, Residency};
+
+pub(super) struct Publisher {
+    /// What the next swap will show.
+    pub contents: Contents,
+    pub groups: Groups,
+    changes: Changes,
+    frames: Vec<Weak<Snapshot>>,
+    swap_interval: u32,
+    frames_since_swap: u32,
+    /// What frames see until the next swap is due. To the decisions, all of those frames are one.
+    shown: Option<(Contents, Arc<Receipt>)>,
+}
+
+/// Since the last swap.
+#[derive(Default)]
+struct Changes {
+    any: bool,
+    arenas_moved: bool,
+    textures: Vec<Handle<Texture>>,
+    meshes: Vec<Handle<Mesh>>,
+}
+
+impl Publisher {
+    pub fn new(contents: Contents, groups: Groups, swap_interval: u32) -> Self {
+        let (changes, frames, shown) = Default::default();
+        Self { contents, groups, changes, frames, swap_interval, frames_since_swap: swap_interval, shown }
+    }
+
+    /// `None` says that the entry is gone.
+    pub fn publish(&mut self, id: EntryId, request: &Request, value: Option<Published>) {
+        self.contents.entries.set(id, value);
+        if !self.contents.fallback_meshes.contains(&id) {
+            self.note_replaced(id, request);
+        }
+    }
+
+    pub fn note_replaced(&mut self, id: EntryId, request: &Request) {
+        self.changes.any = true;
+        if request.asset_type == TypeId::of::<Texture>() {
+            push_replaced(&mut self.changes.textures, Handle::new(self.contents.owner, id, request.fallback));
+        } else if request.asset_type == TypeId::of::<Mesh>() {
+            push_replaced(&mut self.changes.meshes, Handle::new(self.contents.owner, id, request.fallback));
+        }
+    }
+
+    pub fn note_arenas_moved(&mut self) {
+        (self.changes.any, self.changes.arenas_moved) = (true, true);
+    }
+
+    /// Lets the frames that have begun see an entry which is newer than they are.
+    pub fn show_to_live_frames(&mut self, id: EntryId) {
+        let Ok(value) = self.contents.entry(id) else { return };
+        // A frame from before the single arena moved has bound the old one.
+        let suits = |other: &Contents| {
+            !matches!(value, Published::Mesh(_)) || other.arena(Pool::Vertices) == self.contents.arena(Pool::Vertices)
+        };
+        for frame in self.frames.iter().filter_map(Weak::upgrade).filter(|frame| suits(&frame.contents)) {
+            frame.contents.late.insert(id, value.clone());
+        }
+        if let Some((shown, _)) = self.shown.as_mut().filter(|(shown, _)| suits(shown)) {
+            shown.entries.set(id, Some(value.clone()));
+        }
+    }
+
+    pub fn build_for_live_frames(&self, group: EntryId) {
+        for frame in self.frames.iter().filter_map(Weak::upgrade) {
+            frame.late_groups.insert(group, self.groups.build(group, &frame.contents));
+        }
+    }
+
+    /// Whether a swap would show something new.
+    pub fn has_changes(&self) -> bool {
+        self.changes.any || self.groups.some_table_has_changed()
+    }
+
+    /// Whether old versions are kept for the frames before the next swap.
+    pub fn is_between_swaps(&self) -> bool {
+        self.shown.is_some()
+    }
+
+    /// Makes the next frame a swap.
+    pub fn end_interval(&mut self) {
+        self.shown = None;
+    }
+
+    pub fn begin_frame(&mut self, residency: &mut Residency, mailbox: &Mailbox) -> Frame {
+        let has_changes = self.has_changes();
+        let held_back = self.shown.take().filter(|_| has_changes);
+        let settled = held_back.is_none() && residency.is_settled();
+        let (coverage, changes, (contents, receipt)) = match held_back {
+            Some(shown) => (residency.coverage_as_shown(|id| shown.0.finest_level(id)), Changes::default(), shown),
+            None => {
+                let mut changes = std::mem::take(&mut self.changes);
+                each_once(&mut changes.textures);
+                each_once(&mut changes.meshes);
+                if has_changes {
+                    self.groups.invalidate(&changes.textures, changes.arenas_moved);
+                    self.frames_since_swap = 0;
+                }
+                let receipt = mailbox.receipt(Message::Event(Event::FrameDropped(residency.begin_frame())));
+                (residency.coverage(), changes, (self.contents.snapshot(), Arc::new(receipt)))
+            }
+        };
+        self.frames_since_swap = self.frames_since_swap.saturating_add(1);
+        self.shown = (self.frames_since_swap < self.swap_interval).then(|| (contents.snapshot(), receipt.clone()));
+        self.groups.update(&contents);
+        let frame = Arc::new(Snapshot {
+            contents,
+            groups: self.groups.built.clone(),
+            late_groups: Late::default(),
+            replaced_textures: changes.textures,
+            replaced_meshes: changes.meshes,
+            coverage,
+            settled,
+            _receipt: receipt,
+        });
+        self.frames.retain(|frame| frame.strong_count() > 0);
+        self.frames.push(Arc::downgrade(&frame));
+        Frame(frame)
+    }
+}
+
+/// A program that only ever waits begins no frame, so the list is kept from growing with repeats.
+fn push_replaced<T>(list: &mut Vec<Handle<T>>, handle: Handle<T>) {
+    if list.len() == list.capacity() && list.len() > 1024 {
+        each_once(list);
+        list.reserve(list.len());
+    }
+    list.push(handle);
+}
+
+fn each_once<T>(handles: &mut Vec<Handle<T>>) {
+    handles.sort_unstable();
+    handles.dedup();
+}
