@@ -13,7 +13,7 @@ use crate::budget::{Charge, Domain, Ledger, Stage};
 use crate::error::{Error, Result};
 use crate::units::Bytes;
 
-/// Large enough for a whole 2048x2048 BC7 level: wgpu zeroes a level that is first written only in part.
+/// The usual size. A larger level gets a larger chunk if it can: wgpu zeroes a level that is first written in part.
 const CHUNK_SIZE: Bytes = Bytes::mib(4);
 /// The strictest alignment that a back end wants for the source of a texture copy.
 const ALIGNMENT: u64 = 512;
@@ -100,8 +100,10 @@ impl Belt {
     }
 
     /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
-    fn chunk_size(&self) -> u64 {
-        let size = CHUNK_SIZE.min(self.allowance).get().min(self.ledger.budget().limit(Domain::Staging).get() / 2);
+    fn chunk_size(&self, wanted: u64) -> u64 {
+        let most = self.allowance.get().min(self.ledger.budget().limit(Domain::Staging).get() / 2);
+        let size =
+            if wanted <= most { wanted.next_power_of_two().max(CHUNK_SIZE.get()) } else { CHUNK_SIZE.get() }.min(most);
         size - size % ALIGNMENT
     }
 
@@ -109,7 +111,7 @@ impl Belt {
     pub async fn claim(&self, pitch: u64, rows: u32) -> Result<Claim<'_>> {
         let _turn = self.turnstile.lock().await;
         loop {
-            let size = self.chunk_size().max(pitch.next_multiple_of(ALIGNMENT));
+            let size = self.chunk_size(pitch * u64::from(rows)).max(pitch.next_multiple_of(ALIGNMENT));
             let rows = u64::from(rows).min(size / pitch) as u32;
             let len = pitch * u64::from(rows);
             let charge = poll_fn(|context| {
@@ -117,8 +119,13 @@ impl Belt {
                 if let Some(claim) = self.claim_in(&mut state, rows, len) {
                     return Poll::Ready(Ok(Err(claim)));
                 }
-                state.idle.clear();
-                if let Some(charge) = self.ledger.reserve(Domain::Staging, Bytes::new(size)) {
+                // The idle chunks are too small, and make way if they must.
+                let reserve = || self.ledger.reserve(Domain::Staging, Bytes::new(size));
+                let mut charge = reserve();
+                while charge.is_none() && state.idle.pop().is_some() {
+                    charge = reserve();
+                }
+                if let Some(charge) = charge {
                     return Poll::Ready(Ok(Ok(charge)));
                 }
                 if state.filling.is_empty() && state.away == 0 {
@@ -153,7 +160,8 @@ impl Belt {
     fn claim_in(&self, state: &mut State, rows: u32, len: u64) -> Option<Claim<'_>> {
         let has_room = |filling: &Filling| !filling.sealed && filling.used + len <= filling.chunk.buffer.size();
         let at = state.filling.iter().position(has_room).or_else(|| {
-            let (chunk, _) = state.idle.remove(state.idle.iter().rposition(|(chunk, _)| chunk.buffer.size() >= len)?);
+            let sizes = state.idle.iter().map(|(chunk, _)| chunk.buffer.size()).enumerate().rev();
+            let (chunk, _) = state.idle.remove(sizes.filter(|&(_, size)| size >= len).min_by_key(|&(_, size)| size)?.0);
             state.last_opened.0 += 1;
             state.filling.push_back(Filling { id: state.last_opened, chunk, used: 0, writers: 0, sealed: false });
             Some(state.filling.len() - 1)

@@ -37,11 +37,21 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn headless(without: &[Compression]) -> Result<Self> {
-        Self::new(&wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env()), None, without)
+        Self::new(&headless_instance(), None, without)
+    }
+
+    /// With an allocator that hosts commonly have, since what a baseline costs depends on it.
+    pub fn for_benchmarks(without: &[Compression]) -> Result<Self> {
+        Self::open(choose(&headless_instance(), None)?, without, wgpu::MemoryHints::MemoryUsage)
     }
 
     pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
-        let adapter = choose(instance, surface)?;
+        // `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
+        let hints = wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK };
+        Self::open(choose(instance, surface)?, without, hints)
+    }
+
+    fn open(adapter: wgpu::Adapter, without: &[Compression], memory_hints: wgpu::MemoryHints) -> Result<Self> {
         let kinds = [Compression::Bc, Compression::Etc2, Compression::Astc];
         let wanted: Features = kinds
             .into_iter()
@@ -50,8 +60,7 @@ impl Gpu {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
-            // `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
-            memory_hints: wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK },
+            memory_hints,
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
@@ -82,6 +91,10 @@ impl Gpu {
         self.device.poll(wgpu::PollType::wait_indefinitely()).context("the GPU did not finish")?;
         Ok(())
     }
+}
+
+fn headless_instance() -> wgpu::Instance {
+    wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env())
 }
 
 /// wgpu's own helper for `WGPU_ADAPTER_NAME` panics where no adapter has the name.

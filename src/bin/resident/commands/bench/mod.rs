@@ -63,7 +63,7 @@ struct Row {
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let gpu = Gpu::headless(&global.without)?;
+    let gpu = Gpu::for_benchmarks(&global.without)?;
     if !global.json {
         output::result(format_args!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" }));
     }
