@@ -61,12 +61,12 @@ pub(super) fn measure(gpu: &Gpu, swap_interval: u32) -> Result<Measurement> {
         let ((frame, _), mut watch) = (settle(), Stopwatch::default());
         let views: Vec<_> = textures.iter().map(|texture| frame.texture(texture).view()).collect();
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::TextureViewArray(&views) }];
-        for _ in 0..FRAMES * SWAPS {
+        for _ in 0..SWAPS {
             watch.time(|| {
                 drop(gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries }))
             });
         }
-        Ok(watch.per(FRAMES as f64))
+        Ok(watch.per(1.0))
     };
     compare("us/frame", own, "rebuild_for_every_swap", rebuilding)
 }
