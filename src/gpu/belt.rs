@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -30,6 +31,14 @@ pub(super) struct Chunk {
     pub buffer: wgpu::Buffer,
     copies: Vec<StagedCopy>,
     charge: Charge,
+    /// The belt's, which counts this chunk.
+    own_bytes: Arc<AtomicU64>,
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        self.own_bytes.fetch_sub(self.buffer.size(), Ordering::Relaxed);
+    }
 }
 
 struct Filling {
@@ -77,6 +86,8 @@ pub(super) struct Belt {
     device: wgpu::Device,
     ledger: Ledger,
     allowance: Bytes,
+    /// The size of all chunks.
+    own_bytes: Arc<AtomicU64>,
     /// Called when a job can get no further without a step.
     nudge: Nudge,
     /// Jobs queue here for each band, so that a large level and a small one take turns.
@@ -96,12 +107,26 @@ pub(super) struct Claim<'a> {
 
 impl Belt {
     pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes, nudge: Nudge) -> Self {
-        Self { device, ledger, allowance, nudge, turnstile: Default::default(), state: Default::default() }
+        Self {
+            device,
+            ledger,
+            allowance,
+            own_bytes: Arc::default(),
+            nudge,
+            turnstile: Default::default(),
+            state: Default::default(),
+        }
+    }
+
+    /// The staging limit, less what the host has charged there.
+    fn room(&self) -> Bytes {
+        let account = self.ledger.usage().domain(Domain::Staging);
+        account.limit - (account.total() - Bytes::new(self.own_bytes.load(Ordering::Relaxed)))
     }
 
     /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
     fn chunk_size(&self, wanted: u64) -> u64 {
-        let most = self.allowance.get().min(self.ledger.budget().limit(Domain::Staging).get() / 2);
+        let most = self.allowance.get().min(self.room().get() / 2);
         let size =
             if wanted <= most { wanted.next_power_of_two().max(CHUNK_SIZE.get()) } else { CHUNK_SIZE.get() }.min(most);
         size - size % ALIGNMENT
@@ -129,8 +154,8 @@ impl Belt {
                     return Poll::Ready(Ok(Ok(charge)));
                 }
                 if state.filling.is_empty() && state.away == 0 {
-                    let (size, limit) = (Bytes::new(size), self.ledger.budget().limit(Domain::Staging));
-                    let cause = format!("one row of it needs {size} of staging memory, and the limit is {limit}");
+                    let (size, room) = (Bytes::new(size), self.room());
+                    let cause = format!("one row of it needs {size} of staging memory, and there is {room}");
                     return Poll::Ready(Err(Error::over_budget(cause, size)));
                 }
                 state.waiting = Some(context.waker().clone());
@@ -150,7 +175,11 @@ impl Belt {
             verdict.await?;
             charge.advance(Stage::Resident);
             let mut state = self.state.lock();
-            state.idle.push((Chunk { buffer, copies: Vec::new(), charge }, Duration::ZERO));
+            self.own_bytes.fetch_add(size, Ordering::Relaxed);
+            state.idle.push((
+                Chunk { buffer, copies: Vec::new(), charge, own_bytes: self.own_bytes.clone() },
+                Duration::ZERO,
+            ));
             if let Some(claim) = self.claim_in(&mut state, rows, len) {
                 return Ok(claim);
             }

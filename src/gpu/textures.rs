@@ -57,8 +57,9 @@ impl Rules {
     /// The same for any texture.
     pub fn charge_for(self, descriptor: &wgpu::TextureDescriptor<'_>) -> Bytes {
         let format = match descriptor.format {
-            TextureFormat::Depth32FloatStencil8 => TextureFormat::Rg32Float,
-            // Those with several aspects or planes, and 24-bit depth, take no more than four bytes a texel.
+            // A device without 24-bit depth uses 32 bits, and pads the stencil.
+            TextureFormat::Depth24PlusStencil8 | TextureFormat::Depth32FloatStencil8 => TextureFormat::Rg32Float,
+            // The others without a stated size take no more than four bytes a texel.
             format if format.block_copy_size(None).is_none() => TextureFormat::R32Float,
             format => format,
         };

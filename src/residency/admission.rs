@@ -18,9 +18,15 @@ pub(super) struct Floors {
     textures: VecDeque<EntryId>,
     meshes: VecDeque<EntryId>,
     refused: Vec<EntryId>,
+    /// What was pinned when those were last judged.
+    pinned_then: Load,
 }
 
 impl Floors {
+    pub fn some_are_refused(&self) -> bool {
+        !self.refused.is_empty()
+    }
+
     pub fn some_are_queued(&self) -> bool {
         !self.textures.is_empty() || !self.meshes.is_empty()
     }
@@ -161,6 +167,7 @@ impl Residency {
     /// Starts the floors that have room, refuses those that never will, and claims room for the rest.
     pub(super) fn admit_floors(&mut self) -> Claims {
         let mut claims = Claims { floors: self.pinned(), waiting: false, moving: false };
+        self.retry_refused(claims.floors);
         let mut unfit = Vec::new();
         for domain in [Domain::Geometry, Domain::Textures] {
             let mut passed_over = Vec::new();
@@ -186,6 +193,23 @@ impl Residency {
             self.refuse(&unfit, claims.floors);
         }
         claims
+    }
+
+    /// Queues the refused floors that fit, now that less is pinned.
+    fn retry_refused(&mut self, pinned: Load) {
+        let then = std::mem::replace(&mut self.floors.pinned_then, pinned);
+        if pinned.textures >= then.textures && pinned.geometry >= then.geometry {
+            return;
+        }
+        for id in std::mem::take(&mut self.floors.refused) {
+            if !self.floor_is(id, FloorState::Refused) {
+                continue;
+            }
+            match pinned.and(self.load_of([id].iter())).excess(&self.ledger.budget()) {
+                None => self.reconsider_floor(id),
+                Some(_) => self.floors.refused.push(id),
+            }
+        }
     }
 
     fn floor_queue(&mut self, domain: Domain) -> &mut VecDeque<EntryId> {
@@ -312,7 +336,7 @@ impl Residency {
             );
             self.fail(id, Error::over_budget(cause, sufficient));
         }
-        self.floors.refused = refused;
+        (self.floors.refused, self.floors.pinned_then) = (refused, self.pinned());
     }
 }
 

@@ -115,7 +115,7 @@ pub(super) enum FloorState {
     /// It has it, is filling it, or has failed to read it.
     Settled,
     Queued,
-    /// It does not fit. A larger budget queues it again.
+    /// It does not fit. A larger budget, or less beside it, queues it again.
     Refused,
 }
 

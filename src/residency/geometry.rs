@@ -136,7 +136,8 @@ impl Residency {
     pub(super) fn arena_overhead(&self, bytes: Bytes) -> Bytes {
         let pools = self.policy.pools;
         // Each new arena is rounded up once, and two neighbours in a pool are more than one full arena.
-        let rounding = Bytes::new((2 + 2 * bytes.get() / pools.arena_size.get()) * pools.granule);
+        let rounding =
+            Bytes::new((2 + bytes.get().saturating_mul(2) / pools.arena_size.get()).saturating_mul(pools.granule));
         if pools.single { rounding + self.arenas.staying[0] + self.arenas.staying[1] } else { rounding }
     }
 }

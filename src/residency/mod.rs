@@ -148,6 +148,8 @@ impl Residency {
         self.survey_if_stale();
         let claims = self.admit_floors();
         self.held_up = !self.stream(claims) || self.floors.some_are_queued() || self.is_over_a_limit();
+        // An arena counts as pinned until its last mesh is destroyed.
+        self.held_up |= self.is_short_of_room() && !self.arenas.leaving.is_empty();
         self.succeed(true);
         self.survey.measured = None;
     }
@@ -189,7 +191,7 @@ impl Residency {
 
     /// Whether more room would.
     pub fn is_short_of_room(&self) -> bool {
-        self.held_up || self.solver.left_out
+        self.held_up || self.solver.left_out || self.floors.some_are_refused()
     }
 
     /// Whether something has happened since the last plan.

@@ -142,7 +142,15 @@ impl Residency {
 
     /// Publishes the entries whose required dependencies have all loaded or failed, and the revisions that are ready.
     pub fn assemble(&mut self) {
+        // One that is published may be what another, earlier in the list, was waiting for.
+        while self.assemble_some() {}
+        self.succeed(false);
+    }
+
+    /// Returns whether any entry has left the list.
+    fn assemble_some(&mut self) -> bool {
         let mut assembling = std::mem::take(&mut self.assembling);
+        let before = assembling.len();
         assembling.retain(|&id| {
             let Some(Entry { body: Body::Assembling { settled }, dependencies, .. }) = self.entries.get(id) else {
                 return false;
@@ -157,7 +165,7 @@ impl Residency {
             next.is_some()
         });
         self.assembling = assembling;
-        self.succeed(false);
+        self.assembling.len() < before
     }
 
     /// Publishes an entry that depends on nothing, if it has no GPU memory to wait for.

@@ -94,7 +94,7 @@ impl Config {
 
     /// For an application that does not draw all the time: `wake` is called when another `begin_frame` would bring the
     /// picture on, at most once after each. A frame that is not [settled](crate::Frame::is_settled) is always followed
-    /// by a call.
+    /// by a call. Moving a placement and stating demand wake nobody: do those before `begin_frame`.
     ///
     /// It is called on any thread, with locks held. It should only ask for a redraw, and must not use the library.
     pub fn wake(mut self, wake: impl Fn() + Send + Sync + 'static) -> Self {

@@ -1,7 +1,7 @@
 //! Textures and meshes that the host makes.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::bell::News;
 use super::engine::Engine;
@@ -11,7 +11,7 @@ use super::shared::Shared;
 use super::{Asset, AssetType, Resources};
 use crate::assets::{Mesh, MeshData, Texture};
 use crate::budget::{Charge, Domain};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::identity::{EntryId, Handle, Key};
 use crate::loader::{Environment, MeshSupply, Opened, Payload, Request, TextureData, TextureSupply};
 use crate::residency::{Contents, Event, Interest, Outcome};
@@ -68,7 +68,10 @@ impl Made {
         let charged =
             |payload: Payload| environment.memory.charge(Domain::Scratch, payload.bytes()).map(|it| (payload, it));
         Prepared(payload.and_then(|payload| payload.map(charged).transpose()).unwrap_or_else(|error| {
-            self.opened = Err(error);
+            // A worker can wait for memory.
+            if error.kind() != ErrorKind::OverBudget {
+                self.opened = Err(error);
+            }
             None
         }))
     }
@@ -77,24 +80,27 @@ impl Made {
 impl Resources {
     /// Makes a texture or mesh under a key, and returns at once. Workers convert it and upload it.
     ///
-    /// While the asset is held, [`load`](Self::load) finds it by its key, and making it again is an
+    /// While this `Asset` or a clone of it is held, [`load`](Self::load) finds it by its key, and making it again is an
     /// [`update`](Self::update).
     pub fn create<C: Content>(&self, key: impl Into<Key>, content: C) -> Asset<C::Asset> {
-        self.make(key.into(), content.open(self), Prepared(None))
+        self.make(key.into(), content.open(self), None)
     }
 
     /// As [`create`](Self::create), but does the work on this thread, so that even the frames which have begun can
-    /// draw it. Of a produced texture that is the tail.
+    /// draw it. Of a produced texture that is the tail. Since no frame may change, it is always a new asset, which takes
+    /// the key over from any before.
     ///
     /// The budget still holds: without room at this moment, it arrives later, and is a fallback until then.
-    /// [`Config::headroom`](crate::Config::headroom) keeps room free.
+    /// [`Config::headroom`](crate::Config::headroom) keeps room free, though not in a single arena.
     pub fn create_now<C: Content>(&self, key: impl Into<Key>, content: C) -> Asset<C::Asset> {
         let mut made = content.open(self);
         let prepared = made.prepare(&self.shared.environment);
-        self.make(key.into(), made, prepared)
+        self.make(key.into(), made, Some(prepared))
     }
 
-    /// Gives a texture or mesh new content, of any size, under the same handle. The old stays until the new is on the
+    /// Gives a texture or mesh new content, with its own size and settings, under the same handle.
+    ///
+    /// The old stays until the new is on the
     /// GPU, with as much detail, and stays for good if the new fails. Both are charged meanwhile.
     ///
     /// Of the updates that wait behind one in progress, only the newest is kept.
@@ -106,20 +112,21 @@ impl Resources {
         }
     }
 
-    fn make<T: 'static>(&self, key: Key, made: Made, prepared: Prepared) -> Asset<T> {
+    fn make<T: 'static>(&self, key: Key, made: Made, prepared: Option<Prepared>) -> Asset<T> {
         let (shared, fallback) = (&self.shared, made.fallback);
         let request = Request::made::<T>(key.clone(), fallback);
         let mut engine = shared.engine.lock();
         let known = engine.catalog.find_made(&request).and_then(|id| Some((id, engine.catalog[id].maker.upgrade()?)));
-        let (id, receipt) = if let Some((id, receipt)) = known {
+        let (id, receipt) = if let Some((id, receipt)) = known.clone().filter(|_| prepared.is_none()) {
             engine.update(shared, id, made);
             (id, receipt)
         } else {
+            known.into_iter().for_each(|(old, _)| engine.catalog[old].maker = Weak::new());
             let id = engine.residency.create(key.clone(), None);
             engine.catalog.insert(id, request);
             let receipt = Arc::new(shared.mailbox.receipt(Message::Released(id, Interest::Streamed)));
             engine.catalog[id].maker = Arc::downgrade(&receipt);
-            engine.make(shared, id, made, prepared);
+            engine.make(shared, id, made, prepared.unwrap_or(Prepared(None)));
             (id, receipt)
         };
         drop(engine);

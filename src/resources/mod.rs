@@ -138,6 +138,7 @@ impl Resources {
 
     fn stand(&self, subject: Option<EntryId>, textures: Vec<EntryId>, transform: glam::DMat4) -> Placement {
         let id = self.shared.engine.lock().residency.place(subject.unwrap_or_default(), textures, transform);
+        self.shared.mailbox.bell.ring(News::Work);
         Placement {
             id,
             shared: Arc::downgrade(&self.shared),

@@ -133,12 +133,21 @@ fn a_failed_update_leaves_the_old_content_until_a_good_one() {
 }
 
 #[test]
-fn a_key_whose_asset_was_dropped_is_made_anew() {
+fn what_is_made_at_once_takes_its_key_over() {
     each_rig(config(2), |rig| {
         let frame = rig.resources.begin_frame(&[]);
-        for tag in 0..3 {
-            assert_eq!(finest_texel(rig, &frame, &rig.resources.create_now("overlay", flat(4, tag)))[1], tag);
-        }
+        let labels = [0, 1, 2].map(|tag| rig.resources.create_now("label", flat(4, tag)));
+        assert_eq!(labels.each_ref().map(|label| finest_texel(rig, &frame, label)[1]), [0, 1, 2]);
+        assert_eq!(rig.resources.load::<Texture>("label").handle(), labels[2].handle());
+    });
+}
+
+#[test]
+fn what_finds_no_host_memory_at_once_comes_later() {
+    let budget = resident::Budget::device(Bytes::mib(32)).with(Domain::Scratch, Bytes::mib(4));
+    each_rig(resident::Config::new(budget), |rig| {
+        let textures: Vec<_> = (0..8).map(|tag| rig.resources.create_now(format!("{tag}"), flat(512, tag))).collect();
+        assert!((0..).zip(&textures).all(|(tag, texture)| finest_texel(rig, &rig.ready(texture), texture)[1] == tag));
     });
 }
 

@@ -145,3 +145,24 @@ fn what_is_made_keeps_its_copy_through_an_update() {
         });
     }
 }
+
+#[test]
+fn what_a_charge_has_kept_out_comes_in_when_it_goes() {
+    each_rig(config(8), |rig| {
+        let charge = rig.resources.charge("target", Domain::Textures, Bytes::mib(6));
+        let texture = rig.resources.create("texture", flat(1024, 1));
+        assert!(rig.refusal(&texture).contains("Raise the budget"));
+        assert!(rig.resources.wait(&rig.resources.charge("all", Domain::Geometry, Bytes::MAX), PATIENCE).is_err());
+        drop(charge);
+        assert_eq!(rig.settle(&[]).texture(&texture).presence(), Presence::Whole);
+    });
+}
+
+#[test]
+fn uploads_make_do_with_the_staging_that_a_charge_leaves() {
+    each_rig(config(8), |rig| {
+        let _charge = rig.resources.charge("own belt", Domain::Staging, Bytes::mib(31));
+        let texture = rig.load::<Texture>("a.ktx2", Ktx2::numbered(1024, 0));
+        assert_eq!(rig.ready(&texture).texture(&texture).presence(), Presence::Whole);
+    });
+}

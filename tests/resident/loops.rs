@@ -153,3 +153,18 @@ fn managers_on_one_device_keep_their_own_budgets_and_assets() {
     first.finish();
     assert_eq!(gpu.first_texels(second.settle(&[facing(900.0)]).texture(kept.textures[0]).view())[0], [0, 0, 0, 255]);
 }
+
+#[test]
+fn freeing_a_mesh_wakes_the_host_until_a_texture_has_its_room() {
+    each_waking_rig(config(8), |rig, woken| {
+        let (squares, mut kept) = (Squares::at(rig, &[[0.0; 3]]), None);
+        let points =
+            resident::MeshData::new(vec![[0.0; 3]; 120_000], [0]).with_topology(wgpu::PrimitiveTopology::PointList);
+        let mesh = rig.resources.create("large", points);
+        draw_on_demand(rig, woken, &[facing(900.0)], &mut kept);
+        assert_eq!(squares.levels(kept.as_ref().unwrap()), [1]);
+        drop(mesh);
+        draw_on_demand(rig, woken, &[facing(900.0)], &mut kept);
+        assert_eq!(squares.levels(kept.as_ref().unwrap()), [0]);
+    });
+}

@@ -135,3 +135,14 @@ fn the_benchmark_gives_a_figure_beside_its_baseline() {
     assert!(row["value"].as_f64().unwrap() > 0.0 && row["baseline_value"].as_f64().unwrap() > 0.0);
     assert_eq!([&row["name"], &row["baseline"]], ["table_cost", "rebuild_for_every_swap"]);
 }
+
+#[test]
+fn a_new_slot_wakes_a_resting_host() {
+    let (wake, woken) = std::sync::mpsc::channel();
+    let rig = Rig::new(&gpu(), config(8).wake(move || wake.send(()).unwrap_or_default()));
+    let bindless = Bindless::new(&rig);
+    drop(rig.settle(&[]));
+    woken.try_iter().count();
+    let _slot = bindless.table.insert(Handle::null()).unwrap();
+    assert!(woken.try_recv().is_ok());
+}

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::frame::{Contents, Presence};
 use crate::gpu::Fallback;
 use crate::identity::{EntryId, Handle, Owner};
+use crate::resources::bell::News;
 use crate::resources::mailbox::Message;
 use crate::resources::shared::Shared;
 use crate::resources::{Receipt, Resources};
@@ -100,7 +101,8 @@ impl TextureTable {
     /// Frames that have begun already show no asset at a new index.
     ///
     /// # Errors
-    /// If the table is full. An index that was given up is free once the frames that had it are dropped.
+    /// If the table is full. An index that was given up is free from the first frame that begins after those
+    /// which had it are dropped.
     pub fn insert(&self, texture: impl Into<Handle<Texture>>) -> Result<TableSlot> {
         let texture = texture.into();
         let shared = self.shared.upgrade().ok_or_else(|| Error::invalid("the table's `Resources` is gone"))?;
@@ -109,6 +111,9 @@ impl TextureTable {
         let index = engine.publisher.groups.tables[self.id].insert(texture, oldest_frame);
         let index =
             index.ok_or_else(|| Error::invalid(format!("the table is full: it has {} slots", self.capacity)))?;
+        if engine.publisher.has_changes() {
+            shared.mailbox.bell.ring(News::Work);
+        }
         Ok(TableSlot { index, _receipt: Arc::new(shared.mailbox.receipt(Message::Vacated(self.id, index))) })
     }
 
