@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use super::entry::{Body, Entry, FloorState};
+use super::entry::{Body, Entry, FloorState, TextureState};
 use super::{Command, Contents, MeshShape, Residency, VersionId};
 use crate::budget::{Account, Budget, Charge, Domain};
 use crate::error::{Error, ErrorKind, Result};
@@ -88,9 +88,14 @@ impl Residency {
     /// Call when an entry has come to be held whole, or no longer is.
     pub(super) fn interest_changed(&mut self, id: EntryId) {
         self.reconsider_floor(id);
-        // Detail that a lowered limit was about to evict cannot be saved by pinning it.
-        let has_tail = self.entries[id].texture().is_some_and(|texture| texture.tail.is_some());
-        if has_tail && self.is_over_a_limit() && self.pinned().excess(&self.ledger.budget()).is_some() {
+        self.keep_evicting(id);
+    }
+
+    /// Detail that a lowered limit was about to evict cannot be saved by pinning it, or by a failure to shrink it.
+    fn keep_evicting(&mut self, id: EntryId) {
+        let above_tail = |it: &TextureState| it.tail.is_some() && (it.detail.is_some() || it.fill.is_some());
+        let has_detail = self.entries[id].texture().is_some_and(above_tail);
+        if has_detail && self.is_over_a_limit() && self.pinned().excess(&self.ledger.budget()).is_some() {
             self.fall_back_to_tail(id);
         }
     }
@@ -100,6 +105,7 @@ impl Residency {
         if !self.floor_is(id, FloorState::Refused) || missing_floor(&self.entries[id]).is_none() {
             self.reconsider_floor(id);
         }
+        self.keep_evicting(id);
         self.changed = true;
     }
 
