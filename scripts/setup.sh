@@ -61,3 +61,10 @@ need_swiftshader() {
         say "SwiftShader is not installed. The tests of tables need an adapter with texture arrays"
     fi
 }
+
+# The tests compare pixels with what this decodes. The second package, whose name has a version, reads EXR.
+need_imagemagick() {
+    need_packages imagemagick
+    command -v apt-cache >/dev/null || return 0
+    need_packages "$(apt-cache pkgnames libmagickcore | grep -E 'q16-[0-9]+-extra$' | sort | tail -n 1)"
+}

@@ -36,6 +36,8 @@ pub enum ErrorKind {
     Unsupported,
     /// It does not fit in the budget, beside what cannot be evicted.
     OverBudget,
+    /// It is beyond one of the [`Limits`](crate::Limits).
+    OverLimit,
     /// wgpu refused an allocation.
     Gpu,
     /// A wait ended before the work did.
@@ -43,15 +45,18 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+    /// An error for a loader to return. The asset's key is added to it, so `cause` reads like "its header is damaged".
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self(Arc::new(Details { kind, key: None, cause: cause.into(), sufficient: None }))
     }
 
-    pub(crate) fn invalid(cause: impl Into<String>) -> Self {
+    /// One of [`ErrorKind::Invalid`].
+    pub fn invalid(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, cause)
     }
 
-    pub(crate) fn unsupported(cause: impl Into<String>) -> Self {
+    /// One of [`ErrorKind::Unsupported`].
+    pub fn unsupported(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unsupported, cause)
     }
 

@@ -28,7 +28,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 // Without a format, the code that would serve it has no caller.
-#![cfg_attr(not(all(feature = "gltf", feature = "ktx2", feature = "png")), allow(unused, unreachable_code))]
+#![cfg_attr(not(feature = "all-formats"), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
@@ -40,6 +40,7 @@ mod frame;
 mod gpu;
 mod identity;
 mod loader;
+mod loaders;
 mod platform;
 mod residency;
 mod resources;
@@ -47,22 +48,17 @@ mod sabotage;
 mod source;
 mod units;
 
-pub use assets::{
-    AlphaMode, Attribute, Bounds, ColorSpace, Instance, Material, MaterialTexture, Mesh, MeshData, MeshSettings, Mips,
-    Model, ModelMesh, ModelSettings, Node, Primitive, Residence, Role, Sampler, Texels, Texture, TextureInfo,
-    TextureSettings, VertexLayout,
-};
-pub use budget::{Account, Budget, Domain, Usage};
+pub use assets::*;
+pub use budget::{Account, Budget, Domain, Limits, Usage};
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
 pub use identity::{Handle, Key};
-pub use loader::TextureData;
+pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, TextureData};
 pub use platform::{MaybeSend, MaybeSync};
 pub use residency::{Coverage, Demand, Shortfall, State, View};
 pub use resources::{
-    Asset, AssetType, BindGroup, Binding, Charge, Config, Content, Counters, Placement, Resources, TableSlot,
-    TextureTable,
+    Asset, BindGroup, Binding, Charge, Config, Content, Counters, Placement, Resources, TableSlot, TextureTable,
 };
 pub use source::{Chunk, Dir, Source};
 pub use units::{Bytes, MipLevel};
@@ -76,5 +72,7 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/streaming.md")]
 struct Manual;

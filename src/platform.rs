@@ -26,5 +26,10 @@ mod bounds {
     pub(crate) type BoxFuture<'a, T> = futures_util::future::LocalBoxFuture<'a, T>;
 }
 
+/// `Any`, with the bounds of the platform.
+pub(crate) trait AnyValue: std::any::Any + MaybeSync {}
+
+impl<T: std::any::Any + MaybeSync> AnyValue for T {}
+
 pub(crate) use bounds::BoxFuture;
 pub use bounds::{MaybeSend, MaybeSync};

@@ -22,6 +22,12 @@ pub enum Attribute {
     Joints(u8),
     /// `WEIGHTS_n`. Zero where a mesh has none.
     Weights(u8),
+    /// How far morph target `n` moves `POSITION`. Zero where a mesh has none, as the next two are.
+    MorphPosition(u16),
+    /// The same for `NORMAL`.
+    MorphNormal(u16),
+    /// The same for `TANGENT`.
+    MorphTangent(u16),
     /// One of the host's own, by its name in the file: `Custom("_WIND")`. A mesh that has none is refused, unless the
     /// layout has a [default](VertexLayout::default_value) for it.
     Custom(&'static str),
@@ -55,6 +61,9 @@ impl fmt::Display for Attribute {
             Self::Color(set) => write!(f, "COLOR_{set}"),
             Self::Joints(set) => write!(f, "JOINTS_{set}"),
             Self::Weights(set) => write!(f, "WEIGHTS_{set}"),
+            Self::MorphPosition(target) => write!(f, "POSITION of target {target}"),
+            Self::MorphNormal(target) => write!(f, "NORMAL of target {target}"),
+            Self::MorphTangent(target) => write!(f, "TANGENT of target {target}"),
             Self::Custom(name) => f.write_str(name),
         }
     }
@@ -115,7 +124,7 @@ impl VertexLayout {
     #[must_use]
     pub fn stream(mut self, attributes: impl IntoIterator<Item = (Attribute, VertexFormat)>) -> Self {
         let mut stream = Stream { stride: 0, meanings: Vec::new(), attributes: Vec::new() };
-        for (shader_location, (meaning, format)) in (self.meanings().count() as u32..).zip(attributes) {
+        for (shader_location, (meaning, format)) in (self.attributes().count() as u32..).zip(attributes) {
             let offset = stream.stride.next_multiple_of(format.size().min(4));
             stream.meanings.push(meaning);
             stream.attributes.push(VertexAttribute { format, offset, shader_location });
@@ -165,7 +174,8 @@ impl VertexLayout {
             .collect()
     }
 
-    pub(crate) fn meanings(&self) -> impl Iterator<Item = Attribute> + '_ {
+    /// Its attributes, in the order of their shader locations.
+    pub fn attributes(&self) -> impl Iterator<Item = Attribute> + '_ {
         self.streams.iter().flat_map(|stream| stream.meanings.iter().copied())
     }
 
@@ -174,13 +184,8 @@ impl VertexLayout {
     }
 
     /// Whether normals or tangents must be made for a mesh that lacks them.
-    pub(crate) fn generates(&self, attribute: Attribute) -> bool {
-        self.meanings().any(|meaning| meaning == attribute) && self.own_default(attribute).is_none()
-    }
-
-    /// The same layout for meshes that are never drawn, and so need nothing that their file lacks.
-    pub(crate) fn without_generation(&self) -> Self {
-        [Attribute::Normal, Attribute::Tangent].into_iter().fold(self.clone(), |all, it| all.default_value(it, []))
+    pub fn generates(&self, attribute: Attribute) -> bool {
+        self.attributes().any(|meaning| meaning == attribute) && self.own_default(attribute).is_none()
     }
 
     /// The bytes of one vertex in all streams.

@@ -1,51 +1,41 @@
-use wgpu::PrimitiveTopology;
+use glam::DMat4;
 
-use super::{Bounds, Mesh, Role, Sampler, Texture};
+use super::hierarchy::inherit;
+use super::{
+    Animation, Bounds, Camera, JsonText, Light, Material, Mesh, ModelMesh, Node, Pose, Scene, Skeleton, matrix,
+};
+use crate::budget::Limits;
+use crate::error::{Error, Result};
 use crate::identity::Handle;
 
 /// A scene: nodes, and the handles of their meshes and textures. [`Frame::get`](crate::Frame::get) looks one up.
 ///
-/// A model appears once its meshes are on the GPU, and its textures follow. Matrices are column-major.
+/// A model appears once its meshes, skins and animations are there, and its textures follow. Matrices are column-major.
 #[derive(Clone, Debug, Default)]
 pub struct Model {
-    pub(crate) nodes: Vec<Node>,
-    pub(crate) meshes: Vec<ModelMesh>,
-    pub(crate) materials: Vec<Material>,
+    pub(crate) parts: ModelParts,
     pub(crate) instances: Vec<Instance>,
-    pub(crate) image_count: usize,
     pub(crate) bounds: Option<Bounds>,
 }
 
-impl Model {
-    /// What to draw: every primitive of the default scene, where it stands.
-    pub fn instances(&self) -> &[Instance] {
-        &self.instances
-    }
-
-    /// The file's materials, and then the default one if some primitive names none.
-    pub fn materials(&self) -> &[Material] {
-        &self.materials
-    }
-
-    /// The file's nodes.
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
-    }
-
-    /// The file's meshes.
-    pub fn meshes(&self) -> &[ModelMesh] {
-        &self.meshes
-    }
-
-    /// The number of images in the file, used or not.
-    pub fn image_count(&self) -> usize {
-        self.image_count
-    }
-
-    /// A box around the instances, if there are any.
-    pub fn bounds(&self) -> Option<Bounds> {
-        self.bounds
-    }
+/// What a loader makes a [`Model`] of. Each field is as the model's method of that name.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the model's methods say what each is")]
+pub struct ModelParts {
+    pub nodes: Vec<Node>,
+    pub scenes: Vec<Scene>,
+    pub scene: Option<usize>,
+    pub meshes: Vec<ModelMesh>,
+    pub materials: Vec<Material>,
+    pub variants: Vec<String>,
+    pub cameras: Vec<Camera>,
+    pub lights: Vec<Light>,
+    pub skins: Vec<Handle<Skeleton>>,
+    pub animations: Vec<Handle<Animation>>,
+    pub rest_pose: Pose,
+    pub image_count: usize,
+    pub extras: Option<JsonText>,
 }
 
 /// One draw of a model.
@@ -54,149 +44,169 @@ impl Model {
 pub struct Instance {
     /// An index into [`Model::nodes`].
     pub node: usize,
+    /// An index into the primitives of that node's mesh.
+    pub primitive: usize,
     /// The geometry.
     pub mesh: Handle<Mesh>,
     /// An index into [`Model::materials`].
     pub material: usize,
-    /// From the mesh's space to the model's.
+    /// From the mesh's space to the model's. Skinning uses the joint matrices in its place.
     pub transform: [[f32; 4]; 4],
-    /// A box around it, in the model's space.
+    /// A box around it, in the model's space, without skinning or morphing.
     pub bounds: Bounds,
 }
 
-/// A node of a model's hierarchy.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Node {
-    /// Its name in the file.
-    pub name: Option<String>,
-    /// An index into [`Model::nodes`].
-    pub parent: Option<usize>,
-    /// From this node's space to its parent's.
-    pub transform: [[f32; 4]; 4],
-    /// An index into [`Model::meshes`].
-    pub mesh: Option<usize>,
-}
-
-/// What glTF calls a mesh: primitives that a node shows together.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ModelMesh {
-    /// Its name in the file.
-    pub name: Option<String>,
-    /// Its parts.
-    pub primitives: Vec<Primitive>,
-}
-
-/// Geometry with one material.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Primitive {
-    /// The geometry. It is null where the primitive has nothing to draw.
-    pub mesh: Handle<Mesh>,
-    /// An index into [`Model::materials`].
-    pub material: usize,
-    /// Always a list: strips, fans and loops are converted.
-    pub topology: PrimitiveTopology,
-}
-
-/// A metallic-roughness material. Each factor multiplies its texture, and colours are linear.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Material {
-    /// Its name in the file.
-    pub name: Option<String>,
-    /// Colour and alpha.
-    pub base_color: MaterialTexture,
-    /// Tangent-space normals.
-    pub normal: MaterialTexture,
-    /// Roughness in green, metalness in blue.
-    pub metallic_roughness: MaterialTexture,
-    /// Ambient occlusion in red.
-    pub occlusion: MaterialTexture,
-    /// Emitted light.
-    pub emissive: MaterialTexture,
-    /// Multiplies `base_color`.
-    pub base_color_factor: [f32; 4],
-    /// Multiplies the `x` and `y` of `normal`.
-    pub normal_scale: f32,
-    /// Multiplies the blue of `metallic_roughness`.
-    pub metallic_factor: f32,
-    /// Multiplies the green of `metallic_roughness`.
-    pub roughness_factor: f32,
-    /// How much of `occlusion` applies.
-    pub occlusion_strength: f32,
-    /// Multiplies `emissive`; `KHR_materials_emissive_strength` is included.
-    pub emissive_factor: [f32; 3],
-    /// The share of light that passes through, from `KHR_materials_transmission`.
-    pub transmission_factor: f32,
-    /// What alpha means.
-    pub alpha_mode: AlphaMode,
-    /// Whether back faces are drawn.
-    pub double_sided: bool,
-    /// Whether the base colour is shown as it is (`KHR_materials_unlit`).
-    pub unlit: bool,
-}
-
-impl Material {
-    /// Base colour, normal, metallic-roughness, occlusion and emissive, in that order.
-    pub fn textures(&self) -> [&MaterialTexture; 5] {
-        [&self.base_color, &self.normal, &self.metallic_roughness, &self.occlusion, &self.emissive]
+fn check_index(index: Option<usize>, len: usize, what: &str) -> Result<()> {
+    match index {
+        Some(index) if index >= len => Err(Error::invalid(format!("it refers to {what} {index}, and there are {len}"))),
+        _ => Ok(()),
     }
 }
 
-impl Default for Material {
-    fn default() -> Self {
-        Self {
-            name: None,
-            base_color: MaterialTexture::absent(Role::BaseColor),
-            normal: MaterialTexture::absent(Role::Normal),
-            metallic_roughness: MaterialTexture::absent(Role::MetallicRoughness),
-            occlusion: MaterialTexture::absent(Role::Occlusion),
-            emissive: MaterialTexture::absent(Role::Emissive),
-            base_color_factor: [1.0; 4],
-            normal_scale: 1.0,
-            metallic_factor: 1.0,
-            roughness_factor: 1.0,
-            occlusion_strength: 1.0,
-            emissive_factor: [0.0; 3],
-            transmission_factor: 0.0,
-            alpha_mode: AlphaMode::Opaque,
-            double_sided: false,
-            unlit: false,
+impl ModelParts {
+    fn check_indices(&self) -> Result<()> {
+        check_index(self.scene, self.scenes.len(), "scene")?;
+        self.scenes
+            .iter()
+            .flat_map(|scene| &scene.nodes)
+            .try_for_each(|&it| check_index(Some(it), self.nodes.len(), "node"))?;
+        for node in &self.nodes {
+            check_index(node.parent, self.nodes.len(), "node")?;
+            check_index(node.mesh, self.meshes.len(), "mesh")?;
+            check_index(node.skin, self.skins.len(), "skin")?;
+            check_index(node.camera, self.cameras.len(), "camera")?;
+            check_index(node.light, self.lights.len(), "light")?;
         }
+        let primitives = self.meshes.iter().flat_map(|mesh| &mesh.primitives);
+        let mut materials =
+            primitives.flat_map(|it| it.variants.iter().map(|&(_, material)| material).chain([it.material]));
+        materials.try_for_each(|material| check_index(Some(material), self.materials.len(), "material"))
+    }
+
+    /// For each node, its place in the model if it is in the scene that is drawn.
+    fn places(&self) -> Result<Vec<Option<DMat4>>> {
+        let mut listed = vec![self.scene.is_none(); self.nodes.len()];
+        self.scene.iter().flat_map(|&scene| &self.scenes[scene].nodes).for_each(|&node| listed[node] = true);
+        let place = |node: usize, above: Option<&(DMat4, bool)>| {
+            let (transform, shown) = above.copied().unwrap_or((DMat4::IDENTITY, false));
+            (transform * matrix(self.nodes[node].transform), shown || listed[node])
+        };
+        let places = inherit(self.nodes.len(), |node| self.nodes[node].parent, place);
+        let places = places.map_err(|node| Error::invalid(format!("node {node} is its own ancestor")))?;
+        Ok(places.into_iter().map(|(transform, shown)| shown.then_some(transform)).collect())
+    }
+
+    /// The most draws that [`Model::new`] will make.
+    pub fn draw_count(&self) -> usize {
+        let draws =
+            |node: &Node| Some(self.meshes.get(node.mesh?)?.primitives.len().saturating_mul(node.copies.len().max(1)));
+        self.nodes.iter().filter_map(draws).fold(0, usize::saturating_add)
     }
 }
 
-/// One texture of a material, and how it is sampled.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct MaterialTexture {
-    /// Null where the material has none. It can be bound all the same: its fallback leaves the factor as it is.
-    pub texture: Handle<Texture>,
-    /// Filters and wrapping.
-    pub sampler: Sampler,
-    /// The `n` of the [`Attribute::TexCoord`](crate::Attribute::TexCoord) to sample with.
-    pub uv_set: u8,
-    /// The three columns of `KHR_texture_transform`: sample at `t[0] * u + t[1] * v + t[2]`.
-    pub uv_transform: [[f32; 2]; 3],
-}
-
-impl MaterialTexture {
-    fn absent(role: Role) -> Self {
-        let uv_transform = [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]];
-        Self { texture: Handle::null().with_role(role), sampler: Sampler::default(), uv_set: 0, uv_transform }
+impl Model {
+    /// For loaders: checks the parts, and works out the draws.
+    ///
+    /// # Errors
+    /// If an index is out of range, the nodes are no tree, or the draws are too many.
+    pub fn new(parts: ModelParts, limits: &Limits) -> Result<Self> {
+        parts.check_indices()?;
+        limits.check_count(parts.draw_count(), "draws")?;
+        let mut instances = Vec::new();
+        for (index, (node, place)) in parts.nodes.iter().zip(parts.places()?).enumerate() {
+            let (Some(place), Some(mesh)) = (place, node.mesh) else { continue };
+            for transform in
+                node.copies.iter().map(|&copy| place * matrix(copy)).chain(node.copies.is_empty().then_some(place))
+            {
+                if !transform.as_mat4().is_finite() {
+                    return Err(Error::invalid(format!("the transform of node {index} is not finite")));
+                }
+                let drawn = parts.meshes[mesh].primitives.iter().enumerate().filter(|(_, it)| !it.mesh.is_null());
+                instances.extend(drawn.map(|(primitive, it)| Instance {
+                    node: index,
+                    primitive,
+                    mesh: it.mesh,
+                    material: it.material,
+                    transform: transform.as_mat4().to_cols_array_2d(),
+                    bounds: Bounds::default(),
+                }));
+            }
+        }
+        Ok(Self { parts, instances, bounds: None })
     }
-}
 
-/// What a material's alpha means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum AlphaMode {
-    /// Nothing.
-    Opaque,
-    /// Fragments with less alpha than this are discarded.
-    Mask(f32),
-    /// It blends the surface with what is behind.
-    Blend,
+    /// What to draw: every primitive of its [`scene`](Self::scene), where it stands.
+    pub fn instances(&self) -> &[Instance] {
+        &self.instances
+    }
+
+    /// A box around the instances, if there are any.
+    pub fn bounds(&self) -> Option<Bounds> {
+        self.bounds
+    }
+
+    /// The file's materials, and then the default one if some primitive names none.
+    pub fn materials(&self) -> &[Material] {
+        &self.parts.materials
+    }
+
+    /// The names of its sets of materials (`KHR_materials_variants`).
+    pub fn variants(&self) -> &[String] {
+        &self.parts.variants
+    }
+
+    /// The file's nodes.
+    pub fn nodes(&self) -> &[Node] {
+        &self.parts.nodes
+    }
+
+    /// The file's scenes. A key like `city.glb#scene/1` draws another than the default.
+    pub fn scenes(&self) -> &[Scene] {
+        &self.parts.scenes
+    }
+
+    /// The index of the scene that is drawn. Without one, every node is.
+    pub fn scene(&self) -> Option<usize> {
+        self.parts.scene
+    }
+
+    /// The file's meshes.
+    pub fn meshes(&self) -> &[ModelMesh] {
+        &self.parts.meshes
+    }
+
+    /// The file's cameras, which nodes place.
+    pub fn cameras(&self) -> &[Camera] {
+        &self.parts.cameras
+    }
+
+    /// The file's lights (`KHR_lights_punctual`), which nodes place.
+    pub fn lights(&self) -> &[Light] {
+        &self.parts.lights
+    }
+
+    /// The file's skins.
+    pub fn skins(&self) -> &[Handle<Skeleton>] {
+        &self.parts.skins
+    }
+
+    /// The file's animations.
+    pub fn animations(&self) -> &[Handle<Animation>] {
+        &self.parts.animations
+    }
+
+    /// Its nodes as the file has them. Clone it, and let an [`Animation`] change that.
+    pub fn rest_pose(&self) -> &Pose {
+        &self.parts.rest_pose
+    }
+
+    /// The number of images in the file, used or not.
+    pub fn image_count(&self) -> usize {
+        self.parts.image_count
+    }
+
+    /// What the file adds for applications.
+    pub fn extras(&self) -> Option<&JsonText> {
+        self.parts.extras.as_ref()
+    }
 }

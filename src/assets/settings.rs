@@ -2,7 +2,7 @@
 
 use wgpu::{TextureFormat, TextureSampleType, TextureUsages};
 
-use super::{Expectation, Role, Scalar};
+use super::{Expectation, Role, Sampler, Scalar};
 
 /// How the stored values of an 8-bit colour texture relate to light.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +50,9 @@ pub struct TextureSettings {
     pub(crate) role: Role,
     color_space: Option<ColorSpace>,
     pub(crate) mips: Mips,
+    /// The bits of an `f32` above 0 and at most 1.
+    pub(crate) alpha_cutoff: Option<u32>,
+    pub(crate) sampler: Sampler,
     pub(crate) usages: TextureUsages,
     pub(crate) view_formats: Vec<TextureFormat>,
     pub(crate) premultiply: bool,
@@ -65,6 +68,8 @@ impl TextureSettings {
             role,
             color_space: None,
             mips: Mips::default(),
+            alpha_cutoff: None,
+            sampler: Sampler::default(),
             usages: TextureUsages::empty(),
             view_formats: Vec::new(),
             premultiply: false,
@@ -83,6 +88,19 @@ impl TextureSettings {
     /// Sets what to do when the file has no mips.
     pub fn mips(mut self, mips: Mips) -> Self {
         self.mips = mips;
+        self
+    }
+
+    /// Says that fragments with less alpha than this are discarded. Mips that are built then let the same share of
+    /// texels pass as level 0 does, so that foliage does not thin out. Models set this for their masked materials.
+    pub fn alpha_cutoff(mut self, cutoff: f32) -> Self {
+        self.alpha_cutoff = (cutoff > 0.0 && cutoff <= 1.0).then_some(cutoff.to_bits());
+        self
+    }
+
+    /// The sampler that [`Binding::sampler_of`](crate::Binding::sampler_of) and its [`TextureInfo`](crate::TextureInfo) give.
+    pub fn sampler(mut self, sampler: Sampler) -> Self {
+        self.sampler = sampler;
         self
     }
 
@@ -128,12 +146,17 @@ impl TextureSettings {
     }
 
     /// The colour space that is asked for, or `None` for the file's own.
-    pub(crate) fn wanted_color_space(&self) -> Option<ColorSpace> {
+    pub fn wanted_color_space(&self) -> Option<ColorSpace> {
         self.color_space.or(match self.role {
             Role::BaseColor | Role::Emissive => Some(ColorSpace::Srgb),
             Role::Normal | Role::MetallicRoughness | Role::Occlusion => Some(ColorSpace::Linear),
             _ => None,
         })
+    }
+
+    /// Whether formats or a sample type were named. If not, a loader gives what a filtering sampler takes.
+    pub fn names_formats(&self) -> bool {
+        self.accepted.is_some() || self.sample_type.is_some()
     }
 
     /// The type that the settings ask for, if they do.
@@ -182,6 +205,13 @@ pub struct MeshSettings {
     pub(crate) residence: Residence,
 }
 
+impl MeshSettings {
+    /// Where it is kept.
+    pub fn residence(&self) -> Residence {
+        self.residence
+    }
+}
+
 impl From<Residence> for MeshSettings {
     fn from(residence: Residence) -> Self {
         Self { residence }
@@ -192,10 +222,12 @@ impl From<Residence> for MeshSettings {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ModelSettings {
-    pub(crate) meshes: MeshSettings,
+    meshes: MeshSettings,
     /// Newest first.
     textures: Vec<TextureSettings>,
     without_textures: bool,
+    without_extension_textures: bool,
+    variant: Option<String>,
 }
 
 impl ModelSettings {
@@ -217,11 +249,34 @@ impl ModelSettings {
         self
     }
 
-    /// `None` if textures are not loaded.
-    pub(crate) fn texture(&self, role: Role) -> Option<TextureSettings> {
+    /// Loads only the five textures of a [`Material`](crate::Material) itself, for a renderer that shades with no others.
+    pub fn without_extension_textures(mut self) -> Self {
+        self.without_extension_textures = true;
+        self
+    }
+
+    /// Draws the model with the materials of one of its [variants](crate::Model::variants). The same file with several
+    /// variants shares its meshes and textures.
+    pub fn variant(mut self, name: impl Into<String>) -> Self {
+        self.variant = Some(name.into());
+        self
+    }
+
+    /// For loaders: the variant that is asked for.
+    pub fn wanted_variant(&self) -> Option<&str> {
+        self.variant.as_deref()
+    }
+
+    /// For loaders: the settings of its meshes.
+    pub fn for_meshes(&self) -> &MeshSettings {
+        &self.meshes
+    }
+
+    /// For loaders: the settings of a texture, unless it is not to be loaded.
+    pub fn for_texture(&self, role: Role, of_extension: bool) -> Option<TextureSettings> {
         let given = [role, Role::Any].into_iter().find_map(|role| self.textures.iter().find(|it| it.role == role));
         let settings = TextureSettings { role, ..given.cloned().unwrap_or_default() };
         let mips = if settings.mips == Mips::Auto { Mips::Always } else { settings.mips };
-        (!self.without_textures).then(|| settings.mips(mips))
+        (!(self.without_textures || (of_extension && self.without_extension_textures))).then(|| settings.mips(mips))
     }
 }

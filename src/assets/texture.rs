@@ -144,6 +144,8 @@ pub struct TextureInfo {
     pub usages: TextureUsages,
     /// The other format that the host may make views in, if its settings asked for one.
     pub view_format: Option<TextureFormat>,
+    /// The one in its settings.
+    pub sampler: super::Sampler,
 }
 
 /// How one level lies in memory, without padding.
@@ -166,7 +168,18 @@ impl TextureInfo {
     pub(crate) fn new(format: TextureFormat, dimension: TextureViewDimension, size: Extent3d, mips: u32) -> Self {
         let usages = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;
         let (stored_size, stored_mips, device_bytes) = (size, mips, Bytes::ZERO);
-        Self { format, dimension, size, mips, stored_size, stored_mips, device_bytes, usages, view_format: None }
+        Self {
+            format,
+            dimension,
+            size,
+            mips,
+            stored_size,
+            stored_mips,
+            device_bytes,
+            usages,
+            view_format: None,
+            sampler: Default::default(),
+        }
     }
 
     pub(crate) fn texture_dimension(&self) -> TextureDimension {

@@ -33,6 +33,16 @@ impl Needs {
         Self { encoded, ..Self::default() }
     }
 
+    /// `None` for a domain that jobs do not ask for.
+    pub fn of_domain(&mut self, domain: Domain) -> Option<&mut Bytes> {
+        match domain {
+            Domain::Encoded => Some(&mut self.encoded),
+            Domain::Decoded => Some(&mut self.decoded),
+            Domain::Scratch => Some(&mut self.scratch),
+            _ => None,
+        }
+    }
+
     fn amounts(self) -> [(Domain, Bytes); 3] {
         [(Domain::Encoded, self.encoded), (Domain::Decoded, self.decoded), (Domain::Scratch, self.scratch)]
     }
@@ -154,6 +164,12 @@ impl HostMemory {
         state.wake();
     }
 
+    /// Waits for room for a few bytes that are kept while their job waits for more.
+    pub async fn admit_small(&self, bytes: Bytes) -> Result<Charge> {
+        let [encoded, ..] = self.admit(Needs::encoded(bytes)).await?.into_charges();
+        Ok(encoded)
+    }
+
     /// Lets a job use a blob that is kept anyway.
     pub fn hold(&self, blob: Arc<Blob>) -> Held {
         Held { blob, _pass: self.pass(&mut self.0.state.lock(), Needs::default()) }
@@ -199,6 +215,20 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
+    /// Adds to the grant, if there is room now.
+    pub fn extend(&mut self, needs: Needs) -> Result<()> {
+        let more = self.pass.memory.admit_now(needs)?;
+        self.encoded.absorb(more.encoded);
+        self.decoded.absorb(more.decoded);
+        self.scratch.absorb(more.scratch);
+        Ok(())
+    }
+
+    /// Keeps the memory, and lets other jobs count it as memory that will not come back.
+    pub fn into_charges(self) -> [Charge; 3] {
+        [self.encoded, self.decoded, self.scratch]
+    }
+
     /// Takes a part of the decoded memory, for something that outlasts the job.
     pub fn take_decoded(&mut self, bytes: Bytes) -> Charge {
         let mut charge = self.decoded.split(bytes);

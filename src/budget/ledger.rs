@@ -189,6 +189,11 @@ impl Charge {
         Self { ledger: self.ledger.clone(), bytes, ..*self }
     }
 
+    /// Takes over another charge of the same domain and stage.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+
     /// Returns what is charged beyond `bytes`.
     pub fn shrink_to(&mut self, bytes: Bytes) {
         let returned = self.bytes - bytes;

@@ -1,104 +1,69 @@
-use std::fmt;
+use crate::error::{Error, ErrorKind, Result};
+use crate::units::{Bytes, MipLevel};
 
-use crate::units::Bytes;
-
-/// A kind of memory with a limit of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Domain {
-    /// Textures on the GPU, fallbacks included. By default only the device budget limits them.
-    Textures,
-    /// Vertex and index arenas on the GPU, slack included. By default only the device budget limits them.
-    Geometry,
-    /// Mapped buffers on their way to the GPU: 32 MiB by default.
-    Staging,
-    /// Buffers on their way back from the GPU: 16 MiB by default.
-    Readback,
-    /// Bytes of files, as they were read: 1 GiB by default.
-    Encoded,
-    /// Pixels and vertices in host memory, the cache of built mip chains included: 2 GiB by default.
-    Decoded,
-    /// What a decoder needs while it runs: 2 GiB by default.
-    Scratch,
-}
-
-impl Domain {
-    pub(crate) const COUNT: usize = 7;
-
-    /// Every domain.
-    pub const ALL: &'static [Self] =
-        &[Self::Textures, Self::Geometry, Self::Staging, Self::Readback, Self::Encoded, Self::Decoded, Self::Scratch];
-
-    /// Whether the domain counts towards the device budget.
-    pub(crate) fn on_device(self) -> bool {
-        matches!(self, Self::Textures | Self::Geometry)
-    }
-
-    fn default_limit(self) -> Bytes {
-        match self {
-            Self::Textures | Self::Geometry => Bytes::MAX,
-            Self::Staging => Bytes::mib(32),
-            Self::Readback => Bytes::mib(16),
-            Self::Encoded => Bytes::gib(1),
-            Self::Decoded | Self::Scratch => Bytes::gib(2),
-        }
-    }
-}
-
-impl fmt::Display for Domain {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Textures => "texture",
-            Self::Geometry => "geometry",
-            Self::Staging => "staging",
-            Self::Readback => "readback",
-            Self::Encoded => "encoded",
-            Self::Decoded => "decoded",
-            Self::Scratch => "scratch",
-        })
-    }
-}
-
-/// The hard limits on memory: one for textures and geometry together, and one for each [`Domain`].
+/// The most that one file may ask for. Each is checked before memory is taken.
 ///
 /// ```
-/// # use resident::{Budget, Bytes, Domain};
-/// let budget = Budget::device(Bytes::mib(512)).with(Domain::Staging, Bytes::mib(64));
-/// assert_eq!(budget.limit(Domain::Staging), Bytes::mib(64));
+/// # use resident::{Bytes, Limits};
+/// let mut for_downloads = Limits::default();
+/// (for_downloads.texture_side, for_downloads.decoded_bytes) = (4096, Bytes::mib(128));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    device: Bytes,
-    domains: [Bytes; Domain::COUNT],
+#[non_exhaustive]
+pub struct Limits {
+    /// A texture's width, height, depth or layers: 32,768 by default, and at most.
+    pub texture_side: u32,
+    /// What one asset decodes to, and what its decoder needs besides: 3 GiB each by default.
+    pub decoded_bytes: Bytes,
+    /// The nodes, draws, sprites or faces of one file: 4,194,304 of each by default.
+    pub count: usize,
+    /// How deep JSON nests: 100 by default, and at most 127.
+    pub nesting: usize,
 }
 
-impl Budget {
-    /// Limits textures and geometry together, and leaves each domain at its default.
-    pub fn device(limit: Bytes) -> Self {
-        Self { device: limit, domains: std::array::from_fn(|index| Domain::ALL[index].default_limit()) }
+impl Default for Limits {
+    fn default() -> Self {
+        Self { texture_side: 1 << MipLevel::COARSEST.get(), decoded_bytes: Bytes::gib(3), count: 1 << 22, nesting: 100 }
+    }
+}
+
+fn beyond(what: String, name: &str, limit: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::OverLimit, format!("{what}, and `Limits::{name}` is {limit}"))
+}
+
+impl Limits {
+    /// Checks a count of `things`, such as "nodes".
+    ///
+    /// # Errors
+    /// If it is over [`count`](Self::count).
+    pub fn check_count(&self, count: usize, things: &str) -> Result<()> {
+        if count > self.count { Err(beyond(format!("it has {count} {things}"), "count", self.count)) } else { Ok(()) }
     }
 
-    /// Sets the limit of one domain.
-    #[must_use]
-    pub fn with(mut self, domain: Domain, limit: Bytes) -> Self {
-        self.domains[domain as usize] = limit;
-        self
+    pub(crate) fn check_size(&self, size: wgpu::Extent3d) -> Result<()> {
+        let (wgpu::Extent3d { width, height, depth_or_array_layers: third }, usual) = (size, Self::default());
+        match self.texture_side.min(usual.texture_side) {
+            _ if width.min(height).min(third) == 0 => {
+                Err(Error::invalid(format!("it is {width}x{height}x{third}, and so empty")))
+            }
+            side if width.max(height).max(third) > side => {
+                Err(beyond(format!("it is {width}x{height}x{third}"), "texture_side", side))
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Sets the limit on textures and geometry together.
-    #[must_use]
-    pub fn with_device(mut self, limit: Bytes) -> Self {
-        self.device = limit;
-        self
+    pub(crate) fn check_bytes(&self, bytes: Bytes) -> Result<()> {
+        match self.decoded_bytes {
+            limit if bytes > limit => Err(beyond(format!("decoding it takes {bytes}"), "decoded_bytes", limit)),
+            _ => Ok(()),
+        }
     }
 
-    /// The limit on textures and geometry together.
-    pub fn device_limit(&self) -> Bytes {
-        self.device
-    }
-
-    /// The limit of one domain.
-    pub fn limit(&self, domain: Domain) -> Bytes {
-        self.domains[domain as usize]
+    pub(crate) fn check_nesting(&self, depth: usize) -> Result<()> {
+        match self.nesting.min(127) {
+            limit if depth > limit => Err(beyond(format!("its JSON nests {depth} deep"), "nesting", limit)),
+            _ => Ok(()),
+        }
     }
 }

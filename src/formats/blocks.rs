@@ -1,6 +1,7 @@
 //! Decodes block-compressed levels that the device cannot take as they are.
 
-use wgpu::{Extent3d, TextureFormat};
+use half::f16;
+use wgpu::{AstcChannel, Extent3d, TextureFormat};
 
 /// The plain format that `format` is decoded to, if it can be.
 pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
@@ -11,22 +12,29 @@ pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
         T::Bc5RgUnorm => T::Rg8Unorm,
         T::Bc5RgSnorm => T::Rg8Snorm,
         T::Bc6hRgbUfloat | T::Bc6hRgbFloat => T::Rgba16Float,
-        _ if !format.is_bcn() => return None,
+        T::EacR11Unorm | T::EacR11Snorm => T::R16Float,
+        T::EacRg11Unorm | T::EacRg11Snorm => T::Rg16Float,
+        T::Astc { channel: AstcChannel::Hdr, .. } => return None,
+        _ if !format.is_compressed() => return None,
         _ if format.is_srgb() => T::Rgba8UnormSrgb,
         _ => T::Rgba8Unorm,
     })
 }
 
-/// Decodes one level of `size` texels into `texels`, which has room for just those.
-pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8], texels: &mut [u8]) {
+/// Decodes one level of `size` texels.
+pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8]) -> Vec<u8> {
     let texel_bytes =
         decoded_format(format).and_then(|plain| plain.block_copy_size(None)).expect("it can be decoded") as usize;
     let block_bytes = format.block_copy_size(None).expect("it is a colour format") as usize;
-    let (width, height) = (size.width as usize, size.height as usize);
-    let (pitch, row_bytes) = (4 * texel_bytes, width * texel_bytes);
+    let (width, height, (block_width, block_height)) =
+        (size.width as usize, size.height as usize, format.block_dimensions());
+    let (pitch, row_bytes) = (block_width as usize * texel_bytes, width * texel_bytes);
+    let mut texels = vec![0; row_bytes * height * size.depth_or_array_layers as usize];
     let mut blocks = blocks.chunks_exact(block_bytes);
-    let mut decoded = [0; 4 * 4 * 8];
-    for band in texels.chunks_mut(row_bytes * height).flat_map(|layer| layer.chunks_mut(row_bytes * 4)) {
+    let mut decoded = [0; 12 * 12 * 4];
+    for band in
+        texels.chunks_mut(row_bytes * height).flat_map(|layer| layer.chunks_mut(row_bytes * block_height as usize))
+    {
         for (left, block) in (0..row_bytes).step_by(pitch).zip(&mut blocks) {
             decode_block(format, block, &mut decoded, pitch);
             let len = pitch.min(row_bytes - left);
@@ -35,6 +43,7 @@ pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8], texel
             }
         }
     }
+    texels
 }
 
 fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: usize) {
@@ -49,10 +58,56 @@ fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: u
             let mut halves = [0u16; 4 * 4 * 3];
             bcdec_rs::bc6h_half(block, &mut halves, 4 * 3, format == T::Bc6hRgbFloat);
             for (texel, &[r, g, b]) in texels.chunks_exact_mut(8).zip(halves.as_chunks().0) {
-                texel.copy_from_slice(bytemuck::bytes_of(&[r, g, b, half::f16::ONE.to_bits()]));
+                texel.copy_from_slice(bytemuck::bytes_of(&[r, g, b, f16::ONE.to_bits()]));
             }
         }
         T::Bc7RgbaUnorm => bcdec_rs::bc7(block, texels, pitch),
+        T::Etc2Rgb8Unorm => etc2(texture2ddecoder::decode_etc2_rgb_block, block, texels, false),
+        T::Etc2Rgb8A1Unorm => etc2(texture2ddecoder::decode_etc2_rgba1_block, block, texels, true),
+        T::Etc2Rgba8Unorm => etc2(texture2ddecoder::decode_etc2_rgba8_block, block, texels, false),
+        T::EacR11Unorm | T::EacRg11Unorm => eac(block, false, texels),
+        T::EacR11Snorm | T::EacRg11Snorm => eac(block, true, texels),
+        T::Astc { .. } => {
+            let ((width, height), block) = (format.block_dimensions(), block.first_chunk().expect("it has 16 bytes"));
+            let write = |x, y, texel| texels.as_chunks_mut().0[(y * width + x) as usize] = texel;
+            // A damaged block comes out magenta, as on a GPU.
+            astc_decode::astc_decode_block(block, astc_decode::Footprint::new(width, height), write);
+        }
         _ => unreachable!("no other format has a decoded one"),
+    }
+}
+
+/// `punched` says that transparent texels are black.
+fn etc2(decode: fn(&[u8], &mut [u32]), block: &[u8], texels: &mut [u8], punched: bool) {
+    let mut decoded = [0; 16];
+    decode(block, &mut decoded);
+    for (texel, [blue, green, red, alpha]) in texels.as_chunks_mut().0.iter_mut().zip(decoded.map(u32::to_le_bytes)) {
+        *texel = if punched && alpha == 0 { [0; 4] } else { [red, green, blue, alpha] };
+    }
+}
+
+/// `texture2ddecoder` reads these blocks in the wrong byte order, and keeps 8 of their 11 bits.
+fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
+    /// Indices 0 to 3 subtract these, and 4 to 7 add one less.
+    #[rustfmt::skip]
+    const STEPS: [[i32; 4]; 16] = [
+        [3, 6, 9, 15], [3, 7, 10, 13], [2, 5, 8, 13], [2, 4, 6, 13], [3, 6, 8, 12], [3, 7, 9, 11], [4, 7, 8, 11], [3, 5, 8, 11],
+        [2, 6, 8, 10], [2, 5, 8, 10], [2, 4, 8, 10], [2, 5, 7, 10], [3, 4, 7, 10], [1, 2, 3, 10], [4, 6, 8, 9], [3, 5, 7, 9],
+    ];
+    let channels = block.as_chunks::<8>().0;
+    for (channel, bytes) in channels.iter().enumerate() {
+        let (base, least, one) = if signed {
+            (i32::from(bytes[0] as i8).max(-127) * 8, -1023, 1023)
+        } else {
+            (i32::from(bytes[0]) * 8 + 4, 0, 2047)
+        };
+        let (scale, steps) = ((i32::from(bytes[1] >> 4) * 8).max(1), STEPS[usize::from(bytes[1] & 15)]);
+        for texel in 0..16 {
+            let index = (u64::from_be_bytes(*bytes) >> (45 - 3 * texel)) as usize & 7;
+            let step = if index < 4 { -steps[index] } else { steps[index - 4] - 1 };
+            let value = f16::from_f32((base + step * scale).clamp(least, one) as f32 / one as f32);
+            // The block runs down its columns.
+            texels.as_chunks_mut().0[(texel % 4 * 4 + texel / 4) * channels.len() + channel] = value.to_le_bytes();
+        }
     }
 }

@@ -1,61 +1,79 @@
-//! Ordinary images, which are decoded whole, to 8-bit RGBA.
+//! Ordinary images, which are decoded whole, to RGBA.
 
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
-use wgpu::{Extent3d, TextureFormat, TextureViewDimension};
+use wgpu::TextureFormat;
 
-use super::sniff::FileType;
-use crate::assets::TextureInfo;
+use super::sniff::feature_is_off;
+use super::texels::{self, Codec};
 use crate::error::{Error, Result};
-use crate::units::MipLevel;
 
 /// What a decoder may take for metadata such as colour profiles.
 const METADATA_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Image {
-    pub info: TextureInfo,
-    /// What [`decode`](Self::decode) needs for itself.
-    pub scratch_bytes: u64,
+    pub size: [u32; 2],
+    /// The format that holds all its precision.
+    pub own_format: TextureFormat,
+    /// As the decoder gives it.
+    pixel_bytes: u64,
+    is_rgba8: bool,
     format: ImageFormat,
 }
 
 impl Image {
-    /// Reads the header, from as much of the file's start as that takes.
-    pub fn parse(file_type: FileType, head: &[u8], file_len: u64) -> Result<Self> {
-        let format = if file_type == FileType::Png { ImageFormat::Png } else { ImageFormat::Jpeg };
-        let decoder = decoder(format, head)?;
-        let (width, height) = decoder.dimensions();
-        let longest = 1 << MipLevel::COARSEST.get();
-        if width.max(height) > longest || width.min(height) == 0 {
-            return Err(Error::unsupported(format!("it is {width}x{height}, and each side must be 1 to {longest}")));
-        }
-        let size = Extent3d { width, height, depth_or_array_layers: 1 };
-        // A JPEG decoder copies the file, and keeps two bytes for each coefficient of a progressive one.
-        let working = if format == ImageFormat::Jpeg { file_len + 2 * decoder.total_bytes() } else { 1 << 20 };
-        let info = TextureInfo::new(TextureFormat::Rgba8UnormSrgb, TextureViewDimension::D2, size, 1);
-        let conversion = if decoder.color_type() == image::ColorType::Rgba8 { 0 } else { decoder.total_bytes() };
-        Ok(Self { info, scratch_bytes: working + conversion, format })
+    /// Reads the header, from as much of the file's start as that takes. `name` is the format's feature.
+    pub fn parse(name: &str, head: &[u8]) -> Result<Self> {
+        let format = ImageFormat::from_extension(name)
+            .filter(ImageFormat::reading_enabled)
+            .ok_or_else(|| feature_is_off(name))?;
+        let decoder = decoder(format, head, 0)?;
+        let color = decoder.color_type();
+        let own_format = match color.bytes_per_pixel() / color.channel_count() {
+            1 => TextureFormat::Rgba8UnormSrgb,
+            2 => TextureFormat::Rgba16Unorm,
+            _ => TextureFormat::Rgba32Float,
+        };
+        let is_rgba8 = color == image::ColorType::Rgba8;
+        Ok(Self { size: decoder.dimensions().into(), own_format, pixel_bytes: decoder.total_bytes(), is_rgba8, format })
     }
 
-    pub fn decode(&self, file: &[u8]) -> Result<Vec<u8>> {
+    /// What [`decode`](Self::decode) needs for itself.
+    pub fn scratch_bytes(&self, file_len: u64) -> u64 {
+        let copies = match self.format {
+            ImageFormat::Png | ImageFormat::Bmp => u64::from(!self.is_rgba8),
+            // A JPEG decoder copies the file, and keeps two bytes for each coefficient of a progressive one.
+            _ => 3,
+        };
+        self.pixel_bytes.saturating_mul(copies).saturating_add(file_len)
+    }
+
+    /// `format` is its own, 8-bit RGBA, or half floats.
+    pub fn decode(&self, file: &[u8], format: TextureFormat) -> Result<Vec<u8>> {
         if self.format == ImageFormat::Jpeg && !jpeg_is_complete(file) {
             return Err(Error::invalid(format!("the JPEG image is cut short after {} bytes", file.len())));
         }
-        let decoder = decoder(self.format, file)?;
-        if decoder.dimensions() != (self.info.size.width, self.info.size.height) {
+        let decoder = decoder(self.format, file, self.pixel_bytes.saturating_mul(3))?;
+        if <[u32; 2]>::from(decoder.dimensions()) != self.size || decoder.total_bytes() != self.pixel_bytes {
             return Err(Error::invalid("the image has another size than its header had"));
         }
         let image = DynamicImage::from_decoder(decoder).map_err(|error| damaged(self.format, &error))?;
-        Ok(image.into_rgba8().into_raw())
+        Ok(match format {
+            TextureFormat::Rgba8UnormSrgb => image.into_rgba8().into_raw(),
+            TextureFormat::Rgba16Unorm => bytemuck::cast_slice(&image.into_rgba16()).to_vec(),
+            _ => {
+                let codecs = Codec::pair(TextureFormat::Rgba32Float, format).expect("both are floats");
+                texels::convert(codecs, bytemuck::cast_slice(&image.into_rgba32f()), |texel| texel)
+            }
+        })
     }
 }
 
-fn decoder(format: ImageFormat, bytes: &[u8]) -> Result<impl ImageDecoder> {
+fn decoder(format: ImageFormat, bytes: &[u8], for_pixels: u64) -> Result<impl ImageDecoder> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = image::Limits::no_limits();
-    // The pixels themselves are not counted here: they are admitted against the budget.
-    limits.max_alloc = Some(METADATA_BYTES + bytes.len() as u64);
+    limits.max_alloc = Some(for_pixels.saturating_add(METADATA_BYTES + bytes.len() as u64));
     reader.limits(limits);
     reader.into_decoder().map_err(|error| damaged(format, &error))
 }

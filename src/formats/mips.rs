@@ -6,28 +6,31 @@
 use glam::{Vec3, Vec4};
 use wgpu::TextureFormat;
 
-use super::texels::Codec;
-use crate::assets::{Role, TextureInfo};
+use super::texels::{self, Codec};
+use crate::assets::{Role, TextureInfo, TextureSettings};
 
 /// What averaging means for a texture's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Filter {
     codec: Codec,
     /// Texels count by their alpha, so that the colour of transparent ones does not bleed.
     by_alpha: bool,
     /// The first three channels are a direction, and keep their length.
     normals: bool,
+    /// The share of texels with at least this alpha stays the same.
+    cutoff: Option<f32>,
 }
 
 /// Lets fully transparent texels count where there are no others.
 const ALPHA_FLOOR: f32 = 1.0 / 4096.0;
 
 impl Filter {
-    /// `None` for a format that no chain can be built in. `is_opacity` says that alpha is that, whatever the format.
-    pub fn new(format: TextureFormat, role: Role, is_opacity: bool) -> Option<Self> {
+    /// `None` for a format that no chain can be built in.
+    pub fn new(format: TextureFormat, settings: &TextureSettings) -> Option<Self> {
         let codec = Codec::of(format).filter(|codec| !codec.is_integer())?;
-        let normals = role == Role::Normal && codec.channels == 4 && codec.is_unorm();
-        Some(Self { codec, by_alpha: is_opacity || format.is_srgb(), normals })
+        let normals = settings.role == Role::Normal && codec.channels == 4 && codec.is_unorm();
+        let cutoff = settings.alpha_cutoff.map(f32::from_bits).filter(|_| codec.channels == 4);
+        Some(Self { codec, by_alpha: format.is_srgb() || settings.premultiply || cutoff.is_some(), normals, cutoff })
     }
 
     /// Appends the other levels of `info` to `chain`, which holds level 0.
@@ -39,26 +42,60 @@ impl Filter {
         for level in 1..info.mips {
             let (from, to) = (info.geometry(level - 1), info.geometry(level));
             let (source, after) = rest.split_at_mut(from.bytes() as usize);
-            let layers = source.chunks((from.row_bytes * from.rows) as usize);
-            for (source, target) in layers.zip(after.chunks_mut((to.row_bytes * to.rows) as usize)) {
-                self.halve(
-                    source,
-                    target,
-                    [from.size, to.size].map(|size| [size.width as usize, size.height as usize]),
-                );
+            let layers: Vec<_> = source.chunks((from.row_bytes * from.rows) as usize).collect();
+            let targets = after[..to.bytes() as usize].chunks_mut((to.row_bytes * to.rows) as usize);
+            for (z, target) in targets.enumerate() {
+                let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
+                let slices = if is_volume { taps(z, layers.len()) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
+                let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
+                self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes);
             }
             rest = after;
         }
+        if let Some(cutoff) = self.cutoff {
+            let levels = info.packed_ranges(0, 0..info.mips);
+            let alphas = self.alphas(&chain[levels[0].clone()]);
+            let passing = alphas[(cutoff * 255.0).ceil() as usize..].iter().sum::<usize>() as f64;
+            let share = passing / alphas.iter().sum::<usize>() as f64;
+            levels[1..].iter().for_each(|level| self.keep_coverage(&mut chain[level.clone()], cutoff, share));
+        }
     }
 
-    fn halve(&self, source: &[u8], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
+    /// How many texels have each 8-bit alpha.
+    fn alphas(&self, level: &[u8]) -> [usize; 256] {
+        let (mut counts, mut texels) = ([0; 256], [Vec4::ZERO; 256]);
+        for run in level.chunks(texels.len() * self.codec.texel_bytes()) {
+            self.codec.read(run, &mut texels);
+            let texels = &texels[..run.len() / self.codec.texel_bytes()];
+            texels.iter().for_each(|texel| counts[usize::from((texel.w * 255.0 + 0.5) as u8)] += 1);
+        }
+        counts
+    }
+
+    /// Scales alpha so that the share of texels which pass `cutoff` is as near to `share` as it can be.
+    fn keep_coverage(&self, level: &mut [u8], cutoff: f32, share: f64) {
+        let (alphas, first_passing) = (self.alphas(level), (cutoff * 255.0).ceil() as usize);
+        let wanted = (share * alphas.iter().sum::<usize>() as f64).round() as usize;
+        let miss =
+            |least: usize| (alphas[least..].iter().sum::<usize>().abs_diff(wanted), least.abs_diff(first_passing));
+        let least = (1..=256).min_by_key(|&least| miss(least)).unwrap_or(first_passing);
+        let scale = (first_passing as f32 - 0.5) / (least as f32 - 0.5);
+        if least != first_passing {
+            level.copy_from_slice(&texels::convert([self.codec; 2], level, |it| it.with_w((it.w * scale).min(1.0))));
+        }
+    }
+
+    fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
         let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
         let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
         let (mut line, mut sums) = (vec![Vec4::ZERO; from[0]], vec![Vec4::ZERO; from[0]]);
         for (y, row) in target.chunks_mut(to_pitch).enumerate() {
             sums.fill(Vec4::ZERO);
-            for (source_y, weight) in taps(y, from[1]).into_iter().filter(|&(_, weight)| weight > 0.0) {
-                self.codec.read(&source[source_y * from_pitch..][..from_pitch], &mut line);
+            let rows = slices
+                .iter()
+                .flat_map(|&(slice, share)| taps(y, from[1]).map(|(y, weight)| (slice, y, weight * share)));
+            for (slice, source_y, weight) in rows.filter(|&(.., weight)| weight > 0.0) {
+                self.codec.read(&slice[source_y * from_pitch..][..from_pitch], &mut line);
                 for (sum, texel) in sums.iter_mut().zip(&line) {
                     *sum += if self.by_alpha { texel.with_w(1.0) * (texel.w + ALPHA_FLOOR) } else { *texel } * weight;
                 }
@@ -102,7 +139,7 @@ mod tests {
         let size = wgpu::Extent3d { width, height: texels.len() as u32 / width, depth_or_array_layers: 1 };
         let mips = size.max_mips(wgpu::TextureDimension::D2);
         let mut chain = texels.concat();
-        Filter::new(format, role, false)
+        Filter::new(format, &role.into())
             .unwrap()
             .extend(&TextureInfo::new(format, role.dimension(), size, mips), &mut chain);
         chain.as_chunks().0[texels.len()..].to_vec()

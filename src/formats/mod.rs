@@ -1,10 +1,20 @@
 //! File formats, as functions of bytes. None of them reads, waits or touches a device.
 
+#[cfg(feature = "atlas")]
+pub(crate) mod atlas;
+#[cfg(feature = "basis")]
+pub(crate) mod basis;
 pub(crate) mod blocks;
+#[cfg(feature = "dds")]
+pub(crate) mod dds;
+#[cfg(feature = "exr")]
+pub(crate) mod exr;
 #[cfg(feature = "gltf")]
 pub(crate) mod gltf;
-#[cfg(any(feature = "png", feature = "jpeg"))]
+#[cfg(feature = "image")]
 pub(crate) mod image;
+#[cfg(feature = "json")]
+pub(crate) mod json;
 #[cfg(feature = "ktx2")]
 pub(crate) mod ktx2;
 pub(crate) mod mips;
@@ -13,4 +23,9 @@ pub(crate) mod sniff;
 #[cfg(feature = "gltf")]
 pub(crate) mod tangents;
 pub(crate) mod texels;
+pub(crate) mod text;
+#[cfg(any(feature = "ktx2", feature = "dds"))]
+pub(crate) mod unpack;
 pub(crate) mod vertices;
+#[cfg(feature = "ktx2")]
+mod vulkan;

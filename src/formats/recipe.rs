@@ -54,15 +54,20 @@ impl Recipe {
 
         let is_integer = Scalar::of_format(format) != Scalar::Float;
         let lacks_chain = choice.lacks_chain() && !is_integer;
-        let builder =
-            Filter::new(from, settings.role, settings.premultiply).filter(|_| lacks_chain && !choice.is_volume());
+        let builder = Filter::new(from, settings).filter(|_| lacks_chain);
         if lacks_chain && builder.is_none() {
             warn(format!("it has no mips, and none are built for this {format:?} texture, so it cannot stream"));
         }
         let mips = if builder.is_some() { stored.size.max_mips(stored.texture_dimension()) } else { stored.mips };
         let plain = TextureInfo { format: from, mips, ..stored };
         let view_format = settings.view_formats.iter().copied().find(|&view| view != format && are_twins(view, format));
-        let whole = TextureInfo { format, usages: stored.usages | settings.usages, view_format, ..plain };
+        let whole = TextureInfo {
+            format,
+            usages: stored.usages | settings.usages,
+            view_format,
+            sampler: settings.sampler,
+            ..plain
+        };
         let premultiply = choice.premultiplies(from);
         let conversion = Codec::pair(from, format).filter(|_| from != format || premultiply);
         let (info, skipped) = within_limits(whole, limits, warn)?;
@@ -108,9 +113,7 @@ impl Recipe {
                 )));
             }
             if self.decodes_blocks() {
-                let mut texels = vec![0; self.plain.geometry(level).bytes() as usize];
-                blocks::decode(self.stored.format, self.stored.level_size(level), &bytes, &mut texels);
-                bytes = texels.into();
+                bytes = blocks::decode(self.stored.format, self.stored.level_size(level), &bytes).into();
             }
             if chain.is_empty() {
                 chain = bytes.into_owned();
@@ -127,6 +130,27 @@ impl Recipe {
             Some(codecs) => texels::convert(codecs, &chain, |texel| texel),
             None => chain,
         })
+    }
+}
+
+impl TextureSettings {
+    /// Whether a texture like this would reach a device with `features` in its own format. A loader that can give
+    /// several formats chooses with this.
+    pub fn keeps(
+        &self,
+        format: TextureFormat,
+        size: wgpu::Extent3d,
+        dimension: TextureViewDimension,
+        levels: u32,
+        features: Features,
+    ) -> bool {
+        let recipe = Recipe::new(
+            TextureInfo::new(format, dimension, size, levels),
+            self,
+            (features, &wgpu::Limits::unlimited()),
+            &mut drop,
+        );
+        recipe.is_ok_and(|recipe| are_twins(recipe.info.format, format))
     }
 }
 
@@ -189,6 +213,11 @@ impl Choice<'_> {
                 if own.is_compressed() && !format.is_compressed() {
                     let reason = objections.first().map_or("the settings do not accept it", String::as_str);
                     warn(format!("{own:?} is decoded to {format:?}, which takes more memory: {reason}"));
+                } else if let Some(reason) = objections
+                    .first()
+                    .filter(|_| self.settings.accepted.is_none() && Scalar::of_format(format) == Scalar::Float)
+                {
+                    warn(format!("{own:?} becomes {format:?}, which is less exact: {reason}"));
                 }
                 return Ok((from, format));
             };
@@ -201,14 +230,17 @@ impl Choice<'_> {
         Err(Error::unsupported(format!("it is {own:?}, and no format suits the settings and the device: {reasons}")))
     }
 
-    /// The format with the channels of `plain` that has the sample type which the settings ask for.
+    /// The format with the channels of `plain` that the device has, of the sample type which the settings ask for.
     fn for_sample_type(&self, plain: TextureFormat) -> Option<TextureFormat> {
         use TextureFormat as T;
-        let codec = Codec::of(plain)?;
-        let formats = match self.settings.sample_type? {
-            TextureSampleType::Uint if codec.texel_bytes() == codec.channels => [T::R8Uint, T::Rg8Uint, T::Rgba8Uint],
-            TextureSampleType::Uint => [T::R16Uint, T::Rg16Uint, T::Rgba16Uint],
-            TextureSampleType::Float { filterable: true } => [T::R16Float, T::Rg16Float, T::Rgba16Float],
+        let (codec, halves) = (Codec::of(plain)?, [T::R16Float, T::Rg16Float, T::Rgba16Float]);
+        let formats = match self.settings.sample_type {
+            Some(TextureSampleType::Uint) if codec.texel_bytes() == codec.channels => {
+                [T::R8Uint, T::Rg8Uint, T::Rgba8Uint]
+            }
+            Some(TextureSampleType::Uint) => [T::R16Uint, T::Rg16Uint, T::Rgba16Uint],
+            Some(TextureSampleType::Float { filterable: true }) if codec.is_float() => halves,
+            _ if !self.features.contains(plain.required_features()) => halves,
             _ => return None,
         };
         Some(formats[codec.channels / 2])
@@ -235,13 +267,18 @@ impl Choice<'_> {
             _ => settings.usages - format.guaranteed_format_features(features).allowed_usages,
         };
         let views = &settings.view_formats;
-        let can_build =
-            blocks::decoded_format(format).is_some_and(|plain| Codec::of(plain).is_some()) && !self.is_volume();
+        let can_build = blocks::decoded_format(format).is_some();
         Some(match () {
             () if from != format && Codec::pair(from, format).is_none() => {
                 format!("it cannot be converted to {format:?}")
             }
             () if !features.contains(format.required_features() | sliced) => format!("the device lacks {format:?}"),
+            () if !type_suits
+                && sample_type == Some(TextureSampleType::Float { filterable: false })
+                && settings.scalar() == Some(Scalar::Float) =>
+            {
+                format!("the device cannot filter {format:?}")
+            }
             () if !type_suits => format!("{format:?} is not of the sample type that is asked for"),
             () if !lacking_usages.is_empty() => format!("{format:?} does not allow {lacking_usages:?}"),
             () if !views.is_empty() && !views.iter().any(|&view| are_twins(view, format)) => {

@@ -2,13 +2,18 @@
 
 use crate::error::Error;
 
+/// What a file is, by its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileType {
     Ktx2,
-    Png,
-    Jpeg,
+    Dds,
+    Exr,
+    /// With the name of its feature, which is also an extension of such files.
+    Image(&'static str),
     Glb,
     Json,
+    Audio,
+    Font,
     /// Something that no loader takes, as a message calls it.
     Other(&'static str),
     Unknown,
@@ -16,31 +21,53 @@ pub(crate) enum FileType {
 
 const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"\xABKTX 20", FileType::Ktx2),
-    (b"\x89PNG", FileType::Png),
-    (b"\xFF\xD8\xFF", FileType::Jpeg),
+    (b"DDS ", FileType::Dds),
+    (b"v/1\x01", FileType::Exr),
+    (b"\x89PNG", FileType::Image("png")),
+    (b"\xFF\xD8\xFF", FileType::Image("jpeg")),
+    (b"GIF8", FileType::Image("gif")),
+    (b"II*\0", FileType::Image("tiff")),
+    (b"MM\0*", FileType::Image("tiff")),
+    (b"II+\0", FileType::Image("tiff")),
+    (b"MM\0+", FileType::Image("tiff")),
+    (b"#?R", FileType::Image("hdr")),
     (b"glTF", FileType::Glb),
+    (b"OggS", FileType::Audio),
+    (b"fLaC", FileType::Audio),
+    (b"ID3", FileType::Audio),
+    (b"\0\x01\0\0\0", FileType::Font),
+    (b"OTTO", FileType::Font),
+    (b"true\0", FileType::Font),
+    (b"ttcf", FileType::Font),
+    (b"wOF", FileType::Other("a WOFF font")),
     (b"\xABKTX 11", FileType::Other("a KTX 1 texture")),
-    (b"DDS ", FileType::Other("a DDS texture")),
-    (b"GIF8", FileType::Other("a GIF image")),
-    (b"RIFF", FileType::Other("a RIFF file, such as WebP or WAV")),
+    (b"8BPS", FileType::Other("a Photoshop document")),
+    (b"Kaydara FBX", FileType::Other("an FBX model")),
     (b"PK\x03\x04", FileType::Other("a ZIP archive")),
-    (b"version https://git-lfs", FileType::Other("a Git LFS pointer (`git lfs pull` fetches the file)")),
+    (b"\x1F\x8B\x08", FileType::Other("compressed with gzip")),
 ];
-
-pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text)
-}
 
 impl FileType {
     pub fn of(head: &[u8]) -> Self {
         if let Some(&(_, found)) = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
             return found;
         }
-        match without_bom(head).trim_ascii_start() {
-            _ if head.is_empty() => Self::Other("empty"),
-            [b'{', ..] => Self::Json,
-            [b'<', ..] => Self::Other("an HTML or XML page"),
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Self::Other("UTF-16 text (save it as UTF-8)"),
+        let text = super::text::start(head);
+        match head {
+            [] => Self::Other("empty"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::Image("webp"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => Self::Audio,
+            [b'B', b'M', _, _, _, _, _, _, _, _, _, _, _, _, 12..=255, 0, 0, 0, ..] => Self::Image("bmp"),
+            // TGA has no signature. These are its kinds of image, and their depths.
+            [_, 0 | 1, 1..=3 | 9..=11, _, _, _, _, _, _, _, _, _, _, _, _, _, 8 | 15 | 16 | 24 | 32, _, ..] => {
+                Self::Image("tga")
+            }
+            [0xFF, 0xE2..=0xFD, ..] => Self::Audio,
+            _ if text.starts_with("version https://git-lfs") => {
+                Self::Other("a Git LFS pointer (`git lfs pull` fetches the file)")
+            }
+            _ if text.starts_with('{') => Self::Json,
+            _ if text.starts_with('<') => Self::Other("an HTML or XML page"),
             _ => Self::Unknown,
         }
     }
@@ -49,10 +76,13 @@ impl FileType {
     pub fn instead_of(self, expected: &str) -> Error {
         let found = match self {
             Self::Ktx2 => "a KTX2 texture",
-            Self::Png => "a PNG image",
-            Self::Jpeg => "a JPEG image",
+            Self::Dds => "a DDS texture",
+            Self::Exr => "an EXR image",
+            Self::Image(name) => &format!("a {} image", name.to_uppercase()),
             Self::Glb => "a glTF model",
             Self::Json => "JSON text",
+            Self::Audio => "audio",
+            Self::Font => "a font",
             Self::Other(name) => name,
             Self::Unknown => return Error::invalid(format!("the file is not {expected}")),
         };
@@ -61,7 +91,6 @@ impl FileType {
 }
 
 /// The error for a file whose format this build leaves out.
-#[allow(dead_code, reason = "with every feature on, nothing is left out")]
 pub(crate) fn feature_is_off(feature: &str) -> Error {
     Error::unsupported(format!("reading it needs the `{feature}` feature of the resident crate"))
 }

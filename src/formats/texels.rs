@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use glam::Vec4;
+use glam::{Vec3, Vec4};
 use half::f16;
 use wgpu::TextureFormat;
 
@@ -38,6 +38,48 @@ enum Channel {
     Uint16,
     /// It is only written, and only with what the smaller types hold.
     Uint32,
+    /// These three share a word among all channels.
+    Rgb10a2,
+    Rg11b10,
+    Rgb9e5,
+}
+
+impl Channel {
+    const TEN_BITS: Vec4 = Vec4::new(1023.0, 1023.0, 1023.0, 3.0);
+
+    fn unpack(self, word: u32) -> Vec4 {
+        let field = |shift: u32, bits: u32| word >> shift & ((1 << bits) - 1);
+        // The small floats are halves without their sign and their last bits.
+        let small = |shift, bits| f16::from_bits((field(shift, bits) << (15 - bits)) as u16).to_f32();
+        match self {
+            Self::Rgb10a2 => {
+                Vec4::from([field(0, 10), field(10, 10), field(20, 10), field(30, 2)].map(|it| it as f32))
+                    / Self::TEN_BITS
+            }
+            Self::Rg11b10 => Vec4::new(small(0, 11), small(11, 11), small(22, 10), 1.0),
+            _ => (Vec3::from([0, 9, 18].map(|shift| field(shift, 9) as f32)) * 2f32.powi(field(27, 5) as i32 - 24))
+                .extend(1.0),
+        }
+    }
+
+    fn pack(self, texel: Vec4) -> u32 {
+        let light = texel.truncate().clamp(Vec3::ZERO, Vec3::splat(64000.0));
+        let small =
+            |value, bits: u32| (u32::from(f16::from_f32(value).to_bits() & 0x7FFF) + (1 << (14 - bits))) >> (15 - bits);
+        match self {
+            Self::Rgb10a2 => {
+                let [r, g, b, a] = (texel.saturate() * Self::TEN_BITS).to_array().map(|it| it.round() as u32);
+                r | g << 10 | b << 20 | a << 30
+            }
+            Self::Rg11b10 => small(light.x, 11) | small(light.y, 11) << 11 | small(light.z, 10) << 22,
+            _ => {
+                let exponent = ((light.max_element() / 511.0).log2().ceil() + 24.0).clamp(0.0, 31.0) as u32;
+                let [r, g, b] =
+                    (light * 2f32.powi(24 - exponent as i32)).to_array().map(|it| (it.round() as u32).min(511));
+                r | g << 9 | b << 18 | exponent << 27
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +104,9 @@ impl Codec {
             T::R8Uint | T::Rg8Uint | T::Rgba8Uint => Channel::Uint8,
             T::R16Uint | T::Rg16Uint | T::Rgba16Uint => Channel::Uint16,
             T::R32Uint | T::Rg32Uint | T::Rgba32Uint => Channel::Uint32,
+            T::Rgb10a2Unorm => Channel::Rgb10a2,
+            T::Rg11b10Ufloat => Channel::Rg11b10,
+            T::Rgb9e5Ufloat => Channel::Rgb9e5,
             _ => return None,
         };
         let blue_first = format.remove_srgb_suffix() == T::Bgra8Unorm;
@@ -86,12 +131,12 @@ impl Codec {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.channel, Channel::Float16 | Channel::Float32)
+        matches!(self.channel, Channel::Float16 | Channel::Float32 | Channel::Rg11b10 | Channel::Rgb9e5)
     }
 
     /// Whether its values lie between 0 and 1.
     pub fn is_unorm(self) -> bool {
-        matches!(self.channel, Channel::Unorm8 | Channel::Srgb8 | Channel::Unorm16)
+        matches!(self.channel, Channel::Unorm8 | Channel::Srgb8 | Channel::Unorm16 | Channel::Rgb10a2)
     }
 
     pub fn texel_bytes(self) -> usize {
@@ -100,6 +145,7 @@ impl Codec {
                 Channel::Unorm8 | Channel::Srgb8 | Channel::Snorm8 | Channel::Uint8 => 1,
                 Channel::Unorm16 | Channel::Snorm16 | Channel::Float16 | Channel::Uint16 => 2,
                 Channel::Float32 | Channel::Uint32 => 4,
+                Channel::Rgb10a2 | Channel::Rg11b10 | Channel::Rgb9e5 => return 4,
             }
     }
 
@@ -125,6 +171,12 @@ impl Codec {
             Channel::Uint8 => self.read_with(bytes, texels, |_, [value]| value.into()),
             Channel::Uint16 => self.read_with(bytes, texels, |_, it| u16::from_le_bytes(it).into()),
             Channel::Uint32 => self.read_with(bytes, texels, |_, it| u32::from_le_bytes(it) as f32),
+            Channel::Rgb10a2 | Channel::Rg11b10 | Channel::Rgb9e5 => {
+                texels
+                    .iter_mut()
+                    .zip(bytes.as_chunks().0)
+                    .for_each(|(texel, &word)| *texel = self.channel.unpack(u32::from_le_bytes(word)));
+            }
         }
     }
 
@@ -165,6 +217,14 @@ impl Codec {
             Channel::Uint8 => self.write_with(texels, bytes, |_, value| [value as u8]),
             Channel::Uint16 => self.write_with(texels, bytes, |_, value| (value as u16).to_le_bytes()),
             Channel::Uint32 => self.write_with(texels, bytes, |_, value| (value as u32).to_le_bytes()),
+            Channel::Rgb10a2 | Channel::Rg11b10 | Channel::Rgb9e5 => {
+                bytes
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(texels)
+                    .for_each(|(word, &texel)| *word = self.channel.pack(texel).to_le_bytes());
+            }
         }
     }
 

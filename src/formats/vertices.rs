@@ -67,7 +67,7 @@ pub(crate) fn check_layout(layout: &VertexLayout, limits: &wgpu::Limits) -> Resu
     let refuse = |cause: String| Err(Error::unsupported(format!("the vertex layout {cause}")));
     let counts = [
         ("streams", layout.streams.len() as u64, limits.max_vertex_buffers),
-        ("attributes", layout.meanings().count() as u64, limits.max_vertex_attributes),
+        ("attributes", layout.attributes().count() as u64, limits.max_vertex_attributes),
         (
             "bytes in a stream",
             layout.streams.iter().map(|s| s.stride).max().unwrap_or(0),
@@ -94,7 +94,7 @@ pub(crate) fn check_layout(layout: &VertexLayout, limits: &wgpu::Limits) -> Resu
 }
 
 /// The size of a mesh in a layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Counts {
     pub vertices: u32,
     pub indices: u32,
@@ -105,7 +105,7 @@ impl Counts {
         Self { vertices: mesh.vertex_count() as u32, indices: mesh.indices.len() as u32 }
     }
 
-    /// The size that the mesh will have after [`complete_normals`].
+    /// The size that the mesh will have with any normals that it lacks.
     pub fn completed(mesh: &MeshData, layout: &VertexLayout) -> Self {
         let corners = mesh.triangles().len() as u32 * 3;
         if lacks_normals(mesh, layout) { Self { vertices: corners, indices: corners } } else { Self::of(mesh) }
@@ -122,20 +122,15 @@ pub(crate) fn index_bytes(layout: &VertexLayout) -> u64 {
     if layout.index_format == IndexFormat::Uint16 { 2 } else { 4 }
 }
 
-/// Whether the layout needs normals that a mesh with these properties lacks. Then no two triangles share a vertex.
-pub(crate) fn needs_flat_normals(layout: &VertexLayout, topology: PrimitiveTopology, has_normals: bool) -> bool {
-    layout.generates(Attribute::Normal) && !has_normals && topology == PrimitiveTopology::TriangleList
-}
-
+/// Whether the layout needs normals that the mesh lacks.
 pub(crate) fn lacks_normals(mesh: &MeshData, layout: &VertexLayout) -> bool {
-    needs_flat_normals(layout, mesh.topology, mesh.attribute(Attribute::Normal).is_some())
+    layout.generates(Attribute::Normal)
+        && mesh.attribute(Attribute::Normal).is_none()
+        && mesh.topology == PrimitiveTopology::TriangleList
 }
 
-/// Gives a valid mesh flat normals, if the layout needs them.
-pub(crate) fn complete_normals(mesh: &mut MeshData, layout: &VertexLayout) {
-    if !lacks_normals(mesh, layout) {
-        return;
-    }
+/// Gives a valid list of triangles flat normals. Then no two of them share a vertex.
+pub(crate) fn flatten(mesh: &mut MeshData) {
     let normal = |&[a, b, c]: &[u32; 3]| {
         let normal = (mesh.position(b) - mesh.position(a)).cross(mesh.position(c) - mesh.position(a));
         [normal.normalize_or(glam::Vec3::Z).extend(0.0).to_array(); 3]

@@ -1,12 +1,12 @@
 //! The published entries, and the stand-ins for the rest.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use super::{Found, Late, MeshRef, Table, TextureRef};
 use crate::assets::{HostMesh, Mesh, Surface, Texels, Texture};
 use crate::gpu::{Fallback, Fallbacks, GpuMesh, GpuTexture};
 use crate::identity::{EntryId, Handle, Owner};
+use crate::loader::Value;
 use crate::residency::Pool;
 use crate::units::MipLevel;
 
@@ -19,7 +19,7 @@ pub(crate) enum Published {
     Mesh(Arc<GpuMesh>),
     HostTexture(Arc<Texels>),
     HostMesh(Arc<(Arc<HostMesh>, Surface)>),
-    Value(Arc<dyn Any + Send + Sync>),
+    Value(Arc<Value>),
 }
 
 pub(crate) struct Contents {

@@ -53,7 +53,7 @@ impl Frame {
     #[inline]
     pub fn get<T: 'static>(&self, asset: impl Into<Handle<T>>) -> Option<&T> {
         match self.0.contents.find(asset.into()) {
-            Ok(Published::Value(value)) => value.downcast_ref(),
+            Ok(Published::Value(held)) => (&*held.value as &dyn std::any::Any).downcast_ref(),
             _ => None,
         }
     }
@@ -67,8 +67,8 @@ impl Frame {
         }
     }
 
-    /// The host's copy of a mesh, likewise. One from a file has positions, the first texture coordinates and what the
-    /// vertex layout names.
+    /// The host's copy of a mesh, likewise. One from glTF has every attribute and morph target of the file, and of
+    /// the custom ones those that the vertex layout names.
     pub fn mesh_data(&self, mesh: impl Into<Handle<Mesh>>) -> Option<&MeshData> {
         match self.0.contents.find(mesh.into()).ok()? {
             Published::Mesh(gpu) => gpu.host.as_ref().map(|host| &host.data),

@@ -17,7 +17,7 @@ pub(crate) fn fallback_mesh(
     });
     let checked = if mesh.triangles().is_empty() { Err(Error::invalid("it has no triangle")) } else { mesh.validate() };
     checked.map_err(|error| Error::invalid(format!("the {reason:?} fallback mesh is invalid: {error}")))?;
-    for meaning in layout.meanings().filter(|it| matches!(it, Attribute::Custom(_))) {
+    for meaning in layout.attributes().filter(|it| matches!(it, Attribute::Custom(_))) {
         if layout.own_default(meaning).is_none() && mesh.attributes.iter().all(|(has, _)| *has != meaning) {
             mesh.set(meaning, vec![[0.0; 4]; mesh.vertex_count()]);
         }

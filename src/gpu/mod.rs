@@ -266,7 +266,7 @@ impl Batch {
 }
 
 /// Runs `create`, and turns the driver's refusal into an error that the host's handler never sees.
-fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> (T, BoxFuture<'static, Result<()>>) {
+pub(crate) fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> (T, BoxFuture<'static, Result<()>>) {
     // Scopes belong to a thread, so both are popped before anything is awaited.
     let [memory, validation] =
         [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Validation].map(|filter| device.push_error_scope(filter));

@@ -1,157 +1,228 @@
-//! What a job is given, and what it gives back.
+//! What a loader is given.
 
-use std::any::{Any, TypeId};
+use std::fmt;
+use std::future::poll_fn;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::task::{Poll, Waker};
 
-use super::Opened;
-use super::region::Region;
-use crate::assets::{Mesh, MeshSettings, Model, ModelSettings, Texture, TextureSettings, VertexLayout};
-use crate::budget::{Grant, HostMemory, Needs};
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+
+use super::purse::Purse;
+use super::{AssetType, Dependency, Environment, File, Request, file};
+use crate::assets::VertexLayout;
+use crate::budget::{Blob, Charge, Domain, Grant, Limits};
 use crate::error::{Error, Result};
+use crate::formats::text;
 use crate::identity::{EntryId, Handle, Key, Owner};
-use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
-use crate::residency::Progress;
-use crate::source::AnySource;
+use crate::platform::MaybeSync;
+use crate::source::Chunk;
 use crate::units::Bytes;
 
-/// What the device can take.
-#[derive(Clone, Debug)]
-pub(crate) struct Capabilities {
-    pub features: wgpu::Features,
-    pub limits: wgpu::Limits,
-    pub rules: crate::gpu::Rules,
-    /// The largest buffer that can have the usages of the vertex layout.
-    pub largest_arena: Bytes,
-}
+/// The first read of a file. It holds most headers, and in KTX2, where small levels come first, the tail as well.
+const HEAD_BYTES: u64 = 32 << 10;
 
-/// What all jobs share.
-pub(crate) struct Environment {
-    pub source: Box<dyn AnySource>,
-    pub memory: HostMemory,
-    pub capabilities: Capabilities,
-    pub layout: VertexLayout,
-    pub read_bytes: AtomicU64,
-}
-
-pub(crate) trait Report: Fn(Progress) + MaybeSync {}
-
-impl<F: Fn(Progress) + MaybeSync> Report for F {}
-
-/// The circumstances in which a payload is fetched.
-#[derive(Clone, Copy)]
-pub(crate) struct Fetch<'a> {
-    pub environment: &'a Environment,
-    /// Tells how far it has come.
-    pub report: &'a dyn Report,
-    /// It does not wait for memory, so a payload that is not in a file is there at the first poll.
-    pub urgent: bool,
-}
-
-impl<'a> Fetch<'a> {
-    pub fn new(environment: &'a Environment) -> Self {
-        Self { environment, report: &|_| {}, urgent: false }
-    }
-
-    pub(super) async fn admit(self, needs: Needs) -> Result<Grant> {
-        let memory = &self.environment.memory;
-        if self.urgent { memory.admit_now(needs) } else { memory.admit(needs).await }
-    }
-}
-
-pub(crate) trait Open: MaybeSync {
-    fn open(&self, context: Context) -> BoxFuture<'static, Result<Opened>>;
-}
-
-impl<F, Job> Open for F
-where
-    F: Fn(Context) -> Job + MaybeSync,
-    Job: Future<Output = Result<Opened>> + MaybeSend + 'static,
-{
-    fn open(&self, context: Context) -> BoxFuture<'static, Result<Opened>> {
-        Box::pin(self(context))
-    }
-}
-
-/// Settings of any type, as far as they tell two assets of one key apart.
-pub(crate) trait Variant: Any + Send + Sync {
-    fn same_as(&self, other: &dyn Variant) -> bool;
-}
-
-impl<T: Any + Send + Sync + PartialEq> Variant for T {
-    fn same_as(&self, other: &dyn Variant) -> bool {
-        (other as &dyn Any).downcast_ref() == Some(self)
-    }
-}
-
-/// Which asset is wanted, and how to open it if nobody has asked for it before.
-#[derive(Clone)]
-pub(crate) struct Request {
-    pub key: Key,
-    pub asset_type: TypeId,
-    pub variant: Arc<dyn Variant>,
-    /// For its handle.
-    pub fallback: u8,
-    /// `None` for an asset that the host makes.
-    pub opener: Option<Arc<dyn Open>>,
-}
-
-impl Request {
-    pub fn new<T: 'static>(key: Key, variant: impl Variant, opener: impl Open + 'static) -> Self {
-        Self { variant: Arc::new(variant), opener: Some(Arc::new(opener)), ..Self::made::<T>(key, 0) }
-    }
-
-    pub fn made<T: 'static>(key: Key, fallback: u8) -> Self {
-        Self { key, asset_type: TypeId::of::<T>(), variant: Arc::new(()), fallback, opener: None }
-    }
-
-    pub fn texture(key: Key, settings: TextureSettings) -> Self {
-        Self::texture_in(Region::of_key(&key), key, settings)
-    }
-
-    pub(super) fn texture_in(region: Result<Region>, key: Key, settings: TextureSettings) -> Self {
-        let (fallback, settings) = (settings.expectation().code(), settings.canonical());
-        let variant = settings.clone();
-        let open = move |context| {
-            let (region, settings) = (region.clone(), settings.clone());
-            async move { Ok(Opened::Texture(Arc::new(super::texture_file::open(&context, region?, settings).await?))) }
-        };
-        Self { fallback, ..Self::new::<Texture>(key, variant, open) }
-    }
-
-    /// Only a model can open a mesh, so this finds one that a model holds, or fails.
-    pub fn mesh(key: Key, settings: MeshSettings) -> Self {
-        Self::new::<Mesh>(key, settings, |_| async { Err(Error::unsupported("a mesh is loaded by loading its model")) })
-    }
-
-    pub fn model(key: Key, settings: ModelSettings) -> Self {
-        #[cfg(feature = "gltf")]
-        return Self::new::<Model>(key, settings.clone(), move |context| super::model::open(context, settings.clone()));
-        #[cfg(not(feature = "gltf"))]
-        return Self::new::<Model>(key, settings, |_| async { Err(crate::formats::sniff::feature_is_off("gltf")) });
-    }
-}
-
-/// The manager, as the job that opens an entry sees it.
+/// The manager, as the job that loads an entry sees it.
 pub(crate) trait Parent: MaybeSync {
-    /// Makes the entry hold another. `None` if the entry is gone.
+    /// Makes the entry hold another. `None` if the entry is gone, or would come to hold itself.
     fn depend(&self, request: Request, required: bool) -> Option<(Owner, EntryId)>;
+    /// Makes the entry hold GPU memory.
+    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId>;
+    fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>>;
     fn warn(&self, message: String);
 }
 
-pub(crate) struct Context {
-    pub key: Key,
+#[derive(Clone)]
+pub(crate) struct Job {
     pub environment: Arc<Environment>,
-    pub parent: Box<dyn Parent>,
+    pub parent: Arc<dyn Parent>,
 }
 
-impl Context {
-    /// Asks for an asset that this one holds. This one is not published before a `required` one has settled.
-    pub fn depend<T>(&self, request: Request, required: bool) -> Handle<T> {
+/// A [`Loader`](crate::Loader)'s way to its file, to memory, to other assets and to the device.
+pub struct LoadContext {
+    key: Key,
+    file: File,
+    /// The file is already the part that the key's label names.
+    is_located: bool,
+    job: Job,
+    purse: async_lock::Mutex<Purse>,
+    /// The last one that was read, and the length of its file.
+    head: Mutex<Option<(File, Arc<Blob>, u64)>>,
+}
+
+impl LoadContext {
+    pub(super) fn new(key: Key, file: Option<File>, job: Job) -> Self {
+        let (is_located, file) = (file.is_some(), file.unwrap_or_else(|| File::new(&key)));
+        Self { key, file, is_located, job, purse: Default::default(), head: Default::default() }
+    }
+
+    /// The asset's key. [`Key::sibling`] gives those of the files that it names.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// The asset's file.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// The part of that file which is asked for, unless it is the whole.
+    pub fn label(&self) -> Option<&str> {
+        self.key.label().filter(|_| !self.is_located)
+    }
+
+    /// The first 32 KiB of a file, and its length.
+    ///
+    /// # Errors
+    /// Here and in the other reads: if the file cannot be read, is too short, or has changed since its first read.
+    pub async fn head(&self, file: &File) -> Result<Chunk> {
+        if let Some((_, blob, len)) = self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)) {
+            return Ok(Chunk::new(blob.bytes.clone(), *len, 0));
+        }
+        let (memory, bytes) = (&self.environment().memory, Bytes::new(HEAD_BYTES));
+        let is_first = self.purse.lock().await.is_empty();
+        let charge = if is_first { memory.admit_small(bytes).await? } else { memory.charge(Domain::Encoded, bytes)? };
+        let chunk = self.heed(file.first(self.environment(), HEAD_BYTES).await?);
+        *self.head.lock() = Some((file.clone(), Blob::new(chunk.bytes.clone(), charge), chunk.file_len));
+        Ok(chunk)
+    }
+
+    /// The whole of the asset's file. Like all that is read, it is charged until the load ends.
+    pub async fn read(&self) -> Result<Vec<u8>> {
+        self.read_range(&self.file, 0..self.head(&self.file).await?.file_len).await
+    }
+
+    /// The same as text: UTF-8, or UTF-16, with or without a byte-order mark.
+    pub async fn read_text(&self) -> Result<String> {
+        let bytes = self.read().await?;
+        self.reserve(Domain::Scratch, Bytes::new(text::scratch_bytes(&bytes))).await?;
+        text::decode(bytes)
+    }
+
+    /// Some bytes of any file.
+    pub async fn read_range(&self, file: &File, range: Range<u64>) -> Result<Vec<u8>> {
+        self.reserve(Domain::Encoded, Bytes::new(range.end.saturating_sub(range.start))).await?;
+        let known = self
+            .head_of(file)
+            .and_then(|head| Some(head.bytes.get(range.start as usize..usize::try_from(range.end).ok()?)?.to_vec()));
+        match known {
+            Some(bytes) => Ok(bytes),
+            None => Ok(self.heed(file.read(self.environment(), range).await?).bytes),
+        }
+    }
+
+    /// Several ranges at once, with one read for those that are close together.
+    pub async fn read_ranges(&self, file: &File, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+        let reads = file::merged(ranges.iter().map(|range| range.start.min(range.end)..range.end));
+        let bytes =
+            try_join_all(reads.iter().map(|range| self.read_range(file, range.clone())).collect::<Vec<_>>()).await?;
+        self.reserve(Domain::Encoded, ranges.iter().map(|it| Bytes::new(it.end.saturating_sub(it.start))).sum())
+            .await?;
+        let places = ranges.iter().map(|range| file::find(&reads, &(range.start.min(range.end)..range.end)));
+        Ok(places.map(|(read, range)| bytes[read][range].to_vec()).collect())
+    }
+
+    fn heed(&self, mut chunk: Chunk) -> Chunk {
+        chunk.warning.take().into_iter().for_each(|warning| self.warn(warning));
+        chunk
+    }
+
+    /// Declares memory before it is taken.
+    ///
+    /// `Scratch` and `Encoded` memory is charged until the load ends, and any other for as long as the asset lives. For
+    /// `Textures` and `Geometry`, streamed detail gives way first.
+    ///
+    /// # Errors
+    /// If it cannot fit. Return that error: if other loads were in the way, this one is started again after them.
+    pub async fn reserve(&self, domain: Domain, bytes: Bytes) -> Result<()> {
+        if !domain.on_device() {
+            return self.purse.lock().await.reserve(self.environment(), domain, bytes).await;
+        }
+        self.purse.lock().await.stand_aside();
+        let room =
+            self.job.parent.ask_for_room(domain, bytes).ok_or_else(|| Error::invalid("it is no longer wanted"))?;
+        poll_fn(|context| self.job.parent.poll_room(room, context.waker())).await
+    }
+
+    /// Makes a file of bytes that were decoded here, for dependencies to read. They are charged while it lives.
+    ///
+    /// # Errors
+    /// If they do not fit in [`Domain::Decoded`].
+    pub fn file_in_memory(&self, bytes: Vec<u8>) -> Result<File> {
+        let charge = self.environment().memory.charge(Domain::Decoded, Bytes::of(&bytes))?;
+        Ok(File::memory(Blob::new(bytes, charge)))
+    }
+
+    /// Asks for an asset that this one holds, whole or streamed as this one is. The handle is null if the two would
+    /// hold each other.
+    pub fn depend<A: AssetType>(&self, dependency: impl Into<Dependency<A>>) -> Handle<A> {
+        let dependency = dependency.into();
+        let (required, request) = (dependency.required, Request::new(dependency));
         let fallback = request.fallback;
-        self.parent
+        self.job
+            .parent
             .depend(request, required)
-            .map(|(owner, entry)| Handle::new(owner, entry, fallback))
+            .map(|(owner, id)| Handle::new(owner, id, fallback))
             .unwrap_or_default()
+    }
+
+    /// Creates GPU objects. What wgpu objects to becomes the error, and never reaches the host's handler.
+    pub async fn create<T>(&self, create: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> T) -> Result<T> {
+        let Environment { device, queue, .. } = self.environment();
+        let (created, verdict) = crate::gpu::allocate(device, || create(device, queue));
+        verdict.await.map(|()| created)
+    }
+
+    /// Adds to the asset's [warnings](crate::Resources::warnings).
+    pub fn warn(&self, message: impl Into<String>) {
+        self.job.parent.warn(message.into());
+    }
+
+    /// What the device was opened with.
+    pub fn features(&self) -> wgpu::Features {
+        self.environment().capabilities.features
+    }
+
+    /// What a file may ask for.
+    pub fn limits(&self) -> &Limits {
+        &self.environment().limits
+    }
+
+    /// The layout that meshes are converted to.
+    pub fn vertex_layout(&self) -> &VertexLayout {
+        &self.environment().layout
+    }
+
+    pub(super) fn environment(&self) -> &Environment {
+        &self.job.environment
+    }
+
+    pub(super) fn job(&self) -> Job {
+        self.job.clone()
+    }
+
+    pub(super) fn head_of(&self, file: &File) -> Option<Arc<Blob>> {
+        self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)).map(|(_, blob, _)| blob.clone())
+    }
+
+    /// Fails with `error`, unless that came of a lack of memory which waiting may end.
+    pub(super) async fn start_again(&mut self, error: Error) -> Result<()> {
+        self.purse.get_mut().start_again(&self.job.environment, error).await
+    }
+
+    /// The charges that stay with the asset.
+    pub(super) fn kept(&self) -> Vec<Charge> {
+        self.purse.try_lock().map(|mut purse| purse.kept()).unwrap_or_default()
+    }
+
+    pub(super) fn take_grant(&mut self) -> Option<Grant> {
+        self.purse.get_mut().take_grant()
+    }
+}
+
+impl fmt::Debug for LoadContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LoadContext").field(&self.key).finish()
     }
 }

@@ -6,24 +6,18 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use wgpu::PrimitiveTopology;
 
-use super::{Environment, Fetch};
-use crate::assets::{HostMesh, MeshData, Residence, Surface};
-use crate::budget::{Cached, Domain, Grant, Held, Needs};
+use super::{Dependency, Environment, Fetch, Job, LoadContext};
+use crate::assets::{HostMesh, Mesh, MeshData, Residence, Surface, VertexLayout};
+use crate::budget::{Cached, Domain, Held, Needs};
 use crate::error::{Error, Result};
 use crate::formats::vertices::{self, Counts};
-use crate::platform::{BoxFuture, MaybeSync};
 use crate::residency::Progress;
 use crate::units::Bytes;
 
-pub(super) trait Build: MaybeSync {
-    /// A valid mesh with what the layout needs. The grant has decoded memory for packing it, and if `kept`, for itself.
-    fn build<'a>(&'a self, fetch: Fetch<'a>, kept: bool) -> BoxFuture<'a, Result<(MeshData, Grant)>>;
-}
-
+#[derive(Clone)]
 enum Origin {
-    File(Box<dyn Build>),
-    /// Until it has been uploaded.
-    Memory(Mutex<Option<Arc<HostMesh>>>),
+    Loader(Arc<Dependency<Mesh>>, Job),
+    Memory(Arc<HostMesh>),
 }
 
 /// A mesh whose size is known.
@@ -35,7 +29,8 @@ pub(crate) struct MeshSupply {
     pub surface: OnceLock<Surface>,
     /// Made by the first build, if the residence asks for it.
     pub host: OnceLock<Arc<HostMesh>>,
-    origin: Origin,
+    /// Until it has been uploaded.
+    origin: Mutex<Option<Origin>>,
     /// What was built only to learn the size, until the first fetch.
     built: Cached,
 }
@@ -49,22 +44,27 @@ impl MeshSupply {
         residence: Residence,
     ) -> Self {
         let (surface, host) = Default::default();
-        Self { counts, topology, residence, surface, host, origin, built: environment.memory.cached() }
+        Self {
+            counts,
+            topology,
+            residence,
+            surface,
+            host,
+            origin: Mutex::new(Some(origin)),
+            built: environment.memory.cached(),
+        }
     }
 
-    /// If `counts` are not exact, the mesh is built to learn them.
-    pub(super) async fn open(
-        environment: &Environment,
-        builder: Box<dyn Build>,
-        topology: PrimitiveTopology,
-        (counts, exact): (Counts, bool),
-        residence: Residence,
-    ) -> Result<Self> {
-        let mut supply = Self::of(environment, Origin::File(builder), counts, topology, residence);
-        if !exact {
-            let (packed, counts) = supply.build(Fetch::new(environment)).await?;
-            supply.built.put(&packed);
-            supply.counts = counts;
+    /// Unless its size was stated, the mesh is built to learn that.
+    pub(super) async fn open(request: Dependency<Mesh>, job: Job) -> Result<Self> {
+        let (environment, size, residence) = (&*job.environment, request.mesh_size, request.settings.residence);
+        let (counts, topology) = size.unwrap_or_default();
+        let mut supply =
+            Self::of(environment, Origin::Loader(Arc::new(request), job.clone()), counts, topology, residence);
+        if size.is_none() {
+            let built = supply.build(Fetch::new(environment)).await?;
+            supply.built.put(&built.packed);
+            (supply.counts, supply.topology) = (built.counts, built.topology);
         }
         supply.checked(environment)
     }
@@ -73,7 +73,7 @@ impl MeshSupply {
         let (counts, topology) = (Counts::completed(&data, &environment.layout), data.topology);
         let (residence, _charge) =
             (data.settings.residence, environment.memory.charge(Domain::Decoded, data.host_bytes())?);
-        let origin = Origin::Memory(Mutex::new(Some(Arc::new(HostMesh { data, _charge }))));
+        let origin = Origin::Memory(Arc::new(HostMesh { data, _charge }));
         Self::of(environment, origin, counts, topology, residence).checked(environment)
     }
 
@@ -92,58 +92,94 @@ impl MeshSupply {
             self.built.clear();
             return Ok(packed);
         }
-        match self.build(fetch).await? {
-            (packed, counts) if counts == self.counts || self.residence == Residence::Host => Ok(packed),
-            _ => Err(Error::invalid("it has another size than when it was opened")),
+        let built = self.build(fetch).await?;
+        if (built.counts, built.topology) != (self.counts, self.topology) && self.residence != Residence::Host {
+            return Err(Error::invalid("it has another size than when it was opened"));
         }
+        Ok(built.packed)
     }
 
-    /// Frees the data that the mesh was made from.
+    pub fn has_origin(&self) -> bool {
+        self.origin.lock().is_some()
+    }
+
+    /// Frees what the mesh was made from.
     pub fn uploaded(&self) {
-        if let Origin::Memory(mesh) = &self.origin {
-            mesh.lock().take();
-        }
+        let origin = self.origin.lock().take();
+        drop(origin);
+        self.built.clear();
     }
 
-    async fn build(&self, fetch: Fetch<'_>) -> Result<(Held, Counts)> {
-        let (layout, kept) = (&fetch.environment.layout, self.residence != Residence::Device);
-        let pack = |mesh: &MeshData| {
-            self.surface.get_or_init(|| mesh.surface());
-            let packed = if self.residence == Residence::Host { Vec::new() } else { vertices::pack(mesh, layout)? };
-            Ok::<_, Error>((packed, Counts::of(mesh)))
-        };
-        let (grant, (packed, counts)) = match &self.origin {
-            Origin::File(builder) => {
-                let (data, mut grant) = builder.build(fetch, kept).await?;
-                let packed = pack(&data)?;
+    async fn build(&self, fetch: Fetch<'_>) -> Result<Built> {
+        let (origin, layout) = (self.origin.lock().clone(), &fetch.environment.layout);
+        let kept = self.residence != Residence::Device;
+        let (grant, (packed, counts, topology)) = match origin {
+            Some(Origin::Loader(request, job)) => {
+                let mut context = request.context(job);
+                let data = loop {
+                    match self.load(&request, &context).await {
+                        Ok(data) => break data,
+                        Err(error) => context.start_again(error).await?,
+                    }
+                };
+                let mut grant = context.take_grant().expect("its memory was reserved");
+                let packed = self.pack(&data, layout)?;
                 if kept {
                     self.host
                         .get_or_init(|| Arc::new(HostMesh { _charge: grant.take_decoded(data.host_bytes()), data }));
                 }
                 (grant, packed)
             }
-            Origin::Memory(given) => {
-                let given =
-                    given.lock().clone().ok_or_else(|| Error::invalid("its data was freed when it was uploaded"))?;
-                let mut mesh = Cow::Borrowed(&given.data);
-                let flattens = self.residence != Residence::Host && vertices::lacks_normals(&mesh, layout);
-                let corners = mesh.indices.len() as u64;
-                let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (mesh.attributes.len() as u64 + 2));
-                let decoded = self.counts.bytes(layout).into_iter().map(Bytes::new).sum();
-                let scratch = if flattens { flat } else { Bytes::new(corners * 2) };
-                let grant = fetch.admit(Needs { decoded, scratch, ..Needs::default() }).await?;
+            Some(Origin::Memory(given)) => {
+                let grant = fetch.admit(self.needs(&given.data, layout)).await?;
                 (fetch.report)(Progress::Decoding);
-                mesh.validate()?;
-                if flattens {
-                    vertices::complete_normals(mesh.to_mut(), layout);
-                }
-                let packed = pack(&mesh)?;
+                let packed = self.pack(&given.data, layout)?;
                 if kept {
                     self.host.get_or_init(|| given.clone());
                 }
                 (grant, packed)
             }
+            None => return Err(Error::invalid("its data was freed when it was uploaded")),
         };
-        Ok((grant.keep_decoded(packed), counts))
+        Ok(Built { packed: grant.keep_decoded(packed), counts, topology })
     }
+
+    /// Runs the loader, and reserves what the rest takes.
+    async fn load(&self, request: &Dependency<Mesh>, context: &LoadContext) -> Result<MeshData> {
+        let data = request.load(context).await?;
+        let needs = self.needs(&data, context.vertex_layout());
+        let copy = if self.residence == Residence::Device { Bytes::ZERO } else { data.host_bytes() };
+        context.reserve(Domain::Decoded, needs.decoded + copy).await?;
+        context.reserve(Domain::Scratch, needs.scratch).await?;
+        Ok(data)
+    }
+
+    fn flattens(&self, mesh: &MeshData, layout: &VertexLayout) -> bool {
+        self.residence != Residence::Host && vertices::lacks_normals(mesh, layout)
+    }
+
+    fn needs(&self, mesh: &MeshData, layout: &VertexLayout) -> Needs {
+        let corners = mesh.indices.len() as u64;
+        let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (mesh.attributes.len() as u64 + 2));
+        let decoded = Counts::completed(mesh, layout).bytes(layout).into_iter().map(Bytes::new).sum();
+        let scratch = if self.flattens(mesh, layout) { flat } else { Bytes::new(corners * 2) };
+        Needs { decoded, scratch, ..Needs::default() }
+    }
+
+    fn pack(&self, mesh: &MeshData, layout: &VertexLayout) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
+        let mut mesh = Cow::Borrowed(mesh);
+        mesh.validate()?;
+        if self.flattens(&mesh, layout) {
+            vertices::flatten(mesh.to_mut());
+        }
+        self.surface.get_or_init(|| mesh.surface());
+        let packed = if self.residence == Residence::Host { Vec::new() } else { vertices::pack(&mesh, layout)? };
+        Ok((packed, Counts::of(&mesh), mesh.topology))
+    }
+}
+
+struct Built {
+    packed: Held,
+    counts: Counts,
+    topology: PrimitiveTopology,
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use futures_util::FutureExt as _;
 
 use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
-use crate::assets::{Model, Residence, VertexLayout};
-use crate::budget::Held;
+use crate::assets::{Residence, VertexLayout};
+use crate::budget::{Charge, Held};
 use crate::error::Result;
+use crate::platform::AnyValue;
 use crate::residency::{MeshShape, Shape};
 use crate::units::Bytes;
 
@@ -15,7 +16,14 @@ use crate::units::Bytes;
 pub(crate) enum Opened {
     Texture(Arc<TextureSupply>),
     Mesh(Arc<MeshSupply>),
-    Model(Model),
+    /// Until it is published.
+    Value(Option<Value>),
+}
+
+/// An asset that has no fallback.
+pub(crate) struct Value {
+    pub value: Box<dyn AnyValue>,
+    pub _charges: Vec<Charge>,
 }
 
 /// The floor of an entry, as the GPU takes it.
@@ -48,8 +56,8 @@ impl Opened {
     pub fn lacks_host_copy(&self) -> bool {
         match self {
             Self::Texture(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
-            Self::Mesh(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
-            Self::Model(_) => false,
+            Self::Mesh(supply) => supply.residence == Residence::Host && supply.has_origin(),
+            Self::Value(_) => false,
         }
     }
 
@@ -60,7 +68,7 @@ impl Opened {
                 Payload::Levels(supply.fetch(fetch, supply.shape.tail.get()..supply.info.mips).await?)
             }
             Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
-            Self::Model(_) => return Ok(None),
+            Self::Value(_) => return Ok(None),
         };
         if matches!(self.shape(&fetch.environment.layout), Shape::Plain) {
             self.uploaded();
@@ -80,7 +88,7 @@ impl Opened {
         match self {
             Self::Texture(supply) => supply.uploaded(),
             Self::Mesh(supply) => supply.uploaded(),
-            Self::Model(_) => {}
+            Self::Value(_) => {}
         }
     }
 }

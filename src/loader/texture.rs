@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
-use super::region::Region;
 use super::texture_data::{Decode, Stored};
-use super::{Environment, Fetch, TextureData};
+use super::{Environment, Fetch, File, TextureData, file};
 use crate::assets::{Residence, Texels, TextureInfo};
-use crate::budget::{Blob, Cached, Domain, Held, Needs};
+use crate::budget::{Blob, Cached, Charge, Domain, Held, Needs};
 use crate::error::{Error, Result};
 use crate::formats::recipe::Recipe;
 use crate::residency::{Progress, TextureShape};
@@ -32,14 +32,16 @@ pub(crate) struct TextureSupply {
     decoder: Option<Box<dyn Decode>>,
     scratch: Bytes,
     /// The start of the file, until the first fetch.
-    pub(super) head: Cached,
+    head: Cached,
     built: Cached,
+    /// For what the decoder holds.
+    _charges: Vec<Charge>,
 }
 
 enum Origin {
     /// Until it has been uploaded.
     Memory(Mutex<Option<Arc<Blob>>>),
-    File(Region, Vec<Range<u64>>),
+    File(File, Vec<Vec<Range<u64>>>),
     Nothing,
 }
 
@@ -58,12 +60,13 @@ impl LevelData {
 
 impl TextureSupply {
     pub fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
-        let (capabilities, residence) = (&environment.capabilities, data.settings.residence);
+        let settings = data.settings.clone().unwrap_or_default();
+        let (capabilities, residence) = (&environment.capabilities, settings.residence);
         let device = match residence {
             Residence::Host => (wgpu::Features::all(), &wgpu::Limits::unlimited()),
             _ => (capabilities.features, &capabilities.limits),
         };
-        let recipe = Recipe::new(data.checked_info()?, &data.settings, device, warn)?;
+        let recipe = Recipe::new(data.checked_info(&environment.limits)?, &settings, device, warn)?;
         let mut shape = capabilities.rules.shape(&recipe.info);
         let origin = match data.stored {
             Stored::Memory(texels) => {
@@ -71,7 +74,7 @@ impl TextureSupply {
                 let charge = environment.memory.charge(Domain::Decoded, Bytes::of(&texels))?;
                 Origin::Memory(Mutex::new(Some(Blob::new(texels, charge))))
             }
-            Stored::File(region, levels) => Origin::File(region, levels),
+            Stored::File(file, levels) => Origin::File(file, levels),
             Stored::Nothing => Origin::Nothing,
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
@@ -88,7 +91,14 @@ impl TextureSupply {
             scratch: data.scratch,
             head,
             built,
+            _charges: Vec::new(),
         })
+    }
+
+    /// Takes over what its loader has read and reserved.
+    pub(super) fn adopt(&mut self, head: Option<Arc<Blob>>, environment: &Environment, charges: Vec<Charge>) {
+        head.into_iter().for_each(|head| self.head.put(&environment.memory.hold(head)));
+        self._charges = charges;
     }
 
     pub async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
@@ -135,11 +145,29 @@ impl TextureSupply {
         Ok(LevelData { held, ranges: recipe.whole.packed_ranges(0, wanted) })
     }
 
-    /// The bytes of the file that hold `levels`, together and one by one.
-    fn locate(&self, levels: Levels) -> (Range<u64>, &[Range<u64>]) {
-        let Origin::File(_, all) = &self.origin else { return (0..0, &[]) };
-        let ranges = &all[levels.start as usize..levels.end as usize];
-        (ranges.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default(), ranges)
+    /// The pieces of `levels`, and the reads that cover them.
+    fn locate(&self, levels: Levels) -> (&[Vec<Range<u64>>], Vec<Range<u64>>) {
+        let Origin::File(_, all) = &self.origin else { return (&[], Vec::new()) };
+        let pieces = &all[levels.start as usize..levels.end as usize];
+        (pieces, file::merged(pieces.iter().flatten().cloned()))
+    }
+
+    async fn read(&self, fetch: Fetch<'_>, reads: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+        let Origin::File(file, _) = &self.origin else { return Ok(Vec::new()) };
+        let head = self.head.get();
+        self.head.clear();
+        let read = |range: &Range<u64>| {
+            let known = head.as_ref().filter(|head| range.end <= head.blob.bytes.len() as u64);
+            let (known, range) =
+                (known.map(|it| it.blob.bytes[range.start as usize..range.end as usize].to_vec()), range.clone());
+            async move {
+                match known {
+                    Some(bytes) => Ok(bytes),
+                    None => Ok(file.read(fetch.environment, range).await?.bytes),
+                }
+            }
+        };
+        try_join_all(reads.iter().map(read).collect::<Vec<_>>()).await
     }
 
     fn texels(&self) -> Result<Option<Arc<Blob>>> {
@@ -154,55 +182,54 @@ impl TextureSupply {
             return Ok(Some(LevelData { held: fetch.environment.memory.hold(texels), ranges }));
         }
         // What the host keeps counts as decoded, and so is not the bytes as they were read.
-        let (Origin::File(region, _), None, Residence::Device) = (&self.origin, &self.decoder, self.residence) else {
+        let (pieces, reads) = self.locate(levels.clone());
+        let is_whole = |(level, pieces): (u32, &Vec<Range<u64>>)| matches!(&pieces[..], [only] if only.end - only.start == self.recipe.stored.geometry(level).bytes());
+        if self.decoder.is_some()
+            || self.residence != Residence::Device
+            || reads.len() != 1
+            || !levels.zip(pieces).all(is_whole)
+        {
             return Ok(None);
-        };
-        let (mut span, ranges) = self.locate(levels);
-        let head = self.head.get().filter(|head| head.blob.bytes.len() as u64 >= span.end);
-        self.head.clear();
-        let held = if let Some(head) = head {
-            span.start = 0;
-            head
-        } else {
-            let grant = fetch.admit(Needs::encoded(Bytes::new(span.end - span.start))).await?;
-            grant.keep_encoded(region.read(fetch.environment, span.clone()).await?)
-        };
-        Ok(Some(LevelData { held, ranges: ranges.iter().map(|range| within(range, &span)).collect() }))
+        }
+        let grant = fetch.admit(Needs::encoded(total(&reads))).await?;
+        let held = grant.keep_encoded(self.read(fetch, &reads).await?.remove(0));
+        Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
     }
 
     /// Reads the stored `levels`, and follows the recipe.
     async fn decode(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Held> {
-        let (recipe, (span, ranges)) = (&self.recipe, self.locate(levels.clone()));
+        let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
         let share = recipe.stored.geometry(0).bytes() / recipe.stored.geometry(levels.start).bytes();
-        let for_decoder = self.decoder.as_ref().map_or(0, |_| self.scratch.get() / share + DECODER_BYTES);
-        let scratch = for_decoder + recipe.scratch_bytes(levels.clone());
-        let decoded = recipe.whole.packed_bytes(recipe.made_from(levels.clone()));
-        let [encoded, decoded, scratch] = [span.end - span.start, decoded, scratch].map(Bytes::new);
-        let grant = fetch.admit(Needs { encoded, decoded, scratch }).await?;
+        let for_decoder =
+            self.decoder.as_ref().map_or(0, |_| (self.scratch.get() / share).saturating_add(DECODER_BYTES));
+        let joined =
+            pieces.iter().filter(|pieces| pieces.len() > 1).map(|pieces| total(pieces)).max().unwrap_or_default();
+        let scratch = Bytes::new(for_decoder) + joined + Bytes::new(recipe.scratch_bytes(levels.clone()));
+        let decoded = Bytes::new(recipe.whole.packed_bytes(recipe.made_from(levels.clone())));
+        let grant = fetch.admit(Needs { encoded: total(&reads), decoded, scratch }).await?;
 
-        let head = self.head.get().and_then(|head| Some(head.blob.bytes.get(within(&span, &(0..0)))?.to_vec()));
-        self.head.clear();
-        let read = match (head, &self.origin) {
-            (None, Origin::File(region, _)) => region.read(fetch.environment, span.clone()).await?,
-            (head, _) => head.unwrap_or_default(),
-        };
+        let read = self.read(fetch, &reads).await?;
         (fetch.report)(Progress::Decoding);
         let texels = self.texels()?;
+        let piece = |range| {
+            let (at, range) = file::find(&reads, range);
+            &read[at][range]
+        };
         let made = recipe.make(levels.clone(), |level| {
-            let stored = match (&texels, ranges.get((level - levels.start) as usize)) {
-                (Some(texels), _) => &texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)],
-                (None, range) => range.map_or(&[][..], |range| &read[within(range, &span)]),
+            let stored = match (&texels, pieces.get((level - levels.start) as usize).map_or(&[][..], Vec::as_slice)) {
+                (Some(texels), _) => texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)].into(),
+                (None, [only]) => piece(only).into(),
+                (None, pieces) => Cow::Owned(pieces.iter().map(piece).collect::<Vec<_>>().concat()),
             };
             match &self.decoder {
-                Some(decoder) => decoder.decode(&recipe.stored, level, stored).map(Cow::Owned),
-                None => Ok(Cow::Borrowed(stored)),
+                Some(decoder) => decoder.decode(&recipe.stored, level, &stored).map(Cow::Owned),
+                None => Ok(stored),
             }
         })?;
         Ok(grant.keep_decoded(made))
     }
 }
 
-/// Where `range` of a file is among the bytes of `span`.
-fn within(range: &Range<u64>, span: &Range<u64>) -> Range<usize> {
-    (range.start - span.start) as usize..(range.end - span.start) as usize
+fn total(ranges: &[Range<u64>]) -> Bytes {
+    ranges.iter().map(|range| Bytes::new(range.end - range.start)).sum()
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use wgpu::{Extent3d, TextureFormat, TextureViewDimension};
 
-use super::region::Region;
+use super::File;
 use crate::assets::{Expectation, Role, Scalar, TextureInfo, TextureSettings};
+use crate::budget::Limits;
 use crate::error::{Error, Result};
 use crate::platform::MaybeSync;
 use crate::units::{Bytes, MipLevel};
@@ -25,13 +26,13 @@ impl<F: Fn(&TextureInfo, u32, &[u8]) -> Result<Vec<u8>> + MaybeSync> Decode for 
 pub(super) enum Stored {
     /// Whole levels, finest first.
     Memory(Vec<u8>),
-    /// The bytes of each level.
-    File(Region, Vec<Range<u64>>),
+    /// The pieces of each level.
+    File(File, Vec<Vec<Range<u64>>>),
     /// The decoder needs none.
     Nothing,
 }
 
-/// A texture that the host makes. [`Resources::create`](crate::Resources::create) takes it.
+/// A texture that the host makes for [`Resources::create`](crate::Resources::create), or that a loader has found.
 ///
 /// A level is the rows of each layer in turn, without padding. If something here makes no sense, the asset fails with
 /// the reason.
@@ -51,25 +52,15 @@ pub struct TextureData {
     pub(super) decoder: Option<Box<dyn Decode>>,
     /// What the decoder needs for itself, for level 0.
     pub(super) scratch: Bytes,
-    pub(super) settings: TextureSettings,
+    /// A loader may leave them to the request.
+    pub(super) settings: Option<TextureSettings>,
 }
 
 impl TextureData {
-    pub(super) fn of(info: TextureInfo, stored: Stored) -> Self {
-        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: TextureSettings::default() }
-    }
-
-    pub(super) fn decoder(
-        self,
-        scratch: Bytes,
-        decode: impl Fn(&TextureInfo, u32, &[u8]) -> Result<Vec<u8>> + MaybeSync + 'static,
-    ) -> Self {
-        Self { decoder: Some(Box::new(decode)), scratch, ..self }
-    }
-
     fn flat(format: TextureFormat, [width, height]: [u32; 2], stored: Stored) -> Self {
         let size = Extent3d { width, height, depth_or_array_layers: 1 };
-        Self::of(TextureInfo::new(format, TextureViewDimension::D2, size, 0), stored)
+        let info = TextureInfo::new(format, TextureViewDimension::D2, size, 0);
+        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: None }
     }
 
     /// A texture from memory, which is resident whole. `texels` is level 0, or several levels, finest first. They are
@@ -87,10 +78,27 @@ impl TextureData {
         + MaybeSync
         + 'static,
     ) -> Self {
-        Self::flat(format, size, Stored::Nothing).decoder(Bytes::ZERO, move |info, level, _| {
-            let failed = |error| Error::invalid(format!("its producer failed at level {level}: {error}"));
-            produce(MipLevel::new(level), info.level_size(level)).map_err(failed)
+        Self::flat(format, size, Stored::Nothing).decoder(Bytes::ZERO, move |level, size, _| {
+            produce(level, size)
+                .map_err(|error| Error::invalid(format!("its producer failed at level {level}: {error}")))
         })
+    }
+
+    /// A texture that streams from a file. For each level, finest first, `levels` has the ranges that make it up.
+    pub fn in_file(format: TextureFormat, size: [u32; 2], file: File, levels: Vec<Vec<Range<u64>>>) -> Self {
+        Self::flat(format, size, Stored::File(file, levels))
+    }
+
+    /// Turns the bytes of a level in the file into its texels, on a worker. `scratch` is what `decode` takes besides
+    /// its result, for level 0.
+    pub fn decoder(
+        self,
+        scratch: Bytes,
+        decode: impl Fn(MipLevel, Extent3d, &[u8]) -> Result<Vec<u8>> + MaybeSync + 'static,
+    ) -> Self {
+        let decode =
+            move |info: &TextureInfo, level, bytes: &[u8]| decode(MipLevel::new(level), info.level_size(level), bytes);
+        Self { decoder: Some(Box::new(decode)), scratch, ..self }
     }
 
     /// Makes it an array, a cube or a volume, of `count` layers, faces or slices.
@@ -108,34 +116,34 @@ impl TextureData {
 
     /// Sets its role, its usages and the rest, as for a file.
     pub fn settings(mut self, settings: impl Into<TextureSettings>) -> Self {
-        self.settings = settings.into();
+        self.settings = Some(settings.into());
         self
     }
 
+    pub(super) fn file(&self) -> Option<&File> {
+        if let Stored::File(file, _) = &self.stored { Some(file) } else { None }
+    }
+
     pub(crate) fn expectation(&self) -> Expectation {
+        let settings = self.settings.clone().unwrap_or_default();
         use TextureViewDimension::{Cube, D2Array, D3};
         let shaped = [Role::Cube, Role::Array, Role::Volume].into_iter().zip([Cube, D2Array, D3]);
-        let shaped = shaped.filter(|&(_, it)| it == self.info.dimension && self.settings.role == Role::Any);
+        let shaped = shaped.filter(|&(_, it)| it == self.info.dimension && settings.role == Role::Any);
         Expectation {
-            role: shaped.map(|(role, _)| role).next().unwrap_or(self.settings.role),
-            scalar: self.settings.scalar().unwrap_or(Scalar::of_format(self.info.format)),
+            role: shaped.map(|(role, _)| role).next().unwrap_or(settings.role),
+            scalar: settings.scalar().unwrap_or(Scalar::of_format(self.info.format)),
         }
     }
 
     /// The shape with its number of levels, if it is one that a texture can have.
-    pub(super) fn checked_info(&self) -> Result<TextureInfo> {
+    pub(super) fn checked_info(&self, limits: &Limits) -> Result<TextureInfo> {
         use TextureViewDimension as D;
         let mut info = self.info;
         let (format, Extent3d { width, height, depth_or_array_layers: third }) = (info.format, info.size);
         if !format.has_color_aspect() || format.block_copy_size(None).is_none() {
             return Err(Error::unsupported(format!("{format:?} is no colour format")));
         }
-        let longest = 1 << MipLevel::COARSEST.get();
-        if [width, height, third].iter().any(|side| !(1..=longest).contains(side)) {
-            return Err(Error::invalid(format!(
-                "it is {width}x{height}x{third}, and each side must be 1 to {longest}"
-            )));
-        }
+        limits.check_size(info.size)?;
         let is_possible = match info.dimension {
             D::D1 => false,
             D::D2 => third == 1,
@@ -155,6 +163,12 @@ impl TextureData {
                     "{len} bytes are not whole levels of {width}x{height} {format:?}: the first takes {first}"
                 ))
             })?;
+        }
+        if let Stored::File(_, levels) = &self.stored {
+            if levels.is_empty() || levels.iter().flatten().any(|range| range.start > range.end) {
+                return Err(Error::invalid("it has no levels, or one that ends before it starts"));
+            }
+            info.mips = u32::try_from(levels.len()).unwrap_or(u32::MAX);
         }
         if info.mips > most {
             return Err(Error::invalid(format!("a texture of {width}x{height} cannot have {} levels", info.mips)));

@@ -225,7 +225,8 @@ impl Residency {
     fn admit(&mut self, id: EntryId, claims: &mut Claims) -> Admission {
         let Some(entry) = self.entries.get(id) else { return Admission::Done };
         let Some((domain, bytes)) = missing_floor(entry) else { return Admission::Done };
-        let sizes_known = self.all_open_through(entry.ticket);
+        // A loader may be waiting for a room, and is not open until it has the answer.
+        let sizes_known = self.all_open_through(entry.ticket) || matches!(entry.body, Body::Room(_));
         let needed = match &entry.body {
             Body::Mesh(mesh) => match self.admit_mesh(id, mesh.shape, sizes_known, claims) {
                 Ok(admission) => return admission,

@@ -16,8 +16,9 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
         let bounds: &mut Option<Bounds> = if is_real { &mut real } else { &mut stand_ins };
         *bounds = Some(bounds.map_or(instance.bounds, |bounds| bounds.union(instance.bounds)));
 
-        let material = &model.materials[instance.material];
-        let shown = material.textures().into_iter().take(if material.unlit { 1 } else { usize::MAX });
+        let material = &model.parts.materials[instance.material];
+        let extra = material.extensions.iter().flat_map(|extension| &extension.textures).map(|(_, used)| used);
+        let shown = material.textures().into_iter().chain(extra).take(if material.unlit { 1 } else { usize::MAX });
         let textures: Vec<_> = shown
             .filter_map(|used| Some((used.texture.entry_of(contents.owner)?, density_log2(surface, used))))
             .collect();

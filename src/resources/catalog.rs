@@ -7,6 +7,7 @@ use std::sync::Weak;
 use slotmap::SecondaryMap;
 
 use super::Receipt;
+use crate::assets::{Sampler, TextureSettings};
 use crate::identity::{EntryId, Key};
 use crate::loader::{Opened, Request, Task};
 
@@ -23,10 +24,20 @@ pub(super) struct Record {
 }
 
 impl Record {
+    pub fn sampler(&self) -> Option<Sampler> {
+        match &self.opened {
+            Some(Opened::Texture(supply)) => Some(supply.info.sampler),
+            _ => self.request.settings::<TextureSettings>().map(|settings| settings.sampler),
+        }
+    }
+
     pub fn warn(&mut self, message: &str) {
         let message = format!("{}: {message}", self.request.key);
-        tracing::warn!("{message}");
-        self.warnings.push(message);
+        // A loader may run more than once.
+        if !self.warnings.contains(&message) {
+            tracing::warn!("{message}");
+            self.warnings.push(message);
+        }
     }
 }
 
@@ -49,8 +60,8 @@ impl Catalog {
 
     /// That, or else the entry of an earlier request for the same asset.
     pub fn find(&self, request: &Request) -> Option<EntryId> {
-        let is_same = |other: &Request| other.opener.is_some() && other.variant.same_as(&*request.variant);
-        self.find_made(request).or_else(|| Some(self.namesakes(request).find(|(_, it)| is_same(&it.request))?.0))
+        self.find_made(request)
+            .or_else(|| Some(self.namesakes(request).find(|(_, it)| it.request.agrees_with(request))?.0))
     }
 
     /// Adds a record that requests can find.

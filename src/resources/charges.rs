@@ -3,11 +3,13 @@
 use std::fmt;
 
 use super::bell::News;
+use super::engine::Engine;
 use super::mailbox::Message;
 use super::{Receipt, Resources};
-use crate::budget::Domain;
+use crate::budget::{self, Domain};
+use crate::error::Result;
 use crate::gpu::Foreign;
-use crate::identity::{Handle, Key};
+use crate::identity::{EntryId, Handle, Key};
 use crate::loader::Request;
 use crate::residency::{Event, Interest, Shape};
 use crate::units::Bytes;
@@ -42,6 +44,29 @@ impl fmt::Debug for Charge {
     }
 }
 
+impl Engine {
+    /// An entry for some memory, which the caller must hold at once. `at_once` is the answer in a host domain.
+    pub(super) fn open_room(
+        &mut self,
+        key: Key,
+        domain: Domain,
+        bytes: Bytes,
+        at_once: Result<Option<budget::Charge>>,
+    ) -> EntryId {
+        let id = self.residency.create(key.clone(), None);
+        self.catalog.insert_unlisted(id, Request::made::<Charge>(key, 0));
+        self.residency.start_open(id);
+        self.residency
+            .handle(Event::Opened(id, at_once.as_ref().map(|_| Shape::Room(domain, bytes)).map_err(Clone::clone)));
+        match at_once {
+            Ok(Some(charge)) => self.residency.grant(id, charge),
+            Ok(None) => drop(self.residency.admit_now(id)),
+            Err(_) => {}
+        }
+        id
+    }
+}
+
 impl Resources {
     /// Asks for memory for the host's own use. `name` is for errors.
     ///
@@ -52,17 +77,8 @@ impl Resources {
         let (shared, key) = (&self.shared, Key::file(name));
         let at_once = (!domain.on_device()).then(|| shared.environment.memory.charge(domain, bytes)).transpose();
         let mut engine = shared.engine.lock();
-        let id = engine.residency.create(key.clone(), None);
-        engine.catalog.insert_unlisted(id, Request::made::<Charge>(key, 0));
-        let residency = &mut engine.residency;
-        residency.hold(id, Interest::Streamed);
-        residency.start_open(id);
-        residency.handle(Event::Opened(id, at_once.as_ref().map(|_| Shape::Room(domain, bytes)).map_err(Clone::clone)));
-        match at_once {
-            Ok(Some(charge)) => residency.grant(id, charge),
-            Ok(None) => drop(residency.admit_now(id)),
-            Err(_) => {}
-        }
+        let id = engine.open_room(key, domain, bytes, at_once);
+        engine.residency.hold(id, Interest::Streamed);
         drop(engine);
         shared.mailbox.bell.ring(News::Work);
         let _receipt = shared.mailbox.receipt(Message::Released(id, Interest::Streamed));

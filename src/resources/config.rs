@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::bell::Wake;
 use crate::assets::{MeshData, Role, VertexLayout};
-use crate::budget::Budget;
+use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
+use crate::loader::{Loader, Loaders};
 use crate::units::Bytes;
 
 pub(super) type Clock = Arc<dyn Fn() -> Duration + Send + Sync>;
@@ -16,6 +17,8 @@ pub(super) type Clock = Arc<dyn Fn() -> Duration + Send + Sync>;
 pub struct Config {
     pub(super) budget: Budget,
     pub(super) layout: VertexLayout,
+    pub(super) limits: Limits,
+    pub(super) loaders: Loaders,
     pub(super) workers: usize,
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
@@ -34,6 +37,8 @@ impl Config {
         Self {
             budget,
             layout: VertexLayout::default(),
+            limits: Limits::default(),
+            loaders: Loaders::default(),
             workers: if cfg!(target_family = "wasm") { 0 } else { (cores - 1).clamp(2, 8) },
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
@@ -49,6 +54,18 @@ impl Config {
     /// The layout that every mesh is converted to.
     pub fn vertex_layout(mut self, layout: VertexLayout) -> Self {
         self.layout = layout;
+        self
+    }
+
+    /// The most that one file may ask for.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Adds a loader. For the files that it accepts, it replaces the type's own and those that were added before.
+    pub fn loader(mut self, loader: impl Loader) -> Self {
+        self.loaders.add(loader);
         self
     }
 

@@ -1,8 +1,9 @@
 //! One step: tells the decisions what has happened, and carries out what they decide.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
@@ -34,13 +35,15 @@ pub(super) struct Engine {
     staged: Vec<(VersionId, ChunkId, Outcome)>,
     /// The newest content for entries whose last update is still on its way. The end of that moves it on.
     pub updates: BTreeMap<EntryId, Made>,
+    /// The loaders that wait for each room to be granted or refused.
+    pub room_waiters: SecondaryMap<EntryId, Waker>,
     commands: Vec<Command>,
 }
 
 impl Engine {
     pub fn new(residency: Residency, gpu: Gpu, publisher: Publisher, inbox: Receiver<Message>) -> Self {
-        let (catalog, fills, staged, updates, commands) = Default::default();
-        Self { residency, catalog, gpu, publisher, inbox, fills, staged, updates, commands }
+        let (catalog, fills, staged, updates, room_waiters, commands) = Default::default();
+        Self { residency, catalog, gpu, publisher, inbox, fills, staged, updates, room_waiters, commands }
     }
 
     /// The entry for a request, which the caller must hold at once.
@@ -168,7 +171,8 @@ impl Engine {
                     meshes_moved = true;
                 }
                 Command::Grant(id, version) => {
-                    tracing::debug!(key = %self.catalog[id].request.key, ?version, "granted")
+                    tracing::debug!(key = %self.catalog[id].request.key, ?version, "granted");
+                    self.room_waiters.remove(id).into_iter().for_each(Waker::wake);
                 }
                 Command::Supersede { entry, successor } => self.catalog.trade([entry, successor]),
                 Command::Publish(id, version) => {
@@ -180,6 +184,7 @@ impl Engine {
                 }
                 Command::Assemble(id) => self.assemble(id),
                 Command::Substitute { entry, failed } => {
+                    self.room_waiters.remove(entry).into_iter().for_each(Waker::wake);
                     self.publish(entry, Some(if failed { Published::Failed } else { Published::Loading }));
                 }
                 Command::Remove(id) => {
@@ -229,11 +234,12 @@ impl Engine {
                 let host = supply.host.get().cloned().zip(supply.surface.get().copied());
                 host.map(|host| Published::HostMesh(Arc::new(host)))
             }
-            Some(Opened::Model(model)) => {
-                let mut model = std::mem::take(model);
-                self.residency.set_parts(id, super::assembly::assemble(&mut model, &self.publisher.contents));
-                Some(Published::Value(Arc::new(model)))
-            }
+            Some(Opened::Value(value)) => value.take().map(|mut held| {
+                if let Some(model) = (&mut *held.value as &mut dyn Any).downcast_mut() {
+                    self.residency.set_parts(id, super::assembly::assemble(model, &self.publisher.contents));
+                }
+                Published::Value(Arc::new(held))
+            }),
             None => None,
         };
         self.publish(id, value);

@@ -1,6 +1,7 @@
 //! Starts the jobs that open and fill entries.
 
 use std::sync::{Arc, Weak};
+use std::task::{Poll, Waker};
 
 use tracing::Instrument as _;
 
@@ -8,12 +9,13 @@ use super::Receipt;
 use super::engine::Engine;
 use super::mailbox::Message;
 use super::shared::Shared;
-use crate::error::Result;
+use crate::budget::Domain;
+use crate::error::{Error, Result};
 use crate::gpu::{GpuTexture, Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Key, Owner};
-use crate::loader::{Context, Executor, Fetch, LevelData, MeshSupply, Opened, Parent, Request, Task, TextureSupply};
-use crate::residency::{Contents, Event, Outcome, Progress, VersionId};
-use crate::units::{Levels, MipLevel};
+use crate::loader::{Executor, Fetch, Job, LevelData, MeshSupply, Opened, Parent, Request, Task, TextureSupply};
+use crate::residency::{Contents, Event, Outcome, Progress, State, VersionId};
+use crate::units::{Bytes, Levels, MipLevel};
 
 pub(super) struct Fill {
     pub entry: EntryId,
@@ -43,8 +45,40 @@ impl Parent for Opening {
         let mut engine = shared.engine.lock();
         engine.catalog.get_mut(self.entry)?;
         let child = engine.request(request, Some(self.entry));
+        if engine.residency.family(child).contains(&self.entry) {
+            let message =
+                format!("it and {} would hold each other, so it gets a null handle", engine.catalog[child].request.key);
+            engine.catalog[self.entry].warn(&message);
+            return None;
+        }
         engine.residency.depend(self.entry, child, required);
         Some((shared.owner, child))
+    }
+
+    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId> {
+        let shared = self.shared.upgrade()?;
+        let mut engine = shared.engine.lock();
+        let key = engine.catalog.get_mut(self.entry)?.request.key.clone();
+        let room = engine.open_room(key, domain, bytes, Ok(None));
+        engine.residency.depend(self.entry, room, true);
+        drop(engine);
+        shared.mailbox.bell.ring(super::bell::News::Work);
+        Some(room)
+    }
+
+    fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>> {
+        let gone = || Poll::Ready(Err(Error::invalid("it is no longer wanted")));
+        let Some(shared) = self.shared.upgrade() else { return gone() };
+        let mut engine = shared.engine.lock();
+        match engine.residency.state(room) {
+            Some(State::Ready) => Poll::Ready(Ok(())),
+            Some(State::Failed(error)) => Poll::Ready(Err(error)),
+            Some(State::Loading) => {
+                engine.room_waiters.insert(room, waker.clone());
+                Poll::Pending
+            }
+            None => gone(),
+        }
     }
 
     fn warn(&self, message: String) {
@@ -99,11 +133,11 @@ impl Work {
 impl Engine {
     pub(super) fn start_open(&mut self, shared: &Arc<Shared>, entry: EntryId) {
         let record = &mut self.catalog[entry];
-        let opener = record.request.opener.clone().expect("what the host makes is opened at once");
+        let opener = record.request.opener.take().expect("what the host makes is opened at once");
         let (key, mailbox) = (record.request.key.clone(), shared.mailbox.clone());
         let span = tracing::debug_span!("open", %key);
-        let parent = Box::new(Opening { shared: Arc::downgrade(shared), entry });
-        let context = Context { key, environment: shared.environment.clone(), parent };
+        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry });
+        let context = Job { environment: shared.environment.clone(), parent };
         let job = async move { mailbox.post(Message::Opened(entry, Executor::guard(opener.open(context)).await)) };
         record.job = Some(shared.executor.spawn(job.instrument(span)));
     }

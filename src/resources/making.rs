@@ -8,12 +8,12 @@ use super::engine::Engine;
 use super::jobs::create_texture;
 use super::mailbox::Message;
 use super::shared::Shared;
-use super::{Asset, AssetType, Resources};
+use super::{Asset, Resources};
 use crate::assets::{Mesh, MeshData, Texture};
 use crate::budget::{Charge, Domain};
 use crate::error::{ErrorKind, Result};
 use crate::identity::{EntryId, Handle, Key};
-use crate::loader::{Environment, MeshSupply, Opened, Payload, Request, TextureData, TextureSupply};
+use crate::loader::{AssetType, Environment, MeshSupply, Opened, Payload, Request, TextureData, TextureSupply};
 use crate::residency::{Contents, Event, Interest, Outcome};
 
 /// What [`Resources::create`] takes: a [`TextureData`] or a [`MeshData`].
@@ -183,7 +183,7 @@ impl Engine {
             self.updates.remove(&id);
             let successor = self.residency.revise(id);
             self.execute(shared);
-            self.catalog.insert_unlisted(successor, self.catalog[id].request.clone());
+            self.catalog.insert_unlisted(successor, Request::made::<()>(self.catalog[id].request.key.clone(), 0));
             self.catalog[successor].is_successor = true;
             self.open_made(shared, successor, made);
         }

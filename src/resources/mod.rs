@@ -14,7 +14,6 @@ mod mailbox;
 mod making;
 mod publisher;
 mod shared;
-mod types;
 #[cfg(not(target_family = "wasm"))]
 mod waits;
 
@@ -29,7 +28,6 @@ pub use config::Config;
 pub use holds::{Asset, Placement};
 pub(crate) use mailbox::Receipt;
 pub use making::Content;
-pub use types::AssetType;
 
 use self::bell::News;
 use self::engine::Engine;
@@ -40,7 +38,7 @@ use crate::budget::{Budget, Usage};
 use crate::error::{Error, Result};
 use crate::frame::Frame;
 use crate::identity::{EntryId, Handle, Key};
-use crate::loader::Request;
+use crate::loader::{AssetType, Dependency, Request};
 use crate::residency::{Coverage, Demand, Interest, State, View};
 use crate::source::Source;
 use crate::units::{Bytes, MipLevel};
@@ -95,12 +93,12 @@ impl Resources {
 
     /// As [`load`](Self::load), with settings such as a texture's [`Role`](crate::Role).
     pub fn load_with<T: AssetType>(&self, key: impl Into<Key>, settings: impl Into<T::Settings>) -> Asset<T> {
-        self.hold(T::request(key.into(), settings.into()).0, Interest::Whole)
+        self.hold(Request::new(Dependency::<T>::new(key).settings(settings)), Interest::Whole)
     }
 
     /// As [`stream`](Self::stream), with settings.
     pub fn stream_with<T: AssetType>(&self, key: impl Into<Key>, settings: impl Into<T::Settings>) -> Asset<T> {
-        self.hold(T::request(key.into(), settings.into()).0, Interest::Streamed)
+        self.hold(Request::new(Dependency::<T>::new(key).settings(settings)), Interest::Streamed)
     }
 
     fn hold<T>(&self, request: Request, interest: Interest) -> Asset<T> {

@@ -70,7 +70,17 @@ impl Shared {
         let nudge = move || bell.ring(News::Work);
         let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
         let memory = HostMemory::new(ledger.clone(), config.workers, config.decoded_cache);
-        let environment = Environment { source, memory, capabilities, layout: config.layout, read_bytes: 0.into() };
+        let environment = Environment {
+            source,
+            memory,
+            capabilities,
+            layout: config.layout,
+            limits: config.limits,
+            loaders: config.loaders,
+            device: device.clone(),
+            queue: queue.clone(),
+            read_bytes: 0.into(),
+        };
         let started = web_time::Instant::now();
         let shared = Self {
             owner,

@@ -4,12 +4,17 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization as _;
+
 use super::{Chunk, Source};
 use crate::identity::Key;
 
 /// The files under a folder.
 ///
 /// Nothing outside the folder is read, whether it is named by `..`, by an absolute path or through a symbolic link.
+///
+/// A name that differs from the one on disk only in letter case, Unicode normal form or percent escapes is found, with
+/// a warning, if only one file matches.
 #[derive(Clone, Debug)]
 pub struct Dir {
     root: PathBuf,
@@ -30,22 +35,50 @@ impl Dir {
         self
     }
 
-    fn locate(&self, key: &Key) -> io::Result<PathBuf> {
-        let path = self.root.join(key.path());
+    fn outside(&self) -> io::Error {
+        io::Error::new(io::ErrorKind::PermissionDenied, format!("it is outside {}", self.root.display()))
+    }
+
+    fn locate(&self, relative: &Path) -> io::Result<PathBuf> {
+        let path = self.root.join(relative);
         if !self.confined {
             return Ok(path);
         }
-        let outside =
-            || io::Error::new(io::ErrorKind::PermissionDenied, format!("it is outside {}", self.root.display()));
-        if !Path::new(key.path()).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(outside());
+        if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(self.outside());
         }
         let real = fs::canonicalize(path)?;
-        if real.starts_with(fs::canonicalize(&self.root)?) { Ok(real) } else { Err(outside()) }
+        if real.starts_with(fs::canonicalize(&self.root)?) { Ok(real) } else { Err(self.outside()) }
     }
 
-    fn read_now(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
-        let path = self.locate(key)?;
+    /// The one path that is spelled nearly like `relative`.
+    fn look_alike(&self, relative: &Path) -> io::Result<PathBuf> {
+        let mut paths = vec![PathBuf::new()];
+        for part in relative.components() {
+            let Component::Normal(name) = part else {
+                paths.iter_mut().for_each(|path| path.push(part));
+                continue;
+            };
+            let (folders, wanted) = (std::mem::take(&mut paths), folded(name));
+            for folder in folders {
+                let entries = self.locate(&folder).and_then(fs::read_dir).into_iter().flatten().flatten();
+                paths.extend(
+                    entries.map(|it| it.file_name()).filter(|it| folded(it) == wanted).map(|it| folder.join(it)),
+                );
+            }
+            // Links can make any number of spellings.
+            paths.truncate(16);
+        }
+        paths.sort();
+        match &paths[..] {
+            [] => Err(io::ErrorKind::NotFound.into()),
+            [only] => Ok(only.clone()),
+            [a, b, ..] => Err(io::Error::other(format!("it could be {} or {}", a.display(), b.display()))),
+        }
+    }
+
+    fn read_now(&self, relative: &Path, range: Range<u64>) -> io::Result<Chunk> {
+        let path = self.locate(relative)?;
         // Checked before opening, since opening a named pipe waits for a writer.
         match fs::metadata(&path)? {
             kind if kind.is_dir() => return Err(io::Error::other("it is a folder")),
@@ -66,6 +99,11 @@ impl Dir {
     }
 }
 
+fn folded(name: &std::ffi::OsStr) -> String {
+    let name = name.to_string_lossy();
+    percent_encoding::percent_decode_str(&name).decode_utf8_lossy().to_lowercase().nfc().collect()
+}
+
 fn revision(metadata: &Metadata) -> u64 {
     let mut hasher = DefaultHasher::new();
     (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
@@ -76,7 +114,15 @@ fn revision(metadata: &Metadata) -> u64 {
 
 impl Source for Dir {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
-        self.read_now(key, range).map_err(|error| match error.kind() {
+        let read = self.read_now(key.path().as_ref(), range.clone()).or_else(|error| {
+            if error.kind() != io::ErrorKind::NotFound {
+                return Err(error);
+            }
+            let found = self.look_alike(key.path().as_ref())?;
+            let warning = format!("there is no {}, so {} is read in its place", key.path(), found.display());
+            Ok(self.read_now(&found, range)?.with_warning(warning))
+        });
+        read.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => io::Error::new(error.kind(), format!("no such file in {}", self.root.display())),
             _ => error,
         })

@@ -48,13 +48,21 @@ pub struct Chunk {
     pub(crate) bytes: Vec<u8>,
     pub(crate) file_len: u64,
     pub(crate) revision: u64,
+    pub(crate) warning: Option<String>,
 }
 
 impl Chunk {
     /// `bytes` of a file that is `file_len` long. `revision` is any number that changes when the file's content
     /// does: bytes of two revisions are never combined.
     pub fn new(bytes: Vec<u8>, file_len: u64, revision: u64) -> Self {
-        Self { bytes, file_len, revision }
+        Self { bytes, file_len, revision, warning: None }
+    }
+
+    /// Says what was odd about finding the file. It joins the warnings of the asset that opens it.
+    #[must_use]
+    pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
+        self.warning = Some(warning.into());
+        self
     }
 
     /// What was read.

@@ -67,3 +67,11 @@ fn tiles_comes_to_rest_sharp_after_each_input() {
     let row: Vec<_> = (0..640).map(|x| picture.get_pixel(x, 100).0).collect();
     assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 250) == (x % 32 == 0)), "{row:?}");
 }
+
+#[test]
+fn custom_loader_loads_its_level_and_stays_short() {
+    let program = Path::new(env!("CARGO_BIN_EXE_resident")).with_file_name("examples").join("custom_loader");
+    let output = Command::new(program).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "7 draws at x = 0\n7 draws at x = 25\n");
+    assert!(include_str!("../../examples/custom_loader.rs").lines().count() < 60);
+}

@@ -203,11 +203,15 @@ fn content_that_makes_no_sense_fails_with_the_reason() {
                     TextureData::new(Rgba8Unorm, [2, 2], [0; 17]),
                     "17 bytes are not whole levels of 2x2 Rgba8Unorm: the first takes 16",
                 ),
-                (TextureData::new(Rgba8Unorm, [0, 2], []), "it is 0x2x1"),
+                (TextureData::new(Rgba8Unorm, [0, 2], []), "it is 0x2x1, and so empty"),
                 (TextureData::new(Depth32Float, [1, 1], [0; 4]), "Depth32Float is no colour format"),
                 (
-                    TextureData::new(wgpu::TextureFormat::Etc2Rgb8Unorm, [4, 4], [0; 8]),
-                    "the device lacks Etc2Rgb8Unorm",
+                    TextureData::new(
+                        wgpu::TextureFormat::Astc { block: wgpu::AstcBlock::B4x4, channel: wgpu::AstcChannel::Hdr },
+                        [4, 4],
+                        [0; 16],
+                    ),
+                    "the device lacks Astc",
                 ),
                 (
                     TextureData::new(Bc7RgbaUnorm, [4, 4], [0; 32]).layers(TextureViewDimension::Cube, 2),

@@ -8,6 +8,10 @@ const LAYERS: &[(&[&str], &[&str])] = &[
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
     (&["residency"], &["wgpu", "std::fs", "std::io", "std::thread", "Instant", "SystemTime", "crate::source"]),
     (&["gpu", "loader"], &["Residency", "Demand", "Coverage"]),
+    (
+        &["loaders"],
+        &["crate::gpu", "crate::residency", "Environment", "Opened", "Request", "Supply", "Needs", "Ledger"],
+    ),
     (&["frame", "resources"], &[]),
 ];
 

@@ -1,5 +1,7 @@
 //! Tests through the public API and the command, on a real adapter. Without one they fail.
 
+mod animations;
+mod atlases;
 mod bad_files;
 mod bind_groups;
 mod budget;
@@ -8,6 +10,7 @@ mod command;
 mod corpus;
 mod demo_world;
 mod examples;
+mod extensions;
 mod fallbacks;
 mod fences;
 mod generated;
@@ -15,10 +18,14 @@ mod geometry;
 mod host_memory;
 mod identity;
 mod layering;
+mod loaders;
 mod loops;
 mod models;
+mod other_types;
+mod real_files;
 mod streaming;
 mod support;
 mod tables;
+mod texture_formats;
 mod texture_settings;
 mod textures;

@@ -148,7 +148,7 @@ fn what_cannot_be_met_is_refused_with_the_reason() {
             (any().sample_type(TextureSampleType::Sint), "not of the sample type"),
             (
                 any().accept([R32Float]).sample_type(TextureSampleType::Float { filterable: true }),
-                "not of the sample type",
+                "cannot filter R32Float",
             ),
             (any().accept([Rgba8Uint]).premultiply_alpha(), "cannot be premultiplied"),
         ] {

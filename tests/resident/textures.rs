@@ -34,7 +34,7 @@ fn cubes_arrays_and_volumes_keep_their_layers() {
             [(Cube, 0, true, 0, [6, 6]), (D2Array, 3, false, 0, [3, 3]), (D3, 0, false, 4, [4, 2])]
         {
             let levels = vec![noise(8 * 8 * 4 * slices[0], 1), noise(4 * 4 * 4 * slices[1], 2)];
-            let file = Ktx2 { format: RGBA8, size: [8, 8, depth], layers, cube, zstd: false, levels };
+            let file = Ktx2 { format: RGBA8, size: [8, 8, depth], layers, cube, levels, ..Ktx2::numbered(1, 0) };
             assert_arrives_intact(rig, &format!("{dimension:?}.ktx2"), &file);
             let asset = rig.load::<Texture>(&format!("{dimension:?}.ktx2"), file);
             assert_eq!(rig.settle(&[]).texture(&asset).info().dimension, dimension);

@@ -1,21 +1,22 @@
+use std::collections::HashMap;
 use std::ops::Range;
 
-use gltf::json::accessor::ComponentType;
+use gltf::json::accessor::{ComponentType, Type};
 use gltf::json::validation::Checked::Valid;
 
 use super::Document;
 use super::document::item;
 use crate::error::{Error, Result};
 
-/// Bytes of one of the file's buffers.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Bytes of one of the file's buffers. After those come the buffer views, for the ones that are compressed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Slice {
     pub buffer: usize,
     pub bytes: Range<u64>,
 }
 
-/// Gives the bytes of the slices that were asked for.
-pub(super) type Fetched<'a, 'b> = &'a dyn Fn(&Slice) -> &'b [u8];
+/// The bytes of the slices that were asked for.
+pub(crate) type Fetched = HashMap<Slice, Vec<u8>>;
 
 /// Evenly spaced elements, checked to lie within their buffer view.
 #[derive(Clone, Debug)]
@@ -28,8 +29,9 @@ struct Run {
 #[derive(Clone, Debug)]
 pub(super) struct Accessor {
     pub count: u32,
-    width: usize,
-    normalized: bool,
+    pub width: usize,
+    /// What stands for 1, if it holds normalised integers.
+    one: Option<f32>,
     /// Without it, every element is zero.
     dense: Option<Run>,
     /// The places of the elements that differ, and their values.
@@ -37,7 +39,6 @@ pub(super) struct Accessor {
 }
 
 impl Document {
-    /// An accessor of scalars or vectors.
     pub(super) fn accessor(&self, index: usize) -> Result<Accessor> {
         let json = item(&self.root.accessors, index, "accessor")?;
         let invalid = |cause: &str| Error::invalid(format!("accessor {index} {cause}"));
@@ -45,9 +46,19 @@ impl Document {
             return Err(invalid("has an unknown type"));
         };
         let width = kind.multiplicity();
-        if width > 4 {
-            return Err(invalid("holds matrices, where scalars or vectors are needed"));
+        // The columns of these are padded, and nothing in a file that is read here may have them.
+        if matches!(kind, Type::Mat2 | Type::Mat3) && component.0.size() < 4 {
+            return Err(invalid("holds matrices of small integers, where vectors or floats are needed"));
         }
+        let one = match component.0 {
+            _ if !json.normalized => None,
+            ComponentType::I8 => Some(127.0),
+            ComponentType::U8 => Some(255.0),
+            ComponentType::I16 => Some(32767.0),
+            ComponentType::U16 => Some(65535.0),
+            ComponentType::U32 => Some(u32::MAX as f32),
+            ComponentType::F32 => None,
+        };
         let count = u32::try_from(json.count.0).map_err(|_| invalid("has over 2^32 elements"))?;
         let run = |view: usize, offset: u64, count: u64, component: ComponentType, width: usize| {
             let (Slice { buffer, bytes }, stride) = self.view(view)?;
@@ -71,13 +82,13 @@ impl Document {
             let places = run(places.buffer_view.value(), places.byte_offset.0, count, place_type.0, 1)?;
             Ok((places, run(values.buffer_view.value(), values.byte_offset.0, count, component.0, width)?))
         });
-        Ok(Accessor { count, width, normalized: json.normalized, dense, sparse: sparse.transpose()? })
+        Ok(Accessor { count, width, one, dense, sparse: sparse.transpose()? })
     }
 }
 
 impl Run {
-    fn elements<'a>(&self, fetched: Fetched<'_, 'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        fetched(&self.slice).chunks(self.stride)
+    fn elements<'a>(&self, fetched: &'a Fetched) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        fetched[&self.slice].chunks(self.stride)
     }
 
     /// Every type of component is exact as an `f64`.
@@ -102,40 +113,56 @@ impl Accessor {
         self.dense.iter().chain(self.sparse.iter().flat_map(|(places, values)| [places, values])).map(|run| &run.slice)
     }
 
-    fn read<T: Clone>(&self, fetched: Fetched<'_, '_>, zero: T, decode: impl Fn(&Run, &[u8]) -> T) -> Result<Vec<T>> {
-        let mut values = match &self.dense {
-            Some(run) => run.elements(fetched).map(|element| decode(run, element)).collect(),
-            None => vec![zero; self.count as usize],
-        };
+    /// `decode` is given each element's index, its run and its bytes. A sparse element follows the one that it replaces.
+    fn visit(&self, fetched: &Fetched, mut decode: impl FnMut(usize, &Run, &[u8])) -> Result<()> {
+        if let Some(run) = &self.dense {
+            run.elements(fetched).enumerate().for_each(|(index, element)| decode(index, run, element));
+        }
         if let Some((places, replacements)) = &self.sparse {
             for (place, element) in places.elements(fetched).zip(replacements.elements(fetched)) {
                 let place = places.number(place, 0);
-                let beyond = || Error::invalid(format!("sparse index {place} is beyond its {} elements", self.count));
-                *values.get_mut(place as usize).ok_or_else(beyond)? = decode(replacements, element);
+                if !(0.0..f64::from(self.count)).contains(&place) {
+                    return Err(Error::invalid(format!("sparse index {place} is beyond its {} elements", self.count)));
+                }
+                decode(place as usize, replacements, element);
             }
         }
-        Ok(values)
+        Ok(())
+    }
+
+    pub fn normalize(&self, stored: f32) -> f32 {
+        self.one.map_or(stored, |one| (stored / one).max(-1.0))
+    }
+
+    /// What [`floats`](Self::floats) takes.
+    pub fn float_bytes(&self) -> u64 {
+        u64::from(self.count) * self.width as u64 * 4
+    }
+
+    /// The numbers of each element in turn.
+    pub fn floats(&self, fetched: &Fetched) -> Result<Vec<f32>> {
+        let mut floats = vec![0.0; self.count as usize * self.width];
+        self.visit(fetched, |index, run, element| {
+            let numbers = floats[index * self.width..][..self.width].iter_mut().enumerate();
+            numbers.for_each(|(at, number)| *number = self.normalize(run.number(element, at) as f32));
+        })?;
+        Ok(floats)
     }
 
     /// Components that the accessor lacks come from `default`.
-    pub fn vectors(&self, fetched: Fetched<'_, '_>, default: [f32; 4]) -> Result<Vec<[f32; 4]>> {
-        let widen =
-            |get: &dyn Fn(usize) -> f32| std::array::from_fn(|i| if i < self.width { get(i) } else { default[i] });
-        self.read(fetched, widen(&|_| 0.0), |run, element| {
-            let one = match run.component {
-                _ if !self.normalized => return widen(&|index| run.number(element, index) as f32),
-                ComponentType::I8 => i8::MAX.into(),
-                ComponentType::U8 => u8::MAX.into(),
-                ComponentType::I16 => i16::MAX.into(),
-                ComponentType::U16 => u16::MAX.into(),
-                ComponentType::U32 => u32::MAX.into(),
-                ComponentType::F32 => return widen(&|index| run.number(element, index) as f32),
-            };
-            widen(&|index| f64::max(run.number(element, index) / f64::max(one, 1.0), -1.0) as f32)
-        })
+    pub fn vectors(&self, fetched: &Fetched, default: [f32; 4]) -> Result<Vec<[f32; 4]>> {
+        let mut vectors =
+            vec![std::array::from_fn(|at| if at < self.width { 0.0 } else { default[at] }); self.count as usize];
+        self.visit(fetched, |index, run, element| {
+            let numbers = vectors[index].iter_mut().take(self.width).enumerate();
+            numbers.for_each(|(at, number)| *number = self.normalize(run.number(element, at) as f32));
+        })?;
+        Ok(vectors)
     }
 
-    pub fn integers(&self, fetched: Fetched<'_, '_>) -> Result<Vec<u32>> {
-        self.read(fetched, 0, |run, element| run.number(element, 0) as u32)
+    pub fn integers(&self, fetched: &Fetched) -> Result<Vec<u32>> {
+        let mut integers = vec![0; self.count as usize];
+        self.visit(fetched, |index, run, element| integers[index] = run.number(element, 0) as u32)?;
+        Ok(integers)
     }
 }

@@ -16,6 +16,8 @@ impl Container {
         const CHUNK_HEADER: u64 = 8;
         match FileType::of(head) {
             FileType::Glb => {}
+            // Any amount of space may come before the JSON.
+            FileType::Unknown if head.trim_ascii().is_empty() => return Ok(Self { json: 0..file_len, binary: None }),
             FileType::Json => return Ok(Self { json: 0..file_len, binary: None }),
             other => return Err(other.instead_of("a glTF model")),
         }

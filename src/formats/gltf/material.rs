@@ -1,6 +1,6 @@
-//! Materials are read as plain JSON, since the `gltf` crate's types for extensions come and go with cargo features
-//! that the host may set too.
+//! Materials, their extensions, and the textures of both.
 
+use glam::Vec3;
 use gltf::json::texture::{MagFilter, MinFilter, WrappingMode};
 use gltf::json::validation::Checked::{self, Valid};
 use serde_json::Value;
@@ -8,88 +8,174 @@ use wgpu::{AddressMode, FilterMode, MipmapFilterMode};
 
 use super::Document;
 use super::document::item;
-use crate::assets::{AlphaMode, Material, MaterialTexture, Role, Sampler, Texture};
+use super::values::{index, name, number, numbers, plain, text};
+use crate::assets::{AlphaMode, Material, MaterialExtension, MaterialTexture, Role, Sampler, Texture};
 use crate::error::{Error, Result};
 use crate::identity::Handle;
 
-/// Extensions that give a texture another image.
-pub(super) const IMAGE_EXTENSIONS: [&str; 3] = ["KHR_texture_basisu", "EXT_texture_webp", "MSFT_texture_dds"];
+/// Extensions that give a texture another image, the best first, and whether this build reads that.
+pub(super) const IMAGE_EXTENSIONS: [(&str, bool); 3] = [
+    ("KHR_texture_basisu", cfg!(feature = "basis")),
+    ("MSFT_texture_dds", cfg!(feature = "dds")),
+    ("EXT_texture_webp", cfg!(feature = "webp")),
+];
+
+const SPECULAR_GLOSSINESS: &str = "KHR_materials_pbrSpecularGlossiness";
+
+/// What a material needs of an image.
+#[derive(Clone, Copy)]
+pub(crate) struct TextureUse {
+    pub role: Role,
+    pub of_extension: bool,
+    pub alpha_cutoff: Option<f32>,
+}
 
 /// Asks for an image by its index, or for a texture that has failed already.
-type RequestImage<'a> = dyn FnMut(Result<usize>, Role) -> Handle<Texture> + 'a;
+type RequestImage<'a> = dyn FnMut(Result<usize>, TextureUse) -> Handle<Texture> + 'a;
 
-fn number(json: &Value, default: f32) -> f32 {
-    json.as_f64().map_or(default, |number| number as f32)
+pub(super) fn uv_set(texture: &Value) -> u8 {
+    let set = index(&texture["extensions"]["KHR_texture_transform"]["texCoord"]).or(index(&texture["texCoord"]));
+    set.unwrap_or(0).try_into().unwrap_or(u8::MAX)
 }
 
-fn numbers<const N: usize>(json: &Value, default: [f32; N]) -> [f32; N] {
-    std::array::from_fn(|index| number(&json[index], default[index]))
-}
-
-fn index(json: &Value) -> Option<usize> {
-    json.as_f64().filter(|number| *number >= 0.0).map(|number| number as usize)
+/// The extensions of Khronos name their colour textures in these ways. All the others hold data.
+fn role_of(field: &str) -> Role {
+    match field.to_lowercase() {
+        field if field.contains("normal") => Role::Normal,
+        field if field.contains("color") || field == "diffusetexture" || field == "specularglossinesstexture" => {
+            Role::BaseColor
+        }
+        _ => Role::MetallicRoughness,
+    }
 }
 
 impl Document {
-    pub fn materials(&self, request: &mut RequestImage) -> Vec<Material> {
-        let as_json = |material| serde_json::to_value(material).unwrap_or_default();
-        self.root.materials.iter().map(|material| self.material(&as_json(material), request)).collect()
+    pub fn material_count(&self) -> usize {
+        self.root.materials.len()
     }
 
-    fn material(&self, json: &Value, request: &mut RequestImage) -> Material {
-        let (pbr, extensions) = (&json["pbrMetallicRoughness"], &json["extensions"]);
-        let mut texture = |json: &Value, role, absent| self.texture(json, role, request).unwrap_or(absent);
-        let usual = Material::default();
+    pub fn material(&self, index: usize, request: &mut RequestImage) -> Material {
+        let json = plain(&self.root.materials[index]);
+        let (extensions, usual) = (&json["extensions"], Material::default());
+        let approximation = approximation(&json);
+        let pbr = approximation.as_ref().unwrap_or(&json["pbrMetallicRoughness"]);
+        let base_color_factor = numbers(&pbr["baseColorFactor"], usual.base_color_factor);
+        let alpha_mode = match json["alphaMode"].as_str() {
+            Some("MASK") => AlphaMode::Mask(number(&json["alphaCutoff"], 0.5)),
+            Some("BLEND") => AlphaMode::Blend,
+            _ => AlphaMode::Opaque,
+        };
+        let cutoff = if let AlphaMode::Mask(cutoff) = alpha_mode { Some(cutoff / base_color_factor[3]) } else { None };
+        let mut texture = |json: &Value, role| {
+            let usage =
+                TextureUse { role, of_extension: false, alpha_cutoff: cutoff.filter(|_| role == Role::BaseColor) };
+            self.texture(json, usage, request).unwrap_or(MaterialTexture::absent(role))
+        };
         let glow = number(&extensions["KHR_materials_emissive_strength"]["emissiveStrength"], 1.0);
         Material {
-            name: json["name"].as_str().map(str::to_owned),
-            base_color: texture(&pbr["baseColorTexture"], Role::BaseColor, usual.base_color),
-            normal: texture(&json["normalTexture"], Role::Normal, usual.normal),
-            metallic_roughness: texture(
-                &pbr["metallicRoughnessTexture"],
-                Role::MetallicRoughness,
-                usual.metallic_roughness,
-            ),
-            occlusion: texture(&json["occlusionTexture"], Role::Occlusion, usual.occlusion),
-            emissive: texture(&json["emissiveTexture"], Role::Emissive, usual.emissive),
-            base_color_factor: numbers(&pbr["baseColorFactor"], usual.base_color_factor),
+            name: name(&json),
+            base_color: texture(&pbr["baseColorTexture"], Role::BaseColor),
+            normal: texture(&json["normalTexture"], Role::Normal),
+            metallic_roughness: texture(&pbr["metallicRoughnessTexture"], Role::MetallicRoughness),
+            occlusion: texture(&json["occlusionTexture"], Role::Occlusion),
+            emissive: texture(&json["emissiveTexture"], Role::Emissive),
+            base_color_factor,
             normal_scale: number(&json["normalTexture"]["scale"], usual.normal_scale),
             metallic_factor: number(&pbr["metallicFactor"], usual.metallic_factor),
             roughness_factor: number(&pbr["roughnessFactor"], usual.roughness_factor),
             occlusion_strength: number(&json["occlusionTexture"]["strength"], usual.occlusion_strength),
             emissive_factor: numbers(&json["emissiveFactor"], usual.emissive_factor).map(|part| part * glow),
             transmission_factor: number(&extensions["KHR_materials_transmission"]["transmissionFactor"], 0.0),
-            alpha_mode: match json["alphaMode"].as_str() {
-                Some("MASK") => AlphaMode::Mask(number(&json["alphaCutoff"], 0.5)),
-                Some("BLEND") => AlphaMode::Blend,
-                _ => AlphaMode::Opaque,
-            },
+            alpha_mode,
             double_sided: json["doubleSided"] == true,
             unlit: extensions["KHR_materials_unlit"].is_object(),
+            extensions: extensions
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, json)| self.extension(name, json, cutoff, request))
+                .collect(),
+            extras: text(&json["extras"]),
         }
     }
 
-    fn texture(&self, json: &Value, role: Role, request: &mut RequestImage) -> Option<MaterialTexture> {
+    fn extension(
+        &self,
+        name: &str,
+        json: &Value,
+        cutoff: Option<f32>,
+        request: &mut RequestImage,
+    ) -> MaterialExtension {
+        let fields =
+            json.as_object().into_iter().flatten().filter(|(field, _)| field.to_lowercase().contains("texture"));
+        let textures = fields.filter_map(|(field, json)| {
+            let alpha_cutoff = cutoff.filter(|_| field == "diffuseTexture");
+            Some((
+                field.clone(),
+                self.texture(json, TextureUse { role: role_of(field), of_extension: true, alpha_cutoff }, request)?,
+            ))
+        });
+        MaterialExtension { name: name.into(), json: text(json).unwrap_or_default(), textures: textures.collect() }
+    }
+
+    fn texture(&self, json: &Value, usage: TextureUse, request: &mut RequestImage) -> Option<MaterialTexture> {
         let texture = item(&self.root.textures, index(&json["index"])?, "texture");
         let sampler = texture.as_ref().ok().and_then(|texture| self.root.samplers.get(texture.sampler?.value()));
         let image = texture.and_then(|texture| {
-            let json = serde_json::to_value(texture).unwrap_or_default();
-            let others = IMAGE_EXTENSIONS.iter().map(|name| &json["extensions"][name]);
-            let image = std::iter::once(&json).chain(others).find_map(|json| index(&json["source"]));
-            let image = image.ok_or_else(|| Error::invalid("a texture names no image"))?;
-            item(&self.root.images, image, "image").map(|_| image)
+            let json = &plain(texture);
+            let others = |readable| {
+                IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable).map(|(name, _)| &json["extensions"][name])
+            };
+            let image = others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]));
+            image.ok_or_else(|| Error::invalid("a texture names no image"))
         });
         let transform = &json["extensions"]["KHR_texture_transform"];
         let (sin, cos) = number(&transform["rotation"], 0.0).sin_cos();
         let [u, v] = numbers(&transform["scale"], [1.0; 2]);
-        let uv_set = index(&transform["texCoord"]).or(index(&json["texCoord"])).unwrap_or(0);
         Some(MaterialTexture {
-            texture: request(image, role),
+            texture: request(image, usage),
             sampler: sampler.map(sampler_of).unwrap_or_default(),
-            uv_set: uv_set.try_into().unwrap_or(u8::MAX),
+            uv_set: uv_set(json),
             uv_transform: [[cos * u, -sin * u], [sin * v, cos * v], numbers(&transform["offset"], [0.0; 2])],
         })
     }
+}
+
+/// A `pbrMetallicRoughness` for a specular-glossiness material, unless its author has given it one with a texture.
+fn approximation(material: &Value) -> Option<Value> {
+    /// What a surface that is no metal reflects.
+    const DIELECTRIC: f32 = 0.04;
+    let json = material["extensions"]
+        .get(SPECULAR_GLOSSINESS)
+        .filter(|_| material["pbrMetallicRoughness"]["baseColorTexture"].is_null())?;
+    let [red, green, blue, alpha] = numbers(&json["diffuseFactor"], [1.0; 4]);
+    let (diffuse, mut specular) = (Vec3::new(red, green, blue), Vec3::from(numbers(&json["specularFactor"], [1.0; 3])));
+    let mut glossiness = number(&json["glossinessFactor"], 1.0);
+    // The factors only scale a texture, whose texels are not known here. Most are of a half-rough dielectric.
+    if json["specularGlossinessTexture"].is_object() {
+        (specular, glossiness) = (specular * DIELECTRIC, glossiness * 0.5);
+    }
+    // Metalness is where the two models reflect as much, diffusely and specularly.
+    let brightness = |color: Vec3| (color * color).dot(Vec3::new(0.299, 0.587, 0.114)).sqrt();
+    let diffuse_share = (1.0 - specular.max_element()) / (1.0 - DIELECTRIC);
+    let (b, c) = (
+        brightness(diffuse) * diffuse_share + brightness(specular) - 2.0 * DIELECTRIC,
+        DIELECTRIC - brightness(specular),
+    );
+    let metallic = if c >= -1e-4 {
+        0.0
+    } else {
+        ((-b + (b * b - 4.0 * DIELECTRIC * c).sqrt()) / (2.0 * DIELECTRIC)).clamp(0.0, 1.0)
+    };
+    let as_dielectric = diffuse * diffuse_share.min(1.0) / (1.0 - metallic).max(1e-4);
+    let as_metal = (specular - DIELECTRIC * (1.0 - metallic)) / metallic.max(1e-4);
+    let color = as_dielectric.lerp(as_metal, metallic * metallic).saturate();
+    Some(serde_json::json!({
+        "baseColorFactor": color.extend(alpha).to_array(),
+        "baseColorTexture": json["diffuseTexture"],
+        "metallicFactor": metallic,
+        "roughnessFactor": 1.0 - glossiness,
+    }))
 }
 
 /// A minifying filter without mips gets them all the same: a streamed texture may have nothing finer.

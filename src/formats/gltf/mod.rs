@@ -2,13 +2,23 @@
 //! and range is checked here where it is used.
 
 mod accessor;
+mod animation;
 mod container;
 mod document;
+#[cfg(feature = "draco")]
+mod draco;
+mod label;
 mod material;
+#[cfg(feature = "meshopt")]
+mod meshopt;
 mod primitive;
 mod scene;
+mod values;
 
-pub(crate) use accessor::Slice;
+pub(crate) use accessor::{Fetched, Slice};
+pub(crate) use animation::{AnimationPlan, SkinPlan};
 pub(crate) use container::Container;
 pub(crate) use document::{Document, Location};
-pub(crate) use primitive::PrimitivePlan;
+pub(crate) use label::Part;
+pub(crate) use material::TextureUse;
+pub(crate) use primitive::{PrimitivePlan, Wishes};

@@ -1,49 +1,68 @@
 use gltf::json;
-use gltf::json::mesh::Mode;
+use gltf::json::mesh::{Mode, Semantic};
 use gltf::json::validation::Checked::Valid;
 use wgpu::PrimitiveTopology;
 
 use super::accessor::{Accessor, Fetched};
+use super::values::{extras, index, items, plain};
 use super::{Document, Slice};
-use crate::assets::{Attribute, MeshData, VertexLayout};
+use crate::assets::{Attribute, MeshData, ModelMesh, Primitive, VertexLayout};
 use crate::error::{Error, Result};
-use crate::formats::tangents;
-use crate::formats::vertices::{Counts, complete_normals, needs_flat_normals};
+use crate::formats::{tangents, vertices};
+
+/// What is wanted of a primitive.
+#[derive(Clone, Copy)]
+pub(crate) struct Wishes<'a> {
+    pub layout: &'a VertexLayout,
+    /// It gets the normals and tangents that the layout needs.
+    pub drawn: bool,
+    /// It gets every attribute that it has.
+    pub kept: bool,
+}
 
 /// How to build one primitive from the file's buffers, without the JSON.
 #[derive(Clone, Debug)]
 pub(crate) struct PrimitivePlan {
     mode: Mode,
-    /// Those that the layout needs; positions come first.
-    attributes: Vec<(Attribute, Accessor)>,
+    /// Positions come first. Each has its number in the Draco data, if it is there.
+    attributes: Vec<(Attribute, Accessor, Option<u32>)>,
     indices: Option<Accessor>,
+    draco: Option<Slice>,
+    flat_normals: bool,
     /// The UV set to make tangents for, if they are missing and needed.
     tangent_uvs: Option<u8>,
 }
 
-/// A primitive as the JSON has it.
-pub(crate) struct JsonPrimitive<'a>(&'a json::mesh::Primitive);
-
-impl JsonPrimitive<'_> {
-    pub fn material(&self) -> Option<usize> {
-        self.0.material.map(|index| index.value())
+/// Each attribute that a primitive has, with its accessor and its name. Custom ones are those that `layout` names.
+fn attributes_of(json: &json::mesh::Primitive, layout: &VertexLayout) -> Vec<(Attribute, usize, String)> {
+    let own = json.attributes.iter().filter_map(|(semantic, accessor)| {
+        let (Valid(known), name) = (semantic, semantic.to_string()) else { return None };
+        let attribute = match *known {
+            Semantic::Positions => Attribute::Position,
+            Semantic::Normals => Attribute::Normal,
+            Semantic::Tangents => Attribute::Tangent,
+            Semantic::TexCoords(set) => Attribute::TexCoord(set.try_into().ok()?),
+            Semantic::Colors(set) => Attribute::Color(set.try_into().ok()?),
+            Semantic::Joints(set) => Attribute::Joints(set.try_into().ok()?),
+            Semantic::Weights(set) => Attribute::Weights(set.try_into().ok()?),
+            Semantic::Extras(_) => {
+                layout.attributes().find(|it| matches!(it, Attribute::Custom(custom) if *custom == name))?
+            }
+        };
+        Some((attribute, accessor.value(), name))
+    });
+    let morphs = (0..u16::MAX).zip(json.targets.iter().flatten()).flat_map(|(number, target)| {
+        let kinds = [Attribute::MorphPosition, Attribute::MorphNormal, Attribute::MorphTangent];
+        let accessors = kinds.into_iter().zip([target.positions, target.normals, target.tangents]);
+        accessors.filter_map(move |(kind, accessor)| Some((kind(number), accessor?.value(), String::new())))
+    });
+    let mut attributes: Vec<_> = own.chain(morphs).collect();
+    // Tangents mean nothing without the normals that they were made for.
+    if attributes.iter().all(|(attribute, ..)| *attribute != Attribute::Normal) {
+        attributes.retain(|(attribute, ..)| *attribute != Attribute::Tangent);
     }
-
-    pub fn topology(&self) -> PrimitiveTopology {
-        topology(if let Valid(mode) = self.0.mode { mode } else { Mode::Triangles })
-    }
-
-    /// Equal for primitives that have the same geometry, whatever their materials.
-    pub fn geometry(&self) -> (u32, Option<usize>, Vec<(String, usize)>) {
-        let mode = if let Valid(mode) = self.0.mode { mode as u32 } else { 0 };
-        let attributes = self.0.attributes.iter().map(|(semantic, index)| (semantic.to_string(), index.value()));
-        (mode, self.0.indices.map(|index| index.value()), attributes.collect())
-    }
-
-    fn accessor(&self, attribute: Attribute) -> Option<usize> {
-        let name = attribute.to_string();
-        self.0.attributes.iter().find(|(semantic, _)| semantic.to_string() == name).map(|(_, index)| index.value())
-    }
+    attributes.sort_by_key(|(attribute, ..)| *attribute != Attribute::Position);
+    attributes
 }
 
 fn topology(mode: Mode) -> PrimitiveTopology {
@@ -55,38 +74,92 @@ fn topology(mode: Mode) -> PrimitiveTopology {
 }
 
 impl Document {
-    /// Each mesh's name and primitives.
-    pub fn meshes(&self) -> impl Iterator<Item = (Option<String>, impl Iterator<Item = JsonPrimitive<'_>>)> {
-        self.root.meshes.iter().map(|mesh| (mesh.name.clone(), mesh.primitives.iter().map(JsonPrimitive)))
+    /// Each mesh, without the handles. A primitive that names no material has the one after the file's.
+    pub fn meshes(&self, warn: &mut dyn FnMut(String)) -> Vec<ModelMesh> {
+        let in_file = self.root.materials.len();
+        let mut primitive = |json: &json::mesh::Primitive| {
+            let material = json.material.map_or(in_file, |index| index.value());
+            if json.material.is_some() && material >= in_file {
+                warn(format!("a primitive names material {material} of {in_file}, and gets the default"));
+            }
+            let extensions = plain(&json.extensions);
+            let mappings = items(&extensions["KHR_materials_variants"]["mappings"]).iter().flat_map(|mapping| {
+                let material = index(&mapping["material"]).filter(|&material| material < in_file);
+                items(&mapping["variants"]).iter().filter_map(move |variant| index(variant).zip(material))
+            });
+            Primitive {
+                material: material.min(in_file),
+                variants: mappings.collect(),
+                topology: topology(if let Valid(mode) = json.mode { mode } else { Mode::Triangles }),
+                morph_targets: json.targets.as_ref().map_or(0, Vec::len),
+                extras: extras(&json.extras),
+                ..Primitive::default()
+            }
+        };
+        let mesh = |json: &json::Mesh| ModelMesh {
+            name: json.name.clone(),
+            primitives: json.primitives.iter().map(&mut primitive).collect(),
+            extras: extras(&json.extras),
+        };
+        self.root.meshes.iter().map(mesh).collect()
     }
 
-    /// `None` for a primitive with nothing to draw. `normal_uvs` is the UV set of its normal map, if it has one.
-    pub fn plan(
-        &self,
-        primitive: &JsonPrimitive,
-        layout: &VertexLayout,
-        normal_uvs: Option<u8>,
-    ) -> Result<Option<PrimitivePlan>> {
-        let Valid(mode) = primitive.0.mode else { return Err(Error::invalid("it has an unknown mode")) };
-        if primitive.accessor(Attribute::Position).is_none() {
+    /// Equal for primitives that have the same geometry, whatever their materials.
+    pub fn geometry(&self, mesh: usize, primitive: usize) -> String {
+        let json = &self.root.meshes[mesh].primitives[primitive];
+        let draco = &plain(&json.extensions)["KHR_draco_mesh_compression"];
+        format!("{:?} {draco}", (json.mode, json.indices, &json.attributes, &json.targets, self.normal_uvs(json)))
+    }
+
+    /// The UV set of a primitive's normal map, if it has one.
+    fn normal_uvs(&self, json: &json::mesh::Primitive) -> Option<u8> {
+        Some(super::material::uv_set(&plain(self.root.materials.get(json.material?.value())?.normal_texture.as_ref()?)))
+    }
+
+    /// `None` for a primitive with nothing to draw.
+    pub fn plan(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
+        let (json, layout) = (&self.root.meshes[mesh].primitives[primitive], wishes.layout);
+        let Valid(mode) = json.mode else { return Err(Error::invalid("it has an unknown mode")) };
+        let all = attributes_of(json, layout);
+        let has = |wanted| all.iter().any(|(attribute, ..)| *attribute == wanted);
+        if !has(Attribute::Position) {
             return Ok(None);
         }
-        let lacks_tangents = layout.generates(Attribute::Tangent) && primitive.accessor(Attribute::Tangent).is_none();
-        let tangent_uvs = normal_uvs.filter(|_| lacks_tangents && topology(mode) == PrimitiveTopology::TriangleList);
-        let for_tangents = tangent_uvs.into_iter().flat_map(|set| [Attribute::Normal, Attribute::TexCoord(set)]);
-        let mut attributes: Vec<(Attribute, Accessor)> = Vec::new();
+        let lacks =
+            |it| wishes.drawn && layout.generates(it) && !has(it) && topology(mode) == PrimitiveTopology::TriangleList;
+        let tangent_uvs =
+            self.normal_uvs(json).filter(|&set| lacks(Attribute::Tangent) && has(Attribute::TexCoord(set)));
+        let flat_normals = lacks(Attribute::Normal) || (tangent_uvs.is_some() && !has(Attribute::Normal));
         // The first UV set is read in any case, since demand is worked out from it.
-        for meaning in
-            [Attribute::Position, Attribute::TexCoord(0)].into_iter().chain(layout.meanings()).chain(for_tangents)
-        {
-            if let Some(index) =
-                primitive.accessor(meaning).filter(|_| attributes.iter().all(|(known, _)| *known != meaning))
-            {
-                attributes.push((meaning, self.accessor(index)?));
-            }
-        }
-        let indices = primitive.0.indices.map(|index| self.accessor(index.value())).transpose()?;
-        let plan = PrimitivePlan { mode, attributes, indices, tangent_uvs };
+        let for_tangents = tangent_uvs.into_iter().flat_map(|set| [Attribute::Normal, Attribute::TexCoord(set)]);
+        let wanted: Vec<_> = [Attribute::Position, Attribute::TexCoord(0)]
+            .into_iter()
+            .chain(layout.attributes())
+            .chain(for_tangents)
+            .collect();
+
+        let extensions = plain(&json.extensions);
+        let draco = extensions.get("KHR_draco_mesh_compression").filter(|_| cfg!(feature = "draco"));
+        let attributes = all.iter().filter(|(attribute, ..)| wishes.kept || wanted.contains(attribute)).map(
+            |(attribute, accessor, name)| {
+                Ok((
+                    *attribute,
+                    self.accessor(*accessor)?,
+                    draco.and_then(|draco| index(&draco["attributes"][name])).map(|id| id as u32),
+                ))
+            },
+        );
+        let plan = PrimitivePlan {
+            mode: if draco.is_some() && mode == Mode::TriangleStrip { Mode::Triangles } else { mode },
+            attributes: attributes.collect::<Result<_>>()?,
+            indices: json.indices.map(|index| self.accessor(index.value())).transpose()?,
+            draco: draco
+                .map(|draco| self.view(index(&draco["bufferView"]).unwrap_or(usize::MAX)))
+                .transpose()?
+                .map(|(slice, _)| slice),
+            flat_normals,
+            tangent_uvs,
+        };
         match plan.list_len() {
             0 => Ok(None),
             len if len > u32::MAX.into() => Err(Error::unsupported("it has over 2^32 indices")),
@@ -109,41 +182,77 @@ impl PrimitivePlan {
         }
     }
 
-    /// The size of the mesh, and whether that is exact. Making tangents may split any vertex, or none.
-    pub fn counts(&self, layout: &VertexLayout) -> (Counts, bool) {
-        let has_normals = self.attributes.iter().any(|(meaning, _)| *meaning == Attribute::Normal);
-        let indices = self.list_len() as u32;
-        let vertices = match self.attributes[0].1.count {
-            count if self.tangent_uvs.is_some() => count.max(indices),
-            _ if needs_flat_normals(layout, topology(self.mode), has_normals) => indices,
-            count => count,
-        };
-        (Counts { vertices, indices }, self.tangent_uvs.is_none())
+    pub fn topology(&self) -> PrimitiveTopology {
+        topology(self.mode)
     }
 
-    /// The most that the built mesh takes: its attributes, and normals and tangents if they are made.
-    pub fn host_bytes(&self, layout: &VertexLayout) -> u64 {
-        let (counts, _) = self.counts(layout);
-        u64::from(counts.vertices) * 16 * (self.attributes.len() as u64 + 2) + u64::from(counts.indices) * 4
+    /// The numbers of vertices and indices, if they are known. Making tangents may split any vertex, or none.
+    pub fn counts(&self) -> Option<(u32, u32)> {
+        let indices = self.list_len() as u32;
+        let vertices = if self.flat_normals { indices } else { self.attributes[0].1.count };
+        (self.tangent_uvs.is_none() && self.draco.is_none()).then_some((vertices, indices))
+    }
+
+    /// The most that any attribute, or the indices, may come to.
+    fn most(&self) -> [u32; 2] {
+        let stated = self.indices.as_ref().map_or(0, |indices| indices.count);
+        // Draco turns a strip into a list by itself.
+        let indices = if self.draco.is_some() { stated.saturating_mul(3) } else { stated }.max(self.list_len() as u32);
+        let splits = self.flat_normals || self.tangent_uvs.is_some() || self.draco.is_some();
+        let vertices = self.attributes.iter().map(|(_, accessor, _)| accessor.count).max().unwrap_or(0);
+        [if splits { vertices.max(stated).max(self.list_len() as u32) } else { vertices }, indices]
     }
 
     /// What [`build`](Self::build) needs at most, the mesh included.
-    pub fn scratch_bytes(&self, layout: &VertexLayout) -> u64 {
-        let (counts, _) = self.counts(layout);
-        let vertices = self.attributes.iter().map(|(_, accessor)| accessor.count).fold(counts.vertices, u32::max);
-        let for_each_index = if self.tangent_uvs.is_some() { 160 } else { 12 };
-        let stated_indices = self.indices.as_ref().map_or(0, |indices| indices.count);
-        u64::from(vertices) * 16 * (self.attributes.len() as u64 + 2)
-            + u64::from(counts.indices.max(stated_indices)) * for_each_index
+    pub fn scratch_bytes(&self) -> u64 {
+        let [vertices, indices] = self.most().map(u64::from);
+        let for_each_index = if self.tangent_uvs.is_some() {
+            160
+        } else if self.draco.is_some() {
+            40
+        } else {
+            12
+        };
+        vertices * 16 * (self.attributes.len() as u64 + 2) + indices * for_each_index
     }
 
     pub fn slices(&self) -> impl Iterator<Item = &Slice> {
-        self.attributes.iter().map(|(_, accessor)| accessor).chain(&self.indices).flat_map(Accessor::slices)
+        let plain = self.attributes.iter().filter(|(.., id)| id.is_none()).map(|(_, accessor, _)| accessor);
+        plain
+            .chain(self.indices.as_ref().filter(|_| self.draco.is_none()))
+            .flat_map(Accessor::slices)
+            .chain(&self.draco)
     }
 
-    /// A valid mesh, with the normals and tangents that the layout needs.
-    pub fn build(&self, fetched: Fetched<'_, '_>, layout: &VertexLayout) -> Result<MeshData> {
-        let read = |(meaning, accessor): &(Attribute, Accessor)| {
+    /// A valid mesh, with the normals and tangents that were wished for.
+    pub fn build(&self, fetched: &Fetched) -> Result<MeshData> {
+        let mut mesh = self.read(fetched)?;
+        mesh.validate()?;
+        if self.flat_normals {
+            vertices::flatten(&mut mesh);
+        }
+        if let Some(set) = self.tangent_uvs {
+            tangents::generate(&mut mesh, set);
+        }
+        Ok(mesh)
+    }
+
+    fn read(&self, fetched: &Fetched) -> Result<MeshData> {
+        #[cfg(feature = "draco")]
+        if let Some(slice) = &self.draco {
+            let [vertices, indices] = self.most();
+            let draco =
+                super::draco::Decoded::new(&fetched[slice], vertices, indices, self.scratch_bytes() + (1 << 20))?;
+            let read = |(meaning, accessor, id): &(Attribute, Accessor, Option<u32>)| match id {
+                Some(id) => Ok((*meaning, draco.vectors(*id, accessor, meaning.usual_default())?)),
+                None => Ok((*meaning, accessor.vectors(fetched, meaning.usual_default())?)),
+            };
+            let attributes: Vec<_> = self.attributes.iter().map(read).collect::<Result<_>>()?;
+            let order =
+                if self.mode == Mode::Points { (0..attributes[0].1.len() as u32).collect() } else { draco.indices() };
+            return Ok(MeshData::of(self.topology(), attributes, order));
+        }
+        let read = |(meaning, accessor, _): &(Attribute, Accessor, _)| {
             Ok((*meaning, accessor.vectors(fetched, meaning.usual_default())?))
         };
         let attributes = self.attributes.iter().map(read).collect::<Result<_>>()?;
@@ -151,13 +260,7 @@ impl PrimitivePlan {
             Some(indices) => indices.integers(fetched)?,
             None => (0..self.attributes[0].1.count).collect(),
         };
-        let mut mesh = MeshData::of(topology(self.mode), attributes, self.as_list(order));
-        mesh.validate()?;
-        complete_normals(&mut mesh, layout);
-        if let Some(set) = self.tangent_uvs {
-            tangents::generate(&mut mesh, set);
-        }
-        Ok(mesh)
+        Ok(MeshData::of(self.topology(), attributes, self.as_list(order)))
     }
 
     fn as_list(&self, mut order: Vec<u32>) -> Vec<u32> {

@@ -1,25 +1,75 @@
-use glam::{DMat4, Mat4, Quat, Vec3, Vec4};
+//! Nodes, and what they place besides meshes.
+
+use glam::{Mat4, Quat, Vec3, Vec4};
+use gltf::json;
+use serde_json::Value;
 
 use super::Document;
+use super::accessor::{Accessor, Fetched, Slice};
 use super::document::item;
-use crate::assets::{Bounds, Instance, ModelMesh, Node, matrix};
+use super::values::{extras, index, items, name, number, numbers, plain, text};
+use crate::assets::{Camera, Light, LightKind, ModelParts, Node, NodePose, Pose, Scene};
 use crate::error::{Error, Result};
 
-/// A small file can ask for any number of draws, by giving a mesh of many primitives to many nodes.
-const MAX_INSTANCES: usize = 1 << 22;
+/// The translations, rotations and scales of `EXT_mesh_gpu_instancing`.
+pub(crate) struct Copies([Option<Accessor>; 3]);
+
+impl Copies {
+    pub fn count(&self) -> usize {
+        self.0.iter().flatten().map(|accessor| accessor.count as usize).min().unwrap_or(0)
+    }
+
+    pub fn slices(&self) -> impl Iterator<Item = &Slice> {
+        self.0.iter().flatten().flat_map(Accessor::slices)
+    }
+
+    /// What [`build`](Self::build) needs besides its result.
+    pub fn scratch_bytes(&self) -> u64 {
+        self.0.iter().flatten().map(|accessor| 16 * u64::from(accessor.count)).sum()
+    }
+
+    pub fn build(&self, fetched: &Fetched) -> Result<Vec<[[f32; 4]; 4]>> {
+        let read =
+            |at: usize| self.0[at].as_ref().map_or(Ok(Vec::new()), |accessor| accessor.vectors(fetched, [0.0; 4]));
+        let (translations, rotations, scales) = (read(0)?, read(1)?, read(2)?);
+        let copy = |index: usize| {
+            let rotation = rotations
+                .get(index)
+                .and_then(|&it| Vec4::from(it).try_normalize())
+                .map_or(Quat::IDENTITY, Quat::from_vec4);
+            let [translation, scale] = [(&translations, Vec3::ZERO), (&scales, Vec3::ONE)]
+                .map(|(all, usual)| all.get(index).map_or(usual, |it| Vec3::from_slice(it)));
+            Mat4::from_scale_rotation_translation(scale, rotation, translation).to_cols_array_2d()
+        };
+        Ok((0..self.count()).map(copy).collect())
+    }
+}
 
 impl Document {
-    pub fn nodes(&self) -> Result<Vec<Node>> {
-        let node = |json: &gltf::json::Node| {
-            let rotation =
-                Vec4::from(json.rotation.unwrap_or_default().0).try_normalize().map_or(Quat::IDENTITY, Quat::from_vec4);
-            let (scale, translation) = (json.scale.map_or(Vec3::ONE, Vec3::from), json.translation.unwrap_or_default());
-            let from_parts = Mat4::from_scale_rotation_translation(scale, rotation, translation.into());
-            let transform = json.matrix.as_ref().map_or(from_parts, Mat4::from_cols_array).to_cols_array_2d();
-            let mesh = json.mesh.map(|mesh| item(&self.root.meshes, mesh.value(), "mesh").map(|_| mesh.value()));
-            Ok(Node { name: json.name.clone(), parent: None, transform, mesh: mesh.transpose()? })
+    pub fn rest_pose(&self) -> Result<Pose> {
+        let node = |json: &json::Node| {
+            let (scale, rotation, translation) = match json.matrix.as_ref().map(Mat4::from_cols_array) {
+                Some(matrix) => matrix.to_scale_rotation_translation(),
+                None => (
+                    json.scale.map_or(Vec3::ONE, Vec3::from),
+                    Quat::from_array(json.rotation.unwrap_or_default().0),
+                    json.translation.unwrap_or_default().into(),
+                ),
+            };
+            let mesh = json.mesh.and_then(|mesh| self.root.meshes.get(mesh.value()));
+            let targets = mesh.and_then(|mesh| mesh.primitives.first()?.targets.as_ref()).map_or(0, Vec::len);
+            let stated =
+                json.weights.as_ref().or(mesh.and_then(|mesh| mesh.weights.as_ref())).into_iter().flatten().copied();
+            let weights = stated.chain(std::iter::repeat(0.0)).take(targets).collect();
+            NodePose {
+                parent: None,
+                translation: translation.into(),
+                rotation: rotation.into(),
+                scale: scale.into(),
+                weights,
+            }
         };
-        let mut nodes = self.root.nodes.iter().map(node).collect::<Result<Vec<_>>>()?;
+        let mut nodes: Vec<_> = self.root.nodes.iter().map(node).collect();
         for (parent, json) in self.root.nodes.iter().enumerate() {
             for child in json.children.iter().flatten().map(|child| child.value()) {
                 item(&nodes, child, "node")?;
@@ -28,50 +78,100 @@ impl Document {
                 }
             }
         }
-        Ok(nodes)
+        Ok(Pose { nodes })
     }
 
-    /// The draws of the default scene, or of every node in a file without scenes. Their bounds are left to fill in.
-    pub fn instances(&self, nodes: &[Node], meshes: &[ModelMesh]) -> Result<Vec<Instance>> {
-        let mut listed = vec![self.root.scenes.is_empty(); nodes.len()];
-        if !self.root.scenes.is_empty() {
-            let scene = item(&self.root.scenes, self.root.scene.map_or(0, |scene| scene.value()), "scene")?;
-            for node in scene.nodes.iter().map(|node| node.value()) {
-                item(nodes, node, "node")?;
-                listed[node] = true;
-            }
+    /// What [`rest_pose`](Self::rest_pose) takes. A small file can give many nodes a mesh with many morph targets.
+    pub fn pose_bytes(&self) -> u64 {
+        let targets = |node: &json::Node| {
+            Some(self.root.meshes.get(node.mesh?.value())?.primitives.first()?.targets.as_ref()?.len())
+        };
+        self.root.nodes.iter().map(|node| (size_of::<NodePose>() + 4 * targets(node).unwrap_or(0)) as u64).sum()
+    }
+
+    /// All of a model but its meshes, materials, copies and handles.
+    pub fn model_parts(&self) -> Result<ModelParts> {
+        let (rest_pose, extensions) = (self.rest_pose()?, plain(&self.root.extensions));
+        let node = |(json, pose): (&json::Node, &NodePose)| Node {
+            name: json.name.clone(),
+            parent: pose.parent,
+            transform: json
+                .matrix
+                .as_ref()
+                .map_or_else(|| pose.transform(), |it| Mat4::from_cols_array(it).to_cols_array_2d()),
+            mesh: json.mesh.map(|it| it.value()),
+            copies: Vec::new(),
+            skin: json.skin.map(|it| it.value()),
+            camera: json.camera.map(|it| it.value()),
+            light: index(&plain(&json.extensions)["KHR_lights_punctual"]["light"]),
+            extras: extras(&json.extras),
+        };
+        let scene = |json: &json::Scene| Scene {
+            name: json.name.clone(),
+            nodes: json.nodes.iter().map(|node| node.value()).collect(),
+            extras: extras(&json.extras),
+        };
+        Ok(ModelParts {
+            nodes: self.root.nodes.iter().zip(&rest_pose.nodes).map(node).collect(),
+            scenes: self.root.scenes.iter().map(scene).collect(),
+            scene: (!self.root.scenes.is_empty()).then(|| self.root.scene.map_or(0, |scene| scene.value())),
+            variants: items(&extensions["KHR_materials_variants"]["variants"])
+                .iter()
+                .map(|it| name(it).unwrap_or_default())
+                .collect(),
+            cameras: self.root.cameras.iter().map(camera).collect(),
+            lights: items(&extensions["KHR_lights_punctual"]["lights"]).iter().map(light).collect(),
+            rest_pose,
+            image_count: self.image_count(),
+            extras: extras(&self.root.extras),
+            ..ModelParts::default()
+        })
+    }
+
+    /// The nodes that draw their mesh several times.
+    pub fn copies(&self) -> Result<Vec<(usize, Copies)>> {
+        let mut all = Vec::new();
+        for (node, json) in self.root.nodes.iter().enumerate().filter(|(_, json)| json.extensions.is_some()) {
+            let attributes = &plain(&json.extensions)["EXT_mesh_gpu_instancing"]["attributes"];
+            let accessor = |name: &str| index(&attributes[name]).map(|index| self.accessor(index)).transpose();
+            let copies = Copies([accessor("TRANSLATION")?, accessor("ROTATION")?, accessor("SCALE")?]);
+            all.extend((copies.count() > 0).then_some((node, copies)));
         }
-        // For each node, its place in the model and whether it or an ancestor is in the scene.
-        let mut placed: Vec<Option<(DMat4, bool)>> = vec![None; nodes.len()];
-        let mut instances = Vec::new();
-        for start in 0..nodes.len() {
-            let ancestors = std::iter::successors(Some(start), |&node| nodes[node].parent);
-            let unplaced: Vec<_> = ancestors.take_while(|&node| placed[node].is_none()).take(nodes.len() + 1).collect();
-            if unplaced.len() > nodes.len() {
-                return Err(Error::invalid(format!("node {} is its own ancestor", unplaced[nodes.len()])));
-            }
-            for &node in unplaced.iter().rev() {
-                let (above, shown) =
-                    nodes[node].parent.and_then(|parent| placed[parent]).unwrap_or((DMat4::IDENTITY, false));
-                placed[node] = Some((above * matrix(nodes[node].transform), shown || listed[node]));
-            }
-            let (Some((transform, true)), Some(mesh)) = (placed[start], nodes[start].mesh) else { continue };
-            if !transform.as_mat4().is_finite() {
-                return Err(Error::invalid(format!("the transform of node {start} is not finite")));
-            }
-            if instances.len() + meshes[mesh].primitives.len() > MAX_INSTANCES {
-                return Err(Error::unsupported(format!("its scene has over {MAX_INSTANCES} draws")));
-            }
-            let transform = transform.as_mat4().to_cols_array_2d();
-            let drawn = meshes[mesh].primitives.iter().filter(|primitive| !primitive.mesh.is_null());
-            instances.extend(drawn.map(|primitive| Instance {
-                node: start,
-                mesh: primitive.mesh,
-                material: primitive.material,
-                transform,
-                bounds: Bounds::default(),
-            }));
+        Ok(all)
+    }
+}
+
+fn camera(json: &json::Camera) -> Camera {
+    let camera = Camera { name: json.name.clone(), extras: extras(&json.extras), ..Camera::default() };
+    match (&json.perspective, &json.orthographic) {
+        (Some(lens), _) => {
+            Camera { fov_y: Some(lens.yfov), aspect: lens.aspect_ratio, near: lens.znear, far: lens.zfar, ..camera }
         }
-        Ok(instances)
+        (None, Some(lens)) => Camera {
+            height: Some(2.0 * lens.ymag),
+            aspect: Some(lens.xmag / lens.ymag),
+            near: lens.znear,
+            far: Some(lens.zfar),
+            ..camera
+        },
+        (None, None) => camera,
+    }
+}
+
+fn light(json: &Value) -> Light {
+    let angle = |name: &str, usual| number(&json["spot"][name], usual);
+    Light {
+        name: name(json),
+        kind: match json["type"].as_str() {
+            Some("directional") => LightKind::Directional,
+            Some("spot") => {
+                LightKind::Spot(angle("innerConeAngle", 0.0), angle("outerConeAngle", std::f32::consts::FRAC_PI_4))
+            }
+            _ => LightKind::Point,
+        },
+        color: numbers(&json["color"], [1.0; 3]),
+        intensity: number(&json["intensity"], 1.0),
+        range: json["range"].as_f64().map(|range| range as f32),
+        extras: text(&json["extras"]),
     }
 }

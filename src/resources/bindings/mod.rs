@@ -23,6 +23,7 @@ pub struct Binding(Wish);
 #[derive(Clone, Debug)]
 enum Wish {
     Sampler(Sampler),
+    SamplerOf(Handle<Texture>),
     Ready(Resource),
 }
 
@@ -50,6 +51,11 @@ impl Binding {
     /// A sampler, shared with all groups that describe the same one.
     pub fn sampler(sampler: Sampler) -> Self {
         Self(Wish::Sampler(sampler))
+    }
+
+    /// The sampler in a texture's [settings](crate::TextureSettings::sampler).
+    pub fn sampler_of(texture: impl Into<Handle<Texture>>) -> Self {
+        Self(Wish::SamplerOf(texture.into()))
     }
 
     /// A sampler of the host's.
@@ -103,6 +109,11 @@ impl Resources {
         let mut engine = self.shared.engine.lock();
         let resolve = |(binding, Binding(wish))| match wish {
             Wish::Sampler(sampler) => (binding, Resource::Sampler(engine.gpu.sampler(sampler))),
+            Wish::SamplerOf(texture) => {
+                let record = texture.entry_of(owner).and_then(|id| engine.catalog.get_mut(id));
+                let sampler = record.and_then(|record| record.sampler()).unwrap_or_default();
+                (binding, Resource::Sampler(engine.gpu.sampler(sampler)))
+            }
             Wish::Ready(Resource::Table(table)) if table.owner != owner => panic!("the table is another `Resources`'s"),
             Wish::Ready(Resource::Arena(_)) if self.vertex_layout().single_arena.is_none() => {
                 panic!("binding an arena needs `VertexLayout::single_arena`")

@@ -33,6 +33,8 @@ pub struct Ktx2 {
     pub layers: u32,
     pub cube: bool,
     pub zstd: bool,
+    pub zlib: bool,
+    pub metadata: Vec<(&'static str, &'static str)>,
     pub levels: Vec<Vec<u8>>,
 }
 
@@ -63,12 +65,22 @@ impl Ktx2 {
 
     pub fn bytes(&self) -> Vec<u8> {
         let ([width, height, depth], count) = (self.size, self.levels.len());
-        let (faces, scheme) = (if self.cube { 6 } else { 1 }, if self.zstd { 2 } else { 0 });
+        let (faces, scheme) = (if self.cube { 6 } else { 1 }, 2 * u32::from(self.zstd) + 3 * u32::from(self.zlib));
         let fields = [self.format, 1, width, height, depth, self.layers, faces, count as u32, scheme];
         let mut file = [b"\xABKTX 20\xBB\r\n\x1A\n", bytemuck::cast_slice::<_, u8>(&fields)].concat();
         file.resize(80 + 24 * count, 0);
+        for entry in self.metadata.iter().map(|(key, value)| format!("{key}\0{value}\0")) {
+            file.extend((entry.len() as u32).to_le_bytes().iter().chain(entry.as_bytes()));
+            file.resize(file.len().next_multiple_of(4), 0);
+        }
+        let metadata = [80 + 24 * count, file.len() - 80 - 24 * count].map(|number| number as u32);
+        file[56..64].copy_from_slice(bytemuck::bytes_of(&metadata));
         for (level, bytes) in self.levels.iter().enumerate().rev() {
-            let stored = if self.zstd { zstd::bulk::compress(bytes, 1).unwrap() } else { bytes.clone() };
+            let stored = match scheme {
+                2 => zstd::bulk::compress(bytes, 1).unwrap(),
+                3 => miniz_oxide::deflate::compress_to_vec_zlib(bytes, 1),
+                _ => bytes.clone(),
+            };
             file.resize(file.len().next_multiple_of(16), 0);
             let entry = [file.len(), stored.len(), bytes.len()].map(|number| number as u64);
             file[80 + 24 * level..][..24].copy_from_slice(bytemuck::bytes_of(&entry));

@@ -18,6 +18,8 @@ struct State {
     reads: Vec<(String, Range<u64>)>,
     /// Reads wait while this is `Some`.
     held: Option<Vec<Waker>>,
+    /// Only those of files whose names start so.
+    held_prefix: String,
 }
 
 impl Files {
@@ -36,7 +38,13 @@ impl Files {
     }
 
     pub fn hold(&self) {
-        self.0.lock().held.get_or_insert_default();
+        self.hold_only("");
+    }
+
+    pub fn hold_only(&self, prefix: &str) {
+        let mut state = self.0.lock();
+        state.held.get_or_insert_default();
+        state.held_prefix = prefix.into();
     }
 
     pub fn release(&self) {
@@ -49,7 +57,7 @@ impl Source for Files {
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
         std::future::poll_fn(|context| {
             let state = &mut *self.0.lock();
-            if let Some(held) = &mut state.held {
+            if let Some(held) = state.held.as_mut().filter(|_| key.path().starts_with(&state.held_prefix)) {
                 held.push(context.waker().clone());
                 return Poll::Pending;
             }

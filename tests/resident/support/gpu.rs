@@ -137,9 +137,9 @@ impl Gpu {
         let source = format!(
             "{declarations}
             @group(1) @binding(0) var<storage, read_write> results: array<vec4f>;
-            @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            @compute @workgroup_size(128) fn main(@builtin(global_invocation_id) id: vec3u) {{
                 let i = id.x;
-                results[i] = vec4f({expression});
+                if i < arrayLength(&results) {{ results[i] = vec4f({expression}); }}
             }}"
         );
         let source = wgpu::ShaderSource::Wgsl(source.into());
@@ -160,7 +160,7 @@ impl Gpu {
         pass.set_pipeline(probe);
         pass.set_bind_group(0, group, &[]);
         pass.set_bind_group(1, &self.group(&probe.get_bind_group_layout(1), &[results.as_entire_binding()]), &[]);
-        pass.dispatch_workgroups(count, 1, 1);
+        pass.dispatch_workgroups(count.div_ceil(128), 1, 1);
         drop(pass);
         self.queue.submit([encoder.finish()]);
         self.read(results.slice(..))
@@ -182,6 +182,58 @@ impl Gpu {
         let group = self.group(&probe.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]);
         let texels = self.evaluate(&probe, &group, view.texture().mip_level_count());
         texels.into_iter().map(|texel| texel.map(|value| (value * 255.0).round() as u8)).collect()
+    }
+
+    /// What a fragment shader reads from the first level of a 2D view. In a compute shader, SwiftShader reads
+    /// compressed textures as black.
+    pub fn texels(&self, view: &wgpu::TextureView, [width, height]: [u32; 2]) -> Vec<f32> {
+        let source = "@group(0) @binding(0) var t: texture_2d<f32>;
+            @vertex fn corner(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {
+                return vec4f(f32(i / 2) * 4 - 1, f32(i % 2) * 4 - 1, 0, 1);
+            }
+            @fragment fn texel(@builtin(position) at: vec4f) -> @location(0) vec4f {
+                return textureLoad(t, vec2u(at.xy), 0);
+            }";
+        let (source, format) = (wgpu::ShaderSource::Wgsl(source.into()), wgpu::TextureFormat::Rgba32Float);
+        let module = &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+        let (entry_point, targets) = (None, &[Some(format.into())]);
+        let pipeline = self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+            label: None,
+            layout: None,
+            vertex: wgpu::VertexState { module, entry_point, compilation_options: Default::default(), buffers: &[] },
+            fragment: Some(wgpu::FragmentState {
+                module,
+                entry_point,
+                compilation_options: Default::default(),
+                targets,
+            }),
+            primitive: Default::default(),
+            depth_stencil: None,
+            multisample: Default::default(),
+            multiview_mask: None,
+            cache: None,
+        });
+        let target = self.device.create_texture(&wgpu::TextureDescriptor {
+            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            format,
+            ..Self::descriptor(1, wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC)
+        });
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let color_attachments = &[Some(wgpu::RenderPassColorAttachment {
+            view: &target.create_view(&Default::default()),
+            depth_slice: None,
+            resolve_target: None,
+            ops: Default::default(),
+        })];
+        let mut pass =
+            encoder.begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments, ..Default::default() });
+        pass.set_pipeline(&pipeline);
+        let group = self.group(&pipeline.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]);
+        pass.set_bind_group(0, &group, &[]);
+        pass.draw(0..3, 0..1);
+        drop(pass);
+        self.queue.submit([encoder.finish()]);
+        self.level(&target, 0).as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
     }
 
     pub fn is_destroyed(&self, texture: &wgpu::Texture) -> bool {

@@ -10,4 +10,4 @@ mod shell;
 pub use files::Files;
 pub use gpu::Gpu;
 pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
-pub use shell::{psnr, resident, resident_on_swiftshader};
+pub use shell::{Run, psnr, resident, resident_on_swiftshader};

@@ -11,7 +11,7 @@ pub struct Run {
     pub stderr: String,
 }
 
-/// Runs `resident` in `folder`, without a display. Arguments are separated by spaces.
+/// Runs `resident` in `folder`, without a display. Arguments are separated by spaces, or by line ends if there are any.
 pub fn resident(folder: &Path, arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
     command.env_remove("VK_ADD_DRIVER_FILES");
@@ -26,7 +26,9 @@ pub fn resident_on_swiftshader(folder: &Path, arguments: &str) -> Run {
 }
 
 fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
-    command.current_dir(folder).args(arguments.split_whitespace());
+    command
+        .current_dir(folder)
+        .args(arguments.split(if arguments.contains('\n') { '\n' } else { ' ' }).filter(|it| !it.is_empty()));
     command.env("XDG_CACHE_HOME", folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

@@ -115,7 +115,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         ..Report::default()
     };
     let (renderer, target) = (Renderer::new(gpu, FORMAT), render::target(&gpu.device, FORMAT, args.resolution));
-    let model = if args.reference { resources.load(key) } else { resources.stream(key) };
+    let settings = render::model_settings();
+    let model = if args.reference { resources.load_with(key, settings) } else { resources.stream_with(key, settings) };
     let mut flight = Flight { args, gpu, resources: &resources, clock, model, renderer, target };
     flight.fly(path, &mut report)?;
 

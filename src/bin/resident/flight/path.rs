@@ -2,7 +2,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use glam::DVec3;
-use resident::Bounds;
+use resident::{Bounds, JsonText};
 use serde::{Deserialize, Serialize};
 
 use crate::render::Camera;
@@ -47,16 +47,12 @@ impl FlightPath {
     }
 
     pub fn read(file: &Path) -> Result<Self> {
-        let parse = || Self::parse(&std::fs::read(file)?);
+        let parse = || Self::parse(std::fs::read(file)?);
         parse().with_context(|| file.display().to_string())
     }
 
-    fn parse(text: &[u8]) -> Result<Self> {
-        let text =
-            std::str::from_utf8(text).ok().filter(|text| !text.contains('\0')).context("it is not UTF-8 text")?;
-        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-        let path: Self = serde_path_to_error::deserialize(&mut json).context("it is not a flight path")?;
-        json.end().context("it is not a flight path")?;
+    fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let path: Self = JsonText::from_bytes(bytes)?.parse().context("it is not a flight path")?;
         ensure!(
             path.version == VERSION,
             "it is a flight path of version {}, and this program reads {VERSION}",
@@ -139,7 +135,7 @@ mod tests {
 
     #[test]
     fn the_camera_glides_between_keys_and_jumps_to_a_cut() {
-        let path = FlightPath::parse(format!("\u{feff}{PATH}").as_bytes()).unwrap();
+        let path = FlightPath::parse(format!("\u{feff}{PATH}").into()).unwrap();
         let eyes = [0.5, 3.9, 4.0, 9.0].map(|seconds| path.camera(seconds).eye.to_array());
         assert_eq!(eyes, [[0.0, 0.0, 7.0], [0.0, 0.0, 4.0], [9.0, 0.0, 4.0], [9.0, 0.0, 4.0]]);
         assert_eq!([2.5, 3.5, 4.0].map(|seconds| path.views(seconds - 0.1, seconds, [4, 4]).len()), [1, 2, 1]);
@@ -155,7 +151,7 @@ mod tests {
             ("{\"keys\"", "{\"version\": 2, \"keys\"", "version 2"),
             ("{\"keys\"", "{\"fov_y_degrees\": 180, \"keys\"", "between 0 and 180"),
         ] {
-            let error = FlightPath::parse(PATH.replace(from, to).as_bytes()).err().unwrap();
+            let error = FlightPath::parse(PATH.replace(from, to).into()).err().unwrap();
             assert!(format!("{error:#}").contains(cause), "{error:#}");
         }
     }

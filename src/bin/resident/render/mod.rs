@@ -14,6 +14,11 @@ pub use self::pipelines::vertex_layout;
 use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Variant};
 use crate::adapter::Gpu;
 
+/// The renderer shades with no texture of a material extension.
+pub fn model_settings() -> resident::ModelSettings {
+    resident::ModelSettings::default().without_extension_textures()
+}
+
 pub struct Renderer {
     device: wgpu::Device,
     queue: wgpu::Queue,

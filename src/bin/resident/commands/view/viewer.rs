@@ -61,7 +61,7 @@ impl Viewer {
 
         let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
         let resources = Resources::new(&gpu.device, &gpu.queue, dir, config)?;
-        let model = resources.stream(key);
+        let model = resources.stream_with(key, render::model_settings());
         window.request_redraw();
         Ok(Self {
             _placed: resources.place(&model, resident::IDENTITY),

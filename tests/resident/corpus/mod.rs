@@ -1,5 +1,10 @@
 //! Files from other people's tools, in the folder that `RESIDENT_CORPUS` names.
 
+mod damage;
+mod facts;
+mod models;
+mod pixels;
+
 use std::io::Write as _;
 use std::path::PathBuf;
 
@@ -22,6 +27,7 @@ fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
         "DutchShip/dutch_ship_medium_1k.gltf",
         "FlightHelmet/FlightHelmet.gltf",
         "IridescentDishWithOlives/IridescentDishWithOlives.gltf",
+        "StainedGlassLamp/StainedGlassLamp.gltf",
     ];
     let compare = |scene: &str| {
         let folder = tempfile::tempdir().unwrap();

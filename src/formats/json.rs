@@ -1,0 +1,67 @@
+//! JSON, with errors that say where.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::sniff::FileType;
+use crate::budget::Limits;
+use crate::error::{Error, Result};
+
+/// What parsing this much JSON may take. Beyond a few megabytes, most of a file is strings.
+pub(crate) fn scratch_bytes(len: usize) -> u64 {
+    len as u64 * 2 + len.min(16 << 20) as u64 * 24
+}
+
+/// Refuses what is plainly something else, and what nests too deep.
+pub(crate) fn check(text: &str, limits: &Limits) -> Result<()> {
+    if let found @ FileType::Other(_) = FileType::of(text.as_bytes()) {
+        return Err(found.instead_of("JSON"));
+    }
+    let (mut depth, mut deepest, mut in_string, mut escaped) = (0usize, 0, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if std::mem::take(&mut escaped) => {}
+            b'\\' => escaped = in_string,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    limits.check_nesting(deepest)
+}
+
+pub(crate) fn syntax_error(error: &serde_json::Error) -> Error {
+    Error::invalid(format!("the JSON is {}: {error}", if error.is_eof() { "cut short" } else { "damaged" }))
+}
+
+/// The slow way, which takes `3.0` and `3e0` for `3`, since JSON knows one kind of number.
+pub(crate) fn lenient(text: &str) -> Result<Value> {
+    fn mend(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(mend),
+            Value::Object(fields) => fields.values_mut().for_each(mend),
+            Value::Number(number) if number.is_f64() => {
+                if let Some(whole) = number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 9e15) {
+                    *number = (whole as i64).into();
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut value = serde_json::from_str(text).map_err(|error| syntax_error(&error))?;
+    mend(&mut value);
+    Ok(value)
+}
+
+/// `what` is the name of the type in errors.
+pub(crate) fn convert<T: DeserializeOwned>(value: Value, what: &str) -> Result<T> {
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().len() {
+        0 => Error::invalid(format!("the {what} is invalid: {error}")),
+        _ => Error::invalid(format!("the {what} is invalid at {error}")),
+    })
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
+    serde_json::from_str(text).or_else(|_| convert(lenient(text)?, what))
+}

@@ -1,0 +1,158 @@
+//! Bytes that an asset is made from: a file, a part of one, or something that was inline in one.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use super::Environment;
+use crate::budget::Blob;
+use crate::error::{Error, ErrorKind, Result};
+use crate::identity::Key;
+use crate::source::Chunk;
+
+/// Two ranges that are closer than this are read as one.
+const READ_GAP: u64 = 4 << 10;
+
+/// A file of the source, or a part of one, which a [`LoadContext`](crate::LoadContext) reads.
+///
+/// All reads through it and its clones and parts see one revision of the file, or fail.
+#[derive(Clone)]
+pub struct File {
+    store: Store,
+    start: u64,
+    /// `None` for the rest of the file.
+    len: Option<u64>,
+}
+
+#[derive(Clone)]
+enum Store {
+    /// With the revision and length that the first read found.
+    Source(Key, Arc<OnceLock<(u64, u64)>>),
+    Memory(Arc<Blob>),
+}
+
+impl File {
+    /// The file at a key's path. Nothing is read yet.
+    pub fn new(key: &Key) -> Self {
+        Self { store: Store::Source(Key::file(key.path()), Arc::default()), start: 0, len: None }
+    }
+
+    pub(super) fn memory(blob: Arc<Blob>) -> Self {
+        Self { len: Some(blob.bytes.len() as u64), store: Store::Memory(blob), start: 0 }
+    }
+
+    /// Some bytes of it, as a file of their own.
+    ///
+    /// # Errors
+    /// If it is known not to have them.
+    pub fn part(&self, range: Range<u64>) -> Result<Self> {
+        match self.len {
+            Some(len) if range.end > len => Err(self.cut_short(self.start + len, self.start.saturating_add(range.end))),
+            _ => Ok(Self {
+                store: self.store.clone(),
+                start: self.start.saturating_add(range.start),
+                len: Some(range.end.saturating_sub(range.start)),
+            }),
+        }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        let same_store = match (&self.store, &other.store) {
+            (Store::Source(_, a), Store::Source(_, b)) => Arc::ptr_eq(a, b),
+            (Store::Memory(a), Store::Memory(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        };
+        same_store && (self.start, self.len) == (other.start, other.len)
+    }
+
+    fn cut_short(&self, len: u64, needed: u64) -> Error {
+        match &self.store {
+            Store::Source(key, _) => {
+                Error::invalid(format!("the file is cut short: it has {len} bytes, and {needed} are needed")).of(key)
+            }
+            Store::Memory(_) => Error::invalid("its inline data has fewer bytes than are needed"),
+        }
+    }
+
+    /// Up to `len` bytes from the start, in a chunk whose file length is this part's.
+    pub(super) async fn first(&self, environment: &Environment, len: u64) -> Result<Chunk> {
+        let mut chunk = self.read_some(environment, 0..self.len.map_or(len, |own| own.min(len))).await?;
+        let (total, len) = (chunk.file_len, self.len.unwrap_or(chunk.file_len));
+        if self.start.saturating_add(len) > total {
+            return Err(self.cut_short(total, self.start.saturating_add(len)));
+        }
+        chunk.file_len = len;
+        Ok(chunk)
+    }
+
+    /// All of `range`. The caller has been admitted for it.
+    pub(super) async fn read(&self, environment: &Environment, range: Range<u64>) -> Result<Chunk> {
+        let part = self.part(range.clone())?;
+        let (len, chunk) = (range.end.saturating_sub(range.start), self.read_some(environment, range).await?);
+        if chunk.bytes.len() as u64 == len {
+            Ok(chunk)
+        } else {
+            Err(self.cut_short(chunk.file_len, part.start.saturating_add(len)))
+        }
+    }
+
+    /// As much of `range` as there is. Only the first read of a file has the source's warning.
+    async fn read_some(&self, environment: &Environment, range: Range<u64>) -> Result<Chunk> {
+        let range = self.start.saturating_add(range.start.min(range.end))..self.start.saturating_add(range.end);
+        let (key, first_seen) = match &self.store {
+            Store::Source(key, first_seen) => (key, first_seen),
+            Store::Memory(blob) => {
+                let bytes = blob.bytes.get(range.start as usize..range.end as usize).unwrap_or_default();
+                return Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0));
+            }
+        };
+        let fail = |kind, cause: String| Err(Error::new(kind, cause).of(key));
+        let mut chunk = match environment.source.read_boxed(key, range.clone()).await {
+            Ok(chunk) => chunk,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return fail(ErrorKind::NotFound, error.to_string());
+            }
+            Err(error) => return fail(ErrorKind::Read, format!("cannot be read: {error}")),
+        };
+        environment.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
+        if first_seen.set((chunk.revision, chunk.file_len)).is_err() {
+            chunk.warning = None;
+        }
+        if first_seen.get() != Some(&(chunk.revision, chunk.file_len)) {
+            return fail(ErrorKind::Changed, "the file has changed since it was opened".into());
+        }
+        let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
+        if found != expected {
+            return fail(ErrorKind::Read, format!("the source gave {found} bytes where {expected} were asked for"));
+        }
+        Ok(chunk)
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if let Store::Source(key, _) = &self.store { key.as_str() } else { "memory" };
+        f.debug_struct("File").field("of", &name).field("start", &self.start).field("len", &self.len).finish()
+    }
+}
+
+/// The reads that cover some ranges of a file, in order.
+pub(super) fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut reads: Vec<_> = ranges.collect();
+    reads.sort_unstable_by_key(|range| range.start);
+    reads.dedup_by(|next, read| {
+        let near = next.start <= read.end.saturating_add(READ_GAP);
+        if near {
+            read.end = read.end.max(next.end);
+        }
+        near
+    });
+    reads
+}
+
+/// Which of the `reads` holds `range`, and where.
+pub(super) fn find(reads: &[Range<u64>], range: &Range<u64>) -> (usize, Range<usize>) {
+    let at = reads.partition_point(|read| read.start <= range.start) - 1;
+    (at, (range.start - reads[at].start) as usize..(range.end - reads[at].start) as usize)
+}

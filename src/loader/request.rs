@@ -1,0 +1,153 @@
+//! Which asset is wanted, and how to open it.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::sync::Arc;
+
+use super::traits::AnyLoader;
+use super::{AssetType, File, Job, LoadContext, Loaded as _, Loader, Opened};
+use crate::assets::Mesh;
+use crate::error::Result;
+use crate::formats::vertices::Counts;
+use crate::identity::Key;
+use crate::platform::{BoxFuture, MaybeSync};
+
+/// An asset that another holds. [`LoadContext::depend`] takes it, or just a key.
+///
+/// If an asset of that key, type and settings is loaded already, it is shared.
+#[must_use]
+pub struct Dependency<A: AssetType> {
+    key: Key,
+    pub(super) settings: A::Settings,
+    pub(super) required: bool,
+    file: Option<File>,
+    loader: Option<Arc<dyn AnyLoader<A>>>,
+    pub(super) mesh_size: Option<(Counts, wgpu::PrimitiveTopology)>,
+}
+
+impl<A: AssetType> Dependency<A> {
+    /// One with the default settings, which may arrive after the asset that holds it.
+    pub fn new(key: impl Into<Key>) -> Self {
+        Self {
+            key: key.into(),
+            settings: Default::default(),
+            required: false,
+            file: None,
+            loader: None,
+            mesh_size: None,
+        }
+    }
+
+    /// Sets its settings.
+    pub fn settings(mut self, settings: impl Into<A::Settings>) -> Self {
+        self.settings = settings.into();
+        self
+    }
+
+    /// Keeps the asset that holds it from appearing until this has loaded or failed.
+    pub fn required(mut self) -> Self {
+        self.required = true;
+        self
+    }
+
+    /// Loads it from these bytes, such as an image inside a model.
+    pub fn file(mut self, file: File) -> Self {
+        self.file = Some(file);
+        self
+    }
+
+    /// Loads it with this loader, which may carry what is known of it already.
+    pub fn loader(mut self, loader: impl Loader<Asset = A>) -> Self {
+        self.loader = Some(Arc::new(loader));
+        self
+    }
+
+    /// Runs the loader that is for it, once.
+    pub(super) async fn load(&self, context: &LoadContext) -> Result<A::Loaded> {
+        let (mut loader, own) = (self.loader.clone(), context.environment().loaders.of::<A>());
+        if loader.is_none() && !own.is_empty() {
+            let head = context.head(context.file()).await?;
+            loader = own.into_iter().find(|loader| loader.accepts_file(&self.key, head.bytes()));
+        }
+        loader.unwrap_or_else(|| Arc::new(A::loader())).load_boxed(context, &self.settings).await
+    }
+
+    pub(super) fn context(&self, job: Job) -> LoadContext {
+        LoadContext::new(self.key.clone(), self.file.clone(), job)
+    }
+}
+
+impl Dependency<Mesh> {
+    /// Says what size the mesh will have, with any normals that the layout adds. Its loader is then not called until
+    /// the mesh has its place on the GPU.
+    pub fn size(mut self, vertices: u32, indices: u32, topology: wgpu::PrimitiveTopology) -> Self {
+        self.mesh_size = Some((Counts { vertices, indices }, topology));
+        self
+    }
+}
+
+impl<A: AssetType, K: Into<Key>> From<K> for Dependency<A> {
+    fn from(key: K) -> Self {
+        Self::new(key)
+    }
+}
+
+impl<A: AssetType> fmt::Debug for Dependency<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Dependency").field(&self.key).finish()
+    }
+}
+
+pub(crate) trait Open: MaybeSync {
+    fn open(self: Box<Self>, job: Job) -> BoxFuture<'static, Result<Opened>>;
+}
+
+impl<A: AssetType> Open for Dependency<A> {
+    fn open(self: Box<Self>, job: Job) -> BoxFuture<'static, Result<Opened>> {
+        let context = self.context(job);
+        A::Loaded::open(*self, context).0
+    }
+}
+
+/// Settings of any type, as far as they tell two assets of one key apart.
+pub(crate) trait Variant: Any + Send + Sync {
+    fn same_as(&self, other: &dyn Variant) -> bool;
+}
+
+impl<T: Any + Send + Sync + PartialEq> Variant for T {
+    fn same_as(&self, other: &dyn Variant) -> bool {
+        (other as &dyn Any).downcast_ref() == Some(self)
+    }
+}
+
+pub(crate) struct Request {
+    pub key: Key,
+    pub asset_type: TypeId,
+    /// `None` for what the host makes.
+    pub variant: Option<Box<dyn Variant>>,
+    /// For its handle.
+    pub fallback: u8,
+    /// Until it is opened.
+    pub opener: Option<Box<dyn Open>>,
+}
+
+impl Request {
+    pub fn new<A: AssetType>(mut dependency: Dependency<A>) -> Self {
+        let fallback = A::Loaded::identify(&mut dependency.settings);
+        let (key, variant) = (dependency.key.clone(), Box::new(dependency.settings.clone()));
+        Self { variant: Some(variant), opener: Some(Box::new(dependency)), ..Self::made::<A>(key, fallback) }
+    }
+
+    pub fn made<T: 'static>(key: Key, fallback: u8) -> Self {
+        Self { key, asset_type: TypeId::of::<T>(), variant: None, fallback, opener: None }
+    }
+
+    /// Whether two requests for one key and type have the same settings.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.variant.as_ref().zip(other.variant.as_ref()).is_some_and(|(a, b)| (**a).same_as(&**b))
+    }
+
+    pub fn settings<S: 'static>(&self) -> Option<&S> {
+        (&**self.variant.as_ref()? as &dyn Any).downcast_ref()
+    }
+}

@@ -1,0 +1,69 @@
+//! Atlases, and their animations.
+
+use super::asset_type;
+use crate::assets::{Atlas, SpriteAnimation, TextureSettings};
+
+asset_type!(Atlas, TextureSettings, Self, "atlas", on::AtlasLoader);
+asset_type!(SpriteAnimation, (), Self, "atlas", on::AnimationLoader);
+
+#[cfg(feature = "atlas")]
+mod on {
+    use super::{Atlas, SpriteAnimation, TextureSettings};
+    use crate::budget::Domain;
+    use crate::error::{Error, ErrorKind, Result};
+    use crate::formats::atlas::{self, Sheet};
+    use crate::formats::sniff::FileType;
+    use crate::identity::Key;
+    use crate::loader::{Dependency, LoadContext, Loader};
+    use crate::units::Bytes;
+
+    async fn read(context: &LoadContext) -> Result<Sheet> {
+        match FileType::of(context.head(context.file()).await?.bytes()) {
+            FileType::Json | FileType::Unknown => {}
+            other => return Err(other.instead_of("the JSON of an atlas")),
+        }
+        let sheet = atlas::parse(&crate::loaders::plain::read_json(context).await?, context.limits())?;
+        let frames: usize = sheet.animations.iter().map(|animation| size_of_val(&animation.frames[..])).sum();
+        context.reserve(Domain::Decoded, Bytes::new((size_of_val(&sheet.sprites[..]) + frames) as u64)).await?;
+        Ok(sheet)
+    }
+
+    pub(super) struct AtlasLoader;
+
+    impl Loader for AtlasLoader {
+        type Asset = Atlas;
+
+        async fn load(&self, context: &LoadContext, settings: &TextureSettings) -> Result<Atlas> {
+            crate::loaders::refuse_label(context)?;
+            let (Sheet { image, sprites, animations }, key) = (read(context).await?, context.key());
+            let beside =
+                || Key::file(&format!("{}.png", key.path().rsplit_once('.').map_or(key.path(), |(stem, _)| stem)));
+            let image = image.map_or_else(beside, |image| key.sibling(&image));
+            Ok(Atlas {
+                texture: context.depend(Dependency::new(image).settings(settings.clone())),
+                sprites,
+                animations,
+            })
+        }
+    }
+
+    pub(super) struct AnimationLoader;
+
+    impl Loader for AnimationLoader {
+        type Asset = SpriteAnimation;
+
+        async fn load(&self, context: &LoadContext, (): &()) -> Result<SpriteAnimation> {
+            let (mut all, label) = (read(context).await?.animations, context.label().unwrap_or("animation/0"));
+            let wanted = label
+                .strip_prefix("animation/")
+                .ok_or_else(|| Error::invalid("its label must start with animation/"))?;
+            let at =
+                all.iter().position(|it| it.name == wanted).or(wanted.parse().ok().filter(|&index| index < all.len()));
+            let names: Vec<_> = all.iter().map(|animation| animation.name.as_str()).collect();
+            let at = at.ok_or_else(|| {
+                Error::new(ErrorKind::NotFound, format!("the file has no animation `{wanted}`. It has {names:?}"))
+            })?;
+            Ok(all.swap_remove(at))
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! glTF and GLB. Opening a file reads only its JSON: each part is an asset that reads its own ranges.
+
+mod model;
+mod parts;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+
+pub(super) use model::ModelLoader;
+pub(super) use parts::{AnimationLoader, MaterialLoader, MeshLoader, SkeletonLoader, image};
+
+use crate::assets::{Material, ModelSettings, Texture};
+use crate::budget::Domain;
+use crate::error::{Error, Result};
+use crate::formats::gltf::{Container, Document, Fetched, Location, Part, Slice, TextureUse};
+use crate::formats::{json, text};
+use crate::identity::{Handle, Key};
+use crate::loader::{Dependency, File, LoadContext};
+use crate::units::Bytes;
+
+/// What [`Slice::buffer`] counts. One that is broken fails only what uses it.
+#[derive(Clone)]
+struct Buffers(Arc<[Result<File>]>);
+
+impl Buffers {
+    fn file(&self, slice: &Slice) -> Result<File> {
+        self.0[slice.buffer].clone()?.part(slice.bytes.clone())
+    }
+
+    async fn fetch(&self, context: &LoadContext, slices: Vec<Slice>) -> Result<Fetched> {
+        let mut by_buffer = BTreeMap::<_, Vec<_>>::new();
+        slices.into_iter().for_each(|slice| by_buffer.entry(slice.buffer).or_default().push(slice.bytes));
+        let read = |(buffer, mut ranges): (usize, Vec<std::ops::Range<u64>>)| async move {
+            ranges.sort_unstable_by_key(|range| (range.start, range.end));
+            ranges.dedup();
+            let bytes = context.read_ranges(self.0[buffer].as_ref().map_err(Clone::clone)?, &ranges).await?;
+            Ok::<_, Error>(ranges.into_iter().map(move |bytes| Slice { buffer, bytes }).zip(bytes))
+        };
+        Ok(try_join_all(by_buffer.into_iter().map(read).collect::<Vec<_>>()).await?.into_iter().flatten().collect())
+    }
+}
+
+/// A file whose JSON has been read.
+struct Gltf<'a> {
+    context: &'a LoadContext,
+    document: Document,
+    buffers: Buffers,
+    /// Those that have been located.
+    images: BTreeMap<usize, (Key, Result<File>)>,
+    broken_textures: usize,
+}
+
+impl<'a> Gltf<'a> {
+    async fn open(context: &'a LoadContext) -> Result<Self> {
+        let (file, head) = (context.file(), context.head(context.file()).await?);
+        let Container { json, binary } = Container::parse(head.bytes(), head.file_len())?;
+        let bytes = context.read_range(file, json).await?;
+        context
+            .reserve(Domain::Scratch, Bytes::new(json::scratch_bytes(bytes.len()) + text::scratch_bytes(&bytes)))
+            .await?;
+        let document = Document::parse(&text::decode(bytes)?, context.limits())?;
+        let buffer = |location: Result<Location>| match location? {
+            Location::File(path) => Ok(File::new(&context.key().sibling(&path))),
+            Location::Inline(bytes) => context.file_in_memory(bytes),
+            _ => file.part(binary.clone().ok_or_else(|| Error::invalid("a buffer has no URI and no GLB chunk"))?),
+        };
+        let buffers = Buffers(document.buffers().map(buffer).collect());
+        #[cfg(feature = "meshopt")]
+        let buffers = decompress(context, &document, buffers).await?;
+        Ok(Self { context, document, buffers, images: BTreeMap::new(), broken_textures: 0 })
+    }
+
+    fn part(&self, usual: &str) -> Result<Part> {
+        self.document.part(self.context.label().unwrap_or(usual))
+    }
+
+    fn image(&mut self, index: usize) -> (Key, Result<File>) {
+        let (context, own) = (self.context, self.context.key().part(&format!("image/{index}")));
+        let locate = || match self.document.image(index) {
+            Ok(Location::File(path)) => (context.key().sibling(&path), Ok(File::new(&context.key().sibling(&path)))),
+            Ok(Location::Inline(bytes)) => (own, context.file_in_memory(bytes)),
+            Ok(Location::Buffer(slice)) => (own, self.buffers.file(&slice)),
+            other => (own, other.and_then(|_| Err(Error::invalid("the image is nowhere")))),
+        };
+        self.images.entry(index).or_insert_with(locate).clone()
+    }
+
+    /// Its textures are asked for if there are settings.
+    fn material(&mut self, index: usize, settings: Option<&ModelSettings>) -> Material {
+        let mut uses = Vec::new();
+        self.document.material(index, &mut |image, usage| {
+            uses.push((image, usage));
+            Handle::null()
+        });
+        let handles: Vec<_> = uses.into_iter().map(|(image, usage)| self.texture(image, usage, settings)).collect();
+        let mut handles = handles.into_iter();
+        self.document.material(index, &mut |_, _| handles.next().unwrap_or_default())
+    }
+
+    fn texture(
+        &mut self,
+        image: Result<usize>,
+        usage: TextureUse,
+        settings: Option<&ModelSettings>,
+    ) -> Handle<Texture> {
+        let Some(settings) = settings.and_then(|settings| settings.for_texture(usage.role, usage.of_extension)) else {
+            return Handle::null().with_role(usage.role);
+        };
+        let (key, file) = image.map(|index| self.image(index)).unwrap_or_else(|error| {
+            self.broken_textures += 1;
+            (self.context.key().part(&format!("broken-texture/{}", self.broken_textures)), Err(error))
+        });
+        let texture = Dependency::new(key)
+            .settings(usage.alpha_cutoff.into_iter().fold(settings, |all, it| all.alpha_cutoff(it)));
+        self.context.depend(match file {
+            Ok(file) => texture.file(file),
+            Err(error) => texture.loader(parts::Broken::new(error)),
+        })
+    }
+}
+
+/// Adds the views to the buffers, and decodes those that are compressed: many meshes may share one.
+#[cfg(feature = "meshopt")]
+async fn decompress(context: &LoadContext, document: &Document, buffers: Buffers) -> Result<Buffers> {
+    let views = document
+        .compressed
+        .iter()
+        .flatten()
+        .map(|view| view.as_ref().map_err(Clone::clone))
+        .collect::<Result<Vec<_>>>()?;
+    if views.is_empty() {
+        return Ok(buffers);
+    }
+    context
+        .reserve(Domain::Scratch, views.iter().map(|view| Bytes::new(view.decoded_bytes().saturating_mul(2))).sum())
+        .await?;
+    let fetched = buffers.fetch(context, views.iter().map(|view| view.source.clone()).collect()).await?;
+    let decoded = document.compressed.iter().map(|view| match view {
+        Some(Ok(view)) => context.file_in_memory(view.decode(&fetched[&view.source])?),
+        _ => Err(Error::invalid("a buffer view is not compressed")),
+    });
+    Ok(Buffers(buffers.0.iter().cloned().chain(decoded).collect()))
+}
