@@ -40,7 +40,7 @@ pub struct Sprite {
     /// Whether it lies on the sheet turned a quarter clockwise.
     pub rotated: bool,
     /// Where it starts in the picture that it was trimmed from.
-    pub offset: [u32; 2],
+    pub offset: [i32; 2],
     /// The size of that picture.
     pub source_size: [u32; 2],
     /// Its pivot, as a share of that size.

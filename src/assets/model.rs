@@ -50,9 +50,9 @@ pub struct Instance {
     pub mesh: Handle<Mesh>,
     /// An index into [`Model::materials`].
     pub material: usize,
-    /// From the mesh's space to the model's. Skinning uses the joint matrices in its place.
+    /// From the mesh's space to the model's. For a skinned mesh it stands in for the joint matrices at rest.
     pub transform: [[f32; 4]; 4],
-    /// A box around it, in the model's space, without skinning or morphing.
+    /// A box around it, in the model's space, before it is posed or morphed.
     pub bounds: Bounds,
 }
 

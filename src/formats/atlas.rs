@@ -47,7 +47,7 @@ struct Frame {
     frame: Rectangle,
     #[serde(default)]
     rotated: bool,
-    sprite_source_size: Option<Rectangle>,
+    sprite_source_size: Option<Point>,
     source_size: Option<Size>,
     #[serde(alias = "anchor")]
     pivot: Option<Point>,
@@ -56,16 +56,27 @@ struct Frame {
 
 #[derive(Deserialize)]
 struct Rectangle {
+    #[serde(deserialize_with = "texels")]
     x: u32,
+    #[serde(deserialize_with = "texels")]
     y: u32,
+    #[serde(deserialize_with = "texels")]
     w: u32,
+    #[serde(deserialize_with = "texels")]
     h: u32,
 }
 
 #[derive(Deserialize)]
 struct Size {
+    #[serde(deserialize_with = "texels")]
     w: u32,
+    #[serde(deserialize_with = "texels")]
     h: u32,
+}
+
+/// Packers that scale a sheet write fractions.
+fn texels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    u32::try_from(f64::deserialize(deserializer)?.floor() as i64).map_err(serde::de::Error::custom)
 }
 
 #[derive(Deserialize)]
@@ -148,7 +159,7 @@ fn sprite_of(frame: Frame, sheet: Option<&Size>) -> Result<Sprite> {
         position: [x, y],
         size: [w, h],
         rotated,
-        offset: frame.sprite_source_size.map_or([0; 2], |it| [it.x, it.y]),
+        offset: frame.sprite_source_size.map_or([0; 2], |it| [it.x, it.y].map(|it| it.floor() as i32)),
         source_size: frame.source_size.map_or([w, h], |it| [it.w, it.h]),
         pivot: frame.pivot.map(|it| [it.x, it.y]),
         duration: duration.map_err(|_| Error::invalid(format!("the frame `{name}` has a negative duration")))?,
@@ -157,8 +168,18 @@ fn sprite_of(frame: Frame, sheet: Option<&Size>) -> Result<Sprite> {
 }
 
 pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Sheet> {
-    let File { frames, meta, animations: listed } = json::parse(text, "atlas")?;
-    let frames = frames_of(text, json::lenient(&frames.to_string())?, !meta.frame_tags.is_empty())?;
+    let mut file = json::lenient(text)?;
+    // Phaser's layout has a list of sheets.
+    match file.get("textures").and_then(Value::as_array).map(Vec::as_slice) {
+        Some([sheet]) => {
+            let meta = serde_json::json!({"image": sheet["image"], "size": sheet["size"]});
+            file = serde_json::json!({"frames": sheet["frames"], "meta": meta});
+        }
+        Some([_, _, ..]) => return Err(Error::unsupported("it has several sheets. Export an atlas for each")),
+        _ => {}
+    }
+    let File { frames, meta, animations: listed } = json::convert(file, "atlas")?;
+    let frames = frames_of(text, frames, !meta.frame_tags.is_empty())?;
     limits.check_count(frames.len(), "sprites")?;
     let sprites = frames.into_iter().map(|frame| sprite_of(frame, meta.size.as_ref())).collect::<Result<Vec<_>>>()?;
 

@@ -15,14 +15,52 @@ pub(crate) struct Dds {
     pub size: Extent3d,
     /// The pieces of each level.
     pub levels: Vec<Vec<Range<u64>>>,
-    /// A format that wgpu lacks, which is decoded first.
-    foreign: Option<Format>,
+    foreign: Option<Foreign>,
     pub unpacker: Unpacker,
 }
 
+/// A format that wgpu lacks, which is decoded first.
+#[derive(Clone, Copy)]
+enum Foreign {
+    Named(Format),
+    /// Texels of so many bytes, with the bits of red, green, blue and alpha.
+    Masked(usize, [u32; 4]),
+}
+
+/// For the masks that have no name. Writers of grey images give masks that their texels do not have.
+fn masked(header: &Header) -> Option<Foreign> {
+    let Dx9PixelFormat::Mask(format) = &header.dx9()?.pixel_format else { return None };
+    let bits = u32::from(format.rgb_bit_count);
+    let within = |mask: u32| Some(mask).filter(|&mask| mask > 0 && u64::from(mask) >> bits == 0);
+    let has_alpha = format.flags.contains(PixelFormatFlags::ALPHAPIXELS);
+    let masks = if format.flags.contains(PixelFormatFlags::LUMINANCE) {
+        let (grey, alpha) = (within(format.r_bit_mask).unwrap_or(0xFF), within(format.a_bit_mask).or(within(0xFF00)));
+        [grey, grey, grey, alpha.filter(|_| has_alpha).unwrap_or(0)]
+    } else if format.flags.contains(PixelFormatFlags::RGB) {
+        [format.r_bit_mask, format.g_bit_mask, format.b_bit_mask, if has_alpha { format.a_bit_mask } else { 0 }]
+    } else {
+        return None;
+    };
+    Some(Foreign::Masked(bits as usize / 8, masks))
+}
+
+fn unmask(texel: &[u8], masks: [u32; 4]) -> [u8; 4] {
+    let word = texel.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    std::array::from_fn(|channel| match masks[channel] {
+        0 => [0, 0, 0, 255][channel],
+        mask => ((u64::from(word & mask) * 255 + u64::from(mask) / 2) / u64::from(mask)) as u8,
+    })
+}
+
 impl Dds {
-    pub fn parse(mut head: &[u8], file_len: u64, limits: &Limits) -> Result<Self> {
-        let head_len = head.len();
+    pub fn parse(head: &[u8], file_len: u64, limits: &Limits) -> Result<Self> {
+        const DX10_DIMENSION: usize = 132;
+        let mut head = head[..head.len().min(148)].to_vec();
+        // Some writers leave it out for a 2D texture.
+        if head.get(84..88) == Some(b"DX10") && head.get(DX10_DIMENSION) == Some(&0) {
+            head[DX10_DIMENSION] = 3;
+        }
+        let (head_len, mut head) = (head.len(), &head[..]);
         let header =
             Header::read(&mut head, &ParseOptions::new_permissive(Some(file_len))).map_err(|error| match error {
                 dds::HeaderError::Io(_) => {
@@ -72,7 +110,13 @@ impl Dds {
     }
 
     pub fn decode(&self, size: Extent3d, mut stored: &[u8]) -> Result<Vec<u8>> {
-        let Some(format) = self.foreign else { return Ok(self.unpacker.unpack(size, stored.to_vec())) };
+        let format = match self.foreign {
+            None => return Ok(self.unpacker.unpack(size, stored.to_vec())),
+            Some(Foreign::Masked(len, masks)) => {
+                return Ok(stored.chunks(len).flat_map(|it| unmask(it, masks)).collect());
+            }
+            Some(Foreign::Named(format)) => format,
+        };
         let mut texels = vec![0; self.unpacker.stored_bytes(size) as usize];
         let (layer, color) =
             (texels.len() / size.depth_or_array_layers as usize, ColorFormat::new(Channels::Rgba, format.precision()));
@@ -86,18 +130,21 @@ impl Dds {
     }
 }
 
-fn format_of(header: &Header) -> Result<(Option<Format>, Unpacker)> {
+fn format_of(header: &Header) -> Result<(Option<Foreign>, Unpacker)> {
     use TextureFormat as T;
     if let Some(format) = header.dx10().and_then(|header| integer_format(header.dxgi_format.into())) {
         return Ok((None, Unpacker::new(format)));
     }
-    let format = Format::from_header(header)
-        .map_err(|error| Error::unsupported(format!("the DDS format is not supported: {error}")))?;
+    let format = match (Format::from_header(header), masked(header)) {
+        (Ok(format), _) => format,
+        (_, Some(masked)) => return Ok((Some(masked), Unpacker::new(T::Rgba8UnormSrgb))),
+        (Err(error), _) => return Err(Error::unsupported(format!("the DDS format is not supported: {error}"))),
+    };
     let (foreign, gpu) = match (gpu_format(format), format.precision()) {
         (Some(gpu), _) => (None, gpu),
-        (None, Precision::U8) => (Some(format), T::Rgba8Unorm),
-        (None, Precision::U16) => (Some(format), T::Rgba16Unorm),
-        (None, Precision::F32) => (Some(format), T::Rgba32Float),
+        (None, Precision::U8) => (Some(Foreign::Named(format)), T::Rgba8Unorm),
+        (None, Precision::U16) => (Some(Foreign::Named(format)), T::Rgba16Unorm),
+        (None, Precision::F32) => (Some(Foreign::Named(format)), T::Rgba32Float),
     };
     // A legacy header does not say what colours mean, and they are taken for sRGB as other images are.
     let Some(legacy) = header.dx9() else {

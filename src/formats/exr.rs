@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use exr::meta::MetaData;
-use exr::prelude::{ReadChannels as _, ReadLayers as _, Text};
+use exr::prelude::{ReadChannels as _, ReadLayers as _};
 use glam::Vec4;
 use wgpu::TextureFormat;
 
@@ -19,7 +19,30 @@ pub(crate) struct Exr {
 fn damaged(error: exr::error::Error) -> Error {
     match error {
         exr::error::Error::NotSupported(what) => Error::unsupported(format!("the EXR image is not supported: {what}")),
-        error => Error::invalid(format!("the EXR image is damaged or cut short: {error}")),
+        error => Error::invalid(format!("the EXR image is damaged, cut short or of a rare kind: {error}")),
+    }
+}
+
+/// Which channels are red, green, blue and alpha. X, Y and Z keep their values, since they may be vectors.
+fn choose(names: &[String]) -> [Option<usize>; 4] {
+    let find = |pass: &str, letter| {
+        names.iter().position(|name| name.strip_prefix(pass).is_some_and(|it| it.eq_ignore_ascii_case(letter)))
+    };
+    // The main image has no prefix, or from Blender one like `ViewLayer.Combined.`. The others are render passes.
+    let passes = names.iter().map(|name| &name[..name.rfind('.').map_or(0, |dot| dot + 1)]);
+    let rank = |&pass: &&str| {
+        let is_picture = ["R", "G", "B"].iter().any(|letter| find(pass, letter).is_some())
+            || (pass.is_empty() && find(pass, "Y").is_some());
+        (!is_picture, !pass.is_empty(), !pass.ends_with("Combined."), pass.len())
+    };
+    let pass = passes.min_by_key(rank).unwrap_or_default();
+    match ["R", "G", "B", "A", "X", "Y", "Z"].map(|letter| find(pass, letter)) {
+        [None, None, None, alpha, x @ Some(_), y @ Some(_), z @ Some(_)] => [x, y, z, alpha],
+        [None, None, None, alpha, _, luminance, _] => {
+            let grey = luminance.or(names.iter().position(|name| name.starts_with(pass)));
+            [grey, grey, grey, alpha]
+        }
+        [red, green, blue, alpha, ..] => [red, green, blue, alpha],
     }
 }
 
@@ -45,20 +68,8 @@ impl Exr {
             return Err(Error::invalid("the image has another size than its header had"));
         }
         let channels = &layer.channel_data.list;
-        // Channels of the main image have no prefix. Those of render passes are like `diffuse.R`.
-        let find = |letter: &str| {
-            let names =
-                |name: &Text| name.to_string().rsplit('.').next().is_some_and(|it| it.eq_ignore_ascii_case(letter));
-            channels
-                .iter()
-                .filter(|it| names(&it.name))
-                .min_by_key(|it| it.name.as_slice().len())
-                .map(|it| &it.sample_data)
-        };
-        let mut sources = ["R", "G", "B", "A"].map(find);
-        if sources[..3].iter().all(Option::is_none) {
-            sources[..3].fill(find("Y").or(channels.first().map(|it| &it.sample_data)));
-        }
+        let names: Vec<_> = channels.iter().map(|channel| channel.name.to_string()).collect();
+        let sources = choose(&names).map(|source| source.map(|at| &channels[at].sample_data));
         let codec = Codec::of(format).expect("it has floats");
         let (mut texels, mut row) = (vec![0; width * height * codec.texel_bytes()], vec![Vec4::W; width]);
         for (y, target) in texels.chunks_mut(width * codec.texel_bytes()).enumerate() {
@@ -70,5 +81,17 @@ impl Exr {
             codec.write(&row, target);
         }
         Ok(texels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn all_channels_come_from_the_main_image() {
+        let choose = |names: &str| super::choose(&names.split(' ').map(String::from).collect::<Vec<_>>());
+        assert_eq!(choose("B G R mask.A"), [Some(2), Some(1), Some(0), None]);
+        assert_eq!(choose("V.AO.R V.Combined.A V.Combined.R Z"), [Some(2), None, None, Some(1)]);
+        assert_eq!(choose("X Y Z"), [Some(0), Some(1), Some(2), None]);
+        assert_eq!(choose("depth"), [Some(0), Some(0), Some(0), None]);
     }
 }

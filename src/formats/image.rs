@@ -1,5 +1,6 @@
 //! Ordinary images, which are decoded whole, to RGBA.
 
+use std::borrow::Cow;
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
@@ -9,7 +10,7 @@ use super::sniff::feature_is_off;
 use super::texels::{self, Codec};
 use crate::error::{Error, Result};
 
-/// What a decoder may take for metadata such as colour profiles.
+/// What a decoder may take for metadata such as colour profiles, besides a few times the size of the file.
 const METADATA_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Image {
@@ -22,13 +23,54 @@ pub(crate) struct Image {
     format: ImageFormat,
 }
 
+/// What is left to do for a file that the decoder takes only with another header.
+enum Debt {
+    None,
+    Flip,
+    /// What was decoded as grey and alpha is 5 bits for each colour, and one for alpha.
+    Unpack,
+}
+
+fn disguise(format: ImageFormat, file: &[u8]) -> (Cow<'_, [u8]>, Debt) {
+    match (format, file) {
+        (ImageFormat::Tga, [_, 0, 2 | 10, rest @ ..]) if matches!(rest.get(13..15), Some([16, bits]) if bits & 15 > 0) =>
+        {
+            let mut file = file.to_vec();
+            let has_alpha = file[17] & 15 == 1;
+            (file[2], file[17]) = (file[2] + u8::from(has_alpha), file[17] & !15 | if has_alpha { 8 } else { 0 });
+            (file.into(), if has_alpha { Debt::Unpack } else { Debt::None })
+        }
+        (ImageFormat::Hdr, _) => {
+            let find = |word: &[u8]| file.windows(word.len()).position(|it| it == word).unwrap_or(0);
+            let (signature, axes) = (find(b"\n"), find(b"\n\n") + 2);
+            match file.get(axes..).and_then(|rest| rest.strip_prefix(b"+Y")) {
+                Some(rest) => ([b"#?RADIANCE", &file[signature..axes], b"-Y", rest].concat().into(), Debt::Flip),
+                None => ([b"#?RADIANCE", &file[signature..]].concat().into(), Debt::None),
+            }
+        }
+        _ => (file.into(), Debt::None),
+    }
+}
+
+fn unpack_1555(image: &DynamicImage) -> DynamicImage {
+    let words = image.as_bytes().as_chunks().0.iter().copied().map(u16::from_le_bytes);
+    // Many writers announce the bit of alpha, and leave it at zero.
+    let is_opaque = words.clone().all(|word| word >> 15 == 0);
+    let texels = words.flat_map(|word| {
+        let [red, green, blue] = [10, 5, 0].map(|shift| (((word >> shift & 31) * 255 + 15) / 31) as u8);
+        [red, green, blue, if is_opaque || word >> 15 == 1 { 255 } else { 0 }]
+    });
+    image::RgbaImage::from_vec(image.width(), image.height(), texels.collect()).expect("it has that size").into()
+}
+
 impl Image {
     /// Reads the header, from as much of the file's start as that takes. `name` is the format's feature.
     pub fn parse(name: &str, head: &[u8]) -> Result<Self> {
         let format = ImageFormat::from_extension(name)
             .filter(ImageFormat::reading_enabled)
             .ok_or_else(|| feature_is_off(name))?;
-        let decoder = decoder(format, head, 0)?;
+        let (head, _) = disguise(format, head);
+        let decoder = decoder(format, &head, 0)?;
         let color = decoder.color_type();
         let own_format = match color.bytes_per_pixel() / color.channel_count() {
             1 => TextureFormat::Rgba8UnormSrgb,
@@ -46,7 +88,7 @@ impl Image {
             // A JPEG decoder copies the file, and keeps two bytes for each coefficient of a progressive one.
             _ => 3,
         };
-        self.pixel_bytes.saturating_mul(copies).saturating_add(file_len)
+        self.pixel_bytes.saturating_mul(copies).saturating_add(2 * file_len)
     }
 
     /// `format` is its own, 8-bit RGBA, or half floats.
@@ -54,11 +96,17 @@ impl Image {
         if self.format == ImageFormat::Jpeg && !jpeg_is_complete(file) {
             return Err(Error::invalid(format!("the JPEG image is cut short after {} bytes", file.len())));
         }
-        let decoder = decoder(self.format, file, self.pixel_bytes.saturating_mul(3))?;
+        let (file, debt) = disguise(self.format, file);
+        let decoder = decoder(self.format, &file, self.pixel_bytes.saturating_mul(3))?;
         if <[u32; 2]>::from(decoder.dimensions()) != self.size || decoder.total_bytes() != self.pixel_bytes {
             return Err(Error::invalid("the image has another size than its header had"));
         }
-        let image = DynamicImage::from_decoder(decoder).map_err(|error| damaged(self.format, &error))?;
+        let mut image = DynamicImage::from_decoder(decoder).map_err(|error| damaged(self.format, &error))?;
+        match debt {
+            Debt::None => {}
+            Debt::Flip => image.apply_orientation(image::metadata::Orientation::FlipVertical),
+            Debt::Unpack => image = unpack_1555(&image),
+        }
         Ok(match format {
             TextureFormat::Rgba8UnormSrgb => image.into_rgba8().into_raw(),
             TextureFormat::Rgba16Unorm => bytemuck::cast_slice(&image.into_rgba16()).to_vec(),
@@ -73,7 +121,7 @@ impl Image {
 fn decoder(format: ImageFormat, bytes: &[u8], for_pixels: u64) -> Result<impl ImageDecoder> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = image::Limits::no_limits();
-    limits.max_alloc = Some(for_pixels.saturating_add(METADATA_BYTES + bytes.len() as u64));
+    limits.max_alloc = Some(for_pixels.saturating_add(METADATA_BYTES + 4 * bytes.len() as u64));
     reader.limits(limits);
     reader.into_decoder().map_err(|error| damaged(format, &error))
 }
@@ -83,7 +131,10 @@ fn damaged(format: ImageFormat, error: &image::ImageError) -> Error {
     match error {
         image::ImageError::IoError(_) => Error::invalid(format!("the {name} image is cut short")),
         image::ImageError::Unsupported(_) => Error::unsupported(format!("the {name} image is not supported: {error}")),
-        _ => Error::invalid(format!("the {name} image is damaged or cut short: {}", error.to_string().trim())),
+        _ => Error::invalid(format!(
+            "the {name} image is damaged, cut short or of a rare kind: {}",
+            error.to_string().trim()
+        )),
     }
 }
 

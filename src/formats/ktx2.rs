@@ -82,9 +82,12 @@ impl Ktx2 {
         self.size.mip_level_size(level, self.dimension.compatible_texture_dimension())
     }
 
-    /// Whether the file is Basis Universal, and has no format of Vulkan's.
-    pub fn is_basis(&self) -> bool {
+    /// Whether the file must be transcoded. UASTC HDR is also ASTC, which a few devices have.
+    pub fn is_basis(&self, descriptor: &[u8], features: wgpu::Features) -> bool {
+        const UASTC_HDR: u8 = 167;
         self.header.format.is_none()
+            || (descriptor.get(12) == Some(&UASTC_HDR)
+                && !features.contains(wgpu::Features::TEXTURE_COMPRESSION_ASTC_HDR))
     }
 
     pub fn is_deflated(&self) -> bool {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "atlas")]
 pub(crate) mod atlas;
+#[cfg(feature = "audio")]
+pub(crate) mod audio;
 #[cfg(feature = "basis")]
 pub(crate) mod basis;
 pub(crate) mod blocks;
@@ -24,6 +26,8 @@ pub(crate) mod sniff;
 pub(crate) mod tangents;
 pub(crate) mod texels;
 pub(crate) mod text;
+#[cfg(feature = "tiff")]
+pub(crate) mod tiff;
 #[cfg(any(feature = "ktx2", feature = "dds"))]
 pub(crate) mod unpack;
 pub(crate) mod vertices;

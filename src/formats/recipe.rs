@@ -34,6 +34,7 @@ struct Choice<'a> {
     stored: TextureInfo,
     settings: &'a TextureSettings,
     features: Features,
+    limits: &'a wgpu::Limits,
 }
 
 impl Recipe {
@@ -49,7 +50,7 @@ impl Recipe {
             Some(ColorSpace::Linear) => stored.format.remove_srgb_suffix(),
             None => stored.format,
         };
-        let choice = Choice { stored, settings, features };
+        let choice = Choice { stored, settings, features, limits };
         let (from, format) = choice.choose(warn)?;
 
         let is_integer = Scalar::of_format(format) != Scalar::Float;
@@ -248,7 +249,7 @@ impl Choice<'_> {
 
     /// Why texels in `from` cannot go to the GPU as `format`, if they cannot.
     fn objection(&self, from: TextureFormat, format: TextureFormat) -> Option<String> {
-        let Self { stored, settings, features } = *self;
+        let Self { stored, settings, features, limits } = *self;
         let sliced = match () {
             () if !self.is_volume() || !format.is_compressed() => Features::empty(),
             () if format.is_bcn() => Features::TEXTURE_COMPRESSION_BC_SLICED_3D,
@@ -289,6 +290,9 @@ impl Choice<'_> {
             }
             () if !(TextureInfo { format, ..stored }).can_start_at(MipLevel::FINEST) => {
                 "its size is no whole number of blocks".into()
+            }
+            () if can_build && within_limits(TextureInfo { format, ..stored }, limits, &mut drop).is_err() => {
+                "none of its levels is both whole blocks and small enough for the device".into()
             }
             () if can_build && self.lacks_chain() && settings.mips == Mips::Always => {
                 "it has no mips, and they are built from the decoded texels".into()

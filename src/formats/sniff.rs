@@ -34,6 +34,7 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"glTF", FileType::Glb),
     (b"OggS", FileType::Audio),
     (b"fLaC", FileType::Audio),
+    (b"RF64", FileType::Audio),
     (b"ID3", FileType::Audio),
     (b"\0\x01\0\0\0", FileType::Font),
     (b"OTTO", FileType::Font),
@@ -41,6 +42,7 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"ttcf", FileType::Font),
     (b"wOF", FileType::Other("a WOFF font")),
     (b"\xABKTX 11", FileType::Other("a KTX 1 texture")),
+    (b"FORM", FileType::Other("AIFF or another kind of IFF")),
     (b"8BPS", FileType::Other("a Photoshop document")),
     (b"Kaydara FBX", FileType::Other("an FBX model")),
     (b"PK\x03\x04", FileType::Other("a ZIP archive")),
@@ -57,6 +59,7 @@ impl FileType {
             [] => Self::Other("empty"),
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::Image("webp"),
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => Self::Audio,
+            [0, 0, 0, _, b'f', b't', b'y', b'p', ..] => Self::Other("MP4, M4A, AVIF or HEIC"),
             [b'B', b'M', _, _, _, _, _, _, _, _, _, _, _, _, 12..=255, 0, 0, 0, ..] => Self::Image("bmp"),
             // TGA has no signature. These are its kinds of image, and their depths.
             [_, 0 | 1, 1..=3 | 9..=11, _, _, _, _, _, _, _, _, _, _, _, _, _, 8 | 15 | 16 | 24 | 32, _, ..] => {

@@ -43,6 +43,17 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String> {
     Ok(text)
 }
 
+/// For files in which exporters copy names byte for byte.
+pub(crate) fn decode_lossily(bytes: Vec<u8>, warn: impl FnOnce()) -> Result<String> {
+    if utf16(&bytes).is_none()
+        && let Cow::Owned(text) = String::from_utf8_lossy(&bytes)
+    {
+        warn();
+        return decode(text.into_bytes());
+    }
+    decode(bytes)
+}
+
 /// The start of a file as text, however it ends, and without the space before it.
 pub(crate) fn start(head: &[u8]) -> String {
     let head = &head[..head.len().min(1024)];

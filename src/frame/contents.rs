@@ -22,6 +22,14 @@ pub(crate) enum Published {
     Value(Arc<Value>),
 }
 
+impl Published {
+    #[inline]
+    pub fn value<T: 'static>(&self) -> Option<&T> {
+        let Self::Value(held) = self else { return None };
+        (&*held.value as &dyn std::any::Any).downcast_ref()
+    }
+}
+
 pub(crate) struct Contents {
     pub owner: Owner,
     pub entries: Table<Published>,
@@ -55,6 +63,11 @@ impl Contents {
             Some(id) => self.entry(id),
             None => Err(if handle.is_null() { Fallback::Absent } else { Fallback::Failed }),
         }
+    }
+
+    #[inline]
+    pub fn value<T: 'static>(&self, handle: Handle<T>) -> Option<&T> {
+        self.find(handle).ok()?.value()
     }
 
     #[inline]

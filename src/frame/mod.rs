@@ -52,10 +52,7 @@ impl Frame {
     /// An asset that has no fallback, such as a [`Model`](crate::Model), if it is there.
     #[inline]
     pub fn get<T: 'static>(&self, asset: impl Into<Handle<T>>) -> Option<&T> {
-        match self.0.contents.find(asset.into()) {
-            Ok(Published::Value(held)) => (&*held.value as &dyn std::any::Any).downcast_ref(),
-            _ => None,
-        }
+        self.0.contents.value(asset.into())
     }
 
     /// The host's copy of a texture, if its [`Residence`](crate::Residence) has one and it is there.

@@ -42,6 +42,8 @@ impl Loader for TextureLoader {
             FileType::Exr => opening.exr().await,
             #[cfg(not(feature = "exr"))]
             FileType::Exr => Err(feature_is_off("exr")),
+            #[cfg(feature = "tiff")]
+            FileType::Image("tiff") => opening.tiff().await,
             #[cfg(feature = "image")]
             FileType::Image(name) => opening.image(name).await,
             #[cfg(not(feature = "image"))]
@@ -110,6 +112,14 @@ impl Opening<'_> {
         Ok(data.decoder(Bytes::new(scratch), move |_, _, bytes| image.decode(bytes, format)))
     }
 
+    #[cfg(feature = "tiff")]
+    async fn tiff(self) -> Result<TextureData> {
+        let image = self.header(formats::tiff::Tiff::parse).await?;
+        let (data, format) = self.whole(image.own_format, image.size);
+        let scratch = Bytes::new(image.scratch_bytes) + Bytes::new(self.head.file_len());
+        Ok(data.decoder(scratch, move |_, _, bytes| image.decode(bytes, format)))
+    }
+
     #[cfg(feature = "exr")]
     async fn exr(self) -> Result<TextureData> {
         let image = self.header(formats::exr::Exr::parse).await?;
@@ -150,7 +160,7 @@ impl Opening<'_> {
         let [descriptor, keys_and_values, global] = metadata.try_into().expect("three were read");
         let (arrangement, shape) = (ktx2.arrangement(&keys_and_values), (ktx2.dimension, ktx2.size));
         let levels: Vec<_> = ktx2.levels.iter().map(|level| vec![level.clone()]).collect();
-        if ktx2.is_basis() {
+        if ktx2.is_basis(&descriptor, self.context.features()) {
             #[cfg(not(feature = "basis"))]
             return Err(feature_is_off("basis"));
             #[cfg(feature = "basis")]

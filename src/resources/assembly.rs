@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::assets::{Bounds, MaterialTexture, Model, Surface, matrix};
+use crate::assets::{Bounds, MaterialTexture, Model, Skeleton, Surface, matrix};
 use crate::frame::Contents;
+use crate::identity::Handle;
 use crate::residency::Part;
 
 /// Fills in the bounds, and returns what demand needs to know of the model.
 pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
     let mut parts = Vec::new();
     let (mut real, mut stand_ins) = (None, None);
+    place_skinned(model, contents);
     for instance in &mut model.instances {
         let ((surface, is_real), transform) = (contents.surface(instance.mesh), matrix(instance.transform));
         instance.bounds = surface.bounds.transformed(&transform);
@@ -28,6 +30,34 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
     }
     model.bounds = real.or(stand_ins);
     parts.into()
+}
+
+/// A skin overrules its node's transform, and tools that quantize a skinned mesh put its scale there. Where the joints
+/// differ at rest, no one matrix is right, and the node's stands unless it is plainly of another size.
+fn place_skinned(model: &mut Model, contents: &Contents) {
+    if model.parts.skins.is_empty() {
+        return;
+    }
+    let nodes = model.parts.rest_pose.transforms();
+    let at_rest = |&skin: &Handle<Skeleton>| {
+        let joints = contents.value::<Skeleton>(skin)?.joints.iter();
+        let mut all = joints.filter_map(|it| Some(matrix(*nodes.get(it.node)?) * matrix(it.inverse_bind)));
+        let first = all.next().filter(|it| it.as_mat4().is_finite())?;
+        let tolerance = 1e-3 * first.to_cols_array()[..15].iter().fold(0.0, |most, it| it.abs().max(most));
+        Some((first, all.all(|other| other.abs_diff_eq(first, tolerance))))
+    };
+    let skins: Vec<_> = model.parts.skins.iter().map(at_rest).collect();
+    for instance in &mut model.instances {
+        let node = &model.parts.nodes[instance.node];
+        let Some((skinned, is_rigid)) = node.skin.and_then(|skin| skins[skin]).filter(|_| node.copies.is_empty())
+        else {
+            continue;
+        };
+        let volume = (skinned.determinant() / matrix(instance.transform).determinant()).abs();
+        if is_rigid || !(0.5..2.0).contains(&volume) {
+            instance.transform = skinned.as_mat4().to_cols_array_2d();
+        }
+    }
 }
 
 fn density_log2(surface: &Surface, texture: &MaterialTexture) -> f32 {

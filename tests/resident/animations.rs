@@ -129,3 +129,19 @@ fn morph_targets_are_attributes_and_follow_their_vertices() {
         );
     });
 }
+
+#[test]
+fn a_skinned_mesh_stands_where_its_joints_put_it_and_not_its_node() {
+    each_rig(config(8), |rig| {
+        let mut gltf = Gltf::new();
+        let square = gltf.square();
+        gltf.show(square, [50.0, 0.0, 0.0]);
+        let binds = gltf.accessor(&[Mat4::from_scale(vec3(8.0, 8.0, 8.0)).to_cols_array()], 5126, "MAT4");
+        let joint = gltf.add("nodes", json!({"translation": [0, 1, 0]}));
+        gltf.json["nodes"][0]["skin"] =
+            gltf.add("skins", json!({"joints": [joint], "inverseBindMatrices": binds})).into();
+        let model = rig.load::<Model>("a.glb", gltf);
+        let expected = resident::Bounds::new([-8.0, -7.0, 0.0], [8.0, 9.0, 0.0]);
+        assert_eq!(rig.ready(&model).get(&model).unwrap().bounds(), Some(expected));
+    });
+}

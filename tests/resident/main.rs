@@ -22,6 +22,7 @@ mod loaders;
 mod loops;
 mod models;
 mod other_types;
+mod rare_images;
 mod real_files;
 mod streaming;
 mod support;

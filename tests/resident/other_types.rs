@@ -77,6 +77,12 @@ fn audio_has_its_samples_or_says_that_it_is_cut_short() {
         let clip = value::<AudioClip>(rig, file.clone()).unwrap();
         assert_eq!((clip.sample_rate, clip.channels, clip.duration().as_millis()), (8000, 2, 1000));
         assert_eq!(clip.samples, [0.0, 0.5, -1.0, -0.25].repeat(4000));
+        for (riff_len, data_len) in [(36u32, 0u32), (32_030, 32_000)] {
+            let mut file = file.clone();
+            file[4..8].copy_from_slice(&riff_len.to_le_bytes());
+            file[40..44].copy_from_slice(&data_len.to_le_bytes());
+            assert_eq!(value::<AudioClip>(rig, file).unwrap(), clip);
+        }
         assert!(value::<AudioClip>(rig, &file[..20_000]).unwrap_err().contains("cut short"));
     });
 }

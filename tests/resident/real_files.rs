@@ -46,8 +46,12 @@ fn a_model_is_the_same_however_its_json_is_written_and_with_padding() {
             assert_eq!(rig.ready(&model).get(&model).unwrap().bounds().unwrap().max(), [2.0, 3.0, 3.0], "{how}");
             assert_eq!(rig.resources.failures(), [], "{how}");
         }
-        let latin = rig.try_load::<Model>("latin.gltf", b"{\n\"name\": \"caf\xE9\"}".to_vec()).unwrap_err();
-        assert_eq!(latin.reason(), "line 2 is not UTF-8. Save the file as UTF-8");
+        let latin = b"{\"asset\": {\"version\": \"2.0\"},\n\"nodes\": [{\"name\": \"caf\xE9\"}]}";
+        let model = rig.load::<Model>("latin.gltf", *latin);
+        assert_eq!(rig.ready(&model).get(&model).unwrap().nodes()[0].name.as_deref(), Some("caf\u{FFFD}"));
+        assert!(rig.resources.warnings(&model)[0].contains("not UTF-8"));
+        let text = rig.try_load::<String>("latin.txt", *latin).unwrap_err();
+        assert_eq!(text.reason(), "line 2 is not UTF-8. Save the file as UTF-8");
     });
 }
 

@@ -141,3 +141,13 @@ fn levels_over_the_devices_limit_are_left_out() {
         assert!(rig.resources.warnings(&asset)[0].contains("starts at level 2"));
     });
 }
+
+#[test]
+fn blocks_without_a_level_that_the_device_can_start_at_are_decoded() {
+    let small = |limits| wgpu::Limits { max_texture_dimension_2d: 128, ..limits };
+    each_rig_on(&Gpu::open(Backends::PRIMARY, Features::TEXTURE_COMPRESSION_BC, small), config(16), |rig| {
+        let file = Ktx2 { format: BC1, size: [256, 4, 0], levels: vec![vec![0; 512]], ..Ktx2::default() };
+        let asset = rig.load::<Texture>("wide.ktx2", file);
+        assert_eq!(rig.settle(&[]).texture(&asset).texture().width(), 128);
+    });
+}

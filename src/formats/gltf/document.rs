@@ -141,6 +141,7 @@ fn locate_uri(uri: &str) -> Result<Location> {
     if !kind.ends_with(";base64") {
         return Ok(Location::Inline(content.into_owned()));
     }
+    let content: Vec<_> = content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let unpadded = content.strip_suffix(b"==").or(content.strip_suffix(b"=")).unwrap_or(&content);
     let bytes = base64::engine::general_purpose::STANDARD_NO_PAD.decode(unpadded);
     bytes.map(Location::Inline).map_err(|error| Error::invalid(format!("the base64 of a data URI is damaged: {error}")))

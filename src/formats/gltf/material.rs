@@ -10,7 +10,7 @@ use super::Document;
 use super::document::item;
 use super::values::{index, name, number, numbers, plain, text};
 use crate::assets::{AlphaMode, Material, MaterialExtension, MaterialTexture, Role, Sampler, Texture};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::identity::Handle;
 
 /// Extensions that give a texture another image, the best first, and whether this build reads that.
@@ -121,14 +121,15 @@ impl Document {
     fn texture(&self, json: &Value, usage: TextureUse, request: &mut RequestImage) -> Option<MaterialTexture> {
         let texture = item(&self.root.textures, index(&json["index"])?, "texture");
         let sampler = texture.as_ref().ok().and_then(|texture| self.root.samplers.get(texture.sampler?.value()));
-        let image = texture.and_then(|texture| {
+        // A texture may name no image.
+        let image = texture.map(|texture| {
             let json = &plain(texture);
             let others = |readable| {
                 IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable).map(|(name, _)| &json["extensions"][name])
             };
-            let image = others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]));
-            image.ok_or_else(|| Error::invalid("a texture names no image"))
+            others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]))
         });
+        let image = image.transpose()?;
         let transform = &json["extensions"]["KHR_texture_transform"];
         let (sin, cos) = number(&transform["rotation"], 0.0).sin_cos();
         let [u, v] = numbers(&transform["scale"], [1.0; 2]);

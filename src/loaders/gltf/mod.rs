@@ -60,7 +60,9 @@ impl<'a> Gltf<'a> {
         context
             .reserve(Domain::Scratch, Bytes::new(json::scratch_bytes(bytes.len()) + text::scratch_bytes(&bytes)))
             .await?;
-        let document = Document::parse(&text::decode(bytes)?, context.limits())?;
+        let text = text::decode_lossily(bytes, || context.warn("some of its text is not UTF-8, and is replaced"))?;
+        let document = Document::parse(&text, context.limits())?;
+        drop(text);
         let buffer = |location: Result<Location>| match location? {
             Location::File(path) => Ok(File::new(&context.key().sibling(&path))),
             Location::Inline(bytes) => context.file_in_memory(bytes),

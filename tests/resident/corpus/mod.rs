@@ -4,6 +4,7 @@ mod damage;
 mod facts;
 mod models;
 mod pixels;
+mod sounds;
 
 use std::io::Write as _;
 use std::path::PathBuf;

@@ -34,8 +34,8 @@ impl Kind {
             "gltf" | "glb" | "vrm" => Self::Model,
             "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr"
             | "exr" => Self::Texture,
-            "wav" | "ogg" | "oga" | "flac" | "mp3" => Self::Audio,
-            "ttf" | "otf" | "ttc" | "otc" => Self::Font,
+            "wav" | "ogg" | "oga" | "flac" | "mp3" | "opus" | "m4a" | "aif" | "aiff" => Self::Audio,
+            "ttf" | "otf" | "ttc" | "otc" | "woff" | "woff2" => Self::Font,
             "json" => Self::Atlas,
             "wgsl" => Self::Shader,
             _ => return None,
