@@ -12,12 +12,40 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error(Arc<Details>);
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     key: Option<Key>,
     cause: String,
     sufficient: Option<Bytes>,
+    link: Option<Link>,
+}
+
+/// The failure of a required dependency.
+#[derive(Clone)]
+struct Link {
+    next: Error,
+    /// The end of the chain, and how many links lead there.
+    root: Error,
+    depth: usize,
+}
+
+impl PartialEq for Details {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.key, &self.cause, self.sufficient) == (other.kind, &other.key, &other.cause, other.sufficient)
+    }
+}
+
+impl Eq for Details {}
+
+impl Drop for Details {
+    /// A long chain would overflow the stack.
+    fn drop(&mut self) {
+        let mut link = self.link.take();
+        while let Some(mut details) = link.and_then(|link| Arc::into_inner(link.next.0)) {
+            link = details.link.take();
+        }
+    }
 }
 
 /// The class of an [`Error`].
@@ -42,12 +70,20 @@ pub enum ErrorKind {
     Gpu,
     /// A wait ended before the work did.
     TimedOut,
+    /// A required dependency has failed. [`Error::causes`] follows the chain.
+    Dependency,
+    /// It requires an asset that holds it.
+    Cycle,
+    /// Its reservation was rolled back, or the manager has ended.
+    Cancelled,
+    /// Too many requests were waiting. See [`Config::queue_limit`](crate::Config::queue_limit).
+    QueueFull,
 }
 
 impl Error {
     /// An error for a loader to return. The asset's key is added to it, so `cause` reads like "its header is damaged".
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Arc::new(Details { kind, key: None, cause: cause.into(), sufficient: None }))
+        Self(Arc::new(Details { kind, key: None, cause: cause.into(), sufficient: None, link: None }))
     }
 
     /// One of [`ErrorKind::Invalid`].
@@ -64,6 +100,18 @@ impl Error {
         let mut error = Self::new(ErrorKind::OverBudget, cause);
         Arc::make_mut(&mut error.0).sufficient = Some(sufficient);
         error
+    }
+
+    /// For the asset that requires the one whose error this is.
+    pub(crate) fn for_dependant(self) -> Self {
+        const LONGEST_IN_FULL: usize = 4;
+        let (root, depth) = self.0.link.as_ref().map_or((&self, 1), |link| (&link.root, link.depth + 1));
+        let cause = match self.key().filter(|_| depth > LONGEST_IN_FULL) {
+            Some(next) => format!("requires {next}, and through {} more, {root}", depth - 2),
+            None => format!("requires {self}"),
+        };
+        let (sufficient, link) = (self.0.sufficient, Some(Link { root: root.clone(), depth, next: self }));
+        Self(Arc::new(Details { kind: ErrorKind::Dependency, key: None, cause, sufficient, link }))
     }
 
     /// Makes this the error of `key`. If it was about another file, that file's name joins the cause.
@@ -90,6 +138,16 @@ impl Error {
     /// The message without the asset's key.
     pub fn reason(&self) -> &str {
         &self.0.cause
+    }
+
+    /// This error, then that of the required dependency which caused it, and so on to the first failure.
+    pub fn causes(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |error| error.0.link.as_ref().map(|link| &link.next))
+    }
+
+    /// Whether memory was lacking, for the asset or for one that it requires.
+    pub(crate) fn is_for_lack_of_memory(&self) -> bool {
+        self.0.link.as_ref().map_or(self, |link| &link.root).kind() == ErrorKind::OverBudget
     }
 
     /// For [`ErrorKind::OverBudget`], a value that would do for the limit that the message names.

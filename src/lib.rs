@@ -28,7 +28,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 // Without a format, the code that would serve it has no caller.
-#![cfg_attr(not(feature = "all-formats"), allow(unused, unreachable_code))]
+#![cfg_attr(not(all(feature = "all-formats", feature = "manifest")), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
@@ -41,7 +41,10 @@ mod gpu;
 mod identity;
 mod loader;
 mod loaders;
+#[cfg(feature = "manifest")]
+mod manifest;
 mod platform;
+mod priority;
 mod residency;
 mod resources;
 mod sabotage;
@@ -53,14 +56,26 @@ pub use budget::{Account, Budget, Domain, Limits, Usage};
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
+#[cfg(feature = "manifest")]
+pub use identity::Id;
 pub use identity::{Handle, Key};
-pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, TextureData};
+pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, Retry, TextureData};
+#[cfg(feature = "manifest")]
+pub use manifest::{IdReport, Ids, Manifest, ManifestBuilder, ManifestEntry};
 pub use platform::{MaybeSend, MaybeSync};
-pub use residency::{Coverage, Demand, Shortfall, State, View};
+pub use priority::Priority;
+pub use residency::{Cache, Coverage, Demand, Eviction, Phase, Shortfall, State, View};
+#[cfg(feature = "manifest")]
+pub use resources::AssetRef;
+#[cfg(feature = "audio")]
+pub use resources::AudioStream;
+#[cfg(not(target_family = "wasm"))]
+pub use resources::Leftovers;
 pub use resources::{
-    Asset, BindGroup, Binding, Charge, Config, Content, Counters, Placement, Resources, TableSlot, TextureTable,
+    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Keeper, Lease,
+    Placement, Progress, Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage,
 };
-pub use source::{Chunk, Dir, Source};
+pub use source::{Chunk, Dir, Embedded, Layers, Memory, Source};
 pub use units::{Bytes, MipLevel};
 pub use wgpu;
 
@@ -71,8 +86,15 @@ pub const IDENTITY: [[f32; 4]; 4] =
 /// Makes the code in the manual part of the tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/audio.md")]
+#[doc = include_str!("../docs/cache.md")]
+#[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/loaders.md")]
+#[doc = include_str!("../docs/manifests.md")]
+#[doc = include_str!("../docs/requests.md")]
+#[doc = include_str!("../docs/scopes.md")]
+#[doc = include_str!("../docs/sources.md")]
 #[doc = include_str!("../docs/streaming.md")]
 struct Manual;

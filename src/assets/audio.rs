@@ -1,6 +1,18 @@
 use std::fmt;
 use std::time::Duration;
 
+/// What the samples of a streamed sound are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AudioFormat {
+    /// Frames in a second.
+    pub sample_rate: u32,
+    /// Samples in a frame.
+    pub channels: usize,
+    /// How many frames it has, if its header says.
+    pub frames: Option<u64>,
+}
+
 /// A sound, decoded whole.
 #[derive(Clone, Default, PartialEq)]
 #[non_exhaustive]

@@ -20,7 +20,7 @@ mod texture;
 
 pub use animation::{Animation, Channel, Interpolation, Joint, NodePose, Pose, Property, Skeleton};
 pub use atlas::{Atlas, Sprite, SpriteAnimation};
-pub use audio::AudioClip;
+pub use audio::{AudioClip, AudioFormat};
 pub use bounds::Bounds;
 pub(crate) use bounds::matrix;
 pub use font::{Font, FontFace};

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::cache::{Blob, Cache};
 use super::{Charge, Domain, Ledger, Stage};
 use crate::error::{Error, Result};
+use crate::priority::{Turnstile, Urgency};
 use crate::units::Bytes;
 
 /// The limits are high enough for the largest ordinary file. These windows keep ordinary use far below them: a job
@@ -57,7 +58,7 @@ struct Gate {
     decoding_window: Bytes,
     cache_size: Bytes,
     /// Jobs queue here, so that small ones cannot starve a large one.
-    turnstile: async_lock::Mutex<()>,
+    turnstile: Turnstile,
     state: Mutex<GateState>,
 }
 
@@ -79,8 +80,8 @@ impl HostMemory {
     }
 
     /// Waits for `needs`; fails if they do not fit even when no other job holds anything.
-    pub async fn admit(&self, needs: Needs) -> Result<Grant> {
-        let _turn = self.0.turnstile.lock().await;
+    pub async fn admit(&self, needs: Needs, urgency: &Urgency) -> Result<Grant> {
+        let _turn = self.0.turnstile.enter(urgency).await;
         poll_fn(|context| {
             let mut state = self.0.state.lock();
             let fits =
@@ -165,14 +166,19 @@ impl HostMemory {
     }
 
     /// Waits for room for a few bytes that are kept while their job waits for more.
-    pub async fn admit_small(&self, bytes: Bytes) -> Result<Charge> {
-        let [encoded, ..] = self.admit(Needs::encoded(bytes)).await?.into_charges();
+    pub async fn admit_small(&self, bytes: Bytes, urgency: &Urgency) -> Result<Charge> {
+        let [encoded, ..] = self.admit(Needs::encoded(bytes), urgency).await?.into_charges();
         Ok(encoded)
     }
 
     /// Lets a job use a blob that is kept anyway.
     pub fn hold(&self, blob: Arc<Blob>) -> Held {
         Held { blob, _pass: self.pass(&mut self.0.state.lock(), Needs::default()) }
+    }
+
+    /// Makes jobs that lack memory wait for as long as the result lives: something is about to be freed.
+    pub fn expect_release(&self) -> impl Send + use<> {
+        self.pass(&mut self.0.state.lock(), Needs::default())
     }
 
     /// An empty place in the cache.

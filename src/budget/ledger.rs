@@ -63,6 +63,11 @@ impl Usage {
         self.accounts[domain as usize]
     }
 
+    /// Whether no limit is passed. That is always so, except for a while after one was lowered.
+    pub fn is_within_limits(&self) -> bool {
+        self.accounts.iter().all(|account| account.total() <= account.limit)
+    }
+
     /// Every byte that is charged, on the GPU and on the host.
     pub fn total(&self) -> Bytes {
         self.accounts[..DEVICE].iter().map(Account::total).sum()
@@ -173,6 +178,10 @@ pub(crate) struct Charge {
 }
 
 impl Charge {
+    pub fn bytes(&self) -> Bytes {
+        self.bytes
+    }
+
     pub fn advance(&mut self, stage: Stage) {
         let mut books = self.ledger.0.lock();
         for index in accounts_of(self.domain) {

@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use symphonia::core::codecs::audio::AudioDecoder;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_FLAC, CODEC_ID_MP3, CODEC_ID_OPUS};
 use symphonia::core::errors::Error as Fault;
-use symphonia::core::formats::{FormatReader, TrackType};
+use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
 use symphonia::core::packet::Packet;
+use symphonia::core::units::Timestamp;
 
 use super::sniff::FileType;
 use crate::error::{Error, Result};
@@ -17,6 +18,8 @@ use crate::units::Bytes;
 pub(crate) const DECODER_BYTES: Bytes = Bytes::mib(4);
 /// An MP3 encoder pads with less than this many frames.
 const MP3_PADDING: u64 = 2 * 1152;
+/// A packet may depend on those of this many frames before it.
+const RUN_UP: u64 = 16 << 10;
 
 pub(crate) struct Decoder {
     reader: Box<dyn FormatReader>,
@@ -29,6 +32,11 @@ pub(crate) struct Decoder {
     /// Damaged packets that were left out.
     pub skipped: usize,
     has_decoded: bool,
+    can_seek: bool,
+    /// The frame that the next packet starts with, unless that must tell it.
+    position: Option<u64>,
+    /// Frames before this are left out.
+    first_wanted: u64,
 }
 
 fn failed(fault: Fault) -> Error {
@@ -100,7 +108,41 @@ impl Decoder {
         if sample_rate == 0 || channels == 0 {
             return Err(Error::invalid("the audio is damaged: it has no sample rate or no channels"));
         }
-        Ok(Self { reader, codec, track, sample_rate, channels, stated, skipped: 0, has_decoded: false })
+        Ok(Self {
+            reader,
+            codec,
+            track,
+            sample_rate,
+            channels,
+            stated,
+            skipped: 0,
+            has_decoded: false,
+            can_seek,
+            position: Some(0),
+            first_wanted: 0,
+        })
+    }
+
+    /// The time of frame 0.
+    fn origin(&self) -> i64 {
+        self.reader.default_track(TrackType::Audio).map_or(0, |track| track.start_ts.get().max(0))
+    }
+
+    /// Makes a new decoder start at `frame`. Where it cannot jump there, `next` passes over the packets before.
+    pub fn start_at(&mut self, frame: u64) -> Result<()> {
+        self.first_wanted = frame;
+        let landing = frame.min(self.stated.unwrap_or(0)).saturating_sub(RUN_UP);
+        if self.can_seek && landing > 0 {
+            let ts = Timestamp::new(self.origin().saturating_add_unsigned(landing));
+            self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.track }).map_err(failed)?;
+            self.position = None;
+        }
+        Ok(())
+    }
+
+    /// How many frames there are before the next packet.
+    pub fn position(&self) -> u64 {
+        self.position.unwrap_or(self.first_wanted)
     }
 
     fn codec_for(reader: &dyn FormatReader) -> Result<(u32, Option<u64>, Box<dyn AudioDecoder>)> {
@@ -137,8 +179,19 @@ impl Decoder {
         // So may MP3 files, and then the header is that of the first.
         let beyond =
             |stated: u64| packet.pts.get() > 0 && packet.pts.get().unsigned_abs() >= stated.saturating_add(MP3_PADDING);
-        if self.codec.codec_params().codec == CODEC_ID_MP3 && self.stated.is_some_and(beyond) {
+        let is_mp3 = self.codec.codec_params().codec == CODEC_ID_MP3;
+        if is_mp3 && self.stated.is_some_and(beyond) {
             packet.trim_end = Default::default();
+        }
+        let stamped =
+            || packet.pts.get().saturating_add_unsigned(packet.trim_start.get()).saturating_sub(self.origin());
+        let start = self.position.unwrap_or_else(|| stamped().max(0).unsigned_abs());
+        // Only the reader of MP3 counts what is trimmed in a packet's duration.
+        let trimmed = if is_mp3 { packet.trim_start.get().saturating_add(packet.trim_end.get()) } else { 0 };
+        let len = packet.dur.get().saturating_sub(trimmed);
+        if start.saturating_add(len).saturating_add(RUN_UP) < self.first_wanted {
+            self.position = Some(start + len);
+            return Ok(true);
         }
         match self.codec.decode(&packet) {
             Ok(decoded) => {
@@ -152,6 +205,10 @@ impl Decoder {
             Err(Fault::DecodeError(_) | Fault::IoError(_)) => self.skipped += 1,
             Err(fault) => return Err(failed(fault)),
         }
+        let (frames, early) = ((samples.len() / self.channels.max(1)) as u64, self.first_wanted.saturating_sub(start));
+        // The first packets of a run-up may give nothing.
+        self.position = Some(start.saturating_add(if frames == 0 && early > 0 { len } else { frames }));
+        samples.drain(..early.min(frames) as usize * self.channels);
         Ok(true)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Found, Late, MeshRef, Table, TextureRef};
-use crate::assets::{HostMesh, Mesh, Surface, Texels, Texture};
+use crate::assets::{HostMesh, Mesh, MeshData, Surface, Texels, Texture};
 use crate::gpu::{Fallback, Fallbacks, GpuMesh, GpuTexture};
 use crate::identity::{EntryId, Handle, Owner};
 use crate::loader::Value;
@@ -27,6 +27,31 @@ impl Published {
     pub fn value<T: 'static>(&self) -> Option<&T> {
         let Self::Value(held) = self else { return None };
         (&*held.value as &dyn std::any::Any).downcast_ref()
+    }
+
+    pub fn texels(&self) -> Option<&Texels> {
+        match self {
+            Self::Texture(gpu) => gpu.host.as_deref(),
+            Self::HostTexture(texels) => Some(texels),
+            _ => None,
+        }
+    }
+
+    pub fn mesh_data(&self) -> Option<&MeshData> {
+        match self {
+            Self::Mesh(gpu) => gpu.host.as_ref().map(|host| &host.data),
+            Self::HostMesh(host) => Some(&host.0.data),
+            _ => None,
+        }
+    }
+
+    /// What it has on the host.
+    pub fn on_host(&self) -> Option<Self> {
+        match self {
+            Self::Texture(gpu) => gpu.host.clone().map(Self::HostTexture),
+            Self::Mesh(gpu) => gpu.host.clone().map(|host| Self::HostMesh(Arc::new((host, gpu.surface)))),
+            other => Some(other.clone()),
+        }
     }
 }
 

@@ -57,21 +57,13 @@ impl Frame {
 
     /// The host's copy of a texture, if its [`Residence`](crate::Residence) has one and it is there.
     pub fn texels(&self, texture: impl Into<Handle<Texture>>) -> Option<&Texels> {
-        match self.0.contents.find(texture.into()).ok()? {
-            Published::Texture(gpu) => gpu.host.as_deref(),
-            Published::HostTexture(texels) => Some(texels),
-            _ => None,
-        }
+        self.0.contents.find(texture.into()).ok()?.texels()
     }
 
     /// The host's copy of a mesh, likewise. One from glTF has every attribute and morph target of the file, and of
     /// the custom ones those that the vertex layout names.
     pub fn mesh_data(&self, mesh: impl Into<Handle<Mesh>>) -> Option<&MeshData> {
-        match self.0.contents.find(mesh.into()).ok()? {
-            Published::Mesh(gpu) => gpu.host.as_ref().map(|host| &host.data),
-            Published::HostMesh(host) => Some(&host.0.data),
-            _ => None,
-        }
+        self.0.contents.find(mesh.into()).ok()?.mesh_data()
     }
 
     /// The buffer with the vertices of every mesh, if the layout asks for a

@@ -12,6 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::upload::StagedCopy;
 use crate::budget::{Charge, Domain, Ledger, Stage};
 use crate::error::{Error, Result};
+use crate::priority::{Turnstile, Urgency};
 use crate::units::Bytes;
 
 /// The usual size. A larger level gets a larger chunk if it can: wgpu zeroes a level that is first written in part.
@@ -91,7 +92,7 @@ pub(super) struct Belt {
     /// Called when a job can get no further without a step.
     nudge: Nudge,
     /// Jobs queue here for each band, so that a large level and a small one take turns.
-    turnstile: async_lock::Mutex<()>,
+    turnstile: Turnstile,
     state: Mutex<State>,
 }
 
@@ -133,8 +134,8 @@ impl Belt {
     }
 
     /// Waits for room for `rows` of `pitch` bytes, or for as many of them as a chunk holds.
-    pub async fn claim(&self, pitch: u64, rows: u32) -> Result<Claim<'_>> {
-        let _turn = self.turnstile.lock().await;
+    pub async fn claim(&self, pitch: u64, rows: u32, urgency: &Urgency) -> Result<Claim<'_>> {
+        let _turn = self.turnstile.enter(urgency).await;
         loop {
             let size = self.chunk_size(pitch * u64::from(rows)).max(pitch.next_multiple_of(ALIGNMENT));
             let rows = u64::from(rows).min(size / pitch) as u32;

@@ -28,6 +28,7 @@ use crate::assets::Sampler;
 use crate::budget::Ledger;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::BoxFuture;
+use crate::priority::Urgency;
 use crate::residency::{ArenaId, Pool, Span, VersionId};
 use crate::units::{Bytes, Submission};
 
@@ -121,8 +122,8 @@ impl Gpu {
     }
 
     /// What a worker needs to fill a version.
-    pub fn uploader(&self) -> Uploader {
-        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules)
+    pub fn uploader(&self, urgency: Urgency) -> Uploader {
+        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules, urgency)
     }
 
     pub fn texture_slot(&mut self, version: VersionId) -> TextureSlot {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::belt::{Belt, ChunkId};
 use super::{GpuTexture, Rules, TextureSlot};
 use crate::error::Result;
+use crate::priority::Urgency;
 use crate::units::Bytes;
 
 /// A copy out of a chunk, not yet recorded.
@@ -57,13 +58,20 @@ pub(crate) struct Uploader {
     device: wgpu::Device,
     queue: wgpu::Queue,
     rules: Rules,
+    urgency: Urgency,
     /// The version is complete once this chunk has been recorded.
     pub last_chunk: ChunkId,
 }
 
 impl Uploader {
-    pub(super) fn new(belt: Arc<Belt>, device: wgpu::Device, queue: wgpu::Queue, rules: Rules) -> Self {
-        Self { belt, device, queue, rules, last_chunk: ChunkId::default() }
+    pub(super) fn new(
+        belt: Arc<Belt>,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        rules: Rules,
+        urgency: Urgency,
+    ) -> Self {
+        Self { belt, device, queue, rules, urgency, last_chunk: ChunkId::default() }
     }
 
     /// Creates the texture in `slot`, and stages `levels`, of which the first is its top.
@@ -96,7 +104,7 @@ impl Uploader {
         for z in 0..geometry.size.depth_or_array_layers {
             let mut row = 0;
             while row < geometry.rows {
-                let claim = self.belt.claim(pitch.into(), geometry.rows - row).await?;
+                let claim = self.belt.claim(pitch.into(), geometry.rows - row, &self.urgency).await?;
                 let band;
                 (band, bytes) = bytes.split_at(geometry.row_bytes as usize * claim.rows as usize);
                 let destination = Destination::Rows {
@@ -130,7 +138,7 @@ impl Uploader {
     pub async fn range(&mut self, buffer: &wgpu::Buffer, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
         const ROW: usize = 256;
         while !bytes.is_empty() {
-            let claim = self.belt.claim(ROW as u64, bytes.len().div_ceil(ROW) as u32).await?;
+            let claim = self.belt.claim(ROW as u64, bytes.len().div_ceil(ROW) as u32, &self.urgency).await?;
             let band;
             (band, bytes) = bytes.split_at(bytes.len().min(ROW * claim.rows as usize));
             let destination = Destination::Range { buffer: buffer.clone(), offset };

@@ -52,6 +52,11 @@ impl Key {
         Self { text: format!("{}#{label}", self.path()).into(), path_len: self.path_len }
     }
 
+    /// The key of this key's file.
+    pub(crate) fn whole(&self) -> Self {
+        if self.label().is_some() { Self::file(self.path()) } else { self.clone() }
+    }
+
     /// The key of the file at `path`, as seen from this key's folder.
     pub fn sibling(&self, path: &str) -> Self {
         match self.path().rsplit_once('/') {
@@ -103,6 +108,20 @@ impl fmt::Display for Key {
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Key({:?})", self.text)
+    }
+}
+
+#[cfg(feature = "json")]
+impl serde::Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+#[cfg(feature = "json")]
+impl<'de> serde::Deserialize<'de> for Key {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::from)
     }
 }
 

@@ -1,8 +1,12 @@
-//! The names of assets: where they are found, and who they are in this process.
+//! The names of assets: where they are found, who they are for good, and who they are in this process.
 
 mod handle;
+#[cfg(feature = "manifest")]
+mod id;
 mod key;
 
 pub use handle::Handle;
 pub(crate) use handle::{EntryId, Owner};
+#[cfg(feature = "manifest")]
+pub use id::Id;
 pub use key::Key;

@@ -3,20 +3,22 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
 use super::purse::Purse;
-use super::{AssetType, Dependency, Environment, File, Request, file};
+use super::{AssetType, Dependency, Environment, Fetch, File, Order, file};
 use crate::assets::VertexLayout;
 use crate::budget::{Blob, Charge, Domain, Grant, Limits};
 use crate::error::{Error, Result};
 use crate::formats::text;
 use crate::identity::{EntryId, Handle, Key, Owner};
 use crate::platform::MaybeSync;
+use crate::priority::Urgency;
+use crate::residency::Need;
 use crate::source::Chunk;
 use crate::units::Bytes;
 
@@ -25,8 +27,10 @@ const HEAD_BYTES: u64 = 32 << 10;
 
 /// The manager, as the job that loads an entry sees it.
 pub(crate) trait Parent: MaybeSync {
-    /// Makes the entry hold another. `None` if the entry is gone, or would come to hold itself.
-    fn depend(&self, request: Request, required: bool) -> Option<(Owner, EntryId)>;
+    /// Makes the entry hold another. Fails if the entry is gone, or would come to hold itself.
+    fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)>;
+    /// Says how long the entry's own file is.
+    fn measured(&self, file_len: u64);
     /// Makes the entry hold GPU memory.
     fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId>;
     fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>>;
@@ -37,6 +41,13 @@ pub(crate) trait Parent: MaybeSync {
 pub(crate) struct Job {
     pub environment: Arc<Environment>,
     pub parent: Arc<dyn Parent>,
+    pub urgency: Urgency,
+}
+
+impl Job {
+    pub fn fetch(&self) -> Fetch<'_> {
+        Fetch::new(&self.environment, &self.urgency)
+    }
 }
 
 /// A [`Loader`](crate::Loader)'s way to its file, to memory, to other assets and to the device.
@@ -49,12 +60,14 @@ pub struct LoadContext {
     purse: async_lock::Mutex<Purse>,
     /// The last one that was read, and the length of its file.
     head: Mutex<Option<(File, Arc<Blob>, u64)>>,
+    /// Why a required dependency could not be asked for. It fails the load.
+    pub(super) cycle: OnceLock<Error>,
 }
 
 impl LoadContext {
     pub(super) fn new(key: Key, file: Option<File>, job: Job) -> Self {
         let (is_located, file) = (file.is_some(), file.unwrap_or_else(|| File::new(&key)));
-        Self { key, file, is_located, job, purse: Default::default(), head: Default::default() }
+        Self { key, file, is_located, job, purse: Default::default(), head: Default::default(), cycle: OnceLock::new() }
     }
 
     /// The asset's key. [`Key::sibling`] gives those of the files that it names.
@@ -82,8 +95,15 @@ impl LoadContext {
         }
         let (memory, bytes) = (&self.environment().memory, Bytes::new(HEAD_BYTES));
         let is_first = self.purse.lock().await.is_empty();
-        let charge = if is_first { memory.admit_small(bytes).await? } else { memory.charge(Domain::Encoded, bytes)? };
-        let chunk = self.heed(file.first(self.environment(), HEAD_BYTES).await?);
+        let charge = if is_first {
+            memory.admit_small(bytes, &self.job.urgency).await?
+        } else {
+            memory.charge(Domain::Encoded, bytes)?
+        };
+        let chunk = self.heed(file.first(self.job.fetch().reads(), HEAD_BYTES).await?);
+        if file.is_same(&self.file) {
+            self.job.parent.measured(chunk.file_len);
+        }
         *self.head.lock() = Some((file.clone(), Blob::new(chunk.bytes.clone(), charge), chunk.file_len));
         Ok(chunk)
     }
@@ -108,7 +128,7 @@ impl LoadContext {
             .and_then(|head| Some(head.bytes.get(range.start as usize..usize::try_from(range.end).ok()?)?.to_vec()));
         match known {
             Some(bytes) => Ok(bytes),
-            None => Ok(self.heed(file.read(self.environment(), range).await?).bytes),
+            None => Ok(self.heed(file.read(self.job.fetch().reads(), range).await?).bytes),
         }
     }
 
@@ -137,7 +157,7 @@ impl LoadContext {
     /// If it cannot fit. Return that error: if other loads were in the way, this one is started again after them.
     pub async fn reserve(&self, domain: Domain, bytes: Bytes) -> Result<()> {
         if !domain.on_device() {
-            return self.purse.lock().await.reserve(self.environment(), domain, bytes).await;
+            return self.purse.lock().await.reserve(self.job.fetch(), domain, bytes).await;
         }
         self.purse.lock().await.stand_aside();
         let room =
@@ -154,17 +174,20 @@ impl LoadContext {
         Ok(File::memory(Blob::new(bytes, charge)))
     }
 
-    /// Asks for an asset that this one holds, whole or streamed as this one is. The handle is null if the two would
-    /// hold each other.
+    /// Asks for an asset that this one holds, whole or streamed as this one is, and with its priority.
+    ///
+    /// Assets cannot hold each other. The handle that would close a cycle is null, and the path of the cycle is a
+    /// warning, or for a required dependency this asset's error.
     pub fn depend<A: AssetType>(&self, dependency: impl Into<Dependency<A>>) -> Handle<A> {
         let dependency = dependency.into();
-        let (required, request) = (dependency.required, Request::new(dependency));
-        let fallback = request.fallback;
-        self.job
-            .parent
-            .depend(request, required)
-            .map(|(owner, id)| Handle::new(owner, id, fallback))
-            .unwrap_or_default()
+        let (need, order) = (dependency.need, Order::new(dependency));
+        let fallback = order.fallback;
+        match self.job.parent.depend(order, need) {
+            Ok((owner, id)) => return Handle::new(owner, id, fallback),
+            Err(error) if need == Need::Required => drop(self.cycle.set(error)),
+            Err(error) => self.warn(format!("a handle is null: {error}")),
+        }
+        Handle::null()
     }
 
     /// Creates GPU objects. What wgpu objects to becomes the error, and never reaches the host's handler.
@@ -208,7 +231,7 @@ impl LoadContext {
 
     /// Fails with `error`, unless that came of a lack of memory which waiting may end.
     pub(super) async fn start_again(&mut self, error: Error) -> Result<()> {
-        self.purse.get_mut().start_again(&self.job.environment, error).await
+        self.purse.get_mut().start_again(self.job.fetch(), error).await
     }
 
     /// The charges that stay with the asset.

@@ -1,14 +1,14 @@
 //! What all jobs share.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 
-use super::Loaders;
+use super::{Loaders, Reader, Reads, Timers};
 use crate::assets::VertexLayout;
 use crate::budget::{Grant, HostMemory, Limits, Needs};
 use crate::error::Result;
 use crate::platform::MaybeSync;
+use crate::priority::Urgency;
 use crate::residency::Progress;
-use crate::source::AnySource;
 use crate::units::Bytes;
 
 /// What the device can take.
@@ -22,7 +22,8 @@ pub(crate) struct Capabilities {
 }
 
 pub(crate) struct Environment {
-    pub source: Box<dyn AnySource>,
+    pub reader: Reader,
+    pub timers: Arc<Timers>,
     pub memory: HostMemory,
     pub capabilities: Capabilities,
     pub layout: VertexLayout,
@@ -30,7 +31,6 @@ pub(crate) struct Environment {
     pub loaders: Loaders,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    pub read_bytes: AtomicU64,
 }
 
 pub(crate) trait Report: Fn(Progress) + MaybeSync {}
@@ -41,20 +41,25 @@ impl<F: Fn(Progress) + MaybeSync> Report for F {}
 #[derive(Clone, Copy)]
 pub(crate) struct Fetch<'a> {
     pub environment: &'a Environment,
+    pub urgency: &'a Urgency,
     /// Tells how far it has come.
     pub report: &'a dyn Report,
     /// It does not wait for memory, so a payload that is not in a file is there at the first poll.
-    pub urgent: bool,
+    pub at_once: bool,
 }
 
 impl<'a> Fetch<'a> {
-    pub fn new(environment: &'a Environment) -> Self {
-        Self { environment, report: &|_| {}, urgent: false }
+    pub fn new(environment: &'a Environment, urgency: &'a Urgency) -> Self {
+        Self { environment, urgency, report: &|_| {}, at_once: false }
+    }
+
+    pub(super) fn reads(self) -> Reads<'a> {
+        Reads { reader: &self.environment.reader, timers: &self.environment.timers, urgency: Some(self.urgency) }
     }
 
     pub(super) async fn admit(self, needs: Needs) -> Result<Grant> {
         self.environment.limits.check_bytes(needs.decoded.max(needs.scratch))?;
         let memory = &self.environment.memory;
-        if self.urgent { memory.admit_now(needs) } else { memory.admit(needs).await }
+        if self.at_once { memory.admit_now(needs) } else { memory.admit(needs, self.urgency).await }
     }
 }

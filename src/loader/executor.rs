@@ -1,4 +1,3 @@
-use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,13 +6,17 @@ use async_task::Runnable;
 use futures_util::FutureExt as _;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::Timers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::MaybeSend;
+use crate::priority::{Priority, Queue, Urgency};
 
 /// Waking a thread costs the render thread more than the rest of a step does. So while there has been work lately,
 /// one idle worker looks for more by itself, this often and this many times, and nobody has to be woken.
 const NAP: Duration = Duration::from_micros(500);
 const NAPS: u32 = 100;
+/// The host's clock may run faster than the real one, so a worker that waits for a timer looks at least this often.
+const TIMER_POLL: Duration = Duration::from_millis(50);
 
 /// Dropping it cancels the job, whose future is then dropped on the executor.
 pub(crate) type Task = async_task::Task<()>;
@@ -23,6 +26,7 @@ pub(crate) struct Executor(Arc<Pool>);
 
 struct Pool {
     workers: usize,
+    timers: Arc<Timers>,
     state: Mutex<State>,
     more_work: Condvar,
     all_stopped: Condvar,
@@ -33,16 +37,16 @@ struct Pool {
 #[derive(Default)]
 struct State {
     /// It needs no cap of its own: it holds each job at most once, and the planner caps those.
-    ready: VecDeque<Runnable>,
+    ready: Queue<Runnable>,
     someone_naps: bool,
     stopping: bool,
     stopped: usize,
 }
 
 impl Pool {
-    fn schedule(&self, job: Runnable) {
+    fn schedule(&self, urgency: Urgency, job: Runnable) {
         let mut state = self.state.lock();
-        state.ready.push_back(job);
+        state.ready.push(urgency, job);
         let must_wake = !state.someone_naps;
         drop(state);
         if self.workers == 0 {
@@ -56,7 +60,11 @@ impl Pool {
         let mut state = self.state.lock();
         let mut naps_left = 0;
         loop {
-            if let Some(job) = state.ready.pop_front() {
+            let timer = MutexGuard::unlocked(&mut state, || {
+                self.timers.fire();
+                self.timers.next()
+            });
+            if let Some(job) = state.ready.pop() {
                 let more = !state.ready.is_empty();
                 MutexGuard::unlocked(&mut state, || {
                     if more {
@@ -72,6 +80,8 @@ impl Pool {
                 state.someone_naps = true;
                 self.more_work.wait_for(&mut state, NAP);
                 state.someone_naps = false;
+            } else if let Some(timer) = timer {
+                self.more_work.wait_for(&mut state, timer.clamp(NAP, TIMER_POLL));
             } else {
                 self.more_work.wait(&mut state);
             }
@@ -82,9 +92,9 @@ impl Pool {
 }
 
 impl Executor {
-    pub fn new(workers: usize, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
+    pub fn new(workers: usize, timers: Arc<Timers>, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
         let (state, more_work, all_stopped) = Default::default();
-        let executor = Self(Arc::new(Pool { workers, state, more_work, all_stopped, nudge: Box::new(nudge) }));
+        let executor = Self(Arc::new(Pool { workers, timers, state, more_work, all_stopped, nudge: Box::new(nudge) }));
         for index in 0..workers {
             let pool = executor.0.clone();
             if let Err(error) = std::thread::Builder::new().name(format!("resident-{index}")).spawn(move || pool.work())
@@ -96,10 +106,15 @@ impl Executor {
         Ok(executor)
     }
 
-    pub fn spawn(&self, job: impl Future<Output = ()> + MaybeSend + 'static) -> Task {
+    /// For a short job that frees memory or unblocks others.
+    pub fn run_soon(&self, job: impl FnOnce() + MaybeSend + 'static) {
+        self.spawn(Urgency::new(Priority::Urgent), async move { job() }).detach();
+    }
+
+    pub fn spawn(&self, urgency: Urgency, job: impl Future<Output = ()> + MaybeSend + 'static) -> Task {
         // A job that is woken after the pool has gone is dropped.
         let pool = Arc::downgrade(&self.0);
-        let schedule = move |job| pool.upgrade().map_or((), |pool| pool.schedule(job));
+        let schedule = move |job| pool.upgrade().map_or((), |pool| pool.schedule(urgency.clone(), job));
         #[cfg(not(target_family = "wasm"))]
         let (runnable, task) = async_task::spawn(job, schedule);
         #[cfg(target_family = "wasm")]
@@ -108,11 +123,22 @@ impl Executor {
         task
     }
 
-    /// Where there are no workers, runs the jobs that are ready, but not those that become so meanwhile.
+    pub fn has_workers(&self) -> bool {
+        self.0.workers > 0
+    }
+
+    /// Whether a job will soon be ready, and only a step can see to that.
+    pub fn waits_for_a_step(&self) -> bool {
+        const SOON: Duration = Duration::from_secs(5);
+        !self.has_workers() && self.0.timers.next().is_some_and(|time| time < SOON)
+    }
+
+    /// Fires the timers. Where there are no workers, runs the jobs that are ready, but not those that become so meanwhile.
     pub fn run_without_workers(&self) {
+        self.0.timers.fire();
         if self.0.workers == 0 {
-            let ready = std::mem::take(&mut self.0.state.lock().ready);
-            for job in ready {
+            let mut ready = std::mem::take(&mut self.0.state.lock().ready);
+            while let Some(job) = ready.pop() {
                 job.run();
             }
         }

@@ -1,13 +1,12 @@
 //! Bytes that an asset is made from: a file, a part of one, or something that was inline in one.
 
+use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
-use std::{fmt, io};
 
-use super::Environment;
+use super::Reads;
 use crate::budget::Blob;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::source::Chunk;
 
@@ -35,7 +34,7 @@ enum Store {
 impl File {
     /// The file at a key's path. Nothing is read yet.
     pub fn new(key: &Key) -> Self {
-        Self { store: Store::Source(Key::file(key.path()), Arc::default()), start: 0, len: None }
+        Self { store: Store::Source(key.whole(), Arc::default()), start: 0, len: None }
     }
 
     pub(super) fn memory(blob: Arc<Blob>) -> Self {
@@ -57,6 +56,12 @@ impl File {
         }
     }
 
+    /// If it is a whole file of the source, the same at whatever revision is there next.
+    pub(super) fn renewed(&self) -> Option<Self> {
+        let (Store::Source(key, _), None) = (&self.store, self.len) else { return None };
+        Some(Self::new(key))
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let same_store = match (&self.store, &other.store) {
             (Store::Source(_, a), Store::Source(_, b)) => Arc::ptr_eq(a, b),
@@ -76,8 +81,8 @@ impl File {
     }
 
     /// Up to `len` bytes from the start, in a chunk whose file length is this part's.
-    pub(super) async fn first(&self, environment: &Environment, len: u64) -> Result<Chunk> {
-        let mut chunk = self.read_some(environment, 0..self.len.map_or(len, |own| own.min(len))).await?;
+    pub(super) async fn first(&self, reads: Reads<'_>, len: u64) -> Result<Chunk> {
+        let mut chunk = self.read_some(reads, 0..self.len.map_or(len, |own| own.min(len))).await?;
         let (total, len) = (chunk.file_len, self.len.unwrap_or(chunk.file_len));
         if self.start.saturating_add(len) > total {
             return Err(self.cut_short(total, self.start.saturating_add(len)));
@@ -87,9 +92,9 @@ impl File {
     }
 
     /// All of `range`. The caller has been admitted for it.
-    pub(super) async fn read(&self, environment: &Environment, range: Range<u64>) -> Result<Chunk> {
+    pub(super) async fn read(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
         let part = self.part(range.clone())?;
-        let (len, chunk) = (range.end.saturating_sub(range.start), self.read_some(environment, range).await?);
+        let (len, chunk) = (range.end.saturating_sub(range.start), self.read_some(reads, range).await?);
         if chunk.bytes.len() as u64 == len {
             Ok(chunk)
         } else {
@@ -98,7 +103,7 @@ impl File {
     }
 
     /// As much of `range` as there is. Only the first read of a file has the source's warning.
-    async fn read_some(&self, environment: &Environment, range: Range<u64>) -> Result<Chunk> {
+    async fn read_some(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
         let range = self.start.saturating_add(range.start.min(range.end))..self.start.saturating_add(range.end);
         let (key, first_seen) = match &self.store {
             Store::Source(key, first_seen) => (key, first_seen),
@@ -107,24 +112,12 @@ impl File {
                 return Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0));
             }
         };
-        let fail = |kind, cause: String| Err(Error::new(kind, cause).of(key));
-        let mut chunk = match environment.source.read_boxed(key, range.clone()).await {
-            Ok(chunk) => chunk,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return fail(ErrorKind::NotFound, error.to_string());
-            }
-            Err(error) => return fail(ErrorKind::Read, format!("cannot be read: {error}")),
-        };
-        environment.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
+        let mut chunk = reads.read(key, range).await.map_err(|error| error.of(key))?;
         if first_seen.set((chunk.revision, chunk.file_len)).is_err() {
             chunk.warning = None;
         }
         if first_seen.get() != Some(&(chunk.revision, chunk.file_len)) {
-            return fail(ErrorKind::Changed, "the file has changed since it was opened".into());
-        }
-        let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
-        if found != expected {
-            return fail(ErrorKind::Read, format!("the source gave {found} bytes where {expected} were asked for"));
+            return Err(super::reader::changed().of(key));
         }
         Ok(chunk)
     }

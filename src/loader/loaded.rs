@@ -43,7 +43,7 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Loaded<A> for A {
     fn open(request: Dependency<A>, mut context: LoadContext) -> Opening {
         Opening(Box::pin(async move {
             let value = Box::new(load(&request, &mut context).await?);
-            Ok(Opened::Value(Some(Value { value, _charges: context.kept() })))
+            Ok(Opened::Value(Arc::new(Value { value, charges: context.kept() })))
         }))
     }
 }

@@ -62,7 +62,7 @@ impl MeshSupply {
         let mut supply =
             Self::of(environment, Origin::Loader(Arc::new(request), job.clone()), counts, topology, residence);
         if size.is_none() {
-            let built = supply.build(Fetch::new(environment)).await?;
+            let built = supply.build(job.fetch()).await?;
             supply.built.put(&built.packed);
             (supply.counts, supply.topology) = (built.counts, built.topology);
         }
@@ -167,7 +167,7 @@ impl MeshSupply {
     }
 
     fn pack(&self, mesh: &MeshData, layout: &VertexLayout) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
-        let mut mesh = Cow::Borrowed(mesh);
+        let (_span, mut mesh) = (tracing::debug_span!("pack").entered(), Cow::Borrowed(mesh));
         mesh.validate()?;
         if self.flattens(&mesh, layout) {
             vertices::flatten(mesh.to_mut());

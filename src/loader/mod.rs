@@ -2,6 +2,8 @@
 //!
 //! Every job is a future. It may run on a thread or inside a step, and dropping it cancels it and returns its memory.
 
+#[cfg(feature = "audio")]
+pub(crate) mod audio_feed;
 mod context;
 mod environment;
 mod executor;
@@ -9,10 +11,13 @@ mod file;
 mod loaded;
 mod mesh;
 mod opened;
+mod order;
 mod purse;
-mod request;
+mod reader;
 mod texture;
 mod texture_data;
+mod throttle;
+mod timers;
 mod traits;
 
 pub use context::LoadContext;
@@ -23,9 +28,12 @@ pub use file::File;
 pub use loaded::Loaded;
 pub(crate) use mesh::MeshSupply;
 pub(crate) use opened::{Opened, Payload, Value};
-pub use request::Dependency;
-pub(crate) use request::Request;
+pub use order::Dependency;
+pub(crate) use order::Order;
+pub use reader::Retry;
+pub(crate) use reader::{Reader, Reads};
 pub(crate) use texture::{LevelData, TextureSupply};
 pub use texture_data::TextureData;
+pub(crate) use timers::{Clock, Timers};
 pub(crate) use traits::Loaders;
 pub use traits::{AssetType, Loader};

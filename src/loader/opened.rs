@@ -9,6 +9,7 @@ use crate::assets::{Residence, VertexLayout};
 use crate::budget::{Charge, Held};
 use crate::error::Result;
 use crate::platform::AnyValue;
+use crate::priority::{Priority, Urgency};
 use crate::residency::{MeshShape, Shape};
 use crate::units::Bytes;
 
@@ -16,14 +17,13 @@ use crate::units::Bytes;
 pub(crate) enum Opened {
     Texture(Arc<TextureSupply>),
     Mesh(Arc<MeshSupply>),
-    /// Until it is published.
-    Value(Option<Value>),
+    Value(Arc<Value>),
 }
 
 /// An asset that has no fallback.
 pub(crate) struct Value {
     pub value: Box<dyn AnyValue>,
-    pub _charges: Vec<Charge>,
+    pub charges: Vec<Charge>,
 }
 
 /// The floor of an entry, as the GPU takes it.
@@ -49,6 +49,15 @@ impl Opened {
                 Shape::Mesh(MeshShape(supply.counts.bytes(layout).map(Bytes::new)))
             }
             _ => Shape::Plain,
+        }
+    }
+
+    /// What it keeps on the host, caches aside.
+    pub fn host_bytes(&self) -> Bytes {
+        match self {
+            Self::Texture(supply) => supply.host.get().map_or(Bytes::ZERO, |host| Bytes::of(&host.blob.bytes)),
+            Self::Mesh(supply) => supply.host.get().map_or(Bytes::ZERO, |host| host.data.host_bytes()),
+            Self::Value(value) => value.charges.iter().map(Charge::bytes).sum(),
         }
     }
 
@@ -79,7 +88,8 @@ impl Opened {
 
     /// The same on the calling thread, for what is not in a file.
     pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
-        let fetch = Fetch { urgent: true, ..Fetch::new(environment) };
+        let urgency = Urgency::new(Priority::Urgent);
+        let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };
         Executor::guard(self.fetch_floor(fetch)).now_or_never().unwrap_or(Ok(None))
     }
 

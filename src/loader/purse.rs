@@ -3,7 +3,7 @@
 //! A loader learns what it needs as it goes, and must not wait for memory while it holds some. So only its first
 //! request waits. If a later one fails, the load gives everything back, waits for the sum, and starts again.
 
-use super::Environment;
+use super::Fetch;
 use crate::budget::{Charge, Domain, Grant, Needs, Stage};
 use crate::error::{Error, Result};
 use crate::units::Bytes;
@@ -24,7 +24,8 @@ impl Purse {
         self.grant.is_none() && self.aside.is_empty()
     }
 
-    pub async fn reserve(&mut self, environment: &Environment, domain: Domain, bytes: Bytes) -> Result<()> {
+    pub async fn reserve(&mut self, fetch: Fetch<'_>, domain: Domain, bytes: Bytes) -> Result<()> {
+        let Fetch { environment, urgency, .. } = fetch;
         let (mut more, memory) = (Needs::default(), &environment.memory);
         let (Some(asked), Some(credit), Some(lacking)) =
             (self.asked.of_domain(domain), self.credit.of_domain(domain), more.of_domain(domain))
@@ -38,7 +39,9 @@ impl Purse {
         (*asked, *lacking, *credit) = (*asked + bytes, bytes - *credit, *credit - bytes);
         let result = match &mut self.grant {
             Some(grant) => grant.extend(more),
-            None if self.aside.is_empty() => return memory.admit(more).await.map(|grant| self.grant = Some(grant)),
+            None if self.aside.is_empty() => {
+                return memory.admit(more, urgency).await.map(|grant| self.grant = Some(grant));
+            }
             None => memory.admit_now(more).map(|grant| self.grant = Some(grant)),
         };
         self.starved |= result.is_err();
@@ -51,13 +54,13 @@ impl Purse {
         self.aside.extend([Domain::Encoded, Domain::Decoded, Domain::Scratch].into_iter().zip(charges));
     }
 
-    pub async fn start_again(&mut self, environment: &Environment, error: Error) -> Result<()> {
+    pub async fn start_again(&mut self, fetch: Fetch<'_>, error: Error) -> Result<()> {
         let (asked, starved) = (self.asked, self.starved);
         *self = Self::default();
         if !starved {
             return Err(error);
         }
-        (self.grant, self.credit) = (Some(environment.memory.admit(asked).await?), asked);
+        (self.grant, self.credit) = (Some(fetch.environment.memory.admit(asked, fetch.urgency).await?), asked);
         Ok(())
     }
 
@@ -68,7 +71,8 @@ impl Purse {
     pub fn kept(&mut self) -> Vec<Charge> {
         self.stand_aside();
         let kept = self.aside.drain(..).filter(|(domain, _)| !matches!(domain, Domain::Encoded | Domain::Scratch));
-        let mut kept: Vec<_> = kept.map(|(_, charge)| charge).collect();
+        let mut kept: Vec<_> = kept.map(|(_, charge)| charge).filter(|charge| charge.bytes() > Bytes::ZERO).collect();
+        kept.shrink_to_fit();
         kept.iter_mut().for_each(|charge| charge.advance(Stage::Resident));
         kept
     }

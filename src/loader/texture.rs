@@ -163,7 +163,7 @@ impl TextureSupply {
             async move {
                 match known {
                     Some(bytes) => Ok(bytes),
-                    None => Ok(file.read(fetch.environment, range).await?.bytes),
+                    None => Ok(file.read(fetch.reads(), range).await?.bytes),
                 }
             }
         };
@@ -210,7 +210,7 @@ impl TextureSupply {
 
         let read = self.read(fetch, &reads).await?;
         (fetch.report)(Progress::Decoding);
-        let texels = self.texels()?;
+        let (_span, texels) = (tracing::debug_span!("decode").entered(), self.texels()?);
         let piece = |range| {
             let (at, range) = file::find(&reads, range);
             &read[at][range]

@@ -4,19 +4,22 @@
 //! refused, but only when the size of everything asked for with it is known, so that the error can name a budget
 //! that would do.
 
-use std::collections::VecDeque;
-
 use super::entry::{Body, Entry, FloorState, TextureState};
+use super::line::Line;
+use super::schedule::share;
 use super::{Command, Contents, MeshShape, Residency, VersionId};
 use crate::budget::{Account, Budget, Charge, Domain};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::EntryId;
+use crate::priority::Priority;
 use crate::units::Bytes;
+
+/// A plan looks no further down the line when so many have had to wait.
+const LOOKAHEAD: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Floors {
-    textures: VecDeque<EntryId>,
-    meshes: VecDeque<EntryId>,
+    pub line: Line,
     refused: Vec<EntryId>,
     /// What was pinned when those were last judged.
     pinned_then: Load,
@@ -28,7 +31,7 @@ impl Floors {
     }
 
     pub fn some_are_queued(&self) -> bool {
-        !self.textures.is_empty() || !self.meshes.is_empty()
+        self.line.len() > 0
     }
 }
 
@@ -106,6 +109,7 @@ impl Residency {
             self.reconsider_floor(id);
         }
         self.keep_evicting(id);
+        self.touch(id);
         self.changed = true;
     }
 
@@ -121,19 +125,21 @@ impl Residency {
         let missing = missing_floor(entry);
         if let Some(floor) = entry.floor_mut().filter(|floor| **floor != FloorState::Queued) {
             *floor = if missing.is_some() { FloorState::Queued } else { FloorState::Settled };
-            match missing {
-                Some((Domain::Textures, _)) => self.floors.textures.push_back(id),
-                Some(_) => self.floors.meshes.push_back(id),
-                None => {}
+            if let Some((domain, _)) = missing {
+                self.floors.line.push(id, entry.priority, domain != Domain::Textures, self.now);
             }
         }
         self.list_streamed(id);
+        self.touch(id);
         self.changed = true;
     }
 
     /// Changes the limits, unless they are too low for what cannot be evicted.
     pub fn set_budget(&mut self, budget: Budget) -> Result<()> {
-        if let Some((name, pinned, limit)) = self.pinned().excess(&budget) {
+        while let Some((name, pinned, limit)) = self.pinned().excess(&budget) {
+            if self.evict_from_device(pinned - limit) {
+                continue;
+            }
             let sufficient = pinned.printable_ceiling();
             let cause = format!(
                 "a {name} of {limit} is too small for the geometry, tails and whole textures in use; {sufficient} would do"
@@ -141,6 +147,9 @@ impl Residency {
             return Err(Error::over_budget(cause, sufficient));
         }
         self.ledger.set_budget(budget);
+        if self.ledger.usage().domain(Domain::Decoded).total() > budget.limit(Domain::Decoded) {
+            self.evict_from_host();
+        }
         for id in std::mem::take(&mut self.floors.refused) {
             if self.floor_is(id, FloorState::Refused) {
                 self.reconsider_floor(id);
@@ -150,13 +159,14 @@ impl Residency {
         Ok(())
     }
 
-    fn floor_is(&mut self, id: EntryId, state: FloorState) -> bool {
+    pub(super) fn floor_is(&mut self, id: EntryId, state: FloorState) -> bool {
         self.entries.get_mut(id).and_then(Entry::floor_mut).is_some_and(|floor| *floor == state)
     }
 
-    fn set_floor(&mut self, id: EntryId, state: FloorState) {
+    pub(super) fn set_floor(&mut self, id: EntryId, state: FloorState) {
         if let Some(floor) = self.entries.get_mut(id).and_then(Entry::floor_mut) {
             *floor = state;
+            self.touch(id);
         }
     }
 
@@ -172,33 +182,60 @@ impl Residency {
 
     /// Starts the floors that have room, refuses those that never will, and claims room for the rest.
     pub(super) fn admit_floors(&mut self) -> Claims {
+        if self.idle.len() > 0 && self.floors.refused.iter().any(|&id| self.could_fit(id)) {
+            self.evict_from_device(Bytes::MAX);
+        }
+        while let Some(id) = self.floors.line.starved(self.now) {
+            self.hasten(id, Priority::Urgent);
+        }
         let mut claims = Claims { floors: self.pinned(), waiting: false, moving: false };
         self.retry_refused(claims.floors);
-        let mut unfit = Vec::new();
-        for domain in [Domain::Geometry, Domain::Textures] {
-            let mut passed_over = Vec::new();
-            while let Some(id) = self.floor_queue(domain).pop_front() {
-                if self.fills_in_flight >= self.policy.max_fills {
-                    claims.waiting = true;
-                    passed_over.push(id);
-                    break;
-                }
-                match self.admit(id, &mut claims) {
-                    Admission::Done => self.set_floor(id, FloorState::Settled),
-                    Admission::Impossible(error) => {
-                        self.set_floor(id, FloorState::Settled);
-                        self.fail(id, error);
-                    }
-                    Admission::Later => passed_over.push(id),
-                    Admission::Never => unfit.push(id),
-                }
+        let (mut passed_over, mut unfit) = (Vec::new(), Vec::new());
+        while passed_over.len() < LOOKAHEAD {
+            let Some(id) = self.floors.line.iter().next() else { break };
+            let entry = &self.entries[id];
+            if self.fills_in_flight >= share(self.policy.max_fills, entry.priority) {
+                claims.waiting |= entry.users > 0;
+                break;
             }
-            passed_over.into_iter().rev().for_each(|id| self.floor_queue(domain).push_front(id));
+            let place = self.floors.line.remove(id).expect("it is first");
+            match self.admit(id, &mut claims) {
+                Admission::Done => {
+                    self.floors.line.note_start(place);
+                    self.set_floor(id, FloorState::Settled);
+                }
+                Admission::Impossible(error) => {
+                    self.set_floor(id, FloorState::Settled);
+                    self.fail(id, error);
+                }
+                Admission::Later => passed_over.push(place),
+                Admission::Never => unfit.push(place),
+            }
         }
-        if !unfit.is_empty() {
-            self.refuse(&unfit, claims.floors);
+        passed_over.into_iter().for_each(|place| self.floors.line.put_back(place));
+        if unfit.is_empty() {
+            return claims;
+        }
+        let ids: Vec<_> = unfit.iter().map(|place| place.entry).collect();
+        let hopeful = self.load_of(ids.iter().copied().filter(|&id| self.could_fit(id)));
+        // Evicting may remove some of them, which takes them out of the line.
+        unfit.iter().for_each(|&place| self.floors.line.put_back(place));
+        let excess = claims.floors.and(hopeful).excess(&self.ledger.budget()).map(|(_, bytes, limit)| bytes - limit);
+        if hopeful != Load::default() && self.evict_from_device(excess.unwrap_or_default()) {
+            (claims.waiting, self.changed) = (true, true);
+        } else {
+            for &id in &ids {
+                self.floors.line.remove(id);
+            }
+            self.refuse(&ids, claims.floors);
         }
         claims
+    }
+
+    /// Whether the entry is in use, and lacks a floor that would fit if nothing else were there.
+    fn could_fit(&self, id: EntryId) -> bool {
+        let missing = self.entries.get(id).filter(|entry| entry.users > 0).and_then(missing_floor);
+        missing.is_some_and(|(domain, bytes)| Load::of(domain, bytes).excess(&self.ledger.budget()).is_none())
     }
 
     /// Queues the refused floors that fit, now that less is pinned.
@@ -211,22 +248,24 @@ impl Residency {
             if !self.floor_is(id, FloorState::Refused) {
                 continue;
             }
-            match pinned.and(self.load_of([id].iter())).excess(&self.ledger.budget()) {
+            match pinned.and(self.load_of([id])).excess(&self.ledger.budget()) {
                 None => self.reconsider_floor(id),
                 Some(_) => self.floors.refused.push(id),
             }
         }
     }
 
-    fn floor_queue(&mut self, domain: Domain) -> &mut VecDeque<EntryId> {
-        if domain == Domain::Textures { &mut self.floors.textures } else { &mut self.floors.meshes }
-    }
-
     fn admit(&mut self, id: EntryId, claims: &mut Claims) -> Admission {
         let Some(entry) = self.entries.get(id) else { return Admission::Done };
         let Some((domain, bytes)) = missing_floor(entry) else { return Admission::Done };
         // A loader may be waiting for a room, and is not open until it has the answer.
-        let sizes_known = self.all_open_through(entry.ticket) || matches!(entry.body, Body::Room(_));
+        let sizes_known = self.schedule.all_open_through(entry) || matches!(entry.body, Body::Room(_));
+        // What is only prefetched takes no room from what the picture needs.
+        let beside_demand =
+            claims.floors.plus(Domain::Textures, self.solver.demanded + self.solver.left_out + self.policy.headroom);
+        if entry.users == 0 && beside_demand.plus(domain, bytes).excess(&self.ledger.budget()).is_some() {
+            return Admission::Never;
+        }
         let needed = match &entry.body {
             Body::Mesh(mesh) => match self.admit_mesh(id, mesh.shape, sizes_known, claims) {
                 Ok(admission) => return admission,
@@ -293,19 +332,20 @@ impl Residency {
 
     /// What is left for geometry beside `floors`, and beside every floor that has been asked for.
     pub(super) fn spare_geometry(&self, floors: Load) -> Bytes {
-        let queued = self.floors.textures.iter().chain(&self.floors.meshes).chain(&self.floors.refused);
-        floors.and(self.load_of(queued)).room(Domain::Geometry, &self.ledger.budget())
+        let queued = self.floors.line.iter().chain(self.floors.refused.iter().copied());
+        let rounding = Bytes::new(2 * self.policy.pools.granule);
+        floors.and(self.load_of(queued)).room(Domain::Geometry, &self.ledger.budget()) - rounding
     }
 
     /// The meshes that wait for their turn, in order.
     pub(super) fn queued_meshes(&self) -> impl Iterator<Item = MeshShape> {
-        let entries = self.floors.meshes.iter().filter_map(|&id| self.entries.get(id));
+        let entries = self.floors.line.meshes().filter_map(|id| self.entries.get(id));
         entries.filter(|entry| missing_floor(entry).is_some()).filter_map(|entry| Some(entry.mesh()?.shape))
     }
 
     /// The floors that these entries lack.
-    fn load_of<'a>(&self, ids: impl Iterator<Item = &'a EntryId>) -> Load {
-        let missing = ids.filter_map(|&id| missing_floor(self.entries.get(id)?));
+    fn load_of(&self, ids: impl IntoIterator<Item = EntryId>) -> Load {
+        let missing = ids.into_iter().filter_map(|id| missing_floor(self.entries.get(id)?));
         missing.fold(Load::default(), |load, (domain, bytes)| load.plus(domain, bytes))
     }
 
@@ -315,7 +355,7 @@ impl Residency {
         refused.extend(unfit);
         refused.sort_unstable();
         refused.dedup();
-        let lacking = self.load_of(refused.iter().chain(&self.floors.textures).chain(&self.floors.meshes));
+        let lacking = self.load_of(refused.iter().copied().chain(self.floors.line.iter()));
         let for_arenas =
             if lacking.geometry > Bytes::ZERO { self.arena_overhead(lacking.geometry) } else { Bytes::ZERO };
         let everything = self.pinned().and(lacking).plus(Domain::Geometry, for_arenas);

@@ -38,8 +38,17 @@ struct Arena {
     /// In bytes. Every size is a multiple of the pool's unit, so every offset is too.
     ranges: RangeAllocator<u64>,
     charge: Charge,
-    /// Its meshes have moved on, and it takes no new ones.
+    /// How many of its spans are not leaving.
+    staying: usize,
+    /// Its meshes have moved on or gone, and it takes no new ones.
     closed: bool,
+}
+
+impl Arena {
+    fn close(&mut self) {
+        self.closed = true;
+        self.charge.advance(Stage::Retiring);
+    }
 }
 
 #[derive(Default)]
@@ -54,20 +63,31 @@ pub(super) struct Arenas {
 impl Arenas {
     pub fn add(&mut self, pool: Pool, size: Bytes, mut charge: Charge, commands: &mut Vec<Command>) {
         charge.advance(Stage::Resident);
-        let id = self.arenas.insert(Arena { pool, ranges: RangeAllocator::new(0..size.get()), charge, closed: false });
+        let id = self.arenas.insert(Arena {
+            pool,
+            ranges: RangeAllocator::new(0..size.get()),
+            charge,
+            staying: 0,
+            closed: false,
+        });
         commands.push(Command::CreateArena(id, pool, size));
     }
 
     pub fn close_all(&mut self) {
-        for arena in self.arenas.values_mut() {
-            arena.closed = true;
-            arena.charge.advance(Stage::Retiring);
-        }
+        self.arenas.values_mut().for_each(Arena::close);
     }
 
     pub fn leave(&mut self, version: VersionId, spans: &[Span; 2]) {
-        if self.leaving.insert(version) {
-            self.staying.iter_mut().zip(spans).for_each(|(bytes, span)| *bytes -= Bytes::new(span.len()));
+        if !self.leaving.insert(version) {
+            return;
+        }
+        for (bytes, span) in self.staying.iter_mut().zip(spans) {
+            let arena = &mut self.arenas[span.arena];
+            *bytes -= Bytes::new(span.len());
+            arena.staying -= 1;
+            if arena.staying == 0 {
+                arena.close();
+            }
         }
     }
 
@@ -88,6 +108,7 @@ impl Arenas {
         match spans {
             [Some(vertices), Some(indices)] => {
                 self.staying = shape.plus(self.staying);
+                [&vertices, &indices].into_iter().for_each(|span| self.arenas[span.arena].staying += 1);
                 Ok([vertices, indices])
             }
             spans => {

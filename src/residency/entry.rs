@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::demand::Want;
+use super::graph::{Counts, Summary};
 use super::placements::Part;
-use super::{MeshShape, Progress, TextureShape, VersionId};
+use super::stock::Booking;
+use super::{Interest, MeshShape, Progress, TextureShape, VersionId};
 use crate::assets::Surface;
 use crate::budget::Domain;
 use crate::error::Error;
 use crate::identity::{EntryId, Key};
+use crate::priority::Priority;
 use crate::units::{Bytes, MipLevel};
 
 /// Orders requests. The entries that a request brings with it share its ticket.
@@ -18,38 +21,60 @@ pub(super) struct Ticket(pub u64);
 
 pub(super) struct Entry {
     pub key: Key,
+    /// The number of its type.
+    pub kind: usize,
+    pub from_file: bool,
     pub ticket: Ticket,
-    /// Callers and dependants that keep it.
+    pub priority: Priority,
+    /// The callers, dependants, leases and the cache that keep it.
     pub holds: u32,
     /// Those of them that need every level.
     pub whole_holds: u32,
-    pub dependencies: Vec<Dependency>,
+    /// Those of them that are not the cache, or kept only by it.
+    pub users: u32,
+    /// Those of them that keep this revision.
+    pub leases: u32,
+    pub dependencies: Vec<EntryId>,
     /// The dependency that will take its place, once that is ready.
     pub successor: Option<EntryId>,
     /// It may stand beside a good version.
     pub error: Option<Error>,
     pub body: Body,
+    pub host_bytes: Bytes,
+    /// It has changed since `told` and `booking` were worked out.
+    pub touched: bool,
+    pub told: Summary,
+    pub counts: Counts,
+    pub booking: Booking,
 }
 
+/// How a holder holds. An entry holds its dependencies as it is held itself.
 #[derive(Clone, Copy)]
-pub(super) struct Dependency {
-    pub entry: EntryId,
-    /// The dependant is not published until this has loaded or failed.
-    pub required: bool,
+pub(super) struct Grip {
+    pub whole: bool,
+    pub used: bool,
+}
+
+impl Grip {
+    pub fn of_user(interest: Interest) -> Self {
+        Self { whole: interest == Interest::Whole, used: true }
+    }
 }
 
 pub(super) enum Body {
+    /// The host will publish it, or roll it back.
+    Reserved,
     Queued,
     Opening,
+    /// It is opened again when host memory has come back.
+    Parked,
     /// Opening it failed.
     Unreadable,
     Texture(Box<TextureState>),
     Mesh(Box<MeshState>),
     Room(RoomState),
-    /// Its first `settled` dependencies need no more waiting for.
-    Assembling {
-        settled: usize,
-    },
+    /// Open, and waiting for its dependencies.
+    Assembling,
     Assembled {
         parts: Arc<[Part]>,
     },
@@ -97,6 +122,7 @@ pub(super) struct MeshState {
     pub shape: MeshShape,
     pub resident: Option<VersionId>,
     pub fill: Option<VersionId>,
+    pub progress: Progress,
     pub floor: FloorState,
     /// Known once it has been filled.
     pub surface: Option<Surface>,
@@ -170,6 +196,49 @@ impl TextureState {
 }
 
 impl Entry {
+    pub fn new(key: Key, kind: usize, ticket: Ticket) -> Self {
+        let (priority, dependencies, successor, error, host_bytes, told, counts, booking) = Default::default();
+        let ([holds, whole_holds, users, leases], body) = ([0; 4], Body::Unreadable);
+        Self {
+            key,
+            kind,
+            from_file: false,
+            ticket,
+            priority,
+            holds,
+            whole_holds,
+            users,
+            leases,
+            dependencies,
+            successor,
+            error,
+            body,
+            host_bytes,
+            touched: false,
+            told,
+            counts,
+            booking,
+        }
+    }
+
+    pub fn grip(&self) -> Grip {
+        Grip { whole: self.is_whole(), used: self.users > 0 }
+    }
+
+    pub fn is_unopened(&self) -> bool {
+        matches!(self.body, Body::Queued | Body::Opening)
+    }
+
+    /// Whether it is queued for a floor. It need not be pending: that may be only a tail for a whole texture.
+    pub fn needs_floor(&self) -> bool {
+        match &self.body {
+            Body::Texture(texture) => texture.floor == FloorState::Queued,
+            Body::Mesh(mesh) => mesh.floor == FloorState::Queued,
+            Body::Room(room) => room.floor == FloorState::Queued,
+            _ => false,
+        }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.whole_holds > 0
     }
@@ -225,9 +294,9 @@ impl Entry {
     /// Whether what its holders asked of the entry itself is still to come.
     pub fn is_pending(&self) -> bool {
         match &self.body {
-            Body::Queued | Body::Opening | Body::Assembling { .. } => true,
+            Body::Reserved | Body::Queued | Body::Opening | Body::Parked => true,
             Body::Unreadable | Body::Assembled { .. } => false,
-            Body::Mesh(_) | Body::Room(_) => !self.is_published() && self.error.is_none(),
+            Body::Assembling | Body::Mesh(_) | Body::Room(_) => !self.is_published() && self.error.is_none(),
             Body::Texture(texture) => {
                 texture.floor != FloorState::Refused
                     && texture.missing_floor(self.is_whole()).is_some()

@@ -1,7 +1,7 @@
 //! How each event changes the state.
 
 use super::entry::{Body, Chain, FloorState, MeshState, RoomState, TextureFill, TextureState};
-use super::{Command, Event, Outcome, Residency, Shape, VersionId};
+use super::{Command, Event, Eviction, Outcome, Progress, Residency, Shape, VersionId};
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
 use crate::sabotage::{Promise, broken};
@@ -12,11 +12,14 @@ impl Residency {
         match event {
             Event::Opened(id, result) => self.opened(id, result),
             Event::Progressed(version, progress) => {
-                let texture = self.filling(version).and_then(|id| self.entries[id].texture_mut());
-                if let Some(fill) = texture.and_then(|texture| texture.fill.as_mut()) {
-                    fill.progress = progress;
-                    self.survey.measured = None;
+                let Some(id) = self.filling(version) else { return };
+                match &mut self.entries[id].body {
+                    Body::Texture(texture) => texture.fill.iter_mut().for_each(|fill| fill.progress = progress),
+                    Body::Mesh(mesh) => mesh.progress = progress,
+                    _ => {}
                 }
+                self.survey.measured = None;
+                self.touch(id);
             }
             Event::Ended(version, outcome) => self.ended(version, outcome),
             Event::Completed(submission) => self.completed(submission),
@@ -25,28 +28,28 @@ impl Residency {
     }
 
     fn opened(&mut self, id: EntryId, result: Result<Shape>) {
-        let Some(entry) = self.entries.get_mut(id) else { return };
-        let (ticket, floor) = (entry.ticket, FloorState::Settled);
-        entry.body = match &result {
-            Ok(Shape::Texture(shape)) => Body::Texture(Box::new(TextureState::new(shape.clone()))),
-            &Ok(Shape::Mesh(shape)) => {
-                Body::Mesh(Box::new(MeshState { shape, resident: None, fill: None, floor, surface: None }))
-            }
-            &Ok(Shape::Room(domain, bytes)) => Body::Room(RoomState { domain, bytes, granted: None, floor }),
-            Ok(Shape::Plain) => {
-                self.assembling.push(id);
-                Body::Assembling { settled: 0 }
-            }
-            Err(_) => Body::Unreadable,
-        };
-        match result {
-            Ok(_) => self.reconsider_floor(id),
-            Err(error) => self.fail(id, error),
-        }
-        self.opens_in_flight -= 1;
-        self.count_opened(ticket);
+        let Some(entry) = self.entries.get(id).filter(|entry| matches!(entry.body, Body::Opening)) else { return };
+        let (floor, progress) = (FloorState::Settled, Progress::Reading);
         self.survey.stale = true;
-        self.changed = true;
+        let body = match result {
+            Ok(Shape::Texture(shape)) => Body::Texture(Box::new(TextureState::new(shape))),
+            Ok(Shape::Mesh(shape)) => {
+                Body::Mesh(Box::new(MeshState { shape, resident: None, fill: None, progress, floor, surface: None }))
+            }
+            Ok(Shape::Room(domain, bytes)) => Body::Room(RoomState { domain, bytes, granted: None, floor }),
+            Ok(Shape::Plain) => Body::Assembling,
+            Err(error) => {
+                let (from_file, successor) = (entry.from_file, entry.successor);
+                self.drop_dependencies(id, |child| Some(child) != successor, Eviction::Released);
+                if from_file && self.park(id, &error) {
+                    return self.set_body(id, Body::Parked);
+                }
+                self.set_body(id, Body::Unreadable);
+                return self.fail(id, error);
+            }
+        };
+        self.set_body(id, body);
+        self.reconsider_floor(id);
     }
 
     fn ended(&mut self, version: VersionId, outcome: Outcome) {
@@ -58,6 +61,12 @@ impl Residency {
             Outcome::Failed(error) => Some(error),
             Outcome::Cancelled => Some(Error::invalid("its load was stopped before it finished")),
         };
+        self.touch(id);
+        if error.as_ref().is_some_and(|error| self.entries[id].is_pending() && self.park(id, error)) {
+            self.take_fill(id);
+            self.retire(version);
+            return self.set_floor(id, FloorState::Queued);
+        }
         match (&mut self.entries[id].body, error) {
             (Body::Mesh(mesh), None) => {
                 mesh.resident = mesh.fill.take();
@@ -122,10 +131,12 @@ impl Residency {
         let entry = &mut self.entries[id];
         let error = error.of(&entry.key);
         tracing::warn!("{error}");
+        self.commands.extend((entry.users > 0 || entry.holds == 0).then(|| Command::Report(error.clone())));
         entry.error = Some(error);
         if !entry.is_published() {
             self.commands.push(Command::Substitute { entry: id, failed: true });
         }
+        self.touch(id);
         self.changed = true;
     }
 }

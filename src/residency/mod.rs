@@ -10,6 +10,9 @@ mod demand;
 mod entry;
 mod events;
 mod geometry;
+mod graph;
+mod idle;
+mod line;
 mod motion;
 mod placements;
 mod probe;
@@ -17,15 +20,17 @@ mod protocol;
 mod requests;
 mod retirement;
 mod revisions;
+mod schedule;
 #[cfg(test)]
 mod simulator;
 mod slots;
 mod solver;
+mod stock;
 mod streaming;
 mod versions;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use slotmap::SlotMap;
@@ -33,11 +38,13 @@ use slotmap::SlotMap;
 pub(crate) use arenas::Pools;
 pub use coverage::{Coverage, Shortfall};
 pub use demand::Demand;
+pub use idle::{Cache, Eviction};
 pub(crate) use placements::{Part, PlacementId};
 pub(crate) use protocol::*;
-pub(crate) use requests::Interest;
 pub use requests::State;
+pub(crate) use requests::{Interest, Origin, Standing};
 pub(crate) use slots::Slots;
+pub use stock::Phase;
 pub use view::View;
 
 use crate::budget::{Domain, Ledger};
@@ -51,6 +58,9 @@ pub(crate) struct Policy {
     pub max_opens: usize,
     /// The most versions that are being filled at once.
     pub max_fills: usize,
+    /// The most entries that wait to be opened. Dependencies may pass it: the limits on a file bound those.
+    pub max_queued: usize,
+    pub cache: Cache,
     /// No more detail is started while this much is on its way, so that new demand never waits behind much old.
     pub detail_window: Bytes,
     pub lead: bool,
@@ -64,7 +74,18 @@ pub(crate) struct Policy {
 impl Policy {
     pub fn new(pools: Pools) -> Self {
         let (detail_window, headroom) = (Bytes::mib(32), Bytes::ZERO);
-        Self { max_opens: 256, max_fills: 256, detail_window, lead: true, headroom, pools, last_generation: u32::MAX }
+        let (max_opens, max_fills, max_queued, cache) = (256, 256, 1 << 20, Cache::default());
+        Self {
+            max_opens,
+            max_fills,
+            max_queued,
+            cache,
+            detail_window,
+            lead: true,
+            headroom,
+            pools,
+            last_generation: u32::MAX,
+        }
     }
 }
 
@@ -80,14 +101,10 @@ pub(crate) struct Residency {
     survey: demand::Survey,
     latency: motion::Latency,
 
-    /// Asked for; [`Command::Open`] moves them on.
-    to_open: VecDeque<EntryId>,
-    opens_in_flight: usize,
-    /// For each request, how many of the entries that it brought are not open yet.
-    unopened: BTreeMap<entry::Ticket, usize>,
-    last_ticket: entry::Ticket,
-    /// Open, and waiting for their required dependencies.
-    assembling: Vec<EntryId>,
+    schedule: schedule::Schedule,
+    graph: graph::Graph,
+    idle: idle::Idle,
+    stock: stock::Stock,
     /// Those that have a successor.
     revised: BTreeSet<EntryId>,
     floors: admission::Floors,
@@ -100,6 +117,8 @@ pub(crate) struct Residency {
     changed: bool,
     /// The last plan could not start all that it meant to.
     held_up: bool,
+    /// Nothing more is started.
+    closed: bool,
     reloads: u64,
     commands: Vec<Command>,
 }
@@ -117,11 +136,10 @@ impl Residency {
             placements: placements::Placements::default(),
             survey: demand::Survey::default(),
             latency: motion::Latency::default(),
-            to_open: VecDeque::new(),
-            opens_in_flight: 0,
-            unopened: BTreeMap::new(),
-            last_ticket: entry::Ticket::default(),
-            assembling: Vec::new(),
+            schedule: schedule::Schedule::default(),
+            graph: graph::Graph::default(),
+            idle: idle::Idle::default(),
+            stock: stock::Stock::default(),
             revised: BTreeSet::new(),
             floors: admission::Floors::default(),
             fills_in_flight: 0,
@@ -129,28 +147,43 @@ impl Residency {
             solver: solver::Solver::default(),
             changed: false,
             held_up: false,
+            closed: false,
             reloads: 0,
             commands: Vec::new(),
         }
     }
 
-    /// Starts a step: the time that the events and the plan which follow are stamped with.
+    /// The time that the requests, events and plans which follow are stamped with.
     pub fn set_time(&mut self, now: Duration) {
+        self.refresh();
         self.now = self.now.max(now);
+        self.pass_milestones();
+        self.forget_failures();
+    }
+
+    /// Publishes the entries that have nothing more to wait for, and the revisions that are ready.
+    pub fn assemble(&mut self) {
+        self.refresh();
+        self.succeed(false);
+        self.refresh();
     }
 
     /// Decides what to start and what to give up.
     pub fn plan(&mut self) {
-        if !std::mem::take(&mut self.changed) {
+        if self.changed {
+            self.tidy_cache();
+        }
+        if !std::mem::take(&mut self.changed) || self.closed {
             return;
         }
         self.start_opens();
         self.survey_if_stale();
         let claims = self.admit_floors();
         self.held_up = !self.stream(claims) || self.floors.some_are_queued() || self.is_over_a_limit();
-        // An arena counts as pinned until its last mesh is destroyed.
-        self.held_up |= self.is_short_of_room() && !self.arenas.leaving.is_empty();
+        // The range of a mesh that has gone is free only when it is destroyed.
+        self.held_up |= (self.is_short_of_room() && !self.arenas.leaving.is_empty()) || self.idle.some_are_parked();
         self.succeed(true);
+        self.refresh();
         self.survey.measured = None;
     }
 
@@ -176,7 +209,10 @@ impl Residency {
 
     /// Whether only a new request, view or budget can change what frames see.
     pub fn is_settled(&self) -> bool {
-        !self.can_improve() && !self.waits_for_a_frame() && self.opens_in_flight == 0 && self.fills_in_flight == 0
+        !self.can_improve()
+            && !self.waits_for_a_frame()
+            && self.schedule.opens_in_flight == 0
+            && self.fills_in_flight == 0
     }
 
     /// Whether a step would bring the picture on, without hearing from a worker.
@@ -191,7 +227,7 @@ impl Residency {
 
     /// Whether more room would.
     pub fn is_short_of_room(&self) -> bool {
-        self.held_up || self.solver.left_out || self.floors.some_are_refused()
+        self.held_up || self.solver.left_out > Bytes::ZERO || self.floors.some_are_refused()
     }
 
     /// Whether something has happened since the last plan.
@@ -206,7 +242,7 @@ impl Residency {
 
     /// Whether nothing is being done, and nothing but the end of a frame is waited for.
     pub fn is_idle(&self) -> bool {
-        !self.needs_step() && self.opens_in_flight == 0 && self.fills_in_flight == 0
+        !self.needs_step() && self.schedule.opens_in_flight == 0 && self.fills_in_flight == 0
     }
 
     fn is_over_a_limit(&self) -> bool {

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use slotmap::Key as _;
 
+use super::Eviction;
 use crate::budget::{Charge, Domain};
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
+use crate::priority::Priority;
 use crate::units::{Bytes, FrameId, Levels, MipLevel, Submission};
 
 slotmap::new_key_type! {
@@ -20,6 +22,17 @@ impl VersionId {
     pub fn number(self) -> u64 {
         self.data().as_ffi()
     }
+}
+
+/// What a dependant needs of a dependency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    /// It may arrive later, or fail.
+    Optional,
+    /// It has loaded or failed before the dependant is published.
+    Awaited,
+    /// It has loaded by then, or the dependant fails too.
+    Required,
 }
 
 /// What opening an entry found out.
@@ -151,14 +164,24 @@ pub(crate) enum Command {
     },
     /// The host may allocate what the entry stands for.
     Grant(EntryId, VersionId),
-    /// The two entries have traded all that they were opened as.
+    /// The two entries have traded all that they were opened as. If `leased`, the successor stays, and the entry's leases
+    /// are now its own.
     Supersede {
         entry: EntryId,
         successor: EntryId,
+        leased: bool,
     },
+    /// The entry's jobs have this priority.
+    Prioritise(EntryId, Priority),
+    /// The entry has another [`State`](super::State).
+    Changed(EntryId),
+    /// An entry that is in use has failed.
+    Report(Error),
+    /// The entry is still loading at a deadline.
+    Late(EntryId),
     /// New frames see this version of the entry.
     Publish(EntryId, VersionId),
-    /// New frames see the entry's own value: its required dependencies have settled.
+    /// New frames see the entry's own value: it waits for no dependency any more.
     Assemble(EntryId),
     /// New frames see a fallback for the entry: the failed one, or else the loading one.
     Substitute {
@@ -166,7 +189,7 @@ pub(crate) enum Command {
         failed: bool,
     },
     /// The entry is gone: stop opening it, and take it out of new frames.
-    Remove(EntryId),
+    Remove(EntryId, Eviction),
     /// Nothing uses the version any more. Drop the charge after destroying it.
     Destroy(VersionId, Option<Charge>),
     CreateArena(ArenaId, Pool, Bytes),

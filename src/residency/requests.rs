@@ -1,11 +1,10 @@
-//! Who holds which entry, and what state it is in.
+//! Who holds which entry, and how entries come and go.
 
-use std::collections::HashSet;
-
-use super::entry::{Body, Dependency, Entry, Ticket};
-use super::{Command, Residency};
+use super::entry::{Body, Entry, FloorState, Grip};
+use super::{Command, Eviction, Residency};
 use crate::error::{Error, ErrorKind};
 use crate::identity::{EntryId, Key};
+use crate::priority::Priority;
 use crate::units::MipLevel;
 
 /// How much of an entry a holder needs.
@@ -30,192 +29,205 @@ pub enum State {
     Failed(Error),
 }
 
+/// A [`State`] without its error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Standing {
+    #[default]
+    Loading,
+    Ready,
+    Failed,
+}
+
+/// Why there is an entry.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    /// The host makes it, and so it cannot be had again.
+    Made,
+    Request(Priority),
+    Dependency(EntryId),
+}
+
 impl Residency {
-    /// Adds an entry that nobody holds yet, and queues it to be opened. `parent` is what brought it, if anything.
-    pub fn create(&mut self, key: Key, parent: Option<EntryId>) -> EntryId {
-        let ticket = parent.and_then(|parent| self.entries.get(parent)).map(|parent| parent.ticket);
-        let ticket = ticket.unwrap_or_else(|| {
-            self.last_ticket.0 += 1;
-            self.last_ticket
-        });
-        let (dependencies, body) = (Vec::new(), Body::Queued);
-        let entry = Entry { key, ticket, holds: 0, whole_holds: 0, dependencies, successor: None, error: None, body };
-        let id = self.entries.insert(entry);
-        *self.unopened.entry(ticket).or_default() += 1;
-        self.to_open.push_back(id);
-        self.changed = true;
+    /// Adds an entry that nobody holds yet, and queues it to be opened. `kind` numbers its type.
+    pub fn create(&mut self, key: Key, kind: usize, origin: Origin) -> EntryId {
+        self.schedule.last_ticket.0 += 1;
+        let (ticket, priority) = match origin {
+            Origin::Made => (self.schedule.last_ticket, Priority::Normal),
+            Origin::Request(priority) => (self.schedule.last_ticket, priority),
+            Origin::Dependency(parent) => (self.entries[parent].ticket, self.entries[parent].priority),
+        };
+        let from_file = !matches!(origin, Origin::Made);
+        let id = self.entries.insert(Entry { from_file, priority, ..Entry::new(key, kind, ticket) });
+        self.stock.count(kind, 1);
+        let waiting = self.schedule.to_open.len();
+        if matches!(origin, Origin::Request(_)) && waiting >= self.policy.max_queued {
+            self.fail(
+                id,
+                Error::new(ErrorKind::QueueFull, format!("{waiting} requests are waiting, which is the limit")),
+            );
+        } else {
+            self.set_body(id, Body::Queued);
+        }
         id
     }
 
-    pub fn hold(&mut self, id: EntryId, interest: Interest) {
-        self.entries[id].holds += 1;
-        if interest == Interest::Whole {
-            self.change_whole_holds(id, 1);
-        }
+    /// Takes a new entry out of the queue, until the host has its content.
+    pub fn reserve(&mut self, id: EntryId) {
+        self.set_body(id, Body::Reserved);
     }
 
-    /// Undoes one [`hold`](Self::hold). What nobody holds any more is removed.
+    pub fn is_reserved(&self, id: EntryId) -> bool {
+        self.entries.get(id).is_some_and(|entry| matches!(entry.body, Body::Reserved))
+    }
+
+    pub fn roll_back(&mut self, id: EntryId) {
+        self.set_body(id, Body::Unreadable);
+        self.fail(id, Error::new(ErrorKind::Cancelled, "it was reserved, and never published"));
+    }
+
+    pub fn hold(&mut self, id: EntryId, interest: Interest) {
+        self.add_hold(id, Grip::of_user(interest));
+    }
+
+    /// Undoes one [`hold`](Self::hold). What nobody uses any more goes to the cache, or is removed.
     pub fn release(&mut self, id: EntryId, interest: Interest) {
-        if interest == Interest::Whole {
-            self.change_whole_holds(id, -1);
-        }
+        self.offer_to_cache(id, interest);
+        self.end_hold(id, Grip::of_user(interest), Eviction::Released);
+    }
+
+    /// The same past the cache.
+    pub fn release_for_good(&mut self, id: EntryId, interest: Interest) {
+        self.end_hold(id, Grip::of_user(interest), Eviction::Unloaded);
+    }
+
+    pub(super) fn add_hold(&mut self, id: EntryId, grip: Grip) {
+        self.entries[id].holds += 1;
+        self.change_grip(id, grip, 1).into_iter().for_each(|revived| self.leave_cache(revived, Eviction::Released));
+    }
+
+    pub(super) fn end_hold(&mut self, id: EntryId, grip: Grip, reason: Eviction) {
+        self.change_grip(id, grip, -1);
         let mut released = vec![id];
         while let Some(id) = released.pop() {
             self.entries[id].holds -= 1;
             if self.entries[id].holds == 0 {
-                released.extend(self.remove(id).into_iter().map(|dependency| dependency.entry));
+                let dependencies = std::mem::take(&mut self.entries[id].dependencies);
+                dependencies.iter().for_each(|&child| self.unlink(id, child));
+                released.extend(dependencies);
+                self.remove(id, reason);
             }
         }
     }
 
-    /// Makes `parent`, which is being opened, hold `child` in the way that it is held itself.
-    pub fn depend(&mut self, parent: EntryId, child: EntryId, required: bool) {
-        self.entries[parent].dependencies.push(Dependency { entry: child, required });
-        self.hold(child, if self.entries[parent].is_whole() { Interest::Whole } else { Interest::Streamed });
-    }
-
-    fn change_whole_holds(&mut self, id: EntryId, change: i32) {
-        let mut reached = vec![id];
-        while let Some(id) = reached.pop() {
+    /// Passes the change of a grip down, as far as it changes how entries are held. Returns the idle ones that have come
+    /// into use.
+    fn change_grip(&mut self, id: EntryId, grip: Grip, change: i32) -> Vec<EntryId> {
+        let (mut reached, mut revived) = (vec![(id, grip)], Vec::new());
+        while let Some((id, grip)) = reached.pop() {
             let entry = &mut self.entries[id];
-            let was_whole = entry.is_whole();
-            entry.whole_holds = entry.whole_holds.saturating_add_signed(change);
-            if entry.is_whole() != was_whole {
-                reached.extend(entry.dependencies.iter().map(|dependency| dependency.entry));
+            let before = entry.grip();
+            entry.whole_holds = entry.whole_holds.wrapping_add_signed(change * i32::from(grip.whole));
+            entry.users = entry.users.wrapping_add_signed(change * i32::from(grip.used));
+            let flipped = Grip { whole: before.whole != entry.grip().whole, used: before.used != entry.grip().used };
+            if flipped.whole || flipped.used {
+                reached.extend(entry.dependencies.iter().map(|&child| (child, flipped)));
+            }
+            if flipped.used {
+                revived.extend(Some(id).filter(|&id| change > 0 && self.idle.contains(id)));
+                self.touch(id);
+            }
+            if flipped.whole {
                 self.interest_changed(id);
             }
         }
+        revived
     }
 
-    pub(super) fn remove(&mut self, id: EntryId) -> Vec<Dependency> {
+    pub(super) fn drop_dependencies(&mut self, id: EntryId, goes: impl Fn(EntryId) -> bool, reason: Eviction) {
+        let dropped: Vec<_> = self.entries[id].dependencies.extract_if(.., |&mut child| goes(child)).collect();
+        for child in dropped {
+            self.unlink(id, child);
+            self.end_hold(child, self.entries[id].grip(), reason);
+        }
+    }
+
+    fn remove(&mut self, id: EntryId, reason: Eviction) {
         self.cancel_fill(id);
+        self.leave_schedule(id);
         let entry = self.entries.remove(id).expect("a held entry exists");
-        self.commands.push(Command::Remove(id));
+        self.stock.remove(&entry);
+        let reason = if reason == Eviction::Released && entry.told.busy { Eviction::Cancelled } else { reason };
+        self.commands.push(Command::Remove(id, reason));
         match entry.body {
-            Body::Queued => self.count_opened(entry.ticket),
-            Body::Opening => {
-                self.opens_in_flight -= 1;
-                self.count_opened(entry.ticket);
-            }
             Body::Texture(texture) => {
                 texture.tail.into_iter().chain(texture.detail).for_each(|chain| self.retire(chain.version));
             }
             Body::Mesh(mesh) => mesh.resident.into_iter().for_each(|version| self.retire(version)),
             Body::Room(room) => room.granted.into_iter().for_each(|version| self.retire(version)),
-            Body::Unreadable | Body::Assembling { .. } | Body::Assembled { .. } => {}
+            _ => {}
         }
         self.survey.stale = true;
         self.changed = true;
-        entry.dependencies
     }
 
-    pub fn start_opens(&mut self) {
-        while self.opens_in_flight < self.policy.max_opens
-            && let Some(id) = self.to_open.pop_front()
-        {
-            if self.start_open(id) {
-                self.commands.push(Command::Open(id));
+    /// Tries again what has failed of this entry. With `reopen`, one that has nothing to show starts from its file.
+    pub fn retry(&mut self, id: EntryId, reopen: bool) {
+        let entry = &mut self.entries[id];
+        let is_filling =
+            entry.texture().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
+        let (is_published, floor) = (entry.is_published(), entry.floor_mut().copied());
+        match floor {
+            _ if entry.error.is_none() || self.closed => return,
+            Some(FloorState::Refused) => return self.reconsider_floor(id),
+            // That ends with the failure of its dependency.
+            _ if matches!(entry.body, Body::Assembling) => return,
+            _ if reopen && !is_published && !is_filling && entry.successor.is_none() => {
+                self.streamed.retain(|&other| other != id);
+                self.set_body(id, Body::Queued);
+            }
+            None if !is_published => return,
+            _ => entry.texture_mut().into_iter().for_each(|texture| texture.finest_sound = MipLevel::FINEST),
+        }
+        self.entries[id].error = None;
+        if !is_published {
+            self.commands.push(Command::Substitute { entry: id, failed: false });
+        }
+        self.interest_changed(id);
+    }
+
+    /// Ends all work for good, and lets go of what only the manager holds.
+    pub fn close(&mut self) {
+        self.closed = true;
+        self.unpin_all();
+        self.trim_idle(None);
+        let ids: Vec<_> = self.entries.iter().map(|(id, _)| id).collect();
+        for id in ids {
+            self.cancel_fill(id);
+            self.floors.line.remove(id);
+            if self.entries[id].is_pending() && !self.entries[id].is_published() {
+                self.streamed.retain(|&other| other != id);
+                self.set_body(id, Body::Unreadable);
+                self.fail(id, Error::new(ErrorKind::Cancelled, "the manager was shut down"));
             }
         }
-    }
-
-    /// Counts a queued entry as being opened. The caller of this opens it, ahead of the queue.
-    pub fn start_open(&mut self, id: EntryId) -> bool {
-        let Some(Entry { body: body @ Body::Queued, .. }) = self.entries.get_mut(id) else { return false };
-        *body = Body::Opening;
-        self.opens_in_flight += 1;
-        true
-    }
-
-    pub(super) fn count_opened(&mut self, ticket: Ticket) {
-        let count = self.unopened.get_mut(&ticket).expect("an unopened entry is counted");
-        *count -= 1;
-        if *count == 0 {
-            self.unopened.remove(&ticket);
-        }
-    }
-
-    /// Whether the size of all that was asked for up to `ticket` is known.
-    pub(super) fn all_open_through(&self, ticket: Ticket) -> bool {
-        self.unopened.first_key_value().is_none_or(|(&first, _)| first > ticket)
-    }
-
-    /// Publishes the entries whose required dependencies have all loaded or failed, and the revisions that are ready.
-    pub fn assemble(&mut self) {
-        // One that is published may be what another, earlier in the list, was waiting for.
-        while self.assemble_some() {}
-        self.succeed(false);
-    }
-
-    /// Returns whether any entry has left the list.
-    fn assemble_some(&mut self) -> bool {
-        let mut assembling = std::mem::take(&mut self.assembling);
-        let before = assembling.len();
-        assembling.retain(|&id| {
-            let Some(Entry { body: Body::Assembling { settled }, dependencies, .. }) = self.entries.get(id) else {
-                return false;
-            };
-            let awaited = |dependency: &Dependency| dependency.required && self.entries[dependency.entry].is_pending();
-            let next = dependencies[*settled..].iter().position(awaited).map(|more| settled + more);
-            if let Some(settled) = next {
-                self.entries[id].body = Body::Assembling { settled };
-            } else {
-                self.finish_assembly(id);
-            }
-            next.is_some()
-        });
-        self.assembling = assembling;
-        self.assembling.len() < before
-    }
-
-    /// Publishes an entry that depends on nothing, if it has no GPU memory to wait for.
-    pub fn assemble_now(&mut self, id: EntryId) {
-        if matches!(self.entries[id].body, Body::Assembling { .. }) {
-            self.finish_assembly(id);
-        }
-    }
-
-    fn finish_assembly(&mut self, id: EntryId) {
-        self.entries[id].body = Body::Assembled { parts: [].into() };
-        self.commands.push(Command::Assemble(id));
-        self.changed = true;
-    }
-
-    /// The entry and all that it depends on, each once.
-    pub fn family(&self, id: EntryId) -> Vec<EntryId> {
-        let mut family: Vec<_> = self.entries.get(id).map(|_| id).into_iter().collect();
-        let mut seen = HashSet::new();
-        let mut next = 0;
-        while let Some(&member) = family.get(next) {
-            let dependencies = self.entries[member].dependencies.iter().map(|dependency| dependency.entry);
-            family.extend(dependencies.filter(|&entry| seen.insert(entry)));
-            next += 1;
-        }
-        family
-    }
-
-    /// `None` for an entry that is gone.
-    pub fn state(&self, id: EntryId) -> Option<State> {
-        let entry = self.entries.get(id)?;
-        if let Some(error) = entry.error.clone().filter(|_| !entry.is_pending() && entry.successor.is_none()) {
-            return Some(State::Failed(error));
-        }
-        let family = self.family(id);
-        if family.iter().any(|&member| self.entries[member].is_pending() || self.is_being_revised(member)) {
-            return Some(State::Loading);
-        }
-        let refusals = family.iter().filter_map(|&member| self.entries[member].error.as_ref());
-        let refusal =
-            refusals.filter(|error| error.kind() == ErrorKind::OverBudget).max_by_key(|e| e.sufficient_limit());
-        Some(refusal.map_or(State::Ready, |error| State::Failed(error.clone().of(&entry.key))))
     }
 
     pub fn key(&self, id: EntryId) -> Option<&Key> {
         self.entries.get(id).map(|entry| &entry.key)
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = &Error> {
-        self.entries.iter().filter_map(|(_, entry)| entry.error.as_ref())
+    pub fn priority(&self, id: EntryId) -> Priority {
+        self.entries.get(id).map_or(Priority::Normal, |entry| entry.priority)
+    }
+
+    /// Those of the entries that are in use.
+    pub fn errors(&self) -> impl Iterator<Item = (EntryId, &Error)> {
+        let used = self.entries.iter().filter(|(_, entry)| entry.users > 0);
+        used.filter_map(|(id, entry)| Some((id, entry.error.as_ref()?)))
+    }
+
+    pub fn error(&self, id: EntryId) -> Option<&Error> {
+        self.entries.get(id)?.error.as_ref()
     }
 
     /// The finest level of a texture that some view needs now.

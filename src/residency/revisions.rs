@@ -1,22 +1,42 @@
 //! Gives an entry new content under the same handle.
 //!
 //! The new content is loaded as an entry of its own, the *successor*, which no handle names and which gets the same
-//! demand. When it is as good as the old, or as good as the budget allows, the two trade places.
+//! demand. When it is as good as the old, or as good as the budget allows, the two trade places. Where the old is
+//! leased, it lives on in the successor's entry.
 
 use super::entry::{Body, Entry, FloorState, TextureState};
-use super::{Command, Residency};
+use super::{Command, Eviction, Interest, Need, Origin, Residency};
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
+use crate::units::Bytes;
 
 impl Residency {
     /// Queues a successor to be opened, in place of any that the entry has.
     pub fn revise(&mut self, id: EntryId) -> EntryId {
         self.drop_successor(id);
-        let successor = self.create(self.entries[id].key.clone(), None);
-        self.depend(id, successor, false);
+        let successor = self.create(self.entries[id].key.clone(), self.entries[id].kind, Origin::Made);
+        self.depend(id, successor, Need::Optional).expect("a new entry holds nothing");
         self.entries[id].successor = Some(successor);
         self.revised.insert(id);
+        self.touch(id);
         successor
+    }
+
+    /// Holds the present revision of an entry and of all that it depends on, and returns those entries.
+    pub fn lease(&mut self, id: EntryId) -> Vec<EntryId> {
+        let family = self.reach(id, |parent, child| parent.successor != Some(child));
+        family.iter().for_each(|&member| self.add_lease(member));
+        family
+    }
+
+    fn add_lease(&mut self, id: EntryId) {
+        self.entries[id].leases += 1;
+        self.hold(id, Interest::Streamed);
+    }
+
+    pub fn end_lease(&mut self, id: EntryId) {
+        self.entries[id].leases -= 1;
+        self.release(id, Interest::Streamed);
     }
 
     /// Whether the entry has a successor that is on its way.
@@ -24,16 +44,16 @@ impl Residency {
         self.entries.get(id).and_then(|entry| entry.successor).is_some_and(|it| self.entries[it].error.is_none())
     }
 
-    fn drop_successor(&mut self, id: EntryId) {
+    pub fn drop_successor(&mut self, id: EntryId) {
         if let Some(successor) = self.entries[id].successor.take() {
-            self.entries[id].dependencies.retain(|dependency| dependency.entry != successor);
-            self.remove(successor);
+            self.drop_dependencies(id, |child| child == successor, Eviction::Released);
         }
     }
 
     /// Whether some pinned memory is a successor's, and will soon have replaced other memory.
     pub(super) fn some_successor_overlaps(&self) -> bool {
-        let successors = self.revised.iter().filter_map(|&id| self.entries.get(id)?.successor);
+        let successors =
+            self.revised.iter().filter_map(|&id| self.entries.get(id).filter(|old| can_be_replaced(old))?.successor);
         successors.map(|id| &self.entries[id]).any(|entry| {
             let filling =
                 entry.texture().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
@@ -48,44 +68,73 @@ impl Residency {
             let Some(successor) = self.entries.get(id).and_then(|entry| entry.successor) else { return false };
             let (old, new) = (&self.entries[id], &self.entries[successor]);
             match new.error.clone() {
-                _ if matches!(old.body, Body::Queued | Body::Opening | Body::Assembling { .. }) => {}
+                _ if !can_be_replaced(old) => {}
                 // One that was refused stays, for a larger budget.
                 Some(error) if error.kind() == ErrorKind::OverBudget && !matches!(new.body, Body::Unreadable) => {}
                 Some(error) => {
                     self.drop_successor(id);
                     self.entries[id].error = Some(error);
+                    self.touch(id);
                 }
                 None if can_take_over(new, old, solved) => self.take_over(id, successor),
                 None => {}
             }
-            self.entries[id].successor.is_some()
+            self.entries.get(id).is_some_and(|entry| entry.successor.is_some())
         });
         self.revised = revised;
     }
 
     fn take_over(&mut self, id: EntryId, successor: EntryId) {
         self.cancel_fill(id);
-        let listed = self.entries[id].texture().is_some_and(|texture| texture.listed);
-        let new = std::mem::replace(&mut self.entries[successor].body, Body::Unreadable);
-        self.entries[successor].body = std::mem::replace(&mut self.entries[id].body, new);
-        let entry = &mut self.entries[id];
-        entry.error = None;
-        // These say where the entry is in a list, and the lists name the two as before.
-        entry.floor_mut().into_iter().for_each(|floor| *floor = FloorState::Settled);
-        entry.texture_mut().into_iter().for_each(|texture| texture.listed = listed);
-        let version = entry.texture().and_then(TextureState::published).map(|chain| chain.version);
-        let version = version.or(entry.mesh().and_then(|mesh| mesh.resident));
-        if listed && entry.texture().is_none() {
-            self.streamed.retain(|&other| other != id);
+        let leases = if self.entries[id].is_published() { std::mem::take(&mut self.entries[id].leases) } else { 0 };
+        let [new, old] = [successor, id].map(|id| {
+            self.floors.line.remove(id);
+            let entry = &mut self.entries[id];
+            (std::mem::replace(&mut entry.body, Body::Unreadable), entry.host_bytes)
+        });
+        let listed = |body: &Body| matches!(body, Body::Texture(texture) if texture.listed);
+        let (was_listed, successor_was_listed) = (listed(&old.0), listed(&new.0));
+        self.commands.push(Command::Supersede { entry: id, successor, leased: leases > 0 });
+        self.take_body(id, new, was_listed);
+        self.take_body(successor, old, successor_was_listed);
+        // It is no longer what its file has, so it must not wait in the cache for a request for that.
+        self.entries[id].from_file = false;
+        self.survey.stale = true;
+        self.republish(id);
+        if leases > 0 {
+            (0..leases).for_each(|_| self.add_lease(successor));
+            self.republish(successor);
         }
-        self.commands.push(Command::Supersede { entry: id, successor });
-        match version {
+        self.drop_successor(id);
+        (0..leases).for_each(|_| self.release_for_good(id, Interest::Streamed));
+        self.leave_cache(id, Eviction::Released);
+    }
+
+    /// `listed` says whether the entry is in the list of streamed textures.
+    fn take_body(&mut self, id: EntryId, (body, host_bytes): (Body, Bytes), listed: bool) {
+        let entry = &mut self.entries[id];
+        (entry.body, entry.host_bytes, entry.error) = (body, host_bytes, None);
+        entry.floor_mut().into_iter().for_each(|floor| *floor = FloorState::Settled);
+        match entry.texture_mut() {
+            Some(texture) => texture.listed = listed,
+            None if listed => self.streamed.retain(|&other| other != id),
+            None => {}
+        }
+    }
+
+    fn republish(&mut self, id: EntryId) {
+        let entry = &self.entries[id];
+        let version = entry.texture().and_then(TextureState::published).map(|chain| chain.version);
+        match version.or(entry.mesh().and_then(|mesh| mesh.resident)) {
             Some(version) => self.publish(id, version),
             None => self.commands.push(Command::Assemble(id)),
         }
-        self.drop_successor(id);
-        self.reconsider_floor(id);
+        self.interest_changed(id);
     }
+}
+
+fn can_be_replaced(old: &Entry) -> bool {
+    !matches!(old.body, Body::Reserved | Body::Queued | Body::Opening | Body::Parked)
 }
 
 fn can_take_over(new: &Entry, old: &Entry, solved: bool) -> bool {

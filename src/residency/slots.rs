@@ -11,11 +11,12 @@ pub(crate) struct Slots<T> {
     /// `None` is a worn-out slot, which stays occupied for good.
     slots: SlotMap<EntryId, Option<T>>,
     last_generation: u32,
+    retired: u64,
 }
 
 impl<T> Slots<T> {
     pub fn new(last_generation: u32) -> Self {
-        Self { slots: SlotMap::default(), last_generation }
+        Self { slots: SlotMap::default(), last_generation, retired: 0 }
     }
 
     pub fn insert(&mut self, value: T) -> EntryId {
@@ -23,7 +24,15 @@ impl<T> Slots<T> {
     }
 
     pub fn remove(&mut self, id: EntryId) -> Option<T> {
-        if id.generation() >= self.last_generation { self.slots.get_mut(id)?.take() } else { self.slots.remove(id)? }
+        if id.generation() < self.last_generation {
+            return self.slots.remove(id)?;
+        }
+        self.slots.get_mut(id)?.take().inspect(|_| self.retired += 1)
+    }
+
+    /// How many slots are worn out.
+    pub fn retired(&self) -> u64 {
+        self.retired
     }
 
     pub fn get(&self, id: EntryId) -> Option<&T> {
@@ -76,5 +85,6 @@ mod tests {
         let names: Vec<_> = ids.iter().map(|id| (id.slot(), id.generation())).collect();
         assert_eq!(names, [(1, 1), (1, 3), (1, 5), (2, 1)]);
         assert!(ids.iter().all(|&id| slots.get(id).is_none()));
+        assert_eq!(slots.retired(), 1);
     }
 }

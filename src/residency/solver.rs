@@ -44,8 +44,9 @@ pub(super) struct Step {
 pub(super) struct Solver {
     /// After solving: the steps that were taken, the worthiest first.
     pub steps: Vec<Step>,
-    /// A step that is in demand was not taken.
-    pub left_out: bool,
+    /// What the steps that are in demand cost: those that were taken, and those that were not.
+    pub demanded: Bytes,
+    pub left_out: Bytes,
 }
 
 impl Residency {
@@ -66,7 +67,7 @@ impl Residency {
         steps.sort_unstable_by(|a, b| b.rank.cmp(&a.rank).then(b.to.cmp(&a.to)).then(a.entry.cmp(&b.entry)));
 
         let (mut used, mut overlap) = (Bytes::ZERO, Bytes::ZERO);
-        self.solver.left_out = false;
+        (self.solver.demanded, self.solver.left_out) = Default::default();
         steps.retain(|step| {
             let texture = self.entries[step.entry].texture_mut().expect("only textures are streamed");
             // Going between two tops holds both for a moment, so the smaller one must always have room.
@@ -80,7 +81,11 @@ impl Residency {
                 used += cost;
                 overlap = overlap.max(smaller);
             }
-            self.solver.left_out |= !taken && step.rank.0 != Tier::Spare;
+            match step.rank.0 {
+                Tier::Spare => {}
+                _ if taken => self.solver.demanded = used + overlap,
+                _ => self.solver.left_out += cost.max(Bytes::new(1)),
+            }
             taken
         });
     }

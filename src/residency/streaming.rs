@@ -45,6 +45,12 @@ impl Residency {
             texture.listed
         });
         self.solve(claims.floors.room(Domain::Textures, &self.ledger.budget()) - self.policy.headroom);
+        // What evicted meshes give back is not known until they are gone.
+        let left_out = self.solver.left_out;
+        if left_out > Bytes::ZERO && self.arenas.leaving.is_empty() && self.evict_from_device(left_out) {
+            self.changed = true;
+            return false;
+        }
         let all_trimmed = self.trim();
         self.grow(all_trimmed && !claims.waiting) && all_trimmed
     }

@@ -27,6 +27,7 @@ impl Residency {
     fn start_fill(&mut self, id: EntryId, memory: Memory, contents: Contents) -> VersionId {
         let version = self.versions.insert(Version { filling: Some(id), first_frame: None, memory });
         self.fills_in_flight += 1;
+        self.touch(id);
         self.commands.push(Command::Fill(id, version, contents));
         version
     }
@@ -78,6 +79,7 @@ impl Residency {
             room.granted = Some(version);
         }
         self.commands.push(Command::Grant(id, version));
+        self.touch(id);
     }
 
     /// A version that is destroyed once the live frames, and all that has been submitted, are done.
@@ -103,14 +105,18 @@ impl Residency {
         self.versions.get(version)?.filling
     }
 
-    /// Cancels the entry's fill, if it has one. Its memory is retired when the job has ended.
-    pub(super) fn cancel_fill(&mut self, id: EntryId) {
-        let version = match &mut self.entries[id].body {
+    pub(super) fn take_fill(&mut self, id: EntryId) -> Option<VersionId> {
+        self.touch(id);
+        match &mut self.entries[id].body {
             Body::Texture(texture) => texture.fill.take().map(|fill| fill.chain.version),
             Body::Mesh(mesh) => mesh.fill.take(),
             _ => None,
-        };
-        if let Some(version) = version {
+        }
+    }
+
+    /// Cancels the entry's fill, if it has one. Its memory is retired when the job has ended.
+    pub(super) fn cancel_fill(&mut self, id: EntryId) {
+        if let Some(version) = self.take_fill(id) {
             self.advance(version, Stage::Retiring);
             self.commands.push(Command::Cancel(version));
         }
@@ -152,6 +158,7 @@ impl Residency {
                     spans.into_iter().for_each(|span| self.arenas.free(span, &mut self.commands));
                 }
             }
+            self.unpark(id);
             self.changed = true;
         }
     }

@@ -1,5 +1,6 @@
 //! Finds the entry that a request is for, and keeps what the jobs need of each.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Weak;
@@ -9,13 +10,18 @@ use slotmap::SecondaryMap;
 use super::Receipt;
 use crate::assets::{Sampler, TextureSettings};
 use crate::identity::{EntryId, Key};
-use crate::loader::{Opened, Request, Task};
+use crate::loader::{Opened, Order, Task};
+use crate::priority::{Priority, Urgency};
+use crate::units::Bytes;
 
 pub(super) struct Record {
-    pub request: Request,
+    pub order: Order,
     /// The job that is opening it.
     pub job: Option<Task>,
+    pub urgency: Urgency,
     pub opened: Option<Opened>,
+    /// Of its own file, once that is known.
+    pub file_len: Bytes,
     pub warnings: Vec<String>,
     /// The hold of whoever made it.
     pub maker: Weak<Receipt>,
@@ -27,12 +33,12 @@ impl Record {
     pub fn sampler(&self) -> Option<Sampler> {
         match &self.opened {
             Some(Opened::Texture(supply)) => Some(supply.info.sampler),
-            _ => self.request.settings::<TextureSettings>().map(|settings| settings.sampler),
+            _ => self.order.settings::<TextureSettings>().map(|settings| settings.sampler),
         }
     }
 
     pub fn warn(&mut self, message: &str) {
-        let message = format!("{}: {message}", self.request.key);
+        let message = format!("{}: {message}", self.order.key);
         // A loader may run more than once.
         if !self.warnings.contains(&message) {
             tracing::warn!("{message}");
@@ -45,42 +51,65 @@ impl Record {
 pub(super) struct Catalog {
     by_key: HashMap<Key, Vec<EntryId>>,
     records: SecondaryMap<EntryId, Record>,
+    /// The types that have been asked for, with their names.
+    kinds: Vec<(TypeId, String)>,
+}
+
+/// `Json<Enemy>` for `resident::assets::Json<game::Enemy>`.
+fn short_name(name: &str) -> String {
+    name.split_inclusive(['<', ',', ' ', '(', '[', '&']).filter_map(|path| path.rsplit("::").next()).collect()
 }
 
 impl Catalog {
-    fn namesakes(&self, request: &Request) -> impl Iterator<Item = (EntryId, &Record)> {
-        let namesakes = self.by_key.get(&request.key).into_iter().flatten().map(|&id| (id, &self.records[id]));
-        namesakes.filter(|(_, record)| record.request.asset_type == request.asset_type)
+    /// The number of the order's type.
+    pub fn kind_of(&mut self, order: &Order) -> usize {
+        self.kinds.iter().position(|(known, _)| *known == order.asset_type).unwrap_or_else(|| {
+            self.kinds.push((order.asset_type, short_name(order.type_name)));
+            self.kinds.len() - 1
+        })
+    }
+
+    pub fn kind_name(&self, kind: usize) -> &str {
+        &self.kinds[kind].1
+    }
+
+    /// Of any type, and with any settings.
+    pub fn entries_of(&self, key: &Key) -> &[EntryId] {
+        self.by_key.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn namesakes(&self, order: &Order) -> impl Iterator<Item = (EntryId, &Record)> {
+        let namesakes = self.entries_of(&order.key).iter().map(|&id| (id, &self.records[id]));
+        namesakes.filter(|(_, record)| record.order.asset_type == order.asset_type)
     }
 
     /// The entry that was made under the request's key, while its maker holds it.
-    pub fn find_made(&self, request: &Request) -> Option<EntryId> {
-        self.namesakes(request).find(|(_, record)| record.maker.strong_count() > 0).map(|(id, _)| id)
+    pub fn find_made(&self, order: &Order) -> Option<EntryId> {
+        self.namesakes(order).find(|(_, record)| record.maker.strong_count() > 0).map(|(id, _)| id)
     }
 
     /// That, or else the entry of an earlier request for the same asset.
-    pub fn find(&self, request: &Request) -> Option<EntryId> {
-        self.find_made(request)
-            .or_else(|| Some(self.namesakes(request).find(|(_, it)| it.request.agrees_with(request))?.0))
+    pub fn find(&self, order: &Order) -> Option<EntryId> {
+        self.find_made(order).or_else(|| Some(self.namesakes(order).find(|(_, it)| it.order.agrees_with(order))?.0))
     }
 
     /// Adds a record that requests can find.
-    pub fn insert(&mut self, id: EntryId, request: Request) {
-        self.by_key.entry(request.key.clone()).or_default().push(id);
-        self.insert_unlisted(id, request);
+    pub fn insert(&mut self, id: EntryId, order: Order) {
+        self.by_key.entry(order.key.clone()).or_insert_with(|| Vec::with_capacity(1)).push(id);
+        self.insert_unlisted(id, order);
     }
 
-    pub fn insert_unlisted(&mut self, id: EntryId, request: Request) {
-        let (job, opened, warnings, maker) = Default::default();
-        self.records.insert(id, Record { request, job, opened, warnings, maker, is_successor: false });
+    pub fn insert_unlisted(&mut self, id: EntryId, order: Order) {
+        let ((job, opened, file_len, warnings, maker), urgency) = (Default::default(), Urgency::new(Priority::Normal));
+        self.records.insert(id, Record { order, job, urgency, opened, file_len, warnings, maker, is_successor: false });
     }
 
     pub fn remove(&mut self, id: EntryId) -> Record {
         let record = self.records.remove(id).expect("an entry is removed once");
-        if let Some(namesakes) = self.by_key.get_mut(&record.request.key) {
+        if let Some(namesakes) = self.by_key.get_mut(&record.order.key) {
             namesakes.retain(|&other| other != id);
             if namesakes.is_empty() {
-                self.by_key.remove(&record.request.key);
+                self.by_key.remove(&record.order.key);
             }
         }
         record
@@ -91,6 +120,10 @@ impl Catalog {
         let [a, b] = self.records.get_disjoint_mut(ids).expect("they are two entries");
         std::mem::swap(&mut a.opened, &mut b.opened);
         std::mem::swap(&mut a.warnings, &mut b.warnings);
+    }
+
+    pub fn cancel_jobs(&mut self) {
+        self.records.values_mut().for_each(|record| record.job = None);
     }
 
     pub fn get_mut(&mut self, id: EntryId) -> Option<&mut Record> {

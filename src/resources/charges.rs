@@ -10,8 +10,8 @@ use crate::budget::{self, Domain};
 use crate::error::Result;
 use crate::gpu::Foreign;
 use crate::identity::{EntryId, Handle, Key};
-use crate::loader::Request;
-use crate::residency::{Event, Interest, Shape};
+use crate::loader::Order;
+use crate::residency::{Event, Interest, Origin, Shape};
 use crate::units::Bytes;
 
 /// Bytes of the budget that the host uses itself, for a render target or an atlas.
@@ -53,8 +53,9 @@ impl Engine {
         bytes: Bytes,
         at_once: Result<Option<budget::Charge>>,
     ) -> EntryId {
-        let id = self.residency.create(key.clone(), None);
-        self.catalog.insert_unlisted(id, Request::made::<Charge>(key, 0));
+        let order = Order::made::<Charge>(key, 0);
+        let id = self.create(&order, Origin::Made);
+        self.catalog.insert_unlisted(id, order);
         self.residency.start_open(id);
         self.residency
             .handle(Event::Opened(id, at_once.as_ref().map(|_| Shape::Room(domain, bytes)).map_err(Clone::clone)));

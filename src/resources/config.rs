@@ -6,10 +6,9 @@ use super::bell::Wake;
 use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
-use crate::loader::{Loader, Loaders};
+use crate::loader::{Clock, Loader, Loaders, Retry};
+use crate::residency::Cache;
 use crate::units::Bytes;
-
-pub(super) type Clock = Arc<dyn Fn() -> Duration + Send + Sync>;
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
 #[derive(Clone)]
@@ -20,6 +19,12 @@ pub struct Config {
     pub(super) limits: Limits,
     pub(super) loaders: Loaders,
     pub(super) workers: usize,
+    pub(super) concurrent_loads: usize,
+    pub(super) queue_limit: usize,
+    pub(super) cache: Cache,
+    pub(super) retry: Retry,
+    #[cfg(feature = "manifest")]
+    pub(super) listing: super::listing::Setup,
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
@@ -40,6 +45,12 @@ impl Config {
             limits: Limits::default(),
             loaders: Loaders::default(),
             workers: if cfg!(target_family = "wasm") { 0 } else { (cores - 1).clamp(2, 8) },
+            concurrent_loads: 256,
+            queue_limit: 1 << 20,
+            cache: Cache::default(),
+            retry: Retry::default(),
+            #[cfg(feature = "manifest")]
+            listing: Default::default(),
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
             lead: true,
@@ -49,6 +60,48 @@ impl Config {
             clock: None,
             fallbacks: FallbackOverrides::default(),
         }
+    }
+
+    /// For work on a game. Assets are released at once, so that a handle without a hold shows, and an edited file is read
+    /// the next time. No read is tried again, and no hash is checked.
+    pub fn development(budget: Budget) -> Self {
+        let config = Self::new(budget).cache(Cache::Off).retry(Retry::default().times(0));
+        #[cfg(feature = "manifest")]
+        let config = config.verify_hashes(false);
+        config
+    }
+
+    /// For players' machines. Idle assets may take as much as the device budget, up to 2 GiB, and reads are tried 5 more
+    /// times.
+    pub fn shipping(budget: Budget) -> Self {
+        let cache = Cache::LeastRecent(budget.device_limit().min(Bytes::gib(2)));
+        Self::new(budget).cache(cache).retry(Retry::default().times(5))
+    }
+
+    /// What becomes of assets that nobody holds any more.
+    pub fn cache(mut self, cache: Cache) -> Self {
+        self.cache = cache;
+        self
+    }
+
+    /// What happens when a read fails.
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.retry = retry;
+        self
+    }
+
+    /// The most assets that are being opened at once, and the most that are being filled: 256 by default, and from 1 to
+    /// 4,096.
+    pub fn concurrent_loads(mut self, count: usize) -> Self {
+        self.concurrent_loads = count.clamp(1, 4096);
+        self
+    }
+
+    /// The most assets that wait for their turn: 1,048,576 by default, and at least 1. A request beyond that fails with
+    /// [`QueueFull`](crate::ErrorKind::QueueFull).
+    pub fn queue_limit(mut self, count: usize) -> Self {
+        self.queue_limit = count.max(1);
+        self
     }
 
     /// The layout that every mesh is converted to.
@@ -119,7 +172,8 @@ impl Config {
         self
     }
 
-    /// The time that velocity and latency are measured in, from any start. By default it is the real time.
+    /// The time that velocity, latency, deadlines and retries are measured in, from any start. By default it is
+    /// the real time. It is called on any thread, with locks held, and must not use the library.
     pub fn clock(mut self, now: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
         self.clock = Some(Arc::new(now));
         self

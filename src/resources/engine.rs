@@ -3,7 +3,6 @@
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
@@ -12,17 +11,21 @@ use slotmap::SecondaryMap;
 use super::bell::Wishes;
 use super::catalog::Catalog;
 use super::jobs::Fill;
+use super::journal::Journal;
+use super::leases::Leases;
 use super::mailbox::Message;
 use super::making::Made;
 use super::publisher::Publisher;
+use super::scopes::Scopes;
 use super::shared::Shared;
+use super::waiters::Waiters;
 use crate::assets::Mesh;
 use crate::error::Result;
 use crate::frame::Published;
 use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh};
 use crate::identity::EntryId;
-use crate::loader::{Opened, Request};
-use crate::residency::{Command, Contents, Event, Outcome, Residency, VersionId, View};
+use crate::loader::{Opened, Order};
+use crate::residency::{Command, Contents, Event, Origin, Outcome, Residency, VersionId, View};
 
 pub(super) struct Engine {
     pub residency: Residency,
@@ -35,37 +38,70 @@ pub(super) struct Engine {
     staged: Vec<(VersionId, ChunkId, Outcome)>,
     /// The newest content for entries whose last update is still on its way. The end of that moves it on.
     pub updates: BTreeMap<EntryId, Made>,
-    /// The loaders that wait for each room to be granted or refused.
-    pub room_waiters: SecondaryMap<EntryId, Waker>,
+    pub waiters: Waiters,
+    pub scopes: Scopes,
+    pub leases: Leases,
+    pub journal: Journal,
+    /// The manager has been dropped. What outlives it must not use the engine.
+    pub ended: bool,
     commands: Vec<Command>,
 }
 
 impl Engine {
     pub fn new(residency: Residency, gpu: Gpu, publisher: Publisher, inbox: Receiver<Message>) -> Self {
-        let (catalog, fills, staged, updates, room_waiters, commands) = Default::default();
-        Self { residency, catalog, gpu, publisher, inbox, fills, staged, updates, room_waiters, commands }
+        let (catalog, fills, staged, updates, waiters, scopes, leases, journal, commands) = Default::default();
+        Self {
+            residency,
+            catalog,
+            gpu,
+            publisher,
+            inbox,
+            fills,
+            staged,
+            updates,
+            waiters,
+            scopes,
+            leases,
+            journal,
+            ended: false,
+            commands,
+        }
     }
 
-    /// The entry for a request, which the caller must hold at once.
-    pub fn request(&mut self, request: Request, parent: Option<EntryId>) -> EntryId {
-        self.catalog.find(&request).unwrap_or_else(|| {
-            let id = self.residency.create(request.key.clone(), parent);
-            self.catalog.insert(id, request);
+    /// The entry for an order, which the caller must hold at once.
+    pub fn request(&mut self, order: Order, origin: Origin) -> EntryId {
+        let known = self.catalog.find(&order);
+        *(if known.is_some() { &mut self.journal.hits } else { &mut self.journal.misses }) += 1;
+        known.unwrap_or_else(|| {
+            let id = self.create(&order, origin);
+            self.catalog.insert(id, order);
+            self.catalog[id].urgency.set(self.residency.priority(id));
             id
         })
     }
 
-    /// `views` are those of a new frame; without them, the last ones stand.
-    pub fn step(&mut self, shared: &Arc<Shared>, now: Duration, views: Option<&[View]>) -> Option<Batch> {
-        self.residency.set_time(now);
-        if let Some(submission) = self.gpu.collect(now) {
-            self.residency.handle(Event::Completed(submission));
-        }
+    /// A new entry. The caller gives it its record.
+    pub fn create(&mut self, order: &Order, origin: Origin) -> EntryId {
+        self.residency.create(order.key.clone(), self.catalog.kind_of(order), origin)
+    }
+
+    /// Hears from the workers, and of all that has been dropped.
+    pub fn hear(&mut self, shared: &Arc<Shared>) {
         for _ in 0..self.inbox.len() {
             if let Ok(message) = self.inbox.try_recv() {
                 self.receive(shared, message);
             }
         }
+        self.end_leases(shared);
+    }
+
+    /// `views` are those of a new frame; without them, the last ones stand.
+    pub fn step(&mut self, shared: &Arc<Shared>, now: Duration, views: Option<&[View]>) -> Option<Batch> {
+        if let Some(submission) = self.gpu.collect(now) {
+            self.residency.handle(Event::Completed(submission));
+        }
+        self.hear(shared);
+        self.residency.set_time(now);
         self.execute(shared);
         self.take_uploads(shared);
         self.residency.assemble();
@@ -73,8 +109,10 @@ impl Engine {
         if let Some(views) = views {
             self.residency.look(views);
         }
-        self.residency.plan();
+        tracing::trace_span!("plan").in_scope(|| self.residency.plan());
         self.start_updates(shared);
+        self.finish_scopes();
+        self.journal.watch_budget(&shared.ledger);
         self.gpu.batch(self.residency.take_fence())
     }
 
@@ -97,7 +135,13 @@ impl Engine {
     fn receive(&mut self, shared: &Shared, message: Message) {
         let groups = &mut self.publisher.groups;
         match message {
-            Message::Opened(id, result) => self.opened(shared, id, result),
+            Message::Time(time) => self.residency.set_time(time),
+            Message::Opened(id, result, file_len) => {
+                self.catalog.get_mut(id).into_iter().for_each(|record| record.file_len = file_len);
+                self.opened(shared, id, result);
+            }
+            Message::Unreserved(id) => self.roll_back(id),
+            Message::ScopeDropped(id) => self.end_scope(id),
             Message::Staged(version, chunk) => self.staged.push((version, chunk, Outcome::Filled)),
             Message::Stopped(version, outcome) => self.staged.push((version, self.gpu.newest_chunk(), outcome)),
             Message::Event(event) => self.residency.handle(event),
@@ -115,16 +159,22 @@ impl Engine {
         match result {
             Ok(opened) if opened.lacks_host_copy() => self.start_host_copy(shared, id, opened),
             result => {
+                record.order.opener.take_if(|opener| result.is_ok() && !opener.stands_alone());
                 let shape = result.map(|opened| record.opened.insert(opened).shape(&shared.environment.layout));
+                self.note_host_bytes(id);
                 self.residency.handle(Event::Opened(id, shape));
             }
         }
     }
 
+    fn note_host_bytes(&mut self, id: EntryId) {
+        self.residency.set_host_bytes(id, self.catalog[id].opened.as_ref().map(Opened::host_bytes).unwrap_or_default());
+    }
+
     fn take_uploads(&mut self, shared: &Shared) {
         let taken = self.gpu.take_staged();
         if let Some(record) = self.gpu.backlog_job() {
-            shared.executor.spawn(async move { record() }).detach();
+            shared.executor.run_soon(record);
         }
         let mut staged = std::mem::take(&mut self.staged);
         for (version, _, outcome) in staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
@@ -140,6 +190,7 @@ impl Engine {
 
     /// Does what is left when all the bytes of a version are on their way.
     pub fn complete(&mut self, shared: &Shared, id: EntryId, version: VersionId, contents: &Contents) {
+        self.note_host_bytes(id);
         match (contents, &self.catalog[id].opened) {
             (Contents::Texture { upload, copy_from: Some(from) }, _) => {
                 self.gpu.copy_levels(*from, version, upload.end)
@@ -159,6 +210,7 @@ impl Engine {
 
     pub fn execute(&mut self, shared: &Arc<Shared>) {
         let mut commands = std::mem::take(&mut self.commands);
+        self.residency.refresh();
         self.residency.take_commands(&mut commands);
         let (mut removed, mut meshes_moved) = (Vec::new(), false);
         for command in commands.drain(..) {
@@ -170,11 +222,20 @@ impl Engine {
                     self.gpu.move_mesh(from, to, &spans);
                     meshes_moved = true;
                 }
-                Command::Grant(id, version) => {
-                    tracing::debug!(key = %self.catalog[id].request.key, ?version, "granted");
-                    self.room_waiters.remove(id).into_iter().for_each(Waker::wake);
+                Command::Grant(id, version) => tracing::debug!(key = %self.catalog[id].order.key, ?version, "granted"),
+                Command::Supersede { entry, successor, leased } => {
+                    self.catalog.trade([entry, successor]);
+                    if leased {
+                        self.move_leases(entry, successor);
+                    }
                 }
-                Command::Supersede { entry, successor } => self.catalog.trade([entry, successor]),
+                Command::Prioritise(id, priority) => self.catalog[id].urgency.set(priority),
+                Command::Changed(id) => {
+                    self.waiters.note_change(id);
+                    self.scopes.note_change(id);
+                }
+                Command::Report(error) => self.journal.events.push(super::Event::Failed(error)),
+                Command::Late(id) => self.journal.note_late(&self.catalog[id].order.key),
                 Command::Publish(id, version) => {
                     let mesh = self.gpu.meshes.get(version).cloned().map(Published::Mesh);
                     self.publish(
@@ -184,12 +245,15 @@ impl Engine {
                 }
                 Command::Assemble(id) => self.assemble(id),
                 Command::Substitute { entry, failed } => {
-                    self.room_waiters.remove(entry).into_iter().for_each(Waker::wake);
                     self.publish(entry, Some(if failed { Published::Failed } else { Published::Loading }));
                 }
-                Command::Remove(id) => {
+                Command::Remove(id, reason) => {
                     self.publish(id, None);
+                    self.waiters.note_change(id);
                     let mut record = self.catalog.remove(id);
+                    if !record.is_successor {
+                        self.journal.note_departure(id, &record.order.key, self.catalog.kind_of(&record.order), reason);
+                    }
                     record.job = None;
                     removed.push((record, self.updates.remove(&id)));
                 }
@@ -211,17 +275,16 @@ impl Engine {
             self.note_move();
         }
         if !removed.is_empty() {
-            // They may own large caches, and freeing those is no work for the render thread.
-            shared.executor.spawn(async move { drop(removed) }).detach();
+            shared.free_later(removed);
         }
     }
 
     /// The fallbacks have moved too, so every mesh looks up differently, loaded or not.
     fn note_move(&mut self) {
         self.publisher.note_arenas_moved();
-        for (id, record) in self.catalog.iter().filter(|(_, it)| it.request.asset_type == TypeId::of::<Mesh>()) {
+        for (id, record) in self.catalog.iter().filter(|(_, it)| it.order.asset_type == TypeId::of::<Mesh>()) {
             if !record.is_successor && !self.publisher.contents.fallback_meshes.contains(&id) {
-                self.publisher.note_replaced(id, &record.request);
+                self.publisher.note_replaced(id, &record.order);
             }
         }
     }
@@ -234,12 +297,12 @@ impl Engine {
                 let host = supply.host.get().cloned().zip(supply.surface.get().copied());
                 host.map(|host| Published::HostMesh(Arc::new(host)))
             }
-            Some(Opened::Value(value)) => value.take().map(|mut held| {
-                if let Some(model) = (&mut *held.value as &mut dyn Any).downcast_mut() {
+            Some(Opened::Value(held)) => {
+                if let Some(model) = Arc::get_mut(held).and_then(|it| (&mut *it.value as &mut dyn Any).downcast_mut()) {
                     self.residency.set_parts(id, super::assembly::assemble(model, &self.publisher.contents));
                 }
-                Published::Value(Arc::new(held))
-            }),
+                Some(Published::Value(held.clone()))
+            }
             None => None,
         };
         self.publish(id, value);
@@ -248,7 +311,7 @@ impl Engine {
     fn publish(&mut self, id: EntryId, value: Option<Published>) {
         let record = &self.catalog[id];
         if !record.is_successor {
-            self.publisher.publish(id, &record.request, value);
+            self.publisher.publish(id, &record.order, value);
         }
     }
 
@@ -257,9 +320,10 @@ impl Engine {
         self.residency
     }
 
-    /// Cancels every job.
-    pub fn abandon_jobs(&mut self) {
+    /// Cancels every job, and ends every wait.
+    pub fn end(&mut self) {
         self.fills.values_mut().for_each(Fill::cancel);
-        self.catalog = Catalog::default();
+        (self.catalog, self.ended) = (Catalog::default(), true);
+        self.waiters.note_end();
     }
 }

@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::formats::vertices::Counts;
 use crate::gpu::{Fallback, Fallbacks, Rules, fallback_mesh};
 use crate::identity::Key;
-use crate::loader::Request;
-use crate::residency::{Pools, State};
+use crate::loader::Order;
+use crate::residency::{Origin, Pools, State};
 use crate::units::Bytes;
 
 /// The fallback meshes, and the first arenas, which are for them.
@@ -47,8 +47,9 @@ impl Resources {
             let (key, mut made) = (Key::file(&format!("the {reason:?} fallback mesh")), mesh.open(self));
             let prepared = made.prepare(&shared.environment);
             let mut engine = shared.engine.lock();
-            let id = engine.residency.create(key.clone(), None);
-            engine.catalog.insert_unlisted(id, Request::made::<Mesh>(key, 0));
+            let order = Order::made::<Mesh>(key, 0);
+            let id = engine.create(&order, Origin::Made);
+            engine.catalog.insert_unlisted(id, order);
             engine.publisher.contents.fallback_meshes[reason as usize] = id;
             engine.make(shared, id, made, prepared);
             if let Some(State::Failed(error)) = engine.residency.state(id) {

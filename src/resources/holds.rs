@@ -11,7 +11,8 @@ use crate::residency::PlacementId;
 
 /// One caller's request for an asset, which keeps it loaded.
 ///
-/// Dropping the last clone cancels this caller's interest, and nobody else's.
+/// Dropping the last clone cancels this caller's interest, and nobody else's. An asset that nobody holds goes to the
+/// [cache](crate::Cache).
 #[must_use = "dropping an asset cancels its load"]
 pub struct Asset<T> {
     pub(super) handle: Handle<T>,

@@ -1,5 +1,6 @@
 //! Starts the jobs that open and fill entries.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 
@@ -10,11 +11,11 @@ use super::engine::Engine;
 use super::mailbox::Message;
 use super::shared::Shared;
 use crate::budget::Domain;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::{GpuTexture, Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Key, Owner};
-use crate::loader::{Executor, Fetch, Job, LevelData, MeshSupply, Opened, Parent, Request, Task, TextureSupply};
-use crate::residency::{Contents, Event, Outcome, Progress, State, VersionId};
+use crate::loader::{Executor, Fetch, Job, LevelData, MeshSupply, Opened, Order, Parent, Task, TextureSupply};
+use crate::residency::{Contents, Event, Need, Origin, Outcome, Progress, VersionId};
 use crate::units::{Bytes, Levels, MipLevel};
 
 pub(super) struct Fill {
@@ -37,48 +38,45 @@ impl Fill {
 struct Opening {
     shared: Weak<Shared>,
     entry: EntryId,
+    file_len: AtomicU64,
+}
+
+fn unwanted() -> Error {
+    Error::new(ErrorKind::Cancelled, "it is no longer wanted")
 }
 
 impl Parent for Opening {
-    fn depend(&self, request: Request, required: bool) -> Option<(Owner, EntryId)> {
-        let shared = self.shared.upgrade()?;
-        let mut engine = shared.engine.lock();
-        engine.catalog.get_mut(self.entry)?;
-        let child = engine.request(request, Some(self.entry));
-        if engine.residency.family(child).contains(&self.entry) {
-            let message =
-                format!("it and {} would hold each other, so it gets a null handle", engine.catalog[child].request.key);
-            engine.catalog[self.entry].warn(&message);
-            return None;
-        }
-        engine.residency.depend(self.entry, child, required);
-        Some((shared.owner, child))
+    fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)> {
+        let depend = |engine: &mut Engine, shared: &Arc<Shared>| {
+            engine.residency.key(self.entry)?;
+            let child = engine.request(order, Origin::Dependency(self.entry));
+            let added = engine.residency.depend(self.entry, child, need);
+            Some(added.map(|()| (shared.owner, child)).map_err(|path| {
+                let keys: Vec<_> =
+                    [self.entry].into_iter().chain(path).map(|id| engine.catalog[id].order.key.as_str()).collect();
+                Error::new(ErrorKind::Cycle, format!("its dependencies form a cycle: {}", keys.join(" -> ")))
+            }))
+        };
+        Shared::reach(&self.shared, depend).flatten().unwrap_or_else(|| Err(unwanted()))
+    }
+
+    fn measured(&self, file_len: u64) {
+        self.file_len.store(file_len, Ordering::Relaxed);
     }
 
     fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId> {
-        let shared = self.shared.upgrade()?;
-        let mut engine = shared.engine.lock();
-        let key = engine.catalog.get_mut(self.entry)?.request.key.clone();
-        let room = engine.open_room(key, domain, bytes, Ok(None));
-        engine.residency.depend(self.entry, room, true);
-        drop(engine);
-        shared.mailbox.bell.ring(super::bell::News::Work);
-        Some(room)
+        let ask = |engine: &mut Engine, shared: &Arc<Shared>| {
+            let key = engine.residency.key(self.entry)?.clone();
+            let room = engine.open_room(key, domain, bytes, Ok(None));
+            engine.residency.depend(self.entry, room, Need::Awaited).expect("a new entry holds nothing");
+            shared.mailbox.bell.ring(super::bell::News::Work);
+            Some(room)
+        };
+        Shared::reach(&self.shared, ask).flatten()
     }
 
     fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>> {
-        let gone = || Poll::Ready(Err(Error::invalid("it is no longer wanted")));
-        let Some(shared) = self.shared.upgrade() else { return gone() };
-        let mut engine = shared.engine.lock();
-        match engine.residency.state(room) {
-            Some(State::Ready) => Poll::Ready(Ok(())),
-            Some(State::Failed(error)) => Poll::Ready(Err(error)),
-            Some(State::Loading) => {
-                engine.room_waiters.insert(room, waker.clone());
-                Poll::Pending
-            }
-            None => gone(),
-        }
+        Shared::reach(&self.shared, |engine, _| engine.poll_entry(room, waker)).unwrap_or(Poll::Ready(Err(unwanted())))
     }
 
     fn warn(&self, message: String) {
@@ -115,14 +113,18 @@ impl Work {
                 let data = if upload.is_empty() { None } else { Some(supply.fetch(fetch, upload).await?) };
                 (fetch.report)(Progress::Uploading);
                 let levels = data.iter().flat_map(LevelData::levels).collect();
-                uploader.texture(&slot, |device| create_texture(device, key, &supply, top, version), levels).await?;
+                let upload =
+                    uploader.texture(&slot, |device| create_texture(device, key, &supply, top, version), levels);
+                upload.instrument(tracing::debug_span!("upload")).await?;
                 supply.uploaded();
             }
             Self::Mesh { supply, places: [vertices, indices] } => {
                 let packed = supply.fetch(fetch).await?;
                 let bytes = packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize);
-                uploader.range(&vertices.0, vertices.1, bytes.0).await?;
-                uploader.range(&indices.0, indices.1, bytes.1).await?;
+                (fetch.report)(Progress::Uploading);
+                for ((buffer, offset), bytes) in [(vertices, bytes.0), (indices, bytes.1)] {
+                    uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
+                }
                 supply.uploaded();
             }
         }
@@ -133,23 +135,31 @@ impl Work {
 impl Engine {
     pub(super) fn start_open(&mut self, shared: &Arc<Shared>, entry: EntryId) {
         let record = &mut self.catalog[entry];
-        let opener = record.request.opener.take().expect("what the host makes is opened at once");
-        let (key, mailbox) = (record.request.key.clone(), shared.mailbox.clone());
-        let span = tracing::debug_span!("open", %key);
-        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry });
-        let context = Job { environment: shared.environment.clone(), parent };
-        let job = async move { mailbox.post(Message::Opened(entry, Executor::guard(opener.open(context)).await)) };
-        record.job = Some(shared.executor.spawn(job.instrument(span)));
+        let opener = record.order.opener.take().expect("what the host makes is opened at once");
+        (record.order.opener, record.opened) = (Some(opener.again()), None);
+        let (mailbox, timers) = (shared.mailbox.clone(), shared.environment.timers.clone());
+        let span = tracing::debug_span!("open", key = %record.order.key);
+        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry, file_len: AtomicU64::new(0) });
+        let context =
+            Job { environment: shared.environment.clone(), parent: parent.clone(), urgency: record.urgency.clone() };
+        let job = async move {
+            let result = Executor::guard(async { opener.open(context).await }).await;
+            mailbox.stamp(&timers);
+            mailbox.post(Message::Opened(entry, result, Bytes::new(parent.file_len.load(Ordering::Relaxed))));
+        };
+        record.job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
     }
 
     /// Makes the copy of something that stays on the host, and then opens it again.
     pub(super) fn start_host_copy(&mut self, shared: &Shared, entry: EntryId, opened: Opened) {
-        let (environment, mailbox) = (shared.environment.clone(), shared.mailbox.clone());
+        let (record, environment, mailbox) =
+            (&mut self.catalog[entry], shared.environment.clone(), shared.mailbox.clone());
+        let (urgency, file_len) = (record.urgency.clone(), record.file_len);
         let job = async move {
-            let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment))).await.map(drop);
-            mailbox.post(Message::Opened(entry, result.map(|()| opened)));
+            let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment, &urgency))).await.map(drop);
+            mailbox.post(Message::Opened(entry, result.map(|()| opened), file_len));
         };
-        self.catalog[entry].job = Some(shared.executor.spawn(job));
+        record.job = Some(shared.executor.spawn(record.urgency.clone(), job));
     }
 
     pub(super) fn start_fill(&mut self, shared: &Shared, entry: EntryId, version: VersionId, contents: Contents) {
@@ -163,22 +173,27 @@ impl Engine {
             }
             _ => unreachable!("an entry is filled with what it was opened as"),
         };
-        let (key, environment, mut uploader) =
-            (record.request.key.clone(), shared.environment.clone(), self.gpu.uploader());
+        let (key, environment, urgency) =
+            (record.order.key.clone(), shared.environment.clone(), record.urgency.clone());
+        let mut uploader = self.gpu.uploader(urgency.clone());
         let span = tracing::debug_span!("fill", %key);
         let ended = move |outcome| Message::Stopped(version, outcome);
         // However the job ends, even unstarted, this tells the next step.
         let receipt: Receipt = shared.mailbox.receipt(ended(Outcome::Cancelled));
         let job = async move {
             let mailbox = receipt.mailbox();
-            let report = |progress| mailbox.post(Message::Event(Event::Progressed(version, progress)));
-            let fetch = Fetch { report: &report, ..Fetch::new(&environment) };
+            let report = |progress| {
+                mailbox.stamp(&environment.timers);
+                mailbox.post(Message::Event(Event::Progressed(version, progress)));
+            };
+            let fetch = Fetch { report: &report, ..Fetch::new(&environment, &urgency) };
             let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
             receipt.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
                 Err(error) => ended(Outcome::Failed(error)),
             });
         };
-        self.fills.insert(version, Fill { entry, contents, job: Some(shared.executor.spawn(job.instrument(span))) });
+        let job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
+        self.fills.insert(version, Fill { entry, contents, job });
     }
 }

@@ -1,22 +1,32 @@
 //! How workers, and the things that users drop, reach the next step without taking its lock.
 
+use std::time::Duration;
+
 use crossbeam_channel::{Receiver, Sender};
 
 use super::bell::{Bell, News};
+use super::scopes::ScopeId;
 use crate::error::Result;
 use crate::gpu::ChunkId;
 use crate::identity::EntryId;
-use crate::loader::Opened;
+use crate::loader::{Opened, Timers};
 use crate::residency::{Event, Interest, Outcome, PlacementId, VersionId};
+use crate::units::Bytes;
 
 pub(super) enum Message {
-    Opened(EntryId, Result<Opened>),
+    /// The time of a worker's next message.
+    Time(Duration),
+    /// With the length of its file.
+    Opened(EntryId, Result<Opened>, Bytes),
     /// A fill's job is over, and all its bytes are in the belt, up to this chunk.
     Staged(VersionId, ChunkId),
     /// A fill's job has failed or was cancelled. Some of its bytes may be in the belt.
     Stopped(VersionId, Outcome),
     Event(Event),
     Released(EntryId, Interest),
+    /// A reservation has ended, published or not.
+    Unreserved(EntryId),
+    ScopeDropped(ScopeId),
     Unplaced(PlacementId),
     Unbound(EntryId),
     /// A slot of a table has one holder fewer.
@@ -27,10 +37,12 @@ pub(super) enum Message {
 impl Message {
     fn news(&self) -> News {
         match self {
-            Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) => News::Work,
-            Self::Released(..) | Self::Unplaced(_) => News::Release,
+            Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) | Self::Unreserved(_) => News::Work,
+            Self::Released(..) | Self::ScopeDropped(_) | Self::Unplaced(_) => News::Release,
             Self::Event(Event::FrameDropped(_)) => News::FrameEnd,
-            Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => News::Trivial,
+            Self::Time(_) | Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => {
+                News::Trivial
+            }
         }
     }
 }
@@ -54,6 +66,11 @@ impl Mailbox {
         let news = message.news();
         drop(self.messages.send(message));
         self.bell.ring(news);
+    }
+
+    /// Says when the next message is from. It wakes nobody.
+    pub fn stamp(&self, timers: &Timers) {
+        drop(self.messages.send(Message::Time(timers.now())));
     }
 
     /// Posts `message` when the receipt is dropped.

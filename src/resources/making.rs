@@ -1,4 +1,4 @@
-//! Textures and meshes that the host makes.
+//! Assets that the host makes.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -8,15 +8,17 @@ use super::engine::Engine;
 use super::jobs::create_texture;
 use super::mailbox::Message;
 use super::shared::Shared;
-use super::{Asset, Resources};
+use super::{Asset, Receipt, Resources};
 use crate::assets::{Mesh, MeshData, Texture};
 use crate::budget::{Charge, Domain};
 use crate::error::{ErrorKind, Result};
 use crate::identity::{EntryId, Handle, Key};
-use crate::loader::{AssetType, Environment, MeshSupply, Opened, Payload, Request, TextureData, TextureSupply};
-use crate::residency::{Contents, Event, Interest, Outcome};
+use crate::loader::{AssetType, Environment, MeshSupply, Opened, Order, Payload, TextureData, TextureSupply, Value};
+use crate::platform::MaybeSync;
+use crate::residency::{Contents, Event, Interest, Origin, Outcome};
 
-/// What [`Resources::create`] takes: a [`TextureData`] or a [`MeshData`].
+/// What [`Resources::create`] takes: a [`TextureData`], a [`MeshData`], or an asset that has no fallback. The last is
+/// not charged to the budget.
 pub trait Content {
     /// What it becomes.
     type Asset: AssetType;
@@ -58,6 +60,15 @@ impl Content for MeshData {
     }
 }
 
+impl<A: AssetType<Loaded = A> + MaybeSync> Content for A {
+    type Asset = A;
+
+    fn open(self, _: &Resources) -> Made {
+        let value = Arc::new(Value { value: Box::new(self), charges: Vec::new() });
+        Made { opened: Ok(Opened::Value(value)), warnings: Vec::new(), fallback: 0 }
+    }
+}
+
 /// A floor for the queue, and the charge for the copy of it that wgpu stages.
 pub(super) struct Prepared(Option<(Payload, Charge)>);
 
@@ -78,7 +89,7 @@ impl Made {
 }
 
 impl Resources {
-    /// Makes a texture or mesh under a key, and returns at once. Workers convert it and upload it.
+    /// Makes an asset under a key, and returns at once. Workers convert and upload a texture or mesh.
     ///
     /// While this `Asset` or a clone of it is held, [`load`](Self::load) finds it by its key, and making it again is an
     /// [`update`](Self::update).
@@ -98,10 +109,10 @@ impl Resources {
         self.make(key.into(), made, Some(prepared))
     }
 
-    /// Gives a texture or mesh new content, with its own size and settings, under the same handle.
+    /// Gives an asset new content, with its own size and settings, under the same handle.
     ///
-    /// The old stays until the new is on the
-    /// GPU, with as much detail, and stays for good if the new fails. Both are charged meanwhile.
+    /// The old stays until the new is on the GPU, with as much detail, and stays for good if the new fails. Both are
+    /// charged meanwhile.
     ///
     /// Of the updates that wait behind one in progress, only the newest is kept.
     pub fn update<C: Content>(&self, asset: impl Into<Handle<C::Asset>>, content: C) {
@@ -114,18 +125,14 @@ impl Resources {
 
     fn make<T: 'static>(&self, key: Key, made: Made, prepared: Option<Prepared>) -> Asset<T> {
         let (shared, fallback) = (&self.shared, made.fallback);
-        let request = Request::made::<T>(key.clone(), fallback);
+        let order = Order::made::<T>(key.clone(), fallback);
         let mut engine = shared.engine.lock();
-        let known = engine.catalog.find_made(&request).and_then(|id| Some((id, engine.catalog[id].maker.upgrade()?)));
-        let (id, receipt) = if let Some((id, receipt)) = known.clone().filter(|_| prepared.is_none()) {
+        let known = engine.catalog.find_made(&order).and_then(|id| Some((id, engine.catalog[id].maker.upgrade()?)));
+        let (id, receipt) = if let Some((id, receipt)) = known.filter(|_| prepared.is_none()) {
             engine.update(shared, id, made);
             (id, receipt)
         } else {
-            known.into_iter().for_each(|(old, _)| engine.catalog[old].maker = Weak::new());
-            let id = engine.residency.create(key.clone(), None);
-            engine.catalog.insert(id, request);
-            let receipt = Arc::new(shared.mailbox.receipt(Message::Released(id, Interest::Streamed)));
-            engine.catalog[id].maker = Arc::downgrade(&receipt);
+            let (id, receipt) = engine.take_key(shared, order);
             engine.make(shared, id, made, prepared.unwrap_or(Prepared(None)));
             (id, receipt)
         };
@@ -136,7 +143,17 @@ impl Resources {
 }
 
 impl Engine {
-    fn open_made(&mut self, shared: &Shared, id: EntryId, made: Made) {
+    /// A new entry that requests for its key find for as long as the receipt lives. The caller must hold it at once.
+    pub(super) fn take_key(&mut self, shared: &Shared, order: Order) -> (EntryId, Arc<Receipt>) {
+        self.catalog.find_made(&order).into_iter().for_each(|old| self.catalog[old].maker = Weak::new());
+        let id = self.create(&order, Origin::Made);
+        self.catalog.insert(id, order);
+        let receipt = Arc::new(shared.mailbox.receipt(Message::Released(id, Interest::Streamed)));
+        self.catalog[id].maker = Arc::downgrade(&receipt);
+        (id, receipt)
+    }
+
+    pub(super) fn open_made(&mut self, shared: &Shared, id: EntryId, made: Made) {
         made.warnings.into_iter().for_each(|message| self.catalog[id].warn(&message));
         self.residency.start_open(id);
         self.opened(shared, id, made.opened);
@@ -146,9 +163,8 @@ impl Engine {
     pub(super) fn make(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made, prepared: Prepared) {
         self.residency.hold(id, Interest::Streamed);
         self.open_made(shared, id, made);
-        match prepared.0 {
-            Some((payload, staging)) => self.fill_now(shared, id, &payload, staging),
-            None => self.residency.assemble_now(id),
+        if let Some((payload, staging)) = prepared.0 {
+            self.fill_now(shared, id, &payload, staging);
         }
         self.execute(shared);
         self.publisher.show_to_live_frames(id);
@@ -160,7 +176,7 @@ impl Engine {
         let record = &self.catalog[id];
         let written = match (payload, &contents, &record.opened) {
             (Payload::Levels(data), Contents::Texture { upload, .. }, Some(Opened::Texture(supply))) => {
-                let create = |device: &_| create_texture(device, &record.request.key, supply, upload.start, version);
+                let create = |device: &_| create_texture(device, &record.order.key, supply, upload.start, version);
                 self.gpu.write_texture(version, create, data.levels())
             }
             (Payload::Mesh(packed), Contents::Mesh(spans), _) => {
@@ -181,9 +197,10 @@ impl Engine {
             self.updates.insert(id, made);
         } else if self.residency.key(id).is_some() {
             self.updates.remove(&id);
-            let successor = self.residency.revise(id);
+            self.residency.drop_successor(id);
             self.execute(shared);
-            self.catalog.insert_unlisted(successor, Request::made::<()>(self.catalog[id].request.key.clone(), 0));
+            let successor = self.residency.revise(id);
+            self.catalog.insert_unlisted(successor, self.catalog[id].order.for_successor());
             self.catalog[successor].is_successor = true;
             self.open_made(shared, successor, made);
         }

@@ -1,62 +1,78 @@
 //! The manager that users talk to.
 
 mod assembly;
+#[cfg(feature = "audio")]
+mod audio;
 mod bell;
 mod bindings;
+mod cache;
 mod catalog;
 mod charges;
 mod config;
+mod diagnostics;
 mod engine;
 mod fallbacks;
 mod holds;
 mod jobs;
+mod journal;
+mod leases;
+#[cfg(feature = "manifest")]
+mod listing;
 mod mailbox;
 mod making;
 mod publisher;
+#[cfg(feature = "manifest")]
+mod references;
+#[cfg(feature = "json")]
+mod report;
+mod requests;
+mod reservations;
+mod scopes;
 mod shared;
+mod waiters;
 #[cfg(not(target_family = "wasm"))]
 mod waits;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::task::Waker;
 use std::time::Duration;
 
+#[cfg(feature = "audio")]
+pub use audio::AudioStream;
 pub use bindings::{BindGroup, Binding, TableSlot, TextureTable};
+pub use cache::BudgetChange;
 pub use charges::Charge;
 pub use config::Config;
+pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
 pub use holds::{Asset, Placement};
+pub use journal::Event;
+pub use leases::Lease;
 pub(crate) use mailbox::Receipt;
 pub use making::Content;
+#[cfg(feature = "manifest")]
+pub use references::AssetRef;
+pub use requests::Request;
+pub use reservations::Reservation;
+pub use scopes::{Progress, Scope};
+#[cfg(not(target_family = "wasm"))]
+pub use waits::Leftovers;
 
-use self::bell::News;
+use self::bell::{News, Wishes};
 use self::engine::Engine;
 use self::mailbox::Message;
 use self::shared::Shared;
 use crate::assets::{Mesh, Model, Texture, VertexLayout, matrix};
-use crate::budget::{Budget, Usage};
+use crate::budget::Usage;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
-use crate::identity::{EntryId, Handle, Key};
-use crate::loader::{AssetType, Dependency, Request};
-use crate::residency::{Coverage, Demand, Interest, State, View};
+use crate::identity::{EntryId, Handle};
+use crate::residency::{Coverage, Demand, State, View};
 use crate::source::Source;
-use crate::units::{Bytes, MipLevel};
+use crate::units::MipLevel;
 
 /// How long dropping the manager waits for a worker that is busy or stuck in a read.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
-
-/// Totals since the manager was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counters {
-    /// Read from the source.
-    pub read: Bytes,
-    /// Copied from staging to the GPU, without padding.
-    pub uploaded: Bytes,
-    /// Levels that were fetched again after they had been given up.
-    pub reloads: u64,
-}
+const STOP_PATIENCE: Duration = Duration::from_secs(4);
 
 /// Loads assets, streams them under a budget, and gives each frame what there is to draw.
 ///
@@ -78,43 +94,27 @@ impl Resources {
         Ok(resources)
     }
 
-    /// Asks for an asset with every level, and returns at once. Requests for the same asset share one load.
-    pub fn load<T: AssetType>(&self, key: impl Into<Key>) -> Asset<T> {
-        self.load_with(key, T::Settings::default())
+    /// The null entry for a handle that is not this manager's.
+    fn entry<T>(&self, asset: impl Into<Handle<T>>) -> EntryId {
+        asset.into().entry_of(self.shared.owner).unwrap_or_default()
     }
 
-    /// Asks for an asset with the levels that are in demand, and returns at once.
-    ///
-    /// Demand comes from [`place`](Self::place) and the views, or from [`demand`](Self::demand). Without any, a
-    /// texture has only its tail: the levels from 64x64 down.
-    pub fn stream<T: AssetType>(&self, key: impl Into<Key>) -> Asset<T> {
-        self.stream_with(key, T::Settings::default())
+    fn change<R>(&self, change: impl FnOnce(&mut Engine) -> R) -> R {
+        self.shared.change(&mut self.shared.engine.lock(), change)
     }
 
-    /// As [`load`](Self::load), with settings such as a texture's [`Role`](crate::Role).
-    pub fn load_with<T: AssetType>(&self, key: impl Into<Key>, settings: impl Into<T::Settings>) -> Asset<T> {
-        self.hold(Request::new(Dependency::<T>::new(key).settings(settings)), Interest::Whole)
-    }
-
-    /// As [`stream`](Self::stream), with settings.
-    pub fn stream_with<T: AssetType>(&self, key: impl Into<Key>, settings: impl Into<T::Settings>) -> Asset<T> {
-        self.hold(Request::new(Dependency::<T>::new(key).settings(settings)), Interest::Streamed)
-    }
-
-    fn hold<T>(&self, request: Request, interest: Interest) -> Asset<T> {
-        let (key, fallback) = (request.key.clone(), request.fallback);
+    fn end(&self, patience: Duration) {
         let mut engine = self.shared.engine.lock();
-        let id = engine.request(request, None);
-        let had_news = engine.residency.has_news();
-        engine.residency.hold(id, interest);
-        // A new entry is news as soon as it is requested, and wakes the host when it has been opened.
-        if !had_news && engine.residency.has_news() {
-            self.shared.mailbox.bell.ring(News::Work);
+        if engine.ended {
+            return;
         }
-        engine.residency.start_opens();
-        engine.execute(&self.shared);
-        let receipt = Arc::new(self.shared.mailbox.receipt(Message::Released(id, interest)));
-        Asset { handle: Handle::new(self.shared.owner, id, fallback), key, receipt }
+        engine.end();
+        let wakers = engine.waiters.take_due();
+        drop(engine);
+        wakers.into_iter().for_each(Waker::wake);
+        #[cfg(feature = "audio")]
+        std::mem::take(&mut *self.shared.audio.lock()).stop(patience / 2);
+        self.shared.executor.stop(patience / 2);
     }
 
     /// Stands a model in the world, so that the views which see it make demand for its textures. The model need not
@@ -165,25 +165,21 @@ impl Resources {
         mailbox.bell.hush();
         let begin =
             |engine: &mut Engine| (engine.publisher.begin_frame(&mut engine.residency, mailbox), engine.wishes());
-        let (frame, wishes) = self.shared.step(Some(views), begin);
-        mailbox.bell.listen(wishes);
+        let (frame, wishes) = self.shared.step(Some(views), begin).expect("the manager lives");
+        mailbox.bell.listen(Wishes { frame: wishes.frame || self.shared.executor.waits_for_a_step(), ..wishes });
         frame
     }
 
     /// Where an asset's request stands, as of the last step.
     pub fn state<T>(&self, asset: impl Into<Handle<T>>) -> State {
-        let asset = asset.into();
-        self.state_in(&self.shared.engine.lock(), asset)
-    }
-
-    fn state_in<T>(&self, engine: &Engine, asset: Handle<T>) -> State {
-        let state = asset.entry_of(self.shared.owner).and_then(|id| engine.residency.state(id));
-        state.unwrap_or_else(|| State::Failed(Error::invalid("the handle is null, stale, or from another `Resources`")))
+        let id = self.entry(asset);
+        self.shared.engine.lock().residency.state(id).unwrap_or_else(|| State::Failed(waiters::no_such_handle()))
     }
 
     /// The error of every asset that is held and has failed, the parts of models included.
     pub fn failures(&self) -> Vec<Error> {
-        let mut failures: Vec<_> = self.shared.engine.lock().residency.errors().cloned().collect();
+        let mut failures: Vec<_> =
+            self.shared.engine.lock().residency.errors().map(|(_, error)| error.clone()).collect();
         failures.sort_by(|a, b| a.key().cmp(&b.key()));
         failures.dedup();
         failures
@@ -213,30 +209,6 @@ impl Resources {
         self.shared.ledger.usage()
     }
 
-    /// The bytes moved so far.
-    pub fn counters(&self) -> Counters {
-        let engine = self.shared.engine.lock();
-        let read = Bytes::new(self.shared.environment.read_bytes.load(Ordering::Relaxed));
-        Counters { read, uploaded: engine.gpu.uploaded, reloads: engine.residency.reloads() }
-    }
-
-    /// The limits in force.
-    pub fn budget(&self) -> Budget {
-        self.shared.ledger.budget()
-    }
-
-    /// Changes the limits. A lowered one refuses growth at once, and is reached within a few frames by giving up
-    /// detail. Assets that were refused for lack of GPU memory are tried again.
-    ///
-    /// # Errors
-    /// If what cannot be evicted does not fit. The limits then stay as they were.
-    pub fn set_budget(&self, budget: Budget) -> Result<()> {
-        self.shared.engine.lock().residency.set_budget(budget)?;
-        self.shared.environment.memory.limits_changed();
-        self.shared.mailbox.bell.ring(News::Work);
-        Ok(())
-    }
-
     /// The layout that meshes have.
     pub fn vertex_layout(&self) -> &VertexLayout {
         &self.shared.environment.layout
@@ -245,8 +217,7 @@ impl Resources {
 
 impl Drop for Resources {
     fn drop(&mut self) {
-        self.shared.engine.lock().abandon_jobs();
-        self.shared.executor.stop(STOP_PATIENCE);
+        self.end(STOP_PATIENCE);
     }
 }
 

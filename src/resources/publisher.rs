@@ -9,7 +9,7 @@ use super::mailbox::{Mailbox, Message};
 use crate::assets::{Mesh, Texture};
 use crate::frame::{Contents, Frame, Late, Published, Snapshot};
 use crate::identity::{EntryId, Handle};
-use crate::loader::Request;
+use crate::loader::Order;
 use crate::residency::{Event, Pool, Residency};
 
 pub(super) struct Publisher {
@@ -40,19 +40,19 @@ impl Publisher {
     }
 
     /// `None` says that the entry is gone.
-    pub fn publish(&mut self, id: EntryId, request: &Request, value: Option<Published>) {
+    pub fn publish(&mut self, id: EntryId, order: &Order, value: Option<Published>) {
         self.contents.entries.set(id, value);
         if !self.contents.fallback_meshes.contains(&id) {
-            self.note_replaced(id, request);
+            self.note_replaced(id, order);
         }
     }
 
-    pub fn note_replaced(&mut self, id: EntryId, request: &Request) {
+    pub fn note_replaced(&mut self, id: EntryId, order: &Order) {
         self.changes.any = true;
-        if request.asset_type == TypeId::of::<Texture>() {
-            push_replaced(&mut self.changes.textures, Handle::new(self.contents.owner, id, request.fallback));
-        } else if request.asset_type == TypeId::of::<Mesh>() {
-            push_replaced(&mut self.changes.meshes, Handle::new(self.contents.owner, id, request.fallback));
+        if order.asset_type == TypeId::of::<Texture>() {
+            push_replaced(&mut self.changes.textures, Handle::new(self.contents.owner, id, order.fallback));
+        } else if order.asset_type == TypeId::of::<Mesh>() {
+            push_replaced(&mut self.changes.meshes, Handle::new(self.contents.owner, id, order.fallback));
         }
     }
 
@@ -72,6 +72,18 @@ impl Publisher {
         }
         if let Some((shown, _)) = self.shown.as_mut().filter(|(shown, _)| suits(shown)) {
             shown.entries.set(id, Some(value.clone()));
+        }
+    }
+
+    /// Lets the frames that have begun find under `alias` what they see of `id`.
+    pub fn alias_in_live_frames(&mut self, id: EntryId, alias: EntryId) {
+        for frame in self.frames.iter().filter_map(Weak::upgrade) {
+            frame.contents.entry(id).into_iter().for_each(|value| frame.contents.late.insert(alias, value.clone()));
+        }
+        if let Some((shown, _)) = &mut self.shown
+            && let Ok(value) = shown.entry(id).cloned()
+        {
+            shown.entries.set(alias, Some(value));
         }
     }
 

@@ -1,12 +1,13 @@
 //! What the manager shares with its jobs, and the order in which its locks are taken.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
 
 use parking_lot::Mutex;
 
 use super::bell::{Bell, News};
 use super::bindings::Groups;
-use super::config::{Clock, Config};
+use super::config::Config;
 use super::engine::Engine;
 use super::fallbacks::{self, MeshPlan};
 use super::mailbox::Mailbox;
@@ -17,7 +18,8 @@ use crate::formats::vertices::check_layout;
 use crate::frame::Contents;
 use crate::gpu::{Fallbacks, Gpu, Rules, largest_arena};
 use crate::identity::Owner;
-use crate::loader::{Capabilities, Environment, Executor};
+use crate::loader::{Capabilities, Environment, Executor, Reader, Timers};
+use crate::platform::MaybeSend;
 use crate::residency::{Policy, Pools, Residency, View};
 use crate::source::AnySource;
 use crate::units::Bytes;
@@ -35,7 +37,10 @@ pub(super) struct Shared {
     /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
     stepping: Mutex<()>,
     device: wgpu::Device,
-    clock: Clock,
+    #[cfg(feature = "audio")]
+    pub audio: Mutex<super::audio::AudioLane>,
+    #[cfg(feature = "manifest")]
+    pub listing: super::listing::Listing,
 }
 
 impl Shared {
@@ -63,7 +68,12 @@ impl Shared {
         let (entries, late, fallback_meshes) = Default::default();
         let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
         let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
-        let policy = Policy { lead: config.lead, headroom: config.headroom, ..Policy::new(pools) };
+        let Config { lead, headroom, cache, concurrent_loads: loads, queue_limit: max_queued, .. } = config;
+        let policy =
+            Policy { lead, headroom, cache, max_opens: loads, max_fills: loads, max_queued, ..Policy::new(pools) };
+        #[cfg(feature = "manifest")]
+        let (listing, source) = super::listing::Listing::new(config.listing, source);
+        let timers = Timers::new(config.clock);
 
         let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
         let bell = mailbox.bell.clone();
@@ -71,7 +81,8 @@ impl Shared {
         let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
         let memory = HostMemory::new(ledger.clone(), config.workers, config.decoded_cache);
         let environment = Environment {
-            source,
+            reader: Reader::new(source, config.retry),
+            timers: timers.clone(),
             memory,
             capabilities,
             layout: config.layout,
@@ -79,40 +90,71 @@ impl Shared {
             loaders: config.loaders,
             device: device.clone(),
             queue: queue.clone(),
-            read_bytes: 0.into(),
         };
-        let started = web_time::Instant::now();
         let shared = Self {
             owner,
             mailbox,
-            executor: Executor::new(config.workers, nudge)?,
+            executor: Executor::new(config.workers, timers, nudge)?,
             environment: Arc::new(environment),
             engine: Mutex::new(Engine::new(Residency::new(ledger.clone(), policy), gpu, publisher, inbox)),
             ledger,
             stepping: Mutex::new(()),
             device: device.clone(),
-            clock: config.clock.unwrap_or_else(|| Arc::new(move || started.elapsed())),
+            #[cfg(feature = "audio")]
+            audio: Mutex::default(),
+            #[cfg(feature = "manifest")]
+            listing,
         };
         Ok((shared, mesh_plan))
     }
 
-    /// Runs one step, and `then` before anything else can change the engine.
+    /// For what may outlive the manager. `None` once that is gone.
+    pub fn reach<R>(shared: &Weak<Self>, call: impl FnOnce(&mut Engine, &Arc<Self>) -> R) -> Option<R> {
+        let shared = shared.upgrade()?;
+        let mut engine = shared.engine.lock();
+        (!engine.ended).then(|| call(&mut engine, &shared))
+    }
+
+    /// Changes the engine outside a step, with all that has been dropped heard of before, and the host woken after if
+    /// there is something for a step to do.
+    pub fn change<R>(self: &Arc<Self>, engine: &mut Engine, change: impl FnOnce(&mut Engine) -> R) -> R {
+        engine.hear(self);
+        engine.execute(self);
+        let result = change(engine);
+        engine.execute(self);
+        if engine.residency.has_news() || engine.waiters.have_news() {
+            self.mailbox.bell.ring(News::Work);
+        }
+        result
+    }
+
+    /// Freeing large things is no work for the render thread.
+    pub fn free_later(&self, things: impl MaybeSend + 'static) {
+        let release = self.environment.memory.expect_release();
+        self.executor.run_soon(move || drop((things, release)));
+    }
+
+    /// Runs one step, and `then` before anything else can change the engine. `None` once the manager is gone.
     ///
     /// wgpu calls the host's callbacks inside `poll` and `submit`, and those may ask for loads, so the engine is not
     /// locked for either.
-    pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> R {
+    pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> Option<R> {
         self.executor.run_without_workers();
         // This fails only for a lost device, which the host hears of through its own callback.
         let _ = self.device.poll(wgpu::PollType::Poll);
-        let now = (self.clock)();
-        let _stepping = self.stepping.lock();
-        let mut engine = self.engine.lock();
+        let now = self.environment.timers.now();
+        let stepping = self.stepping.lock();
+        let mut engine = Some(self.engine.lock()).filter(|engine| !engine.ended)?;
         let batch = engine.step(self, now, views);
         let result = then(&mut engine);
+        let wakers = engine.waiters.take_due();
         drop(engine);
         if let Some(batch) = batch {
             batch.submit();
         }
-        result
+        drop(stepping);
+        // An executor may poll at once, on this thread.
+        wakers.into_iter().for_each(Waker::wake);
+        Some(result)
     }
 }

@@ -1,75 +1,127 @@
 //! The calls that block. The browser has none.
 
+use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Resources;
 use super::engine::Engine;
+use super::shared::Shared;
+use super::{Explanation, Keeper, Resources};
 use crate::budget::Usage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Handle;
-use crate::residency::{Interest, State};
+use crate::residency::Interest;
 
 /// wgpu tells of finished work only when it is polled, so a wait on the GPU polls this often.
 const GPU_POLL: Duration = Duration::from_micros(250);
 /// Another thread's step may take the news that a wait is listening for, so it also looks by itself this often.
 const RECHECK: Duration = Duration::from_millis(10);
 
+/// What [`Resources::shutdown`] could not free.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Leftovers {
+    /// The assets that a caller, a scope or a lease still held, in the order of their keys.
+    pub held: Vec<Explanation>,
+    /// What is still charged. That is nothing, unless an asset, a frame or an audio stream is still held, or the GPU or
+    /// a worker did not finish in time.
+    pub usage: Usage,
+}
+
+impl Display for Leftovers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is still charged, and {} assets are held", self.usage.total(), self.held.len())?;
+        self.held.iter().try_for_each(|asset| write!(f, "\n  {asset}"))
+    }
+}
+
+impl Shared {
+    /// `None` if the time is up, or the manager is gone.
+    pub(super) fn step_until<R>(
+        self: &Arc<Self>,
+        timeout: Duration,
+        mut done: impl FnMut(&mut Engine) -> Option<R>,
+    ) -> Option<R> {
+        let started = Instant::now();
+        loop {
+            self.engine.lock().publisher.end_interval();
+            let (result, has_news, busy) =
+                self.step(None, |engine| (done(engine), engine.residency.has_news(), engine.needs_step()))?;
+            let left = timeout.saturating_sub(started.elapsed());
+            if result.is_some() || left.is_zero() {
+                return result;
+            }
+            if !has_news {
+                self.mailbox.bell.wait(left.min(if busy { GPU_POLL } else { RECHECK }));
+            }
+        }
+    }
+
+    pub(super) fn wait_ended(&self, standing: impl Display, timeout: Duration) -> Error {
+        if self.engine.lock().ended {
+            return super::waiters::manager_is_gone();
+        }
+        Error::new(ErrorKind::TimedOut, format!("still {standing} after {timeout:?}"))
+    }
+}
+
 impl Resources {
-    /// Runs steps, as `begin_frame` does, until the asset is [`Ready`](State::Ready) or has failed. The next frame
+    /// Runs steps, as `begin_frame` does, until the asset is [`Ready`](crate::State::Ready) or has failed. The next frame
     /// sees it. It needs no frame loop, and may be called while one runs on another thread.
     ///
     /// # Errors
     /// The asset's own error, or [`ErrorKind::TimedOut`].
     pub fn wait<T>(&self, asset: impl Into<Handle<T>>, timeout: Duration) -> Result<()> {
-        let asset = asset.into();
-        let settled = |engine: &mut Engine| match self.state_in(engine, asset) {
-            State::Loading => None,
-            State::Ready => Some(Ok(())),
-            State::Failed(error) => Some(Err(error)),
-        };
-        self.step_until(timeout, settled).unwrap_or_else(|| {
-            let error = Error::new(ErrorKind::TimedOut, format!("still loading after {timeout:?}"));
-            Err(match self.shared.engine.lock().residency.key(asset.entry) {
-                Some(key) => error.of(key),
-                None => error,
-            })
+        let id = self.entry(asset);
+        self.shared.step_until(timeout, |engine| engine.outcome(id)).unwrap_or_else(|| {
+            let error = self.shared.wait_ended("loading", timeout);
+            Err(self.shared.engine.lock().residency.key(id).into_iter().fold(error, Error::of))
         })
     }
 
-    /// Waits until all that was given up has been destroyed, and ends the manager.
-    ///
-    /// Returns what is still charged. That is nothing, unless an asset or a frame is still held, or the GPU did not
-    /// finish in time.
-    pub fn shutdown(self, timeout: Duration) -> Usage {
+    /// Runs steps until `done` says so, which may use the manager. Returns `false` if the time was up first.
+    pub fn wait_until(&self, timeout: Duration, mut done: impl FnMut() -> bool) -> bool {
         let started = Instant::now();
+        loop {
+            let left = timeout.saturating_sub(started.elapsed());
+            self.shared.step_until(Duration::ZERO, |_| Some(()));
+            match done() {
+                false if !left.is_zero() => self.shared.mailbox.bell.wait(left.min(4 * GPU_POLL)),
+                is_done => return is_done,
+            }
+        }
+    }
+
+    /// Cancels all work, empties the cache, waits up to `timeout` for the GPU and the workers, and ends the manager.
+    ///
+    /// What outlives it stays safe: handles look up as fallbacks, and leases and frames keep what they have.
+    pub fn shutdown(self, timeout: Duration) -> Leftovers {
+        let (started, shared) = (Instant::now(), self.shared.clone());
+        let left = || timeout.saturating_sub(started.elapsed());
+        let held = self.change(|engine| {
+            let mut held = engine.explain_all();
+            let is_users =
+                |keeper: &Keeper| matches!(keeper, Keeper::Callers(_) | Keeper::Scope(_) | Keeper::Leases(_));
+            held.retain(|asset| asset.keepers.iter().any(is_users));
+            engine.catalog.cancel_jobs();
+            engine.updates.clear();
+            engine.residency.close();
+            held
+        });
         let idle = |engine: &mut Engine| (engine.residency.is_idle() && !engine.needs_step()).then_some(());
-        // A model that is still loading may need the fallback meshes, so they go last.
-        if self.step_until(timeout, idle).is_some() {
-            let mut engine = self.shared.engine.lock();
+        if shared.step_until(left(), idle).is_some() {
+            let mut engine = shared.engine.lock();
             for id in engine.publisher.contents.fallback_meshes {
                 engine.residency.release(id, Interest::Streamed);
             }
             drop(engine);
-            self.step_until(timeout.saturating_sub(started.elapsed()), idle);
+            shared.step_until(left(), idle);
         }
-        let (ledger, shared) = (self.shared.ledger.clone(), self.shared.clone());
+        self.end(left());
         drop(self);
+        let ledger = shared.ledger.clone();
         // The belt and the fallback textures go with the engine. The books of what is still held outlast it, and so show.
         let _books = Arc::into_inner(shared).map(|shared| shared.engine.into_inner().into_residency());
-        ledger.usage()
-    }
-
-    fn step_until<R>(&self, timeout: Duration, mut done: impl FnMut(&mut Engine) -> Option<R>) -> Option<R> {
-        let started = Instant::now();
-        loop {
-            self.shared.engine.lock().publisher.end_interval();
-            let (result, busy) = self.shared.step(None, |engine| (done(engine), engine.needs_step()));
-            let left = timeout.saturating_sub(started.elapsed());
-            if result.is_some() || left.is_zero() {
-                return result;
-            }
-            self.shared.mailbox.bell.wait(left.min(if busy { GPU_POLL } else { RECHECK }));
-        }
+        Leftovers { held, usage: ledger.usage() }
     }
 }

@@ -73,7 +73,7 @@ impl Dir {
         match &paths[..] {
             [] => Err(io::ErrorKind::NotFound.into()),
             [only] => Ok(only.clone()),
-            [a, b, ..] => Err(io::Error::other(format!("it could be {} or {}", a.display(), b.display()))),
+            [a, b, ..] => Err(permanent(format!("it could be {} or {}", a.display(), b.display()))),
         }
     }
 
@@ -81,15 +81,15 @@ impl Dir {
         let path = self.locate(relative)?;
         // Checked before opening, since opening a named pipe waits for a writer.
         match fs::metadata(&path)? {
-            kind if kind.is_dir() => return Err(io::Error::other("it is a folder")),
-            kind if !kind.is_file() => return Err(io::Error::other("it is not a regular file")),
+            kind if kind.is_dir() => return Err(permanent("it is a folder")),
+            kind if !kind.is_file() => return Err(permanent("it is not a regular file")),
             _ => {}
         }
         let mut file = File::open(path)?;
         let len = range.end.min(file.metadata()?.len()).saturating_sub(range.start);
         let mut bytes = Vec::new();
         if len > 0 {
-            bytes.try_reserve_exact(usize::try_from(len).map_err(io::Error::other)?)?;
+            bytes.try_reserve_exact(usize::try_from(len).map_err(permanent)?)?;
             file.seek(SeekFrom::Start(range.start))?;
             (&mut file).take(len).read_to_end(&mut bytes)?;
         }
@@ -99,7 +99,12 @@ impl Dir {
     }
 }
 
-fn folded(name: &std::ffi::OsStr) -> String {
+fn permanent(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause)
+}
+
+/// What the spellings of a name have in common.
+pub(crate) fn folded(name: &std::ffi::OsStr) -> String {
     let name = name.to_string_lossy();
     percent_encoding::percent_decode_str(&name).decode_utf8_lossy().to_lowercase().nfc().collect()
 }

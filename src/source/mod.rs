@@ -1,16 +1,22 @@
 //! Where bytes come from.
 
 mod dir;
+mod layers;
+mod memory;
 
 use std::io;
 use std::ops::Range;
 
 pub use dir::Dir;
+#[cfg(feature = "manifest")]
+pub(crate) use dir::folded;
+pub use layers::Layers;
+pub use memory::{Embedded, Memory};
 
 use crate::identity::Key;
 use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
 
-/// Reads ranges of files. [`Dir`] is the usual one.
+/// Reads ranges of files. [`Dir`] is the usual one. [`Retry`](crate::Retry) says which errors are tried again.
 ///
 /// Reads are polled on the workers, many at a time, and one is cancelled by dropping its future. A read may block
 /// its worker, as a local disk does, but a slow one should wait without.

@@ -68,10 +68,33 @@ fn tiles_comes_to_rest_sharp_after_each_input() {
     assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 250) == (x % 32 == 0)), "{row:?}");
 }
 
+fn printed(example: &str, arguments: &[&str]) -> String {
+    let program = Path::new(env!("CARGO_BIN_EXE_resident")).with_file_name("examples").join(example);
+    let output = Command::new(program).args(arguments).env_remove("VK_ADD_DRIVER_FILES").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
 #[test]
 fn custom_loader_loads_its_level_and_stays_short() {
-    let program = Path::new(env!("CARGO_BIN_EXE_resident")).with_file_name("examples").join("custom_loader");
-    let output = Command::new(program).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "7 draws at x = 0\n7 draws at x = 25\n");
+    assert_eq!(printed("custom_loader", &[]), "7 draws at x = 0\n7 draws at x = 25\n");
     assert!(include_str!("../../examples/custom_loader.rs").lines().count() < 60);
+}
+
+#[test]
+fn levels_changes_level_with_room_for_both_and_without() {
+    let [tight, ample] = ["24MiB", "64MiB"].map(|budget| printed("levels", &[budget]));
+    assert!(
+        tight.contains("`harbour` does not fit beside `yard`") && tight.contains("is gone: it was unloaded"),
+        "{tight}"
+    );
+    assert!(!ample.contains("does not fit") && ample.contains("kept by the cache"), "{ample}");
+    assert!([tight, ample].iter().all(|it| it.matches("% ").count() == 8 && it.contains("2 of the assets were there")));
+}
+
+#[test]
+fn ecs_draws_what_resolves_and_saves_the_rest_unchanged() {
+    let (printed, lacking) = (printed("ecs", &[]), "d3a07c41-95be-4e12-b6f8-71c0e4a2d539");
+    assert!(printed.starts_with(&format!("the manifest has no id {lacking}\n14 draws\n")), "{printed}");
+    assert!(printed.ends_with(&format!("{{\"model\":\"{lacking}\",\"x\":50.0}}]\n")), "{printed}");
 }

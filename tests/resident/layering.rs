@@ -4,13 +4,17 @@ use std::path::Path;
 
 /// Each layer's modules, and what it must not mention.
 const LAYERS: &[(&[&str], &[&str])] = &[
-    (&["units", "identity", "error", "platform", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
+    (&["units", "identity", "error", "platform", "priority", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
-    (&["residency"], &["wgpu", "std::fs", "std::io", "std::thread", "Instant", "SystemTime", "crate::source"]),
+    (&["manifest"], &["wgpu", "EntryId", "std::thread"]),
+    (
+        &["residency"],
+        &["wgpu", "std::fs", "std::io", "std::thread", "Instant", "SystemTime", "crate::source", "crate::manifest"],
+    ),
     (&["gpu", "loader"], &["Residency", "Demand", "Coverage"]),
     (
         &["loaders"],
-        &["crate::gpu", "crate::residency", "Environment", "Opened", "Request", "Supply", "Needs", "Ledger"],
+        &["crate::gpu", "crate::residency", "Environment", "Opened", "Order::", "Supply", "Needs", "Ledger"],
     ),
     (&["frame", "resources"], &[]),
 ];
@@ -32,6 +36,7 @@ fn no_module_knows_what_its_layer_must_not() {
         let hidden = ('A'..='Z').chain(['{', '*']).map(|first| format!("crate::{first}"));
         let forbidden: Vec<_> = later.chain(hidden).chain(LAYERS[layer].1.iter().map(|it| it.to_string())).collect();
         let text = std::fs::read_to_string(file.path()).unwrap();
+        assert!(!text.contains("debug_assert"), "{} differs in a release build", file.path().display());
         for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
             let found = forbidden.iter().find(|name| line.contains(*name));
             assert!(found.is_none(), "{} mentions {found:?}: {line}", file.path().display());

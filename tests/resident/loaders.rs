@@ -1,70 +1,21 @@
 //! Loaders that users write.
 
 use resident::{
-    Asset, AssetType, Budget, Bytes, Config, Dependency, Domain, Error, Handle, Key, LoadContext, Loader, Mesh,
-    MeshData, MeshSettings, Model, ModelMesh, ModelParts, ModelSettings, Node, Primitive, Texture, TextureData,
-    TextureSettings,
+    Asset, Budget, Bytes, Config, Dependency, Domain, Error, Key, LoadContext, Loader, Mesh, MeshData, MeshSettings,
+    Model, ModelMesh, ModelParts, ModelSettings, Node, Primitive, Texture, TextureData, TextureSettings,
 };
 
 use crate::streaming::Squares;
 use crate::support::encode::png;
 use crate::support::gltf::Gltf;
-use crate::support::{PATIENCE, config, each_rig, facing};
-
-/// Each line of its file is an order to its loader.
-#[derive(Default)]
-struct Script {
-    others: Vec<Handle<Script>>,
-    buffer: Option<wgpu::Buffer>,
-}
-
-impl AssetType for Script {
-    type Settings = ();
-    type Loaded = Self;
-
-    fn loader() -> impl Loader<Asset = Self> {
-        ScriptLoader
-    }
-}
-
-struct ScriptLoader;
-
-impl Loader for ScriptLoader {
-    type Asset = Script;
-
-    async fn load(&self, context: &LoadContext, (): &()) -> Result<Script, Error> {
-        let mut script = Script::default();
-        for (order, argument) in context.read_text().await?.lines().filter_map(|line| line.split_once(' ')) {
-            let bytes = argument.parse().unwrap_or(Bytes::ZERO);
-            match order {
-                "require" => script.others.push(context.depend(Dependency::new(argument).required())),
-                "scratch" => context.reserve(Domain::Scratch, bytes).await?,
-                "read" => drop(context.read_range(&resident::File::new(&Key::new(argument)), 0..1).await?),
-                "buffer" => {
-                    context.reserve(Domain::Geometry, bytes).await?;
-                    let usage =
-                        if bytes == Bytes::ZERO { wgpu::BufferUsages::empty() } else { wgpu::BufferUsages::STORAGE };
-                    let descriptor = wgpu::BufferDescriptor {
-                        label: Some("script"),
-                        size: bytes.get(),
-                        usage,
-                        mapped_at_creation: false,
-                    };
-                    script.buffer = Some(context.create(|device, _| device.create_buffer(&descriptor)).await?);
-                }
-                _ => panic!("{argument}"),
-            }
-        }
-        Ok(script)
-    }
-}
+use crate::support::{PATIENCE, Script, config, each_rig, facing};
 
 #[test]
 fn a_panic_or_a_wgpu_error_fails_only_its_asset() {
     each_rig(config(8), |rig| {
         rig.files.put("panics", "panic oops");
         rig.files.put("misuses", "buffer 0");
-        let parent = rig.load::<Script>("parent", "require panics\nrequire misuses");
+        let parent = rig.load::<Script>("parent", "await panics\nawait misuses");
         assert_eq!(rig.ready(&parent).get(&parent).unwrap().others.len(), 2);
         let [misuses, panics] = &rig.resources.failures()[..] else { panic!("{:?}", rig.resources.failures()) };
         assert!(
@@ -105,15 +56,6 @@ fn loads_that_fit_one_at_a_time_all_end_and_one_that_never_fits_is_refused() {
         let error = rig.try_load::<Script>("greedy", "scratch 6MiB\nscratch 6MiB").map(drop).unwrap_err();
         assert!(error.reason().starts_with("needs 12.0 MiB of scratch memory"), "{error}");
         assert!(rig.resources.usage().domain(Domain::Scratch).peak <= Bytes::mib(10));
-    });
-}
-
-#[test]
-fn assets_that_require_each_other_end_with_a_warning() {
-    each_rig(config(8), |rig| {
-        rig.files.put("b", "require a");
-        let a = rig.load::<Script>("a", "require b");
-        assert_eq!(rig.resources.warnings(&a), ["b: it and a would hold each other, so it gets a null handle"]);
     });
 }
 
@@ -162,7 +104,7 @@ impl Loader for Spikes {
         let height = context.read_text().await?.parse().map_err(|_| Error::invalid("it is no number"))?;
         let (mut primitive, mut mesh, mut node, mut parts) =
             (Primitive::default(), ModelMesh::default(), Node::default(), ModelParts::default());
-        primitive.mesh = context.depend(Dependency::new(context.key().part("mesh")).loader(Spike(height)).required());
+        primitive.mesh = context.depend(Dependency::new(context.key().part("mesh")).loader(Spike(height)).awaited());
         (mesh.primitives, node.mesh) = (vec![primitive], Some(0));
         (parts.meshes, parts.nodes, parts.materials) = (vec![mesh], vec![node], vec![Default::default()]);
         Model::new(parts, context.limits())

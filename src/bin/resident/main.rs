@@ -53,6 +53,8 @@ enum Command {
     View(commands::view::Args),
     Fly(commands::fly::Args),
     Check(commands::check::Args),
+    Id(commands::id::Args),
+    Manifest(commands::manifest::Args),
     Bench(commands::bench::Args),
 }
 
@@ -68,6 +70,8 @@ fn main() -> ExitCode {
         Command::View(args) => commands::view::run(&args, &global),
         Command::Fly(args) => commands::fly::run(&args, &global),
         Command::Check(args) => commands::check::run(&args, &global),
+        Command::Id(args) => commands::id::run(&args, &global),
+        Command::Manifest(args) => commands::manifest::run(&args, &global),
         Command::Bench(args) => commands::bench::run(&args, &global),
     };
     match verdict {

@@ -125,7 +125,7 @@ impl Gltf<'_> {
             return Handle::null();
         };
         let key = self.context.key().part(&format!("mesh/{mesh}/{primitive}"));
-        let mut dependency = Dependency::<Mesh>::new(key).settings(settings.clone()).required();
+        let mut dependency = Dependency::<Mesh>::new(key).settings(settings.clone()).awaited();
         // A size that is absurd is left for the loader to refuse, before the GPU is asked for it.
         let sane =
             plan.as_ref().ok().filter(|plan| Bytes::new(plan.scratch_bytes()) <= self.context.limits().decoded_bytes);
@@ -141,11 +141,11 @@ impl Gltf<'_> {
             let pose = pose.get_or_insert_with(|| Arc::new(parts.rest_pose.clone())).clone();
             let loader = Planned(plan.map(|plan| (plan, pose)), self.buffers.clone());
             parts.skins.push(
-                context.depend(Dependency::new(context.key().part(&format!("skin/{index}"))).required().loader(loader)),
+                context.depend(Dependency::new(context.key().part(&format!("skin/{index}"))).awaited().loader(loader)),
             );
         }
         for (index, plan) in self.document.animations().enumerate() {
-            let dependency = Dependency::new(context.key().part(&format!("animation/{index}"))).required();
+            let dependency = Dependency::new(context.key().part(&format!("animation/{index}"))).awaited();
             parts.animations.push(context.depend(dependency.loader(Planned(plan, self.buffers.clone()))));
         }
     }

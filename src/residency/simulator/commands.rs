@@ -6,7 +6,8 @@ use super::witness::{Allocation, Situation};
 use crate::assets::Bounds;
 use crate::budget::Domain;
 use crate::identity::EntryId;
-use crate::residency::{Command, Contents, Part, Shape, VersionId};
+use crate::priority::Priority;
+use crate::residency::{Command, Contents, Eviction, Part, Shape, VersionId};
 use crate::units::{Bytes, MipLevel};
 
 impl Run {
@@ -18,7 +19,14 @@ impl Run {
                 println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
             }
             match command {
-                Command::Open(id) => self.opening.push(id),
+                Command::Open(id) => {
+                    assert!(!self.opening.contains(&id), "an entry is opened twice at once");
+                    self.opening.push(id);
+                }
+                Command::Prioritise(_, priority) => self.seen.note(Situation::Raise, priority > Priority::Normal),
+                Command::Changed(_) => {}
+                Command::Report(error) => self.seen.note(Situation::ChainOfCauses, error.causes().count() > 1),
+                Command::Late(_) => self.seen.note(Situation::MissedDeadline, true),
                 Command::Fill(entry, version, contents) => self.fill(entry, version, contents),
                 Command::Cancel(version) => {
                     self.seen.note(Situation::Cancel, true);
@@ -48,8 +56,11 @@ impl Run {
                     self.witness.published.insert(id, version);
                     self.witness.show_to_live_frames(version);
                 }
-                Command::Supersede { entry, successor } => {
+                Command::Supersede { entry, successor, leased } => {
                     self.seen.note(Situation::Revision, true);
+                    self.seen.note(Situation::LeasedRevision, leased);
+                    let members = self.leases.iter_mut().flatten().filter(|member| leased && **member == entry);
+                    members.for_each(|member| *member = successor);
                     for allocation in self.witness.allocations.values_mut() {
                         let traded =
                             [(entry, successor), (successor, entry)].into_iter().find(|it| it.0 == allocation.entry);
@@ -63,12 +74,20 @@ impl Run {
                         "promise 6: a fallback replaced a good version"
                     );
                 }
-                Command::Remove(id) => {
-                    assert!(self.holds.iter().all(|&(held, _)| held != id), "a held entry was removed");
+                Command::Remove(id, reason) => {
+                    self.seen.note(Situation::Pressure, reason == Eviction::Pressure);
+                    self.seen.note(Situation::CacheFull, reason == Eviction::CacheFull);
+                    let mut held =
+                        self.holds.iter().map(|(id, _)| id).chain(self.leases.iter().flatten()).chain(&self.pins);
+                    assert!(held.all(|&held| held != id), "a held entry was removed");
                     self.entries.remove(&id).expect("an entry is removed once");
                     self.successors.remove(&id);
                     self.witness.published.remove(&id);
                     self.witness.removed.insert(id);
+                }
+                // One that the witness has not heard of only marks the end of the live frames.
+                Command::Destroy(version, None) if !self.witness.allocations.contains_key(&version) => {
+                    self.seen.note(Situation::HostMemoryReclaimed, true);
                 }
                 Command::Destroy(version, _) => self.witness.destroy(version),
                 Command::CreateArena(arena, _, size) => {
@@ -113,8 +132,11 @@ impl Run {
     }
 
     fn assemble(&mut self, id: EntryId) {
+        self.residency.set_host_bytes(id, Bytes::kib(3));
         let family = self.residency.family(id);
-        let is_texture = |id: &EntryId| matches!(self.files[self.entries[id]], File::Leaf(Shape::Texture(_)));
+        let is_texture = |id: &EntryId| {
+            matches!(self.entries.get(id).map(|&it| &self.files[it]), Some(File::Leaf(Shape::Texture(_))))
+        };
         let parts = family.into_iter().filter(is_texture).map(|texture| Part {
             transform: content::transform(&mut self.rng),
             bounds: Bounds::new([-1.0; 3], [1.0; 3]),

@@ -4,15 +4,15 @@ use fastrand::Rng;
 use glam::{DMat4, DVec3};
 
 use crate::budget::Domain;
-use crate::residency::{MeshShape, Shape, TextureShape, View};
+use crate::residency::{MeshShape, Need, Shape, TextureShape, View};
 use crate::units::{Bytes, MipLevel};
 
 pub const VERTEX_BYTES: u64 = 12;
 
 pub enum File {
     Leaf(Shape),
-    /// It depends on these files, which come before it.
-    Model(Vec<usize>),
+    /// It depends on these files.
+    Model(Vec<(usize, Need)>),
     Missing,
 }
 
@@ -31,8 +31,11 @@ pub fn files(rng: &mut Rng) -> Vec<File> {
             _ => File::Leaf(Shape::Texture(texture(rng))),
         })
         .collect();
-    for _ in 0..rng.usize(1..4) {
-        files.push(File::Model((0..rng.usize(1..7)).map(|_| rng.usize(..files.len())).collect()));
+    let (models, has_cycles) = (rng.usize(1..5), rng.u8(..4) == 0);
+    for _ in 0..models {
+        let (count, among) = (rng.usize(1..7), if has_cycles { leaves + models } else { files.len() });
+        let needs = [Need::Optional, Need::Optional, Need::Awaited, Need::Awaited, Need::Required];
+        files.push(File::Model((0..count).map(|_| (rng.usize(..among), needs[rng.usize(..5)])).collect()));
     }
     files
 }

@@ -2,9 +2,11 @@
 //!
 //! A seed replays exactly, and prints its commands: `RESIDENT_SEED=17 cargo test --lib simulator`. `RESIDENT_SEEDS` sets how many are run.
 
+mod books;
 mod commands;
 mod content;
 mod run;
+mod user;
 mod witness;
 
 use std::panic::catch_unwind;

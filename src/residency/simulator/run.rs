@@ -9,9 +9,9 @@ use super::content::{self, Camera, File, VERTEX_BYTES};
 use super::witness::{Seen, Situation, Witness};
 use crate::budget::{Budget, Domain, Ledger};
 use crate::error::{Error, ErrorKind};
-use crate::identity::{EntryId, Key};
+use crate::identity::EntryId;
 use crate::residency::*;
-use crate::units::{Bytes, MipLevel, Submission};
+use crate::units::{Bytes, Submission};
 
 pub struct Run {
     pub rng: Rng,
@@ -25,8 +25,11 @@ pub struct Run {
     /// The entries that no handle names.
     pub successors: BTreeSet<EntryId>,
     pub holds: Vec<(EntryId, Interest)>,
-    placements: Vec<PlacementId>,
-    cameras: Vec<Camera>,
+    pub leases: Vec<Vec<EntryId>>,
+    pub pins: BTreeSet<EntryId>,
+    pub reserved: Vec<EntryId>,
+    pub placements: Vec<PlacementId>,
+    pub cameras: Vec<Camera>,
     pub opening: Vec<EntryId>,
     /// Complete on the GPU, and not yet heard of.
     completions: Vec<Submission>,
@@ -38,11 +41,7 @@ pub struct Run {
     pub verbose: bool,
 }
 
-fn key(file: usize) -> Key {
-    Key::file(&file.to_string())
-}
-
-fn take_any<T>(rng: &mut Rng, items: &mut Vec<T>) -> Option<T> {
+pub fn take_any<T>(rng: &mut Rng, items: &mut Vec<T>) -> Option<T> {
     (!items.is_empty()).then(|| items.swap_remove(rng.usize(..items.len())))
 }
 
@@ -58,6 +57,9 @@ impl Run {
             lead: rng.u8(..4) > 0,
             headroom: Bytes::kib(if rng.u8(..4) == 0 { rng.u64(..60) } else { 0 }),
             last_generation: if rng.bool() { 5 } else { u32::MAX },
+            max_queued: if rng.u8(..4) == 0 { rng.usize(1..4) } else { usize::MAX },
+            cache: [Cache::Off, Cache::Manual, Cache::LeastRecent(Bytes::kib(rng.u64(..100))), Cache::default()]
+                [rng.usize(..4)],
             ..Policy::new(pools)
         };
         let ledger = Ledger::new(Budget::device(Bytes::ZERO));
@@ -72,6 +74,9 @@ impl Run {
             entries: BTreeMap::new(),
             successors: BTreeSet::new(),
             holds: Vec::new(),
+            leases: Vec::new(),
+            pins: BTreeSet::new(),
+            reserved: Vec::new(),
             placements: Vec::new(),
             opening: Vec::new(),
             completions: Vec::new(),
@@ -91,130 +96,50 @@ impl Run {
             }
             self.step();
         }
+        if self.one_in(10) {
+            self.pins.clear();
+            self.residency.close();
+            self.execute();
+        }
         self.disorder = false;
+        while !self.reserved.is_empty() {
+            self.end_reservation();
+        }
         self.cameras.iter_mut().for_each(|camera| camera.velocity *= 0.0);
+        if !self.residency.closed {
+            self.calm();
+        }
+        self.let_go();
+        self.settle();
+        assert_eq!((self.ledger.usage().total(), self.witness.used()), (Bytes::ZERO, [0; 3]), "something leaked");
+        assert!(self.entries.is_empty() && self.residency.kinds().iter().all(|it| *it == Default::default()));
+        std::mem::take(&mut self.seen)
+    }
+
+    fn calm(&mut self) {
         self.settle();
         self.follow_advice();
 
         self.set_budget(Budget::device(Bytes::gib(1))).expect("that is ample");
+        self.settle();
+        // Those that lacked host memory.
+        let refused = self
+            .residency
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.error.as_ref().is_some_and(|it| it.kind() == ErrorKind::OverBudget));
+        refused.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.residency.retry(id, true));
+        self.execute();
         self.settle();
         let coverage = self.residency.coverage();
         assert!(
             coverage.shortfall().is_none() || coverage.share(Shortfall::Failed) + coverage.ratio() > 0.9999,
             "{coverage}"
         );
-
-        std::mem::take(&mut self.holds).into_iter().for_each(|(id, interest)| self.residency.release(id, interest));
-        self.settle();
-        assert_eq!((self.ledger.usage().total(), self.witness.used()), (Bytes::ZERO, [0; 3]), "something leaked");
-        self.seen
     }
 
-    fn one_in(&mut self, odds: u32) -> bool {
+    pub fn one_in(&mut self, odds: u32) -> bool {
         self.rng.u32(..odds) == 0
-    }
-
-    /// Something that a user does.
-    fn act(&mut self) {
-        match self.rng.u8(..23) {
-            0..=4 => {
-                let file = self.rng.usize(..self.files.len());
-                let id = self.request(file, None);
-                let interest = if self.one_in(5) { Interest::Whole } else { Interest::Streamed };
-                self.residency.hold(id, interest);
-                self.holds.push((id, interest));
-                if matches!(self.files[file], File::Model(_)) {
-                    self.placements.push(self.residency.place(id, Vec::new(), content::transform(&mut self.rng)));
-                }
-            }
-            5..=7 => take_any(&mut self.rng, &mut self.holds)
-                .into_iter()
-                .for_each(|(id, how)| self.residency.release(id, how)),
-            8 => take_any(&mut self.rng, &mut self.placements)
-                .into_iter()
-                .for_each(|id| self.residency.remove_placement(id)),
-            9 => {
-                if let Some(&id) = self.rng.choice(&self.placements) {
-                    self.residency.move_placement(id, content::transform(&mut self.rng));
-                }
-            }
-            10 | 11 => self.change_budget(),
-            20 | 21 => self.revise(),
-            22 => self.make_at_once(),
-            12 | 13 => self.cameras[0] = Camera::new(&mut self.rng),
-            _ => {
-                if let Some(&id) = self.rng.choice(self.entries.keys()).filter(|id| !self.successors.contains(id)) {
-                    self.residency.demand(id, Demand::level(MipLevel::new(self.rng.u32(..5))));
-                }
-            }
-        }
-        self.execute();
-    }
-
-    fn revise(&mut self) {
-        let Some((&id, &file)) = self.rng.choice(&self.entries).filter(|(id, _)| !self.successors.contains(id)) else {
-            return;
-        };
-        if matches!(self.files[file], File::Leaf(Shape::Texture(_) | Shape::Mesh(_)) | File::Missing) {
-            let successor = self.residency.revise(id);
-            self.execute();
-            self.entries.insert(successor, file);
-            self.successors.insert(successor);
-        }
-    }
-
-    fn make_at_once(&mut self) {
-        let file = self.rng.usize(..self.files.len());
-        let (File::Leaf(shape), None) = (&self.files[file], self.entry_of(file)) else { return };
-        let (shape, id) = (shape.clone(), self.request(file, None));
-        self.residency.hold(id, Interest::Streamed);
-        self.holds.push((id, Interest::Streamed));
-        self.residency.start_open(id);
-        self.residency.handle(Event::Opened(id, Ok(shape)));
-        let Some((version, contents)) = self.residency.admit_now(id) else { return };
-        self.seen.note(Situation::MadeAtOnce, true);
-        self.execute();
-        self.fill(id, version, contents);
-        let allocation = self.witness.allocations.get_mut(&version).expect("it was just added");
-        (allocation.job_running, allocation.complete) = (false, true);
-        self.witness.show_to_live_frames(version);
-        self.residency.show_to_live_frames(version);
-        self.residency.handle(Event::Ended(version, Outcome::Filled));
-    }
-
-    fn entry_of(&self, file: usize) -> Option<EntryId> {
-        self.entries.iter().find(|&(id, &known)| known == file && !self.successors.contains(id)).map(|(&id, _)| id)
-    }
-
-    fn request(&mut self, file: usize, parent: Option<EntryId>) -> EntryId {
-        self.entry_of(file).unwrap_or_else(|| {
-            let id = self.residency.create(key(file), parent);
-            assert!(!self.witness.removed.contains(&id), "promise 5: a handle was given out twice");
-            self.entries.insert(id, file);
-            id
-        })
-    }
-
-    fn change_budget(&mut self) {
-        let size = |rng: &mut Rng| Bytes::new(rng.u64(1024..2048) << rng.u32(1..11));
-        let mut budget = Budget::device(size(&mut self.rng));
-        if self.one_in(6) {
-            budget =
-                budget.with(if self.rng.bool() { Domain::Textures } else { Domain::Geometry }, size(&mut self.rng));
-        }
-        if let Err(error) = self.set_budget(budget) {
-            assert!(error.sufficient_limit().is_some(), "{error}");
-        }
-    }
-
-    fn set_budget(&mut self, budget: Budget) -> Result<(), Error> {
-        self.residency.set_budget(budget)?;
-        self.witness.set_limits(
-            [budget.limit(Domain::Textures), budget.limit(Domain::Geometry), budget.device_limit()].map(Bytes::get),
-        );
-        self.seen.note(Situation::LoweredLimit, !self.witness.is_within_limits());
-        self.execute();
-        Ok(())
     }
 
     /// The workers and the GPU get on, and then a frame begins.
@@ -272,22 +197,34 @@ impl Run {
                 self.opening.push(id);
                 continue;
             }
+            let lacks_memory = self.disorder && self.one_in(20);
             let result = match self.entries.get(&id).map(|&file| &self.files[file]) {
+                Some(_) if lacks_memory => Err(Error::over_budget("it lacks host memory", Bytes::ZERO)),
+                Some(_) if self.residency.closed => Ok(Shape::Plain),
                 Some(File::Leaf(shape)) => Ok(shape.clone()),
                 Some(File::Missing) => Err(Error::new(ErrorKind::NotFound, "no such file")),
-                Some(File::Model(children)) => {
-                    for file in children.clone() {
-                        let child = self.request(file, Some(id));
-                        self.residency.depend(id, child, !matches!(self.files[file], File::Leaf(Shape::Texture(_))));
-                    }
-                    Ok(Shape::Plain)
-                }
+                Some(File::Model(children)) => self.open_model(id, children.clone()),
                 // The answer for an entry that is gone, whose slot may be another's by now.
                 None => Ok(Shape::Plain),
             };
             self.residency.handle(Event::Opened(id, result));
             self.execute();
         }
+    }
+
+    fn open_model(&mut self, id: EntryId, children: Vec<(usize, Need)>) -> Result<Shape, Error> {
+        for (file, need) in children {
+            let child = self.request(file, Origin::Dependency(id));
+            if let Err(path) = self.residency.depend(id, child, need) {
+                self.seen.note(Situation::Cycle, true);
+                let is_edge = |pair: &[EntryId]| self.residency.graph.need(pair[0], pair[1]).is_some();
+                assert!(path[0] == child && path.last() == Some(&id) && path.windows(2).all(is_edge), "no cycle");
+                if need == Need::Required {
+                    return Err(Error::new(ErrorKind::Cycle, "it requires itself"));
+                }
+            }
+        }
+        Ok(Shape::Plain)
     }
 
     fn run_fills(&mut self) {
@@ -305,9 +242,14 @@ impl Run {
             };
             self.witness.submit(source.into_iter().chain([version]).collect());
             self.seen.note(Situation::Failure, fails && !late);
+            let error = if self.one_in(3) {
+                Error::over_budget("it lacks host memory", Bytes::ZERO)
+            } else {
+                Error::invalid("it is damaged")
+            };
             self.residency.handle(match () {
                 () if late => Event::Progressed(version, Progress::Uploading),
-                () if fails => Event::Ended(version, Outcome::Failed(Error::invalid("it is damaged"))),
+                () if fails => Event::Ended(version, Outcome::Failed(error)),
                 () if cancelled => Event::Ended(version, Outcome::Cancelled),
                 () => Event::Ended(version, Outcome::Filled),
             });
@@ -333,6 +275,7 @@ impl Run {
         if self.residency.policy.pools.single {
             self.witness.check_meshes_share_their_arenas();
         }
+        self.check_books();
         assert!((0.0..=1.0).contains(&self.residency.coverage().ratio()));
     }
 
@@ -342,13 +285,17 @@ impl Run {
         let mut promised = None;
         let steps = (0..400).take_while(|&step| {
             self.step();
-            let picture = (self.witness.published.clone(), self.fills_started);
+            let mut picture = (self.witness.published.clone(), self.fills_started);
+            picture.0.retain(|&id, _| self.residency.entries[id].users > 0);
             assert!(promised.as_ref().is_none_or(|it| *it == picture), "it changed after it was called settled");
             promised = (step >= 8 && self.residency.is_settled()).then_some(picture);
             step < 8 || !self.residency.is_idle() || self.residency.retirement.waits_for_frames()
         });
         assert!(steps.count() < 400, "promise 7: the work does not end");
-        assert!(self.witness.is_within_limits(), "promise 1: a lowered limit is never reached");
+        assert!(
+            self.residency.closed || self.witness.is_within_limits(),
+            "promise 1: a lowered limit is never reached"
+        );
         for &(id, _) in &self.holds {
             assert_ne!(
                 self.residency.state(id),
@@ -356,6 +303,12 @@ impl Run {
                 "promise 7: a request neither completes nor fails"
             );
         }
+        let idle_on_device =
+            self.residency.stock.idle.device() > Bytes::ZERO && self.residency.policy.cache != Cache::Manual;
+        assert!(
+            !idle_on_device || self.residency.solver.left_out == Bytes::ZERO || self.residency.closed,
+            "an idle asset keeps detail out"
+        );
         let fills = self.fills_started;
         for _ in 0..3 {
             self.residency.changed = true;
@@ -368,16 +321,27 @@ impl Run {
     fn follow_advice(&mut self) {
         let budget = self.ledger.budget();
         let one_limit = budget == Budget::device(budget.device_limit());
-        if self.residency.errors().all(|error| error.kind() != ErrorKind::OverBudget) || !one_limit {
+        // Where the meshes are more than the device's largest buffer, which of them get into it depends on their order.
+        let pools = self.residency.policy.pools;
+        let meshes =
+            self.residency.entries.iter().filter_map(|(_, entry)| Some(entry.mesh()?.shape.0[0])).sum::<Bytes>();
+        let overflows = pools.single && meshes > pools.arena_size;
+        if self.refusals().next().is_none() || !one_limit || overflows {
             return;
         }
         self.seen.note(Situation::Refusal, true);
         self.set_budget(budget).expect("it is the same budget");
         self.settle();
-        let Some(advice) = self.residency.errors().filter_map(Error::sufficient_limit).max() else { return };
+        let Some(advice) = self.refusals().filter_map(Error::sufficient_limit).max() else { return };
         self.set_budget(Budget::device(advice)).expect("the advice holds what is there");
         self.settle();
-        let refusal = self.residency.errors().find(|error| error.kind() == ErrorKind::OverBudget);
+        let refusal = self.refusals().next();
         assert!(refusal.is_none(), "promise 7: {advice} was advised, and is refused: {refusal:?}");
+    }
+
+    /// Those for lack of GPU memory.
+    fn refusals(&self) -> impl Iterator<Item = &Error> {
+        let errors = self.residency.errors().map(|(_, error)| error);
+        errors.filter(|error| error.kind() == ErrorKind::OverBudget && error.sufficient_limit() > Some(Bytes::ZERO))
     }
 }

@@ -20,6 +20,16 @@ pub enum Situation {
     Move,
     Grant,
     Revision,
+    LeasedRevision,
+    Raise,
+    MissedDeadline,
+    ChainOfCauses,
+    Cycle,
+    Pressure,
+    CacheFull,
+    QueueFull,
+    HostMemoryReclaimed,
+    Retry,
     MadeAtOnce,
 }
 

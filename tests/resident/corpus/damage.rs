@@ -38,8 +38,8 @@ fn survives<T: AssetType>(samples: &[(&str, Option<&str>)]) {
     let budget = [Domain::Encoded, Domain::Decoded, Domain::Scratch]
         .into_iter()
         .fold(Budget::device(Bytes::mib(64)), |all, it| all.with(it, Bytes::mib(64)));
-    let (rig, mut panics) =
-        (Rig::new(&Gpu::with(wgpu::Features::empty()), Config::new(budget).limits(limits).workers(0)), Vec::new());
+    let config = Config::new(budget).limits(limits).workers(0).cache(resident::Cache::Off);
+    let (rig, mut panics) = (Rig::new(&Gpu::with(wgpu::Features::empty()), config), Vec::new());
     for &(path, victim) in samples {
         let path = corpus.join(path);
         for file in

@@ -20,6 +20,8 @@ struct State {
     held: Option<Vec<Waker>>,
     /// Only those of files whose names start so.
     held_prefix: String,
+    /// The errors that the next reads of a file get.
+    faults: HashMap<String, Vec<std::io::ErrorKind>>,
 }
 
 impl Files {
@@ -35,6 +37,16 @@ impl Files {
 
     pub fn reads_of(&self, name: &str) -> Vec<Range<u64>> {
         self.0.lock().reads.iter().filter(|(read, _)| read == name).map(|(_, range)| range.clone()).collect()
+    }
+
+    /// The files that have been read, in the order of their first reads.
+    pub fn order(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        self.0.lock().reads.iter().map(|(name, _)| name.clone()).filter(|name| seen.insert(name.clone())).collect()
+    }
+
+    pub fn fail(&self, name: &str, kind: std::io::ErrorKind, times: usize) {
+        self.0.lock().faults.insert(name.into(), vec![kind; times]);
     }
 
     pub fn hold(&self) {
@@ -62,6 +74,9 @@ impl Source for Files {
                 return Poll::Pending;
             }
             state.reads.push((key.path().into(), range.clone()));
+            if let Some(kind) = state.faults.get_mut(key.path()).and_then(Vec::pop) {
+                return Poll::Ready(Err(kind.into()));
+            }
             let chunk = state.files.get(key.path()).map(|(bytes, revision)| {
                 let [start, end] = [range.start, range.end].map(|at| bytes.len().min(at as usize));
                 Chunk::new(bytes[start..end].to_vec(), bytes.len() as u64, *revision)

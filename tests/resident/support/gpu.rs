@@ -14,6 +14,12 @@ impl Gpu {
         Self::with(Features::TEXTURE_COMPRESSION_BC)
     }
 
+    /// Validates, and does nothing. For tests of many assets, or of many managers.
+    pub fn noop() -> Self {
+        let (device, queue) = wgpu::Device::noop(&Default::default());
+        Self { device, queue }
+    }
+
     pub fn with(features: Features) -> Self {
         Self::open(Backends::from_env().unwrap_or_default(), features, |limits| limits)
     }

@@ -5,9 +5,13 @@ mod files;
 pub mod gltf;
 mod gpu;
 mod rig;
+mod script;
 mod shell;
+mod time;
 
 pub use files::Files;
 pub use gpu::Gpu;
 pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
+pub use script::Script;
 pub use shell::{Run, psnr, resident, resident_on_swiftshader};
+pub use time::{Clock, SlowDisk};

@@ -15,8 +15,9 @@ pub struct Rig {
     pub resources: Resources,
 }
 
+/// Without a cache, so that what is dropped goes.
 pub fn config(mib: u64) -> Config {
-    Config::new(Budget::device(Bytes::mib(mib)))
+    Config::new(Budget::device(Bytes::mib(mib))).cache(resident::Cache::Off)
 }
 
 /// Runs `test` with workers and without, and each time ends with nothing charged.
@@ -46,7 +47,12 @@ impl Rig {
     }
 
     pub fn finish(self) {
-        assert_eq!(self.resources.shutdown(PATIENCE).total(), Bytes::ZERO, "something leaked");
+        let leftovers = self.resources.shutdown(PATIENCE);
+        assert!(leftovers.usage.total() == Bytes::ZERO && leftovers.held.is_empty(), "{leftovers}");
+    }
+
+    pub fn steps(&self, count: usize) {
+        (0..count).for_each(|_| drop(self.resources.begin_frame(&[])));
     }
 
     /// Runs frames until one is `done`.

@@ -107,6 +107,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let source = Arc::new(SlowSource::new(dir, clock.clone(), args.latency.unwrap_or_default(), args.throughput));
     let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
     let config = Config::new(Budget::device(budget)).vertex_layout(render::vertex_layout()).lead(!args.no_lead);
+    // The source may be as slow as the flags say.
+    let config = config.retry(resident::Retry::default().timeout(Duration::MAX));
     let resources = Resources::new(&gpu.device, &gpu.queue, source.clone(), config.clock(move || time.now()))?;
 
     let mut report = Report {
@@ -129,7 +131,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     (report.read_bytes, report.uploaded_bytes, report.reloads) =
         (counters.read.get(), counters.uploaded.get(), counters.reloads);
     report.backward_reads = source.backward_reads();
-    report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).total().get();
+    report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).usage.total().get();
     report.validation_errors = gpu.validation_errors();
 
     if global.json {

@@ -4,6 +4,8 @@ pub mod bench;
 pub mod check;
 pub mod demo;
 pub mod fly;
+pub mod id;
+pub mod manifest;
 pub mod view;
 
 /// For the waits of a command, which its user can interrupt.

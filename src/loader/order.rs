@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::formats::vertices::Counts;
 use crate::identity::Key;
 use crate::platform::{BoxFuture, MaybeSync};
+use crate::residency::Need;
 
 /// An asset that another holds. [`LoadContext::depend`] takes it, or just a key.
 ///
@@ -19,19 +20,19 @@ use crate::platform::{BoxFuture, MaybeSync};
 pub struct Dependency<A: AssetType> {
     key: Key,
     pub(super) settings: A::Settings,
-    pub(super) required: bool,
+    pub(super) need: Need,
     file: Option<File>,
     loader: Option<Arc<dyn AnyLoader<A>>>,
     pub(super) mesh_size: Option<(Counts, wgpu::PrimitiveTopology)>,
 }
 
 impl<A: AssetType> Dependency<A> {
-    /// One with the default settings, which may arrive after the asset that holds it.
+    /// One with the default settings, which is optional: it may arrive after the asset that holds it, or fail alone.
     pub fn new(key: impl Into<Key>) -> Self {
         Self {
             key: key.into(),
             settings: Default::default(),
-            required: false,
+            need: Need::Optional,
             file: None,
             loader: None,
             mesh_size: None,
@@ -44,9 +45,16 @@ impl<A: AssetType> Dependency<A> {
         self
     }
 
-    /// Keeps the asset that holds it from appearing until this has loaded or failed.
+    /// Keeps the asset that holds it from appearing until this has loaded or failed. A texture or a mesh waits for no
+    /// dependency.
+    pub fn awaited(mut self) -> Self {
+        self.need = Need::Awaited;
+        self
+    }
+
+    /// The same, and if this fails, so does the asset that holds it: that never appears with a fallback for this.
     pub fn required(mut self) -> Self {
-        self.required = true;
+        self.need = Need::Required;
         self
     }
 
@@ -69,7 +77,8 @@ impl<A: AssetType> Dependency<A> {
             let head = context.head(context.file()).await?;
             loader = own.into_iter().find(|loader| loader.accepts_file(&self.key, head.bytes()));
         }
-        loader.unwrap_or_else(|| Arc::new(A::loader())).load_boxed(context, &self.settings).await
+        let loaded = loader.unwrap_or_else(|| Arc::new(A::loader())).load_boxed(context, &self.settings).await?;
+        context.cycle.get().cloned().map_or(Ok(loaded), Err)
     }
 
     pub(super) fn context(&self, job: Job) -> LoadContext {
@@ -100,12 +109,31 @@ impl<A: AssetType> fmt::Debug for Dependency<A> {
 
 pub(crate) trait Open: MaybeSync {
     fn open(self: Box<Self>, job: Job) -> BoxFuture<'static, Result<Opened>>;
+    /// A copy for another try.
+    fn again(&self) -> Box<dyn Open>;
+    /// Whether it holds nothing of another asset's file, and so costs little to keep.
+    fn stands_alone(&self) -> bool;
 }
 
 impl<A: AssetType> Open for Dependency<A> {
     fn open(self: Box<Self>, job: Job) -> BoxFuture<'static, Result<Opened>> {
         let context = self.context(job);
         A::Loaded::open(*self, context).0
+    }
+
+    fn again(&self) -> Box<dyn Open> {
+        let file = self.file.as_ref().map(|file| file.renewed().unwrap_or_else(|| file.clone()));
+        Box::new(Self {
+            key: self.key.clone(),
+            settings: self.settings.clone(),
+            file,
+            loader: self.loader.clone(),
+            ..*self
+        })
+    }
+
+    fn stands_alone(&self) -> bool {
+        self.loader.is_none() && self.file.as_ref().is_none_or(|file| file.renewed().is_some())
     }
 }
 
@@ -120,18 +148,19 @@ impl<T: Any + Send + Sync + PartialEq> Variant for T {
     }
 }
 
-pub(crate) struct Request {
+pub(crate) struct Order {
     pub key: Key,
     pub asset_type: TypeId,
+    pub type_name: &'static str,
     /// `None` for what the host makes.
     pub variant: Option<Box<dyn Variant>>,
     /// For its handle.
     pub fallback: u8,
-    /// Until it is opened.
+    /// `None` if it cannot be opened again.
     pub opener: Option<Box<dyn Open>>,
 }
 
-impl Request {
+impl Order {
     pub fn new<A: AssetType>(mut dependency: Dependency<A>) -> Self {
         let fallback = A::Loaded::identify(&mut dependency.settings);
         let (key, variant) = (dependency.key.clone(), Box::new(dependency.settings.clone()));
@@ -139,7 +168,19 @@ impl Request {
     }
 
     pub fn made<T: 'static>(key: Key, fallback: u8) -> Self {
-        Self { key, asset_type: TypeId::of::<T>(), variant: None, fallback, opener: None }
+        Self {
+            key,
+            asset_type: TypeId::of::<T>(),
+            type_name: std::any::type_name::<T>(),
+            variant: None,
+            fallback,
+            opener: None,
+        }
+    }
+
+    /// For another entry of the same key and type, whose content the host makes.
+    pub fn for_successor(&self) -> Self {
+        Self { key: self.key.clone(), variant: None, opener: None, ..*self }
     }
 
     /// Whether two requests for one key and type have the same settings.

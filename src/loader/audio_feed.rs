@@ -1,0 +1,248 @@
+//! Keeps the ring of an audio stream full.
+//!
+//! The decoder reads synchronously and the source does not. So the decoder reads from blocks that were fetched ahead,
+//! and if it ever wants another, that is fetched, and a new decoder starts where the old one was.
+//!
+//! The feed always goes on from the end of the sound to its start. A reader that does not loop stops there by itself.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use symphonia::core::io::MediaSource;
+
+use super::{Environment, Executor, File, Reads, Timers};
+use crate::assets::AudioFormat;
+use crate::budget::{Blob, Charge, Domain};
+use crate::error::{Error, Result};
+use crate::formats::audio::{self, Decoder};
+use crate::identity::Key;
+use crate::units::Bytes;
+
+const BLOCK: u64 = 64 << 10;
+/// The blocks of one read.
+const RUN: u64 = 4;
+/// The reader wakes nobody, since that would take a lock. The feed looks for room and for a seek this often.
+const POLL: Duration = Duration::from_millis(5);
+
+/// A seek: its number in the high bits, and the frame in these.
+pub(crate) const FRAME_BITS: u32 = 48;
+
+/// What the two ends of a ring tell each other.
+pub(crate) struct Control {
+    pub format: OnceLock<AudioFormat>,
+    pub error: OnceLock<Error>,
+    /// The reader's latest seek.
+    pub asked: AtomicU64,
+    /// The latest that the feed has followed, and how many samples it had written before.
+    pub answered: AtomicU64,
+    pub stale_samples: AtomicU64,
+    /// In frames, once the feed has been to the end.
+    pub length: AtomicU64,
+    _ring: Charge,
+}
+
+impl Control {
+    pub fn new(ring: Charge) -> Self {
+        let (format, error, asked, answered, stale_samples) = Default::default();
+        Self { format, error, asked, answered, stale_samples, length: u64::MAX.into(), _ring: ring }
+    }
+}
+
+#[derive(Default)]
+struct Blocks {
+    fetched: BTreeMap<u64, Arc<Blob>>,
+    len: u64,
+    /// Where the decoder reads next.
+    at: u64,
+    /// The first block that it wanted in vain. It may not pass that failure on.
+    missed: Option<u64>,
+}
+
+#[derive(Clone, Default)]
+struct Window(Arc<Mutex<Blocks>>);
+
+impl Read for Window {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let blocks = &mut *self.0.lock();
+        if blocks.at >= blocks.len {
+            return Ok(0);
+        }
+        let Some(block) = blocks.fetched.get(&(blocks.at / BLOCK)) else {
+            blocks.missed.get_or_insert(blocks.at / BLOCK);
+            return Err(io::ErrorKind::WouldBlock.into());
+        };
+        let len = block.bytes[(blocks.at % BLOCK) as usize..].take(blocks.len - blocks.at).read(into)?;
+        blocks.at += len as u64;
+        Ok(len)
+    }
+}
+
+impl Seek for Window {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let blocks = &mut *self.0.lock();
+        blocks.at = match to {
+            SeekFrom::Start(at) => at,
+            SeekFrom::End(by) => blocks.len.saturating_add_signed(by),
+            SeekFrom::Current(by) => blocks.at.saturating_add_signed(by),
+        };
+        Ok(blocks.at)
+    }
+}
+
+impl MediaSource for Window {
+    fn is_seekable(&self) -> bool {
+        true
+    }
+
+    fn byte_len(&self) -> Option<u64> {
+        Some(self.0.lock().len)
+    }
+}
+
+struct Sound<'a> {
+    file: File,
+    environment: &'a Environment,
+    reads: Reads<'a>,
+    window: Window,
+    signature: Vec<u8>,
+    decoder: Option<Decoder>,
+    /// The first that has not been decoded for the ring.
+    frame: u64,
+}
+
+impl Sound<'_> {
+    async fn open(&mut self) -> Result<()> {
+        let mut head = self.file.first(self.reads, BLOCK).await?;
+        head.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let tail = self.file.read(self.reads, head.file_len.saturating_sub(128)..head.file_len).await?;
+        let len = head.file_len - audio::trailer_len(&head.bytes, &tail.bytes) as u64;
+        audio::check_head(&mut head.bytes, len)?;
+        self.signature = head.bytes.iter().copied().take(4).collect();
+        let charge = self.environment.memory.charge(Domain::Encoded, Bytes::of(&head.bytes))?;
+        let fetched = [(0, Blob::new(head.bytes, charge))].into();
+        *self.window.0.lock() = Blocks { fetched, len, ..Blocks::default() };
+        Ok(())
+    }
+
+    /// Block 0 is never fetched again: its header may have been mended.
+    async fn fetch(&self, first: u64, count: u64) -> Result<()> {
+        let range = first * BLOCK..self.window.0.lock().len.min((first + count) * BLOCK);
+        let len = range.end - range.start;
+        let mut charge = self.environment.memory.charge(Domain::Encoded, Bytes::new(2 * len))?;
+        let chunk = self.file.read(self.reads, range).await?;
+        let blobs =
+            chunk.bytes.chunks(BLOCK as usize).map(|bytes| Blob::new(bytes.to_vec(), charge.split(Bytes::of(bytes))));
+        self.window.0.lock().fetched.extend((first..).zip(blobs));
+        Ok(())
+    }
+
+    fn take_miss(&self) -> Option<u64> {
+        self.window.0.lock().missed.take()
+    }
+
+    /// All that this reads stays until a packet has been decoded, so it gets further each time.
+    async fn new_decoder(&self) -> Result<Decoder> {
+        let (mut run, mut end_of_run) = (0, 0);
+        loop {
+            self.window.0.lock().at = 0;
+            let opened = Decoder::open(self.window.clone(), &self.signature);
+            let started = opened.and_then(|mut decoder| decoder.start_at(self.frame).map(|()| decoder));
+            let Some(missed) = self.take_miss() else { return started };
+            // Tags may hold a picture of several megabytes.
+            run = if missed == end_of_run { 2 * run } else { 1 };
+            end_of_run = missed + run;
+            self.fetch(missed, run).await?;
+        }
+    }
+
+    /// As [`Decoder::next`]. At the end, `frame` is the length.
+    async fn next(&mut self, samples: &mut Vec<f32>, control: &Control) -> Result<bool> {
+        let mut decoder = match self.decoder.take() {
+            Some(decoder) => decoder,
+            None => self.new_decoder().await?,
+        };
+        let lacking = {
+            let blocks = self.window.0.lock();
+            (blocks.at / BLOCK..blocks.len.div_ceil(BLOCK)).take(2).find(|it| !blocks.fetched.contains_key(it))
+        };
+        if let Some(lacking) = lacking {
+            self.fetch(lacking, RUN).await?;
+        }
+        let more = tracing::trace_span!("decode").in_scope(|| decoder.next(samples));
+        if let Some(missed) = self.take_miss() {
+            samples.clear();
+            return self.fetch(missed, RUN).await.map(|()| true);
+        }
+        let Decoder { sample_rate, channels, stated: frames, .. } = decoder;
+        let (more, format) = (more?, AudioFormat { sample_rate, channels, frames });
+        if (AudioFormat { frames, ..*control.format.get_or_init(|| format) }) != format {
+            return Err(Error::unsupported("its sample rate or its channels change on the way"));
+        }
+        self.frame = if more { self.frame.max(decoder.position()) } else { decoder.position() };
+        self.decoder = Some(decoder).filter(|_| more);
+        let blocks = &mut *self.window.0.lock();
+        let (here, last) = (blocks.at / BLOCK, blocks.len / BLOCK);
+        // The start and the end are read again for every new decoder.
+        blocks.fetched.retain(|&it, _| it < 2 || it + 2 > last || (it + 2 > here && it <= here + 2 * RUN));
+        Ok(more)
+    }
+}
+
+/// Ends when the reader is gone, so that it is this side which frees the ring.
+pub(crate) async fn feed(
+    key: Key,
+    environment: Arc<Environment>,
+    timers: Arc<Timers>,
+    control: Arc<Control>,
+    mut ring: rtrb::Producer<f32>,
+) {
+    let reads = Reads { reader: &environment.reader, timers: &timers, urgency: None };
+    let (window, signature, decoder, frame) = Default::default();
+    let sound = Sound { file: File::new(&key), environment: &environment, reads, window, signature, decoder, frame };
+    if let Err(error) = Executor::guard(fill(sound, &control, &mut ring)).await {
+        let error = control.error.get_or_init(|| error.of(&key));
+        tracing::warn!("{error}");
+    }
+    while !ring.is_abandoned() {
+        timers.sleep(20 * POLL).await;
+    }
+}
+
+async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer<f32>) -> Result<()> {
+    let _lane = sound.reads.reader.throttle.open_lane();
+    let _scratch = sound.environment.memory.charge(Domain::Scratch, audio::DECODER_BYTES)?;
+    sound.open().await?;
+    let (mut samples, mut taken, mut written) = (Vec::new(), 0, 0);
+    while !ring.is_abandoned() {
+        let asked = control.asked.load(Ordering::Acquire);
+        if asked != control.answered.load(Ordering::Relaxed) {
+            (sound.decoder, sound.frame, taken) = (None, asked % (1 << FRAME_BITS), samples.len());
+            control.stale_samples.store(written, Ordering::Release);
+            control.answered.store(asked, Ordering::Release);
+        }
+        if taken == samples.len() {
+            taken = 0;
+            if !sound.next(&mut samples, control).await? {
+                let length = std::mem::take(&mut sound.frame);
+                control.length.store(length, Ordering::Release);
+                if length == 0 {
+                    return Ok(());
+                }
+            }
+            continue;
+        }
+        let mut chunk = ring.write_chunk(ring.slots().min(samples.len() - taken)).expect("there is that much room");
+        let (len, (first, second)) = (chunk.len(), chunk.as_mut_slices());
+        first.iter_mut().chain(second).zip(&samples[taken..]).for_each(|(slot, &sample)| *slot = sample);
+        chunk.commit_all();
+        (taken, written) = (taken + len, written + len as u64);
+        if taken < samples.len() {
+            sound.reads.timers.sleep(POLL).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Reads from the source, and tries again after a failure that may pass.
+
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::io;
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::{Either, select};
+use futures_util::{StreamExt as _, TryStreamExt as _, stream};
+use tracing::Instrument as _;
+
+use super::Timers;
+use super::throttle::Throttle;
+use crate::error::{Error, ErrorKind, Result};
+use crate::identity::Key;
+use crate::priority::Urgency;
+use crate::source::{AnySource, Chunk};
+
+/// A try gets the timeout once more for each time that this much is being read.
+const BYTES_PER_TIMEOUT: u64 = 8 << 20;
+const PIECES_AT_ONCE: usize = 16;
+
+/// What happens when a read fails. By default it is tried 3 more times, after about 100, 200 and 400 ms, and each try
+/// may take 30 s.
+///
+/// These kinds of [`io::Error`] are permanent, and are not tried again: `NotFound`, `PermissionDenied`, `InvalidInput`,
+/// `InvalidData`, `InvalidFilename`, `IsADirectory`, `NotADirectory`, `OutOfMemory` and `Unsupported`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Retry {
+    times: u32,
+    delay: Duration,
+    timeout: Duration,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { times: 3, delay: Duration::from_millis(100), timeout: Duration::from_secs(30) }
+    }
+}
+
+impl Retry {
+    /// How many tries follow the first.
+    pub fn times(mut self, times: u32) -> Self {
+        self.times = times;
+        self
+    }
+
+    /// The wait before the first of those. It doubles each time, and varies by a quarter either way.
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.delay = delay;
+        self
+    }
+
+    /// How long a try may take, for each 8 MiB that is being read from the source at its start. It cannot end a read
+    /// that blocks its thread.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    fn back_off(&self, failures: u32, key: &Key, now: Duration) -> Duration {
+        let mut hasher = DefaultHasher::new();
+        (key, now).hash(&mut hasher);
+        let thousandths = 750 + (hasher.finish() % 501) as u32;
+        (self.delay.saturating_mul(2u32.saturating_pow(failures)) / 1000).saturating_mul(thousandths)
+    }
+}
+
+fn may_pass(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    let permanent = [
+        NotFound,
+        PermissionDenied,
+        InvalidInput,
+        InvalidData,
+        InvalidFilename,
+        IsADirectory,
+        NotADirectory,
+        OutOfMemory,
+        Unsupported,
+    ];
+    !permanent.contains(&error.kind())
+}
+
+pub(crate) struct Reader {
+    source: Box<dyn AnySource>,
+    retry: Retry,
+    pub throttle: Throttle,
+    pub read_bytes: AtomicU64,
+    pub retries: AtomicU64,
+}
+
+impl Reader {
+    pub fn new(source: Box<dyn AnySource>, retry: Retry) -> Self {
+        Self { source, retry, throttle: Throttle::default(), read_bytes: 0.into(), retries: 0.into() }
+    }
+}
+
+/// One job's way to the source.
+#[derive(Clone, Copy)]
+pub(crate) struct Reads<'a> {
+    pub reader: &'a Reader,
+    pub timers: &'a Timers,
+    /// `None` on the audio lane.
+    pub urgency: Option<&'a Urgency>,
+}
+
+pub(super) fn changed() -> Error {
+    Error::new(ErrorKind::Changed, "the file has changed since it was opened")
+}
+
+impl Reads<'_> {
+    /// As much of `range` as the file has.
+    pub async fn read(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
+        let piece = self.urgency.and_then(|_| self.reader.throttle.piece_len()).unwrap_or(u64::MAX);
+        let piece_at = move |start: u64| start..range.end.min(start.saturating_add(piece));
+        let mut whole = self.insist(key, piece_at(range.start)).await?;
+        let rest = piece_at(range.start).end..range.end.min(whole.file_len);
+        let starts = rest.step_by(usize::try_from(piece).unwrap_or(usize::MAX));
+        let mut pieces = stream::iter(starts).map(|start| self.insist(key, piece_at(start))).buffered(PIECES_AT_ONCE);
+        while let Some(chunk) = pieces.try_next().await? {
+            if (chunk.revision, chunk.file_len) != (whole.revision, whole.file_len) {
+                return Err(changed());
+            }
+            whole.bytes.reserve_exact((range.end.min(whole.file_len) - range.start) as usize - whole.bytes.len());
+            whole.bytes.extend(chunk.bytes);
+        }
+        Ok(whole)
+    }
+
+    async fn insist(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
+        let mut failures = 0;
+        let chunk = loop {
+            let span = tracing::debug_span!("read", %key, start = range.start, end = range.end);
+            let error = match self.try_once(key, range.clone()).instrument(span).await {
+                Ok(chunk) => break chunk,
+                Err(error) => error,
+            };
+            if failures == self.reader.retry.times || !may_pass(&error) {
+                return Err(match error.kind() {
+                    io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error.to_string()),
+                    io::ErrorKind::InvalidData => Error::invalid(error.to_string()),
+                    _ if failures == 0 => Error::new(ErrorKind::Read, format!("cannot be read: {error}")),
+                    _ => Error::new(ErrorKind::Read, format!("cannot be read in {} tries: {error}", failures + 1)),
+                });
+            }
+            tracing::info!(%key, %error, "a read is tried again");
+            self.timers.sleep(self.reader.retry.back_off(failures, key, self.timers.now())).await;
+            self.reader.retries.fetch_add(1, Ordering::Relaxed);
+            failures += 1;
+        };
+        self.reader.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
+        let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
+        if found != expected {
+            return Err(Error::new(
+                ErrorKind::Read,
+                format!("the source gave {found} bytes where {expected} were asked for"),
+            ));
+        }
+        Ok(chunk)
+    }
+
+    async fn try_once(self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        let pass = self.reader.throttle.admit(range.end.saturating_sub(range.start), self.urgency).await;
+        let times = pass.in_flight.div_ceil(BYTES_PER_TIMEOUT).clamp(1, u32::MAX.into()) as u32;
+        let (timeout, started) = (self.reader.retry.timeout.saturating_mul(times), self.timers.now());
+        match select(self.reader.source.read_boxed(key, range), pin!(self.timers.sleep(timeout))).await {
+            Either::Left((result, _)) => result.inspect(|_| pass.took(self.timers.now().saturating_sub(started))),
+            Either::Right(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))),
+        }
+    }
+}

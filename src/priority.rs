@@ -1,0 +1,143 @@
+//! How soon something is wanted, and the queues in which jobs wait by that.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+
+/// In every queue, whoever has waited longest goes after being passed over this often.
+pub(crate) const PASSES: u32 = 7;
+
+/// How soon a request is wanted. It orders reads, decodes and uploads, and passes to dependencies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
+#[non_exhaustive]
+pub enum Priority {
+    /// It may never be needed, and has at most a quarter of the concurrent loads.
+    Prefetch,
+    /// After the usual requests.
+    Low,
+    /// The usual requests, and all streamed detail.
+    #[default]
+    Normal,
+    /// An eighth of the concurrent loads is kept free for this and for `Urgent`.
+    High,
+    /// Before everything else.
+    Urgent,
+}
+
+impl Priority {
+    pub(crate) const COUNT: usize = Self::Urgent as usize + 1;
+}
+
+/// The priority of an entry's jobs, which can change while they wait. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Urgency(Arc<AtomicU8>);
+
+impl Urgency {
+    pub fn new(priority: Priority) -> Self {
+        Self(Arc::new(AtomicU8::new(priority as u8)))
+    }
+
+    pub fn set(&self, priority: Priority) {
+        self.0.store(priority as u8, Ordering::Relaxed);
+    }
+}
+
+/// The most urgent goes first. It is searched from end to end, so it is only for jobs, whose number is capped.
+pub(crate) struct Queue<T> {
+    waiting: VecDeque<(Urgency, T)>,
+    passes: u32,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { waiting: VecDeque::new(), passes: 0 }
+    }
+}
+
+impl<T> Queue<T> {
+    pub fn push(&mut self, urgency: Urgency, item: T) {
+        self.waiting.push_back((urgency, item));
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let levels = self.waiting.iter().map(|(urgency, _)| urgency.0.load(Ordering::Relaxed));
+        let (first, _) = levels.enumerate().rev().max_by_key(|&(_, level)| level)?;
+        let at = if self.passes < PASSES { first } else { 0 };
+        self.passes = if at == 0 { 0 } else { self.passes + 1 };
+        self.waiting.remove(at).map(|(_, item)| item)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+}
+
+/// Lets one job through at a time, the most urgent first.
+#[derive(Default)]
+pub(crate) struct Turnstile(Mutex<Turns>);
+
+#[derive(Default)]
+struct Turns {
+    last_ticket: u64,
+    holder: Option<u64>,
+    queue: Queue<(u64, Waker)>,
+}
+
+/// A place in the queue, and then the turn itself.
+pub(crate) struct Turn<'a>(&'a Turnstile, u64);
+
+impl Turnstile {
+    pub async fn enter(&self, urgency: &Urgency) -> Turn<'_> {
+        let turn = {
+            let mut turns = self.0.lock();
+            turns.last_ticket += 1;
+            Turn(self, turns.last_ticket)
+        };
+        poll_fn(|context| {
+            let mut turns = self.0.lock();
+            if *turns.holder.get_or_insert(turn.1) == turn.1 {
+                return Poll::Ready(());
+            }
+            match turns.queue.waiting.iter_mut().find(|(_, (ticket, _))| *ticket == turn.1) {
+                Some((_, (_, waker))) => waker.clone_from(context.waker()),
+                None => turns.queue.push(urgency.clone(), (turn.1, context.waker().clone())),
+            }
+            Poll::Pending
+        })
+        .await;
+        turn
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut turns = self.0.0.lock();
+        if turns.holder != Some(self.1) {
+            return turns.queue.waiting.retain(|(_, (ticket, _))| *ticket != self.1);
+        }
+        let next = turns.queue.pop();
+        turns.holder = next.as_ref().map(|&(ticket, _)| ticket);
+        drop(turns);
+        next.into_iter().for_each(|(_, waker)| waker.wake());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_urgent_go_first_and_the_oldest_gets_every_eighth_turn() {
+        let (mut queue, raised) = (Queue::default(), Urgency::new(Priority::Low));
+        queue.push(Urgency::new(Priority::Low), 0);
+        (1..10).for_each(|item| queue.push(Urgency::new(Priority::High), item));
+        queue.push(raised.clone(), 10);
+        raised.set(Priority::Urgent);
+        assert!(std::iter::from_fn(|| queue.pop()).eq([10, 1, 2, 3, 4, 5, 6, 0, 7, 8, 9]));
+    }
+}

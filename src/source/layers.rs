@@ -1,0 +1,57 @@
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::ops::Range;
+use std::{fmt, io};
+
+use super::{AnySource, Chunk, Source};
+use crate::identity::Key;
+
+/// Sources on top of each other, such as mods over a game. A file comes from the highest that has it.
+///
+/// One that has exactly that name goes before a higher one that has only a look-alike. A failure to read is no reason to
+/// look lower.
+#[derive(Default)]
+#[must_use]
+pub struct Layers(Vec<Box<dyn AnySource>>);
+
+impl Layers {
+    /// One without layers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a layer on top.
+    pub fn with(mut self, source: impl Source) -> Self {
+        self.0.push(Box::new(source));
+        self
+    }
+}
+
+impl Source for Layers {
+    async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        let (mut look_alike, mut misses) = (None, Vec::new());
+        for (index, layer) in self.0.iter().enumerate().rev() {
+            let mut chunk = match layer.read_boxed(key, range.clone()).await {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    misses.push(error.to_string());
+                    continue;
+                }
+                result => result?,
+            };
+            let mut hasher = DefaultHasher::new();
+            (index, chunk.revision).hash(&mut hasher);
+            chunk.revision = hasher.finish();
+            if chunk.warning.is_none() {
+                return Ok(chunk);
+            }
+            look_alike.get_or_insert(chunk);
+        }
+        let cause = if misses.is_empty() { "there are no layers".into() } else { misses.join("; ") };
+        look_alike.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, cause))
+    }
+}
+
+impl fmt::Debug for Layers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Layers({})", self.0.len())
+    }
+}
