@@ -56,6 +56,8 @@ pub enum ErrorKind {
     NotFound,
     /// The source could not or would not read the file.
     Read,
+    /// A pack or the derived cache could not be written.
+    Write,
     /// The file changed while it was in use.
     Changed,
     /// The data is damaged, or an argument makes no sense.

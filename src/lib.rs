@@ -28,12 +28,14 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 // Without a format, the code that would serve it has no caller.
-#![cfg_attr(not(all(feature = "all-formats", feature = "manifest")), allow(unused, unreachable_code))]
+#![cfg_attr(not(feature = "cook"), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
 mod assets;
 mod budget;
+#[cfg(feature = "cook")]
+mod cook;
 mod error;
 mod formats;
 mod frame;
@@ -43,6 +45,8 @@ mod loader;
 mod loaders;
 #[cfg(feature = "manifest")]
 mod manifest;
+#[cfg(feature = "pack")]
+mod pack;
 mod platform;
 mod priority;
 mod residency;
@@ -53,6 +57,8 @@ mod units;
 
 pub use assets::*;
 pub use budget::{Account, Budget, Domain, Limits, Usage};
+#[cfg(feature = "cook")]
+pub use cook::{CookContext, CookReport, CookStep, Cooker};
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
@@ -62,6 +68,12 @@ pub use identity::{Handle, Key};
 pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, Retry, TextureData};
 #[cfg(feature = "manifest")]
 pub use manifest::{IdReport, Ids, Manifest, ManifestBuilder, ManifestEntry};
+#[cfg(all(feature = "pack", not(target_family = "wasm")))]
+pub use pack::DerivedCache;
+#[cfg(feature = "pack")]
+pub use pack::{
+    Compression, DependencyKind, Pack, PackChunk, PackCounters, PackEntry, PackInfo, Rehearsal, Target, Trace,
+};
 pub use platform::{MaybeSend, MaybeSync};
 pub use priority::Priority;
 pub use residency::{Cache, Coverage, Demand, Eviction, Phase, Shortfall, State, View};
@@ -75,7 +87,7 @@ pub use resources::{
     Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Keeper, Lease,
     Placement, Progress, Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage,
 };
-pub use source::{Chunk, Dir, Embedded, Layers, Memory, Source};
+pub use source::{Chunk, Dir, Embedded, Layers, Memory, Provenance, Source};
 pub use units::{Bytes, MipLevel};
 pub use wgpu;
 
@@ -88,11 +100,13 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/audio.md")]
 #[doc = include_str!("../docs/cache.md")]
+#[doc = include_str!("../docs/cooking.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/manifests.md")]
+#[doc = include_str!("../docs/packs.md")]
 #[doc = include_str!("../docs/requests.md")]
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/sources.md")]

@@ -26,6 +26,11 @@ pub struct MeshData {
     integers: Vec<Attribute>,
     pub(crate) indices: Vec<u32>,
     pub(crate) settings: MeshSettings,
+    /// As the cooker has worked it out.
+    pub(crate) surface: Option<Surface>,
+    /// For a cooked mesh that goes only to the GPU, in place of the attributes and indices: their numbers, and their bytes
+    /// in the host's layout.
+    pub(crate) packed: Option<([u32; 2], Vec<u8>)>,
 }
 
 impl MeshData {
@@ -39,7 +44,15 @@ impl MeshData {
         attributes: Vec<(Attribute, Vec<[f32; 4]>)>,
         indices: Vec<u32>,
     ) -> Self {
-        Self { topology, attributes, integers: Vec::new(), indices, settings: MeshSettings::default() }
+        Self {
+            topology,
+            attributes,
+            integers: Vec::new(),
+            indices,
+            settings: MeshSettings::default(),
+            surface: None,
+            packed: None,
+        }
     }
 
     /// Sets an attribute, with one value of up to four components for each vertex.
@@ -60,7 +73,7 @@ impl MeshData {
     /// Makes it a list of lines or of points. Strips are refused.
     #[must_use]
     pub fn with_topology(mut self, topology: PrimitiveTopology) -> Self {
-        self.topology = topology;
+        (self.topology, self.surface) = (topology, None);
         self
     }
 
@@ -72,6 +85,7 @@ impl MeshData {
     }
 
     pub(crate) fn set(&mut self, attribute: Attribute, values: Vec<[f32; 4]>) {
+        self.surface = None;
         self.integers.retain(|&other| other != attribute);
         match self.attributes.iter_mut().find(|(meaning, _)| *meaning == attribute) {
             Some((_, old)) => *old = values,
@@ -127,6 +141,11 @@ impl MeshData {
         if self.topology == PrimitiveTopology::TriangleList { self.indices.as_chunks().0 } else { &[] }
     }
 
+    pub(crate) fn check_indices(indices: &[u32], count: usize) -> Result<()> {
+        let beyond = indices.iter().copied().max().filter(|&index| index as usize >= count);
+        beyond.map_or(Ok(()), |index| Err(Error::invalid(format!("index {index} is beyond its {count} vertices"))))
+    }
+
     /// Checks what the other methods rely on.
     pub(crate) fn validate(&self) -> Result<()> {
         let count = self.vertex_count();
@@ -136,9 +155,7 @@ impl MeshData {
         if let Some((attribute, values)) = self.attributes.iter().find(|(_, values)| values.len() != count) {
             return Err(Error::invalid(format!("{attribute} has {} values for {count} vertices", values.len())));
         }
-        if let Some(index) = self.indices.iter().find(|&&index| index as usize >= count) {
-            return Err(Error::invalid(format!("index {index} is beyond its {count} vertices")));
-        }
+        Self::check_indices(&self.indices, count)?;
         match (0..count as u32).find(|&index| !self.position(index).is_finite()) {
             Some(index) => Err(Error::invalid(format!("the position of vertex {index} is not a finite number"))),
             None => Ok(()),
@@ -146,6 +163,10 @@ impl MeshData {
     }
 
     pub(crate) fn surface(&self) -> Surface {
+        self.surface.unwrap_or_else(|| self.measure())
+    }
+
+    fn measure(&self) -> Surface {
         let area = |&[a, b, c]: &[u32; 3]| {
             (self.position(b) - self.position(a)).cross(self.position(c) - self.position(a)).length() / 2.0
         };

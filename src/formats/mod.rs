@@ -7,6 +7,8 @@ pub(crate) mod audio;
 #[cfg(feature = "basis")]
 pub(crate) mod basis;
 pub(crate) mod blocks;
+#[cfg(feature = "pack")]
+pub(crate) mod cooked;
 #[cfg(feature = "dds")]
 pub(crate) mod dds;
 #[cfg(feature = "exr")]
@@ -32,4 +34,4 @@ pub(crate) mod tiff;
 pub(crate) mod unpack;
 pub(crate) mod vertices;
 #[cfg(feature = "ktx2")]
-mod vulkan;
+pub(crate) mod vulkan;

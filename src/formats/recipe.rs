@@ -134,6 +134,18 @@ impl Recipe {
     }
 }
 
+/// All that [`make`](Recipe::make) depends on.
+impl std::fmt::Display for Recipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { stored, whole, builder, conversion, premultiply, .. } = self;
+        write!(
+            f,
+            "{:?}",
+            (stored.format, stored.dimension, stored.size, whole.format, builder, conversion, premultiply)
+        )
+    }
+}
+
 impl TextureSettings {
     /// Whether a texture like this would reach a device with `features` in its own format. A loader that can give
     /// several formats chooses with this.

@@ -45,6 +45,7 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"FORM", FileType::Other("AIFF or another kind of IFF")),
     (b"8BPS", FileType::Other("a Photoshop document")),
     (b"Kaydara FBX", FileType::Other("an FBX model")),
+    (b"\x89RPK", FileType::Other("a pack")),
     (b"PK\x03\x04", FileType::Other("a ZIP archive")),
     (b"\x1F\x8B\x08", FileType::Other("compressed with gzip")),
 ];

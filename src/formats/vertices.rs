@@ -1,5 +1,8 @@
 //! Writes meshes in the host's vertex layout.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use wgpu::{IndexFormat, PrimitiveTopology, VertexFormat};
 
 use crate::assets::{Attribute, MeshData, VertexLayout};
@@ -102,7 +105,9 @@ pub(crate) struct Counts {
 
 impl Counts {
     pub fn of(mesh: &MeshData) -> Self {
-        Self { vertices: mesh.vertex_count() as u32, indices: mesh.indices.len() as u32 }
+        let own = [mesh.vertex_count() as u32, mesh.indices.len() as u32];
+        let [vertices, indices] = mesh.packed.as_ref().map_or(own, |(counts, _)| *counts);
+        Self { vertices, indices }
     }
 
     /// The size that the mesh will have with any normals that it lacks.
@@ -125,6 +130,7 @@ pub(crate) fn index_bytes(layout: &VertexLayout) -> u64 {
 /// Whether the layout needs normals that the mesh lacks.
 pub(crate) fn lacks_normals(mesh: &MeshData, layout: &VertexLayout) -> bool {
     layout.generates(Attribute::Normal)
+        && mesh.packed.is_none()
         && mesh.attribute(Attribute::Normal).is_none()
         && mesh.topology == PrimitiveTopology::TriangleList
 }
@@ -142,60 +148,114 @@ pub(crate) fn flatten(mesh: &mut MeshData) {
 }
 
 /// Replaces the vertices by those at `sources`.
-pub(super) fn gather(mesh: &mut MeshData, sources: &[u32]) {
+pub(crate) fn gather(mesh: &mut MeshData, sources: &[u32]) {
     for (_, values) in &mut mesh.attributes {
         *values = sources.iter().map(|&source| values[source as usize]).collect();
     }
 }
 
+/// Some vertices' values of one attribute.
+pub(crate) enum Values<'a> {
+    Floats(Cow<'a, [[f32; 4]]>),
+    Integers(&'a [[u32; 4]]),
+}
+
 /// Each stream of a valid mesh in turn, and then its indices.
 pub(crate) fn pack(mesh: &MeshData, layout: &VertexLayout) -> Result<Vec<u8>> {
-    let count = mesh.vertex_count();
+    let values = |meaning, vertices: Range<usize>| match (meaning, mesh.attribute(meaning)) {
+        (_, Some(floats)) => Some(Values::Floats(floats[vertices].into())),
+        (Attribute::Custom(name), None) => Some(Values::Integers(&mesh.integers(name)?[vertices])),
+        _ => None,
+    };
+    pack_from(Counts::of(mesh), layout, values, |range| mesh.indices[range].into())
+}
+
+/// The same from anything that has those. They are asked for in runs that stay in the processor's cache.
+pub(crate) fn pack_from<'a>(
+    counts: Counts,
+    layout: &VertexLayout,
+    values: impl Fn(Attribute, Range<usize>) -> Option<Values<'a>>,
+    indices: impl Fn(Range<usize>) -> Cow<'a, [u32]>,
+) -> Result<Vec<u8>> {
+    const RUN: usize = 512;
+    let count = counts.vertices as usize;
     // The last 16-bit index is left out, since WebGL2 always takes it for a restart.
     if layout.index_format == IndexFormat::Uint16 && count > usize::from(u16::MAX) {
         return Err(Error::unsupported(format!(
             "it has {count} vertices, and the layout's 16-bit indices reach 65535"
         )));
     }
-    let [vertex_bytes, index_bytes] = Counts::of(mesh).bytes(layout).map(|bytes| bytes as usize);
-    let mut packed = vec![0; vertex_bytes + index_bytes];
-    let (mut rest, indices) = packed.split_at_mut(vertex_bytes);
+    let [vertex_bytes, all_indices] = counts.bytes(layout).map(|bytes| bytes as usize);
+    let mut packed = vec![0; vertex_bytes + all_indices];
+    let (mut rest, index_places) = packed.split_at_mut(vertex_bytes);
     for stream in &layout.streams {
-        let (vertices, after) = rest.split_at_mut(stream.stride as usize * count);
-        for (&meaning, attribute) in stream.meanings.iter().zip(&stream.attributes) {
-            let place = attribute.offset as usize..(attribute.offset + attribute.format.size()) as usize;
-            let places = vertices.chunks_exact_mut(stream.stride as usize).map(|vertex| &mut vertex[place.clone()]);
-            pack_attribute(mesh, meaning, layout.own_default(meaning), attribute.format, places)?;
+        let stride = stream.stride as usize;
+        let (vertices, after) = rest.split_at_mut(stride * count);
+        for (first, run) in (0..).step_by(RUN).zip(vertices.chunks_mut(RUN * stride)) {
+            for (&meaning, attribute) in stream.meanings.iter().zip(&stream.attributes) {
+                let values = values(meaning, first..first + run.len() / stride);
+                let place = attribute.offset as usize..(attribute.offset + attribute.format.size()) as usize;
+                let places = run.chunks_exact_mut(stride).map(|vertex| &mut vertex[place.clone()]);
+                pack_attribute(values, meaning, layout.own_default(meaning), attribute.format, places)?;
+            }
         }
         rest = after;
     }
-    match layout.index_format {
-        IndexFormat::Uint16 => {
-            indices
-                .as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(&mesh.indices)
-                .for_each(|(to, &it)| *to = (it as u16).to_le_bytes());
+    let size = index_bytes(layout) as usize;
+    for (first, places) in (0..).step_by(RUN).zip(index_places[..counts.indices as usize * size].chunks_mut(RUN * size))
+    {
+        let run = indices(first..first + places.len() / size);
+        MeshData::check_indices(&run, count)?;
+        match layout.index_format {
+            IndexFormat::Uint16 => {
+                places.as_chunks_mut().0.iter_mut().zip(&*run).for_each(|(to, &it)| *to = (it as u16).to_le_bytes())
+            }
+            IndexFormat::Uint32 => places.copy_from_slice(bytemuck::cast_slice(&run)),
         }
-        IndexFormat::Uint32 => indices[..4 * mesh.indices.len()].copy_from_slice(bytemuck::cast_slice(&mesh.indices)),
     }
     Ok(packed)
 }
 
 fn pack_attribute<'a>(
-    mesh: &MeshData,
+    values: Option<Values>,
     meaning: Attribute,
     default: Option<[f32; 4]>,
     format: VertexFormat,
     places: impl Iterator<Item = &'a mut [u8]>,
 ) -> Result<()> {
-    let (floats, component) = (mesh.attribute(meaning), component(format).expect("the layout was checked"));
-    let integers = if let Attribute::Custom(name) = meaning { mesh.integers(name) } else { None };
-    if matches!(meaning, Attribute::Custom(_)) && floats.is_none() && integers.is_none() && default.is_none() {
-        return Err(Error::unsupported(format!("it has no {meaning}, and the layout has no default value for that")));
-    }
+    let component = component(format).expect("the layout was checked");
+    let (floats, integers) = match &values {
+        Some(Values::Floats(floats)) => (Some(&floats[..]), None),
+        Some(Values::Integers(integers)) => (None, Some(*integers)),
+        None if matches!(meaning, Attribute::Custom(_)) && default.is_none() => {
+            return Err(Error::unsupported(format!(
+                "it has no {meaning}, and the layout has no default value for that"
+            )));
+        }
+        None => (None, None),
+    };
     let default = default.unwrap_or(meaning.usual_default());
+    if integers.is_none() {
+        let values = (floats, default);
+        let as_it_is = |number: f32| number.to_le_bytes();
+        let short = |number: f32| rounded(number, 32767.0, i16::MIN.into(), i16::MAX.into());
+        // The usual formats have loops of their own, which are several times as fast.
+        match format {
+            VertexFormat::Float32x2 => return write_all::<2, 4>(places, values, as_it_is),
+            VertexFormat::Float32x3 => return write_all::<3, 4>(places, values, as_it_is),
+            VertexFormat::Float32x4 => return write_all::<4, 4>(places, values, as_it_is),
+            VertexFormat::Snorm16x4 => return write_all::<4, 2>(places, values, |it| (short(it) as i16).to_le_bytes()),
+            VertexFormat::Unorm16x4 => {
+                return write_all::<4, 2>(places, values, |it| {
+                    (rounded(it, 65535.0, 0.0, 65535.0) as u16).to_le_bytes()
+                });
+            }
+            VertexFormat::Unorm8x4 => {
+                return write_all::<4, 1>(places, values, |it| [rounded(it, 255.0, 0.0, 255.0) as u8]);
+            }
+            _ => {}
+        }
+    }
     for (index, place) in places.enumerate() {
         let value = match integers {
             Some(integers) => integers[index].map(f64::from),
@@ -204,6 +264,26 @@ fn pack_attribute<'a>(
         if !component.write(value, place) {
             return Err(Error::unsupported(format!("its {meaning} of {value:?} does not fit the layout's {format:?}")));
         }
+    }
+    Ok(())
+}
+
+/// As [`f64::round`] does once the result is cut to an integer, without calling the maths library.
+fn rounded(number: f32, scale: f64, least: f64, most: f64) -> f64 {
+    let scaled = f64::from(number) * scale;
+    (scaled + 0.5f64.copysign(scaled)).clamp(least, most)
+}
+
+fn write_all<'a, const N: usize, const B: usize>(
+    places: impl Iterator<Item = &'a mut [u8]>,
+    (values, default): (Option<&[[f32; 4]]>, [f32; 4]),
+    stored: impl Fn(f32) -> [u8; B],
+) -> Result<()> {
+    let stored = |value: &[f32; 4]| -> [[u8; B]; N] { std::array::from_fn(|at| stored(value[at])) };
+    let places = places.map(|place| place.as_chunks_mut().0.first_chunk_mut().expect("it has the format's size"));
+    match (values, stored(&default)) {
+        (Some(values), _) => places.zip(values).for_each(|(place, value)| *place = stored(value)),
+        (None, default) => places.for_each(|place| *place = default),
     }
     Ok(())
 }

@@ -94,3 +94,13 @@ pub(super) fn unpacker(format: ktx2::Format) -> Option<Unpacker> {
         }
     })
 }
+
+/// The format whose stored bytes are those of wgpu's.
+#[cfg(feature = "cook")]
+pub(crate) fn format_of(format: T) -> Option<ktx2::Format> {
+    use ktx2::Format as F;
+    let numbers = (1..=F::ASTC_12x12_SRGB_BLOCK.value())
+        .chain(F::ASTC_4x4_SFLOAT_BLOCK.value()..=F::ASTC_12x12_SFLOAT_BLOCK.value());
+    let known = numbers.filter_map(F::new).filter(|it| ![F::BC1_RGB_UNORM_BLOCK, F::BC1_RGB_SRGB_BLOCK].contains(it));
+    { known }.find(|&it| unpacker(it).is_some_and(|it| it.changes_nothing() && it.result() == Some(format)))
+}

@@ -17,6 +17,8 @@ use crate::units::Bytes;
 
 /// The usual size. A larger level gets a larger chunk if it can: wgpu zeroes a level that is first written in part.
 const CHUNK_SIZE: Bytes = Bytes::mib(4);
+/// An empty belt grows in multiples of this, by half each time. A new chunk is zeroed, which for a whole one takes milliseconds.
+const FIRST_CHUNK_SIZE: u64 = 256 << 10;
 /// The strictest alignment that a back end wants for the source of a texture copy.
 const ALIGNMENT: u64 = 512;
 /// A chunk that has not been needed for this long is freed.
@@ -128,8 +130,13 @@ impl Belt {
     /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
     fn chunk_size(&self, wanted: u64) -> u64 {
         let most = self.allowance.get().min(self.room().get() / 2);
-        let size =
-            if wanted <= most { wanted.next_power_of_two().max(CHUNK_SIZE.get()) } else { CHUNK_SIZE.get() }.min(most);
+        let small = wanted.max(self.own_bytes.load(Ordering::Relaxed) / 2).next_multiple_of(FIRST_CHUNK_SIZE);
+        let size = match wanted {
+            _ if small < CHUNK_SIZE.get() => small,
+            _ if wanted <= most => wanted.next_power_of_two().max(CHUNK_SIZE.get()),
+            _ => CHUNK_SIZE.get(),
+        };
+        let size = size.min(most);
         size - size % ALIGNMENT
     }
 

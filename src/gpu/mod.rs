@@ -20,6 +20,8 @@ pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
 pub(crate) use meshes::{GpuMesh, Places, largest_arena};
+#[cfg(feature = "cook")]
+pub(crate) use textures::TAIL_SIDE;
 pub(crate) use textures::{GpuTexture, Rules};
 pub(crate) use upload::Uploader;
 

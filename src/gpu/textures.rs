@@ -9,13 +9,17 @@ use crate::residency::TextureShape;
 use crate::units::{Bytes, MipLevel};
 
 /// The tail starts at the first level that is no larger than this on either side.
-const TAIL_SIDE: u32 = 64;
+pub(crate) const TAIL_SIDE: u32 = 64;
 
 /// What differs between back ends.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules(Backend);
 
 impl Rules {
+    /// For work without a device.
+    #[cfg(feature = "cook")]
+    pub const USUAL: Self = Self(Backend::Vulkan);
+
     pub fn of(device: &wgpu::Device) -> Self {
         Self(device.adapter_info().backend)
     }

@@ -19,11 +19,11 @@ use crate::identity::{EntryId, Handle, Key, Owner};
 use crate::platform::MaybeSync;
 use crate::priority::Urgency;
 use crate::residency::Need;
-use crate::source::Chunk;
+use crate::source::{Chunk, Provenance};
 use crate::units::Bytes;
 
 /// The first read of a file. It holds most headers, and in KTX2, where small levels come first, the tail as well.
-const HEAD_BYTES: u64 = 32 << 10;
+pub(crate) const HEAD_BYTES: u64 = 32 << 10;
 
 /// The manager, as the job that loads an entry sees it.
 pub(crate) trait Parent: MaybeSync {
@@ -31,6 +31,8 @@ pub(crate) trait Parent: MaybeSync {
     fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)>;
     /// Says how long the entry's own file is.
     fn measured(&self, file_len: u64);
+    /// Says where a file that the entry is made from came from. The first counts.
+    fn served(&self, provenance: &Arc<Provenance>);
     /// Makes the entry hold GPU memory.
     fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId>;
     fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>>;
@@ -58,8 +60,8 @@ pub struct LoadContext {
     is_located: bool,
     job: Job,
     purse: async_lock::Mutex<Purse>,
-    /// The last one that was read, and the length of its file.
-    head: Mutex<Option<(File, Arc<Blob>, u64)>>,
+    /// The last one that was read, and its chunk without the bytes.
+    head: Mutex<Option<(File, Arc<Blob>, Chunk)>>,
     /// Why a required dependency could not be asked for. It fails the load.
     pub(super) cycle: OnceLock<Error>,
 }
@@ -90,8 +92,8 @@ impl LoadContext {
     /// # Errors
     /// Here and in the other reads: if the file cannot be read, is too short, or has changed since its first read.
     pub async fn head(&self, file: &File) -> Result<Chunk> {
-        if let Some((_, blob, len)) = self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)) {
-            return Ok(Chunk::new(blob.bytes.clone(), *len, 0));
+        if let Some((_, blob, chunk)) = self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)) {
+            return Ok(Chunk { bytes: blob.bytes.clone(), ..chunk.clone() });
         }
         let (memory, bytes) = (&self.environment().memory, Bytes::new(HEAD_BYTES));
         let is_first = self.purse.lock().await.is_empty();
@@ -100,12 +102,13 @@ impl LoadContext {
         } else {
             memory.charge(Domain::Encoded, bytes)?
         };
-        let chunk = self.heed(file.first(self.job.fetch().reads(), HEAD_BYTES).await?);
+        let mut chunk = self.heed(file.first(self.job.fetch().reads(), HEAD_BYTES).await?);
         if file.is_same(&self.file) {
             self.job.parent.measured(chunk.file_len);
         }
-        *self.head.lock() = Some((file.clone(), Blob::new(chunk.bytes.clone(), charge), chunk.file_len));
-        Ok(chunk)
+        let bytes = std::mem::take(&mut chunk.bytes);
+        *self.head.lock() = Some((file.clone(), Blob::new(bytes.clone(), charge), chunk.clone()));
+        Ok(Chunk { bytes, ..chunk })
     }
 
     /// The whole of the asset's file. Like all that is read, it is charged until the load ends.
@@ -145,6 +148,7 @@ impl LoadContext {
 
     fn heed(&self, mut chunk: Chunk) -> Chunk {
         chunk.warning.take().into_iter().for_each(|warning| self.warn(warning));
+        chunk.provenance.iter().for_each(|provenance| self.job.parent.served(provenance));
         chunk
     }
 
@@ -192,7 +196,8 @@ impl LoadContext {
 
     /// Creates GPU objects. What wgpu objects to becomes the error, and never reaches the host's handler.
     pub async fn create<T>(&self, create: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> T) -> Result<T> {
-        let Environment { device, queue, .. } = self.environment();
+        let (device, queue) =
+            self.environment().gpu.as_ref().ok_or_else(|| Error::unsupported("there is no device"))?;
         let (created, verdict) = crate::gpu::allocate(device, || create(device, queue));
         verdict.await.map(|()| created)
     }

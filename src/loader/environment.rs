@@ -29,8 +29,9 @@ pub(crate) struct Environment {
     pub layout: VertexLayout,
     pub limits: Limits,
     pub loaders: Loaders,
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    /// The cooker has none.
+    pub gpu: Option<(wgpu::Device, wgpu::Queue)>,
+    pub chains: super::Chains,
 }
 
 pub(crate) trait Report: Fn(Progress) + MaybeSync {}

@@ -131,7 +131,7 @@ impl fmt::Debug for File {
 }
 
 /// The reads that cover some ranges of a file, in order.
-pub(super) fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+pub(crate) fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
     let mut reads: Vec<_> = ranges.collect();
     reads.sort_unstable_by_key(|range| range.start);
     reads.dedup_by(|next, read| {

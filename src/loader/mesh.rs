@@ -116,14 +116,20 @@ impl MeshSupply {
         let (grant, (packed, counts, topology)) = match origin {
             Some(Origin::Loader(request, job)) => {
                 let mut context = request.context(job);
-                let data = loop {
+                let mut data = loop {
                     match self.load(&request, &context).await {
                         Ok(data) => break data,
                         Err(error) => context.start_again(error).await?,
                     }
                 };
                 let mut grant = context.take_grant().expect("its memory was reserved");
-                let packed = self.pack(&data, layout)?;
+                let packed = match data.packed.take() {
+                    Some(([vertices, indices], bytes)) => {
+                        self.surface.get_or_init(|| data.surface());
+                        (bytes, Counts { vertices, indices }, data.topology)
+                    }
+                    None => self.pack(&data, layout)?,
+                };
                 if kept {
                     self.host
                         .get_or_init(|| Arc::new(HostMesh { _charge: grant.take_decoded(data.host_bytes()), data }));

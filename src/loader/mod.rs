@@ -4,7 +4,10 @@
 
 #[cfg(feature = "audio")]
 pub(crate) mod audio_feed;
+mod chains;
 mod context;
+#[cfg(feature = "cook")]
+pub(crate) mod detached;
 mod environment;
 mod executor;
 mod file;
@@ -20,11 +23,15 @@ mod throttle;
 mod timers;
 mod traits;
 
+pub(crate) use chains::Chains;
+#[cfg(feature = "cook")]
+pub(crate) use context::HEAD_BYTES;
 pub use context::LoadContext;
 pub(crate) use context::{Job, Parent};
 pub(crate) use environment::{Capabilities, Environment, Fetch};
 pub(crate) use executor::{Executor, Task};
 pub use file::File;
+pub(crate) use file::merged;
 pub use loaded::Loaded;
 pub(crate) use mesh::MeshSupply;
 pub(crate) use opened::{Opened, Payload, Value};

@@ -143,6 +143,7 @@ impl Reads<'_> {
                 return Err(match error.kind() {
                     io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error.to_string()),
                     io::ErrorKind::InvalidData => Error::invalid(error.to_string()),
+                    io::ErrorKind::Unsupported => Error::unsupported(error.to_string()),
                     _ if failures == 0 => Error::new(ErrorKind::Read, format!("cannot be read: {error}")),
                     _ => Error::new(ErrorKind::Read, format!("cannot be read in {} tries: {error}", failures + 1)),
                 });
@@ -152,7 +153,7 @@ impl Reads<'_> {
             self.reader.retries.fetch_add(1, Ordering::Relaxed);
             failures += 1;
         };
-        self.reader.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
+        self.reader.read_bytes.fetch_add(chunk.stored_len, Ordering::Relaxed);
         let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
         if found != expected {
             return Err(Error::new(

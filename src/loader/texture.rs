@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
+use super::chains::Name;
 use super::texture_data::{Decode, Stored};
 use super::{Environment, Fetch, File, TextureData, file};
 use crate::assets::{Residence, Texels, TextureInfo};
@@ -34,6 +35,9 @@ pub(crate) struct TextureSupply {
     /// The start of the file, until the first fetch.
     head: Cached,
     built: Cached,
+    decoder_name: Option<&'static str>,
+    /// Of the chain in the derived cache, once the file has been read.
+    chain_name: OnceLock<Name>,
     /// For what the decoder holds.
     _charges: Vec<Charge>,
 }
@@ -79,7 +83,8 @@ impl TextureSupply {
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
         let [head, built] = [(); 2].map(|()| environment.memory.cached());
-        let (info, host) = (TextureInfo { device_bytes, ..recipe.info }, OnceLock::new());
+        let (stored_size, stored_mips) = data.original.unwrap_or((recipe.info.stored_size, recipe.info.stored_mips));
+        let (info, host) = (TextureInfo { device_bytes, stored_size, stored_mips, ..recipe.info }, OnceLock::new());
         Ok(Self {
             info,
             shape,
@@ -91,6 +96,8 @@ impl TextureSupply {
             scratch: data.scratch,
             head,
             built,
+            decoder_name: data.decoder_name,
+            chain_name: OnceLock::new(),
             _charges: Vec::new(),
         })
     }
@@ -126,23 +133,51 @@ impl TextureSupply {
     async fn make(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
         let recipe = &self.recipe;
         let wanted = levels.start + recipe.skipped..levels.end + recipe.skipped;
-        if !recipe.builds_chain() {
-            let raw = if recipe.changes_nothing() { self.raw(fetch, wanted.clone()).await? } else { None };
-            let ranges = recipe.whole.packed_ranges(wanted.start, wanted.clone());
-            return match raw {
-                Some(raw) => Ok(raw),
-                None => Ok(LevelData { held: self.decode(fetch, wanted).await?, ranges }),
-            };
+        if recipe.builds_chain() {
+            return self.build(fetch, wanted).await;
         }
-        let held = match self.built.get() {
-            Some(held) => held,
-            None => self.decode(fetch, 0..1).await?,
-        };
+        if recipe.changes_nothing()
+            && let Some(raw) = self.raw(fetch, wanted.clone()).await?
+        {
+            return Ok(raw);
+        }
+        let grant = fetch.admit(self.needs(wanted.clone())).await?;
+        let read = self.read(fetch, &self.locate(wanted.clone()).1).await?;
+        let held = grant.keep_decoded(self.decode(fetch, wanted.clone(), &read)?);
+        Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
+    }
+
+    /// Some levels of a chain that is built from level 0, unless one of the caches has it.
+    async fn build(&self, fetch: Fetch<'_>, wanted: Levels) -> Result<LevelData> {
+        let (whole, chains) = (&self.recipe.whole, &fetch.environment.chains);
+        let [in_chain, alone] = [0, wanted.start].map(|first| whole.packed_ranges(first, wanted.clone()));
+        if let Some(held) = self.built.get() {
+            return Ok(LevelData { held, ranges: in_chain });
+        }
+        let range = whole.packed_bytes(0..wanted.start) as usize..whole.packed_bytes(0..wanted.end) as usize;
+        if let Some(name) = self.chain_name.get() {
+            let len = Bytes::new(range.len() as u64);
+            let grant = fetch.admit(Needs { encoded: len, decoded: len, scratch: Bytes::ZERO }).await?;
+            if let Some(bytes) = chains.load(name, range.clone()).await {
+                return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
+            }
+        }
+        let grant = fetch.admit(self.needs(0..1)).await?;
+        let read = self.read(fetch, &self.locate(0..1).1).await?;
+        let name = self.decoder_name.and_then(|decoder| chains.name(&format!("{decoder} {}", self.recipe), &read));
+        if let Some(name) = name.filter(|&name| self.chain_name.set(name).is_ok())
+            && let Some(bytes) = chains.load(&name, range).await
+        {
+            return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
+        }
+        let held = grant.keep_decoded(self.decode(fetch, 0..1, &read)?);
+        drop(read);
+        let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
         // A texture that is uploaded all at once does not stream, and will not ask again.
-        if levels != (0..self.info.mips) {
+        if !name.is_some_and(|name| chains.store(&name, levels)) && wanted.len() < self.info.mips as usize {
             self.built.put(&held);
         }
-        Ok(LevelData { held, ranges: recipe.whole.packed_ranges(0, wanted) })
+        Ok(LevelData { held, ranges: in_chain })
     }
 
     /// The pieces of `levels`, and the reads that cover them.
@@ -196,8 +231,14 @@ impl TextureSupply {
         Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
     }
 
-    /// Reads the stored `levels`, and follows the recipe.
-    async fn decode(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Held> {
+    /// As its loader gave it.
+    #[cfg(feature = "cook")]
+    pub fn stored(&self) -> &TextureInfo {
+        &self.recipe.stored
+    }
+
+    /// For reading and decoding the stored `levels`.
+    pub fn needs(&self, levels: Levels) -> Needs {
         let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
         let share = recipe.stored.geometry(0).bytes() / recipe.stored.geometry(levels.start).bytes();
         let for_decoder =
@@ -206,16 +247,19 @@ impl TextureSupply {
             pieces.iter().filter(|pieces| pieces.len() > 1).map(|pieces| total(pieces)).max().unwrap_or_default();
         let scratch = Bytes::new(for_decoder) + joined + Bytes::new(recipe.scratch_bytes(levels.clone()));
         let decoded = Bytes::new(recipe.whole.packed_bytes(recipe.made_from(levels.clone())));
-        let grant = fetch.admit(Needs { encoded: total(&reads), decoded, scratch }).await?;
+        Needs { encoded: total(&reads), decoded, scratch }
+    }
 
-        let read = self.read(fetch, &reads).await?;
+    /// Follows the recipe, from what was `read` for the stored `levels`.
+    fn decode(&self, fetch: Fetch<'_>, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
         (fetch.report)(Progress::Decoding);
         let (_span, texels) = (tracing::debug_span!("decode").entered(), self.texels()?);
         let piece = |range| {
             let (at, range) = file::find(&reads, range);
             &read[at][range]
         };
-        let made = recipe.make(levels.clone(), |level| {
+        recipe.make(levels.clone(), |level| {
             let stored = match (&texels, pieces.get((level - levels.start) as usize).map_or(&[][..], Vec::as_slice)) {
                 (Some(texels), _) => texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)].into(),
                 (None, [only]) => piece(only).into(),
@@ -225,8 +269,7 @@ impl TextureSupply {
                 Some(decoder) => decoder.decode(&recipe.stored, level, &stored).map(Cow::Owned),
                 None => Ok(stored),
             }
-        })?;
-        Ok(grant.keep_decoded(made))
+        })
     }
 }
 

@@ -54,13 +54,17 @@ pub struct TextureData {
     pub(super) scratch: Bytes,
     /// A loader may leave them to the request.
     pub(super) settings: Option<TextureSettings>,
+    /// The size and the levels of the file that it was cooked from.
+    pub(super) original: Option<(Extent3d, u32)>,
+    /// Stands for the decoder in the derived cache.
+    pub(super) decoder_name: Option<&'static str>,
 }
 
 impl TextureData {
     fn flat(format: TextureFormat, [width, height]: [u32; 2], stored: Stored) -> Self {
         let size = Extent3d { width, height, depth_or_array_layers: 1 };
         let info = TextureInfo::new(format, TextureViewDimension::D2, size, 0);
-        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: None }
+        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: None, original: None, decoder_name: None }
     }
 
     /// A texture from memory, which is resident whole. `texels` is level 0, or several levels, finest first. They are
@@ -99,6 +103,19 @@ impl TextureData {
         let decode =
             move |info: &TextureInfo, level, bytes: &[u8]| decode(MipLevel::new(level), info.level_size(level), bytes);
         Self { decoder: Some(Box::new(decode)), scratch, ..self }
+    }
+
+    /// Lets the [derived cache](crate::Config::derived_cache) keep the chain that is built from what its decoder makes. That
+    /// must depend only on the level's bytes, the format and the size. `name` stands for the decoder and its version.
+    pub fn cacheable(mut self, name: &'static str) -> Self {
+        self.decoder_name = Some(name);
+        self
+    }
+
+    /// For a cooked texture: what [`TextureInfo`] says of its file.
+    pub fn cooked_from(mut self, size: Extent3d, levels: u32) -> Self {
+        self.original = Some((size, levels));
+        self
     }
 
     /// Makes it an array, a cube or a volume, of `count` layers, faces or slices.

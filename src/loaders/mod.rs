@@ -4,7 +4,7 @@ mod atlas;
 mod audio;
 mod font;
 #[cfg(feature = "gltf")]
-mod gltf;
+pub(crate) mod gltf;
 mod plain;
 mod texture;
 

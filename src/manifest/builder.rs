@@ -59,15 +59,25 @@ impl ManifestBuilder {
     /// If a file cannot be read, or an id is duplicate or broken.
     pub fn add_folder(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         let mut errors = Vec::new();
-        let (found, _) = scan(folder.as_ref(), &mut errors)?;
-        errors.into_iter().next().map_or(Ok(()), Err)?;
+        self.add_some(folder.as_ref(), |_| true, &mut errors)?;
+        errors.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// The same for the files that are `wanted`. It goes on after one that cannot be read, or has a bad id.
+    pub(crate) fn add_some(
+        &mut self,
+        folder: &Path,
+        wanted: impl Fn(&Key) -> bool,
+        errors: &mut Vec<Error>,
+    ) -> Result<()> {
+        let (found, _) = scan(folder, errors)?;
         let spellings: HashMap<_, _> =
             found.iter().map(|it| (folded(it.key.path().as_ref()), it.key.clone())).collect();
-        let as_on_disk = |key: Key| match folder.as_ref().join(key.path()).is_file() {
+        let as_on_disk = |key: Key| match folder.join(key.path()).is_file() {
             true => key,
             false => spellings.get(&folded(key.path().as_ref())).cloned().unwrap_or(key),
         };
-        for Found { key, path, mut sidecar, .. } in found {
+        let mut add = |Found { key, path, mut sidecar, .. }| {
             let survey =
                 parts::survey(&path, sidecar.as_ref().is_some_and(|it| !it.parts.is_empty())).or_else(|error| {
                     self.warnings.push(error.of(&key));
@@ -91,7 +101,9 @@ impl ManifestBuilder {
                 let asset_type = types[part.label().unwrap_or_default()];
                 self.add(ManifestEntry { id: Some(id), ..ManifestEntry::new(part, asset_type) });
             }
-        }
+            Ok(())
+        };
+        errors.extend(found.into_iter().filter(|it| wanted(&it.key)).filter_map(|it| add(it).err()));
         Ok(())
     }
 

@@ -9,11 +9,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
 
 /// Names the file in an error.
-pub(super) trait At<T> {
+pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 
-pub(super) fn name(path: &Path) -> Key {
+pub(crate) fn name(path: &Path) -> Key {
     Key::file(&path.to_string_lossy())
 }
 
@@ -29,25 +29,25 @@ impl<T> At<T> for io::Result<T> {
     }
 }
 
-pub(super) fn failed(error: io::Error) -> Error {
+pub(crate) fn failed(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, "no such file or folder"),
         _ => Error::new(ErrorKind::Read, error.to_string()),
     }
 }
 
-pub(super) fn parent(path: &Path) -> &Path {
+pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Also true of a link that leads nowhere.
-pub(super) fn exists(path: &Path) -> bool {
+pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
 /// The files under a folder, in order, as paths from it. Those whose names start with a dot, and all in such folders,
 /// count only `with_hidden`.
-pub(super) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
+pub(crate) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
     if !fs::metadata(folder).at(folder)?.is_dir() {
         return Err(Error::invalid("it is a file, and a folder is needed here")).at(folder);
     }
@@ -67,20 +67,20 @@ pub(super) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-pub(super) fn key_of(relative: &Path) -> Result<Key> {
+pub(crate) fn key_of(relative: &Path) -> Result<Key> {
     relative.to_str().map(Key::file).ok_or_else(|| Error::invalid("its name is not UTF-8")).at(relative)
 }
 
-pub(super) fn write_through(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn write_through(path: &Path, bytes: &[u8]) -> io::Result<()> {
     File::create(path).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
 }
 
 /// Makes the names in a folder last through a loss of power, where the system can.
-pub(super) fn sync_folder(folder: &Path) {
+pub(crate) fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft =
         [".".as_ref(), path.file_name().unwrap_or_default(), ".draft".as_ref()].into_iter().collect::<OsString>();
     let draft = parent(path).join(draft);

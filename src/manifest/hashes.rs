@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -92,6 +93,12 @@ pub(crate) struct Verifier {
     manifest: Arc<Mutex<Arc<Manifest>>>,
     /// For files without block hashes, the revision that has been read whole, and its hash.
     whole: Mutex<HashMap<Key, (u64, blake3::Hash)>>,
+    /// Whether the last file was cooked, and so the next is likely to be. A pack checks its own bytes.
+    expects_cooked: AtomicBool,
+}
+
+fn source_hash(chunk: &Chunk) -> Option<[u8; 32]> {
+    chunk.provenance()?.source_hash
 }
 
 fn differs(cause: String) -> io::Error {
@@ -100,7 +107,30 @@ fn differs(cause: String) -> io::Error {
 
 impl Verifier {
     pub fn new(source: Box<dyn AnySource>, manifest: Arc<Mutex<Arc<Manifest>>>) -> Self {
-        Self { source, manifest, whole: Mutex::default() }
+        Self { source, manifest, whole: Mutex::default(), expects_cooked: false.into() }
+    }
+
+    /// Whole blocks, unless the file is cooked, with where they start.
+    async fn read_enough(&self, key: &Key, range: &Range<u64>) -> io::Result<(u64, Chunk)> {
+        let blocks = range.start - range.start % BLOCK..range.end.div_ceil(BLOCK).saturating_mul(BLOCK);
+        if self.expects_cooked.load(Ordering::Relaxed) {
+            let chunk = self.source.read_boxed(key, range.clone()).await?;
+            if source_hash(&chunk).is_some() {
+                return Ok((range.start, chunk));
+            }
+        }
+        let (start, chunk) = match self.source.read_boxed(key, blocks.clone()).await {
+            // The blocks may reach into a tier that the pack does not give.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => (
+                range.start,
+                Some(self.source.read_boxed(key, range.clone()).await?)
+                    .filter(|it| source_hash(it).is_some())
+                    .ok_or(error)?,
+            ),
+            result => (blocks.start, result?),
+        };
+        self.expects_cooked.store(source_hash(&chunk).is_some(), Ordering::Relaxed);
+        Ok((start, chunk))
     }
 
     /// Of the revision that `chunk` is from.
@@ -131,13 +161,17 @@ impl Source for Verifier {
         let Some(entry) = manifest.get(key).filter(|entry| entry.hash.is_some()) else {
             return self.source.read_boxed(key, range).await;
         };
-        let start = range.start - range.start % BLOCK;
-        let mut chunk = self.source.read_boxed(key, start..range.end.div_ceil(BLOCK).saturating_mul(BLOCK)).await?;
-        entry.check_size(chunk.file_len).map_err(differs)?;
-        if entry.block_hashes.is_empty() {
+        let (start, mut chunk) = self.read_enough(key, &range).await?;
+        if let Some(hash) = source_hash(&chunk) {
+            let is_right = entry.check_hash(&format!("{PREFIX}{}", blake3::Hash::from_bytes(hash))).is_ok();
+            is_right
+                .then_some(())
+                .ok_or_else(|| differs("it was cooked from another file than the manifest says".into()))?;
+        } else if entry.block_hashes.is_empty() {
+            entry.check_size(chunk.file_len).map_err(differs)?;
             entry.check_hash(&format!("{PREFIX}{}", self.whole_hash(key, &chunk).await?)).map_err(differs)?;
         } else {
-            entry.check_blocks(start, &chunk.bytes).map_err(differs)?;
+            entry.check_size(chunk.file_len).and_then(|()| entry.check_blocks(start, &chunk.bytes)).map_err(differs)?;
         }
         chunk.bytes.truncate(usize::try_from(range.end.saturating_sub(start)).unwrap_or(usize::MAX));
         chunk.bytes.drain(..chunk.bytes.len().min((range.start - start) as usize));

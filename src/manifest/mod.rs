@@ -1,7 +1,7 @@
 //! What a game's assets are, without opening them: manifests, and the files that give ids.
 
 mod builder;
-mod disk;
+pub(crate) mod disk;
 mod hashes;
 mod ids;
 mod parts;

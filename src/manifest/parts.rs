@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::disk;
 use crate::budget::Limits;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::gltf::{Container, Document, Location};
 use crate::formats::sniff::FileType;
 use crate::formats::{atlas, json, text};
@@ -74,7 +74,7 @@ pub(super) fn survey(path: &Path, with_parts: bool) -> Result<Survey> {
     let plain = Survey { asset_type: type_of(path, &head), files: Vec::new(), parts: Vec::new() };
     let read = || std::fs::read(path).map_err(disk::failed);
     match (plain.asset_type, FileType::of(&head)) {
-        ("model", _) => model(path, &read()?, with_parts),
+        ("model", _) => model(path, &head, with_parts),
         ("text", FileType::Json) => {
             let sheet = text::decode(read()?).and_then(|text| atlas::parse(&text, &Limits::default()));
             Ok(sheet.ok().filter(|sheet| !sheet.sprites.is_empty()).map_or(plain, |sheet| sprites(path, sheet)))
@@ -114,8 +114,14 @@ fn sprites(path: &Path, sheet: atlas::Sheet) -> Survey {
     Survey { asset_type: "atlas", files: vec![sheet.image.unwrap_or_else(beside)], parts }
 }
 
-fn model(path: &Path, file: &[u8], with_parts: bool) -> Result<Survey> {
-    let Container { json, binary } = Container::parse(file, file.len() as u64)?;
+fn model(path: &Path, head: &[u8], with_parts: bool) -> Result<Survey> {
+    let (mut file, len) = (Vec::new(), path.metadata().map_err(disk::failed)?.len());
+    let Container { json, binary } = Container::parse(head, len)?;
+    let len = if with_parts { len } else { json.end };
+    std::fs::File::open(path).and_then(|it| it.take(len).read_to_end(&mut file)).map_err(disk::failed)?;
+    if file.len() as u64 != len {
+        return Err(Error::new(ErrorKind::Changed, "it has changed while it was read"));
+    }
     let text = text::decode_lossily(file[json.start as usize..json.end as usize].to_vec(), || {})?;
     let document = Document::parse(&text, &Limits::default())?;
     let images = (0..document.image_count()).map(|index| document.image(index));

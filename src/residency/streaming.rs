@@ -5,7 +5,7 @@ use super::admission::Claims;
 use super::entry::{Entry, TextureState};
 use crate::budget::Domain;
 use crate::identity::EntryId;
-use crate::units::Bytes;
+use crate::units::{Bytes, MipLevel};
 
 fn elastic(entry: &Entry) -> Option<&TextureState> {
     entry.texture().filter(|texture| texture.is_elastic(entry.is_whole()))
@@ -22,6 +22,14 @@ impl Residency {
 
     fn elastic_textures(&self) -> impl Iterator<Item = &TextureState> {
         self.streamed.iter().filter_map(|&id| elastic(self.entries.get(id)?))
+    }
+
+    /// Levels that are in demand: those that the budget allows, the worthiest first, and then the finest of each texture.
+    pub fn wanted_levels(&self) -> impl Iterator<Item = (EntryId, MipLevel)> {
+        let finest = |id| self.entries.get(id)?.texture()?.want.finest();
+        let steps = self.solver.steps.iter().map(|step| (step.entry, step.to));
+        let steps = steps.filter(move |&(id, level)| finest(id).is_some_and(|finest| !level.finer_than(finest)));
+        steps.chain(self.streamed.iter().filter_map(move |&id| Some((id, finest(id)?))))
     }
 
     /// What could be freed by falling back to every tail.

@@ -67,6 +67,8 @@ impl Resources {
         let control =
             Arc::new(Control::new(environment.memory.charge(Domain::Decoded, ring).map_err(|error| error.of(&key))?));
         let (producer, ring) = rtrb::RingBuffer::new(ring.get() as usize / size_of::<f32>());
+        #[cfg(feature = "pack")]
+        self.shared.engine.lock().recorder.iter_mut().for_each(|it| it.note(environment.timers.now(), &key, None));
         let lane = &mut *self.shared.audio.lock();
         if lane.thread.is_none() && self.shared.executor.has_workers() {
             let timers = Timers::new(None);

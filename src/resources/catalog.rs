@@ -3,11 +3,12 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use slotmap::SecondaryMap;
 
 use super::Receipt;
+use super::jobs::Opening;
 use crate::assets::{Sampler, TextureSettings};
 use crate::identity::{EntryId, Key};
 use crate::loader::{Opened, Order, Task};
@@ -19,6 +20,7 @@ pub(super) struct Record {
     /// The job that is opening it.
     pub job: Option<Task>,
     pub urgency: Urgency,
+    pub opening: Option<Arc<Opening>>,
     pub opened: Option<Opened>,
     /// Of its own file, once that is known.
     pub file_len: Bytes,
@@ -100,8 +102,12 @@ impl Catalog {
     }
 
     pub fn insert_unlisted(&mut self, id: EntryId, order: Order) {
-        let ((job, opened, file_len, warnings, maker), urgency) = (Default::default(), Urgency::new(Priority::Normal));
-        self.records.insert(id, Record { order, job, urgency, opened, file_len, warnings, maker, is_successor: false });
+        let ((job, opening, opened, file_len, warnings, maker), urgency) =
+            (Default::default(), Urgency::new(Priority::Normal));
+        self.records.insert(
+            id,
+            Record { order, job, urgency, opening, opened, file_len, warnings, maker, is_successor: false },
+        );
     }
 
     pub fn remove(&mut self, id: EntryId) -> Record {
@@ -118,6 +124,7 @@ impl Catalog {
     /// Trades what two entries were opened as.
     pub fn trade(&mut self, ids: [EntryId; 2]) {
         let [a, b] = self.records.get_disjoint_mut(ids).expect("they are two entries");
+        std::mem::swap(&mut a.opening, &mut b.opening);
         std::mem::swap(&mut a.opened, &mut b.opened);
         std::mem::swap(&mut a.warnings, &mut b.warnings);
     }

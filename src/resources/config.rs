@@ -6,7 +6,7 @@ use super::bell::Wake;
 use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
-use crate::loader::{Clock, Loader, Loaders, Retry};
+use crate::loader::{Chains, Clock, Loader, Loaders, Retry};
 use crate::residency::Cache;
 use crate::units::Bytes;
 
@@ -25,6 +25,9 @@ pub struct Config {
     pub(super) retry: Retry,
     #[cfg(feature = "manifest")]
     pub(super) listing: super::listing::Setup,
+    #[cfg(feature = "pack")]
+    pub(super) records_trace: bool,
+    pub(super) chains: Chains,
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
@@ -51,6 +54,9 @@ impl Config {
             retry: Retry::default(),
             #[cfg(feature = "manifest")]
             listing: Default::default(),
+            #[cfg(feature = "pack")]
+            records_trace: false,
+            chains: Chains::default(),
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
             lead: true,
@@ -139,6 +145,13 @@ impl Config {
     /// them again: 256 MiB by default. It counts in the decoded domain, and gives way to jobs.
     pub fn decoded_cache(mut self, bytes: Bytes) -> Self {
         self.decoded_cache = bytes;
+        self
+    }
+
+    /// Keeps those chains on disk instead, so that an image is decoded once, and streams by level in every later run too.
+    #[cfg(all(feature = "pack", not(target_family = "wasm")))]
+    pub fn derived_cache(mut self, cache: crate::pack::DerivedCache) -> Self {
+        self.chains = Chains(Some(cache));
         self
     }
 

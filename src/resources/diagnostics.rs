@@ -10,6 +10,7 @@ use super::journal::Departure;
 use crate::identity::{EntryId, Handle, Key};
 use crate::priority::Priority;
 use crate::residency::{Eviction, Phase, State};
+use crate::source::Provenance;
 use crate::units::{Bytes, MipLevel};
 
 /// Totals since the manager was made, and how much there is now.
@@ -130,6 +131,8 @@ pub struct Explanation {
     pub host_bytes: Bytes,
     /// Of a texture, the finest level that is resident.
     pub finest_level: Option<MipLevel>,
+    /// The layer that served it, and how it was cooked.
+    pub provenance: Option<Provenance>,
 }
 
 fn list<T: fmt::Display>(items: &[T]) -> String {
@@ -169,6 +172,7 @@ impl fmt::Display for Explanation {
             _ => write!(f, "waits for {}", list(&self.waits_for))?,
         }
         write!(f, "; kept by {}", list(&self.keepers))?;
+        self.provenance.iter().try_for_each(|provenance| write!(f, "; from {provenance}"))?;
         let times: Vec<_> =
             self.times.iter().map(|(phase, time)| format!("{phase:?} {time:.1?}").to_lowercase()).collect();
         if times.is_empty() { Ok(()) } else { write!(f, "; {}", times.join(", ")) }
@@ -200,6 +204,7 @@ impl Engine {
             device_bytes: facts.weight.device(),
             host_bytes: facts.weight.host,
             finest_level: facts.finest_level,
+            provenance: self.catalog[id].opening.as_ref().and_then(|it| it.provenance.get()).map(|it| (**it).clone()),
         })
     }
 

@@ -42,6 +42,8 @@ pub(super) struct Engine {
     pub scopes: Scopes,
     pub leases: Leases,
     pub journal: Journal,
+    #[cfg(feature = "pack")]
+    pub recorder: Option<super::recorder::Recorder>,
     /// The manager has been dropped. What outlives it must not use the engine.
     pub ended: bool,
     commands: Vec<Command>,
@@ -63,6 +65,8 @@ impl Engine {
             scopes,
             leases,
             journal,
+            #[cfg(feature = "pack")]
+            recorder: None,
             ended: false,
             commands,
         }
@@ -111,6 +115,8 @@ impl Engine {
         }
         tracing::trace_span!("plan").in_scope(|| self.residency.plan());
         self.start_updates(shared);
+        #[cfg(feature = "pack")]
+        self.record_demand(now);
         self.finish_scopes();
         self.journal.watch_budget(&shared.ledger);
         self.gpu.batch(self.residency.take_fence())
@@ -214,6 +220,8 @@ impl Engine {
         self.residency.take_commands(&mut commands);
         let (mut removed, mut meshes_moved) = (Vec::new(), false);
         for command in commands.drain(..) {
+            #[cfg(feature = "pack")]
+            self.record_command(shared, &command);
             match command {
                 Command::Open(id) => self.start_open(shared, id),
                 Command::Fill(id, version, contents) => self.start_fill(shared, id, version, contents),

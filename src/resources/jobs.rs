@@ -1,7 +1,7 @@
 //! Starts the jobs that open and fill entries.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Waker};
 
 use tracing::Instrument as _;
@@ -16,6 +16,7 @@ use crate::gpu::{GpuTexture, Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Key, Owner};
 use crate::loader::{Executor, Fetch, Job, LevelData, MeshSupply, Opened, Order, Parent, Task, TextureSupply};
 use crate::residency::{Contents, Event, Need, Origin, Outcome, Progress, VersionId};
+use crate::source::Provenance;
 use crate::units::{Bytes, Levels, MipLevel};
 
 pub(super) struct Fill {
@@ -35,10 +36,11 @@ impl Fill {
     }
 }
 
-struct Opening {
+pub(super) struct Opening {
     shared: Weak<Shared>,
     entry: EntryId,
     file_len: AtomicU64,
+    pub provenance: OnceLock<Arc<Provenance>>,
 }
 
 fn unwanted() -> Error {
@@ -62,6 +64,10 @@ impl Parent for Opening {
 
     fn measured(&self, file_len: u64) {
         self.file_len.store(file_len, Ordering::Relaxed);
+    }
+
+    fn served(&self, provenance: &Arc<Provenance>) {
+        self.provenance.get_or_init(|| provenance.clone());
     }
 
     fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId> {
@@ -139,7 +145,9 @@ impl Engine {
         (record.order.opener, record.opened) = (Some(opener.again()), None);
         let (mailbox, timers) = (shared.mailbox.clone(), shared.environment.timers.clone());
         let span = tracing::debug_span!("open", key = %record.order.key);
-        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry, file_len: AtomicU64::new(0) });
+        let (file_len, provenance) = Default::default();
+        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry, file_len, provenance });
+        record.opening = Some(parent.clone());
         let context =
             Job { environment: shared.environment.clone(), parent: parent.clone(), urgency: record.urgency.clone() };
         let job = async move {

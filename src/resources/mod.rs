@@ -21,6 +21,8 @@ mod listing;
 mod mailbox;
 mod making;
 mod publisher;
+#[cfg(feature = "pack")]
+mod recorder;
 #[cfg(feature = "manifest")]
 mod references;
 #[cfg(feature = "json")]

@@ -88,15 +88,20 @@ impl Shared {
             layout: config.layout,
             limits: config.limits,
             loaders: config.loaders,
-            device: device.clone(),
-            queue: queue.clone(),
+            gpu: Some((device.clone(), queue.clone())),
+            chains: config.chains,
         };
+        let engine = Mutex::new(Engine::new(Residency::new(ledger.clone(), policy), gpu, publisher, inbox));
+        #[cfg(feature = "pack")]
+        if config.records_trace {
+            engine.lock().recorder = Some(Default::default());
+        }
         let shared = Self {
             owner,
             mailbox,
             executor: Executor::new(config.workers, timers, nudge)?,
             environment: Arc::new(environment),
-            engine: Mutex::new(Engine::new(Residency::new(ledger.clone(), policy), gpu, publisher, inbox)),
+            engine,
             ledger,
             stepping: Mutex::new(()),
             device: device.clone(),

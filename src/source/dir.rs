@@ -3,10 +3,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization as _;
 
-use super::{Chunk, Source};
+use super::{Chunk, Provenance, Source};
 use crate::identity::Key;
 
 /// The files under a folder.
@@ -19,13 +20,15 @@ use crate::identity::Key;
 pub struct Dir {
     root: PathBuf,
     confined: bool,
+    provenance: Arc<Provenance>,
 }
 
 impl Dir {
     /// The files under `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root: PathBuf = root.into();
-        Self { root: if root.as_os_str().is_empty() { ".".into() } else { root }, confined: true }
+        let root = if root.as_os_str().is_empty() { ".".into() } else { root };
+        Self { provenance: Provenance::of(root.to_string_lossy()), root, confined: true }
     }
 
     /// Lets keys reach outside the folder. For tools that open files which their user trusts.
@@ -95,7 +98,10 @@ impl Dir {
         }
         // Taken after the read, so that a write during it shows as a new revision.
         let metadata = file.metadata()?;
-        Ok(Chunk::new(bytes, metadata.len(), revision(&metadata)))
+        Ok(Chunk {
+            provenance: Some(self.provenance.clone()),
+            ..Chunk::new(bytes, metadata.len(), revision(&metadata))
+        })
     }
 }
 

@@ -2,13 +2,13 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::ops::Range;
 use std::{fmt, io};
 
-use super::{AnySource, Chunk, Source};
+use super::{AnySource, Chunk, Deleted, Provenance, Source};
 use crate::identity::Key;
 
 /// Sources on top of each other, such as mods over a game. A file comes from the highest that has it.
 ///
 /// One that has exactly that name goes before a higher one that has only a look-alike. A failure to read is no reason to
-/// look lower.
+/// look lower, and nor is a file that a patch deletes.
 #[derive(Default)]
 #[must_use]
 pub struct Layers(Vec<Box<dyn AnySource>>);
@@ -29,8 +29,14 @@ impl Layers {
 impl Source for Layers {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let (mut look_alike, mut misses) = (None, Vec::new());
+        let is_exact = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<Deleted>()?.is_exact);
         for (index, layer) in self.0.iter().enumerate().rev() {
             let mut chunk = match layer.read_boxed(key, range.clone()).await {
+                Err(error) if is_exact(&error) == Some(true) => return look_alike.and_then(Result::ok).ok_or(error),
+                Err(error) if is_exact(&error).is_some() => {
+                    look_alike.get_or_insert(Err(error));
+                    continue;
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
                     misses.push(error.to_string());
                     continue;
@@ -40,13 +46,14 @@ impl Source for Layers {
             let mut hasher = DefaultHasher::new();
             (index, chunk.revision).hash(&mut hasher);
             chunk.revision = hasher.finish();
+            chunk.provenance.get_or_insert_with(|| Provenance::of(format!("layer {index}")));
             if chunk.warning.is_none() {
                 return Ok(chunk);
             }
-            look_alike.get_or_insert(chunk);
+            look_alike.get_or_insert(Ok(chunk));
         }
         let cause = if misses.is_empty() { "there are no layers".into() } else { misses.join("; ") };
-        look_alike.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, cause))
+        look_alike.unwrap_or_else(|| Err(io::Error::new(io::ErrorKind::NotFound, cause)))
     }
 }
 

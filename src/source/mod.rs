@@ -4,8 +4,9 @@ mod dir;
 mod layers;
 mod memory;
 
-use std::io;
 use std::ops::Range;
+use std::sync::Arc;
+use std::{fmt, io};
 
 pub use dir::Dir;
 #[cfg(feature = "manifest")]
@@ -42,7 +43,7 @@ pub trait Source: MaybeSync + 'static {
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend;
 }
 
-impl<S: Source> Source for std::sync::Arc<S> {
+impl<S: Source> Source for Arc<S> {
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
         S::read(self, key, range)
     }
@@ -55,13 +56,63 @@ pub struct Chunk {
     pub(crate) file_len: u64,
     pub(crate) revision: u64,
     pub(crate) warning: Option<String>,
+    pub(crate) provenance: Option<Arc<Provenance>>,
+    /// What its bytes take in storage.
+    pub(crate) stored_len: u64,
 }
+
+/// Where a file came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The folder, pack or other layer that served it.
+    pub layer: String,
+    /// If it is cooked, its file in the source folder.
+    pub cooked_from: Option<Key>,
+    /// And how it was cooked.
+    pub settings: Option<String>,
+    /// Whether its pack gives only the coarse tier.
+    pub is_coarse_only: bool,
+    #[cfg_attr(feature = "json", serde(skip))]
+    pub(crate) source_hash: Option<[u8; 32]>,
+}
+
+impl Provenance {
+    fn of(layer: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { layer: layer.into(), ..Self::default() })
+    }
+}
+
+impl fmt::Display for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.layer)?;
+        let cooked = self.cooked_from.as_ref().zip(self.settings.as_ref());
+        cooked.map_or(Ok(()), |(file, settings)| write!(f, ", cooked from {file} ({settings})"))
+    }
+}
+
+/// In a `NotFound` error: a patch hides the file in the layers below.
+#[derive(Debug)]
+pub(crate) struct Deleted {
+    pub by: Key,
+    /// If not, what it hides is a look-alike.
+    pub is_exact: bool,
+}
+
+impl fmt::Display for Deleted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} deletes it", self.by)
+    }
+}
+
+impl std::error::Error for Deleted {}
 
 impl Chunk {
     /// `bytes` of a file that is `file_len` long. `revision` is any number that changes when the file's content
     /// does: bytes of two revisions are never combined.
     pub fn new(bytes: Vec<u8>, file_len: u64, revision: u64) -> Self {
-        Self { bytes, file_len, revision, warning: None }
+        Self { stored_len: bytes.len() as u64, bytes, file_len, revision, warning: None, provenance: None }
     }
 
     /// Says what was odd about finding the file. It joins the warnings of the asset that opens it.
@@ -69,6 +120,18 @@ impl Chunk {
     pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
         self.warning = Some(warning.into());
         self
+    }
+
+    /// Names the source for [`Resources::explain`](crate::Resources::explain).
+    #[must_use]
+    pub fn with_layer(mut self, name: impl Into<String>) -> Self {
+        Arc::make_mut(self.provenance.get_or_insert_default()).layer = name.into();
+        self
+    }
+
+    /// Where the file came from, if its source says.
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.provenance.as_deref()
     }
 
     /// What was read.

@@ -7,16 +7,28 @@ const LAYERS: &[(&[&str], &[&str])] = &[
     (&["units", "identity", "error", "platform", "priority", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
     (&["manifest"], &["wgpu", "EntryId", "std::thread"]),
+    (&["pack"], &["wgpu", "EntryId", "std::thread"]),
     (
         &["residency"],
-        &["wgpu", "std::fs", "std::io", "std::thread", "Instant", "SystemTime", "crate::source", "crate::manifest"],
+        &[
+            "wgpu",
+            "std::fs",
+            "std::io",
+            "std::thread",
+            "Instant",
+            "SystemTime",
+            "crate::source",
+            "crate::manifest",
+            "crate::pack",
+        ],
     ),
     (&["gpu", "loader"], &["Residency", "Demand", "Coverage"]),
     (
         &["loaders"],
         &["crate::gpu", "crate::residency", "Environment", "Opened", "Order::", "Supply", "Needs", "Ledger"],
     ),
-    (&["frame", "resources"], &[]),
+    (&["cook"], &["wgpu::Device", "crate::residency"]),
+    (&["frame", "resources"], &["crate::cook"]),
 ];
 
 #[test]

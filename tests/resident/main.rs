@@ -30,6 +30,7 @@ mod loops;
 mod manifests;
 mod models;
 mod other_types;
+mod packs;
 mod rare_images;
 mod real_files;
 mod requests;

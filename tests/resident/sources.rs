@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use resident::{Chunk, Dir, Embedded, Key, Layers, Memory, Model, Resources, Source};
 
-use crate::support::{Gpu, PATIENCE, config};
+use crate::support::{Gpu, PATIENCE, Workshop, config};
 
 const FILES: [(&str, &[u8]); 4] = [
     ("digits.txt", b"0123456789"),
@@ -65,6 +65,14 @@ fn files_in_memory() {
 #[test]
 fn embedded_bytes() {
     suite(FILES.iter().fold(Embedded::new(), |all, (name, bytes)| all.with(name, bytes)), None);
+}
+
+#[test]
+fn a_pack() {
+    let workshop = Workshop::new();
+    FILES.iter().for_each(|&(name, bytes)| _ = workshop.put(name, bytes));
+    workshop.cooker().keep_going().cook(workshop.path("a.pack")).unwrap();
+    suite(workshop.open("a.pack"), None);
 }
 
 #[test]

@@ -40,6 +40,18 @@ impl Gpu {
         Self::new(&headless_instance(), None, without)
     }
 
+    /// One that takes every format, and keeps nothing.
+    pub fn none() -> Result<Self> {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        (descriptor.backends, descriptor.backend_options.noop.enable) = (wgpu::Backends::NOOP, true);
+        let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
+        Self::open(adapter, &[], wgpu::MemoryHints::MemoryUsage)
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.adapter.get_info().backend == wgpu::Backend::Noop
+    }
+
     /// With an allocator that hosts commonly have, since what a baseline costs depends on it.
     pub fn for_benchmarks(without: &[Compression]) -> Result<Self> {
         Self::open(choose(&headless_instance(), None)?, without, wgpu::MemoryHints::MemoryUsage)

@@ -55,6 +55,9 @@ enum Command {
     Check(commands::check::Args),
     Id(commands::id::Args),
     Manifest(commands::manifest::Args),
+    Cook(commands::cook::Args),
+    Inspect(commands::inspect::Args),
+    Verify(commands::verify::Args),
     Bench(commands::bench::Args),
 }
 
@@ -72,6 +75,9 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(&args, &global),
         Command::Id(args) => commands::id::run(&args, &global),
         Command::Manifest(args) => commands::manifest::run(&args, &global),
+        Command::Cook(args) => commands::cook::run(&args, &global),
+        Command::Inspect(args) => commands::inspect::run(&args, &global),
+        Command::Verify(args) => commands::verify::run(&args, &global),
         Command::Bench(args) => commands::bench::run(&args, &global),
     };
     match verdict {

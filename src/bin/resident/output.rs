@@ -17,6 +17,10 @@ pub fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
+pub fn failed_assets(failures: &[Error]) -> serde_json::Value {
+    failures.iter().map(|error| serde_json::json!({"key": error.key(), "error": error.reason()})).collect()
+}
+
 /// One line for each cause: a missing buffer fails every mesh in it, and a small budget every texture.
 pub fn summarise(failures: &[Error]) -> Vec<String> {
     let mut groups: Vec<(&Error, usize)> = Vec::new();

@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::ops::Range;
 
 use gltf::json::accessor::{ComponentType, Type};
@@ -15,8 +14,17 @@ pub(crate) struct Slice {
     pub bytes: Range<u64>,
 }
 
-/// The bytes of the slices that were asked for.
-pub(crate) type Fetched = HashMap<Slice, Vec<u8>>;
+/// Reads that cover the slices which were asked for, in order, each with its buffer and its start.
+pub(crate) struct Fetched(pub Vec<((usize, u64), Vec<u8>)>);
+
+impl std::ops::Index<&Slice> for Fetched {
+    type Output = [u8];
+
+    fn index(&self, Slice { buffer, bytes }: &Slice) -> &[u8] {
+        let ((_, start), read) = &self.0[self.0.partition_point(|(place, _)| *place <= (*buffer, bytes.start)) - 1];
+        &read[(bytes.start - start) as usize..(bytes.end - start) as usize]
+    }
+}
 
 /// Evenly spaced elements, checked to lie within their buffer view.
 #[derive(Clone, Debug)]
@@ -113,6 +121,45 @@ impl Accessor {
         self.dense.iter().chain(self.sparse.iter().flat_map(|(places, values)| [places, values])).map(|run| &run.slice)
     }
 
+    /// Whether each element is in one run. Most accessors are like that, and can be read in part, and much faster.
+    pub fn is_plain(&self) -> bool {
+        self.dense.is_some() && self.sparse.is_none()
+    }
+
+    fn some_elements<'a>(&'a self, fetched: &'a Fetched, range: Range<usize>) -> (&'a Run, std::slice::Chunks<'a, u8>) {
+        let run = self.dense.as_ref().expect("it is plain");
+        let bytes = &fetched[&run.slice];
+        (run, bytes[range.start * run.stride..bytes.len().min(range.end * run.stride)].chunks(run.stride))
+    }
+
+    /// Of a plain one.
+    pub fn some_vectors(&self, fetched: &Fetched, default: [f32; 4], range: Range<usize>) -> Vec<[f32; 4]> {
+        fn widen<const N: usize>(default: [f32; 4]) -> impl Fn(&[u8]) -> [f32; 4] {
+            move |element| {
+                let own: &[[u8; 4]; N] = element.as_chunks().0.first_chunk().expect("it lies within its view");
+                std::array::from_fn(|at| own.get(at).map_or(default[at], |&it| f32::from_le_bytes(it)))
+            }
+        }
+        let (run, elements) = self.some_elements(fetched, range);
+        let number =
+            |element, at| if at < self.width { self.normalize(run.number(element, at) as f32) } else { default[at] };
+        match (run.component, self.width) {
+            (ComponentType::F32, 2) => elements.map(widen::<2>(default)).collect(),
+            (ComponentType::F32, 3) => elements.map(widen::<3>(default)).collect(),
+            (ComponentType::F32, 4) => elements.map(widen::<4>(default)).collect(),
+            _ => elements.map(|element| std::array::from_fn(|at| number(element, at))).collect(),
+        }
+    }
+
+    /// Likewise.
+    pub fn some_integers(&self, fetched: &Fetched, range: Range<usize>) -> Vec<u32> {
+        let (run, elements) = self.some_elements(fetched, range);
+        match run.component {
+            ComponentType::U16 => elements.map(|it| u16::from_le_bytes([it[0], it[1]]).into()).collect(),
+            _ => elements.map(|element| run.number(element, 0) as u32).collect(),
+        }
+    }
+
     /// `decode` is given each element's index, its run and its bytes. A sparse element follows the one that it replaces.
     fn visit(&self, fetched: &Fetched, mut decode: impl FnMut(usize, &Run, &[u8])) -> Result<()> {
         if let Some(run) = &self.dense {
@@ -151,6 +198,9 @@ impl Accessor {
 
     /// Components that the accessor lacks come from `default`.
     pub fn vectors(&self, fetched: &Fetched, default: [f32; 4]) -> Result<Vec<[f32; 4]>> {
+        if self.is_plain() {
+            return Ok(self.some_vectors(fetched, default, 0..self.count as usize));
+        }
         let mut vectors =
             vec![std::array::from_fn(|at| if at < self.width { 0.0 } else { default[at] }); self.count as usize];
         self.visit(fetched, |index, run, element| {
@@ -161,6 +211,9 @@ impl Accessor {
     }
 
     pub fn integers(&self, fetched: &Fetched) -> Result<Vec<u32>> {
+        if self.is_plain() {
+            return Ok(self.some_integers(fetched, 0..self.count as usize));
+        }
         let mut integers = vec![0; self.count as usize];
         self.visit(fetched, |index, run, element| integers[index] = run.number(element, 0) as u32)?;
         Ok(integers)

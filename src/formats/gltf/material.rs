@@ -38,6 +38,15 @@ pub(super) fn uv_set(texture: &Value) -> u8 {
     set.unwrap_or(0).try_into().unwrap_or(u8::MAX)
 }
 
+/// The best image that this build reads. A texture may name none.
+pub(super) fn image_of(texture: &gltf::json::Texture) -> Option<usize> {
+    let json = &plain(texture);
+    let others = |readable| {
+        IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable).map(|(name, _)| &json["extensions"][name])
+    };
+    others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]))
+}
+
 /// The extensions of Khronos name their colour textures in these ways. All the others hold data.
 fn role_of(field: &str) -> Role {
     match field.to_lowercase() {
@@ -121,15 +130,7 @@ impl Document {
     fn texture(&self, json: &Value, usage: TextureUse, request: &mut RequestImage) -> Option<MaterialTexture> {
         let texture = item(&self.root.textures, index(&json["index"])?, "texture");
         let sampler = texture.as_ref().ok().and_then(|texture| self.root.samplers.get(texture.sampler?.value()));
-        // A texture may name no image.
-        let image = texture.map(|texture| {
-            let json = &plain(texture);
-            let others = |readable| {
-                IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable).map(|(name, _)| &json["extensions"][name])
-            };
-            others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]))
-        });
-        let image = image.transpose()?;
+        let image = texture.map(image_of).transpose()?;
         let transform = &json["extensions"]["KHR_texture_transform"];
         let (sin, cos) = number(&transform["rotation"], 0.0).sin_cos();
         let [u, v] = numbers(&transform["scale"], [1.0; 2]);

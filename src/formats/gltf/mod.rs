@@ -12,6 +12,8 @@ mod material;
 #[cfg(feature = "meshopt")]
 mod meshopt;
 mod primitive;
+#[cfg(feature = "cook")]
+pub(crate) mod rewrite;
 mod scene;
 mod values;
 

@@ -4,11 +4,12 @@ use gltf::json::validation::Checked::Valid;
 use wgpu::PrimitiveTopology;
 
 use super::accessor::{Accessor, Fetched};
-use super::values::{extras, index, items, plain};
+use super::values::{extras, index, items, number, numbers, plain};
 use super::{Document, Slice};
-use crate::assets::{Attribute, MeshData, ModelMesh, Primitive, VertexLayout};
+use crate::assets::{Attribute, Bounds, MeshData, ModelMesh, Primitive, Surface, VertexLayout};
 use crate::error::{Error, Result};
-use crate::formats::{tangents, vertices};
+use crate::formats::tangents;
+use crate::formats::vertices::{self, Counts, Values};
 
 /// What is wanted of a primitive.
 #[derive(Clone, Copy)]
@@ -18,6 +19,19 @@ pub(crate) struct Wishes<'a> {
     pub drawn: bool,
     /// It gets every attribute that it has.
     pub kept: bool,
+    /// That includes the custom ones which the layout does not name. They all become `Custom("")`.
+    pub unnamed: bool,
+}
+
+/// The extension in which the cooker keeps a primitive's bounds, area and UV densities.
+pub(super) const SURFACE: &str = "RESIDENT_surface";
+
+fn surface(json: &serde_json::Value) -> Option<Surface> {
+    let ([min, max], area) = (["min", "max"].map(|it| numbers(&json[it], [f32::NAN; 3])), number(&json["area"], -1.0));
+    let uv_densities =
+        numbers(&json["uvDensities"], [0.0; Surface::UV_SETS]).map(|it| it.is_normal().then_some(it.abs()));
+    let is_sound = area >= 0.0 && min.iter().chain(&max).chain([&area]).all(|it| it.is_finite());
+    is_sound.then(|| Surface { bounds: Bounds::new(min, max), area, uv_densities })
 }
 
 /// How to build one primitive from the file's buffers, without the JSON.
@@ -31,10 +45,11 @@ pub(crate) struct PrimitivePlan {
     flat_normals: bool,
     /// The UV set to make tangents for, if they are missing and needed.
     tangent_uvs: Option<u8>,
+    surface: Option<Surface>,
 }
 
-/// Each attribute that a primitive has, with its accessor and its name. Custom ones are those that `layout` names.
-fn attributes_of(json: &json::mesh::Primitive, layout: &VertexLayout) -> Vec<(Attribute, usize, String)> {
+/// Each attribute that a primitive has, with its accessor and its name. Custom ones are those that are wished for.
+pub(super) fn attributes_of(json: &json::mesh::Primitive, wishes: Wishes) -> Vec<(Attribute, usize, String)> {
     let own = json.attributes.iter().filter_map(|(semantic, accessor)| {
         let (Valid(known), name) = (semantic, semantic.to_string()) else { return None };
         let attribute = match *known {
@@ -45,8 +60,9 @@ fn attributes_of(json: &json::mesh::Primitive, layout: &VertexLayout) -> Vec<(At
             Semantic::Colors(set) => Attribute::Color(set.try_into().ok()?),
             Semantic::Joints(set) => Attribute::Joints(set.try_into().ok()?),
             Semantic::Weights(set) => Attribute::Weights(set.try_into().ok()?),
+            Semantic::Extras(_) if wishes.unnamed => Attribute::Custom(""),
             Semantic::Extras(_) => {
-                layout.attributes().find(|it| matches!(it, Attribute::Custom(custom) if *custom == name))?
+                wishes.layout.attributes().find(|it| matches!(it, Attribute::Custom(custom) if *custom == name))?
             }
         };
         Some((attribute, accessor.value(), name))
@@ -120,7 +136,7 @@ impl Document {
     pub fn plan(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
         let (json, layout) = (&self.root.meshes[mesh].primitives[primitive], wishes.layout);
         let Valid(mode) = json.mode else { return Err(Error::invalid("it has an unknown mode")) };
-        let all = attributes_of(json, layout);
+        let all = attributes_of(json, wishes);
         let has = |wanted| all.iter().any(|(attribute, ..)| *attribute == wanted);
         if !has(Attribute::Position) {
             return Ok(None);
@@ -159,6 +175,7 @@ impl Document {
                 .map(|(slice, _)| slice),
             flat_normals,
             tangent_uvs,
+            surface: surface(&extensions[SURFACE]),
         };
         match plan.list_len() {
             0 => Ok(None),
@@ -224,6 +241,30 @@ impl PrimitivePlan {
             .chain(&self.draco)
     }
 
+    /// The size of a cooked mesh that needs nothing more than to be [packed](Self::pack).
+    pub fn ready_counts(&self) -> Option<Counts> {
+        let (vertices, indices) = self.counts()?;
+        let is_ready = self.surface.is_some()
+            && !self.flat_normals
+            && matches!(self.mode, Mode::Points | Mode::Lines | Mode::Triangles)
+            && self.indices.as_ref().is_some_and(Accessor::is_plain)
+            && self.attributes.iter().all(|(_, accessor, _)| accessor.is_plain() && accessor.count == vertices);
+        is_ready.then_some(Counts { vertices, indices })
+    }
+
+    /// Such a mesh, straight in the host's layout.
+    pub fn pack(&self, fetched: &Fetched, counts: Counts, layout: &VertexLayout) -> Result<MeshData> {
+        let values = |meaning: Attribute, range| {
+            let (_, accessor, _) = self.attributes.iter().find(|(own, ..)| *own == meaning)?;
+            Some(Values::Floats(accessor.some_vectors(fetched, meaning.usual_default(), range).into()))
+        };
+        let indices = |range| self.indices.as_ref().expect("it is ready").some_integers(fetched, range).into();
+        let mut mesh = MeshData::new([], []).with_topology(self.topology());
+        mesh.packed = Some(([counts.vertices, counts.indices], vertices::pack_from(counts, layout, values, indices)?));
+        mesh.surface = self.surface;
+        Ok(mesh)
+    }
+
     /// A valid mesh, with the normals and tangents that were wished for.
     pub fn build(&self, fetched: &Fetched) -> Result<MeshData> {
         let mut mesh = self.read(fetched)?;
@@ -234,6 +275,7 @@ impl PrimitivePlan {
         if let Some(set) = self.tangent_uvs {
             tangents::generate(&mut mesh, set);
         }
+        mesh.surface = self.surface;
         Ok(mesh)
     }
 

@@ -17,36 +17,37 @@ use crate::error::{Error, Result};
 use crate::formats::gltf::{Container, Document, Fetched, Location, Part, Slice, TextureUse};
 use crate::formats::{json, text};
 use crate::identity::{Handle, Key};
-use crate::loader::{Dependency, File, LoadContext};
+use crate::loader::{Dependency, File, LoadContext, merged};
 use crate::units::Bytes;
 
 /// What [`Slice::buffer`] counts. One that is broken fails only what uses it.
 #[derive(Clone)]
-struct Buffers(Arc<[Result<File>]>);
+pub(crate) struct Buffers(Arc<[Result<File>]>);
 
 impl Buffers {
     fn file(&self, slice: &Slice) -> Result<File> {
         self.0[slice.buffer].clone()?.part(slice.bytes.clone())
     }
 
-    async fn fetch(&self, context: &LoadContext, slices: Vec<Slice>) -> Result<Fetched> {
+    pub async fn fetch(&self, context: &LoadContext, slices: Vec<Slice>) -> Result<Fetched> {
         let mut by_buffer = BTreeMap::<_, Vec<_>>::new();
         slices.into_iter().for_each(|slice| by_buffer.entry(slice.buffer).or_default().push(slice.bytes));
-        let read = |(buffer, mut ranges): (usize, Vec<std::ops::Range<u64>>)| async move {
-            ranges.sort_unstable_by_key(|range| (range.start, range.end));
-            ranges.dedup();
-            let bytes = context.read_ranges(self.0[buffer].as_ref().map_err(Clone::clone)?, &ranges).await?;
-            Ok::<_, Error>(ranges.into_iter().map(move |bytes| Slice { buffer, bytes }).zip(bytes))
+        let reads = by_buffer
+            .into_iter()
+            .flat_map(|(buffer, all)| merged(all.into_iter()).into_iter().map(move |it| (buffer, it)));
+        let read = |(buffer, range): (usize, std::ops::Range<u64>)| async move {
+            let file = self.0[buffer].as_ref().map_err(Clone::clone)?;
+            Ok::<_, Error>(((buffer, range.start), context.read_range(file, range).await?))
         };
-        Ok(try_join_all(by_buffer.into_iter().map(read).collect::<Vec<_>>()).await?.into_iter().flatten().collect())
+        try_join_all(reads.map(read).collect::<Vec<_>>()).await.map(Fetched)
     }
 }
 
 /// A file whose JSON has been read.
-struct Gltf<'a> {
+pub(crate) struct Gltf<'a> {
     context: &'a LoadContext,
-    document: Document,
-    buffers: Buffers,
+    pub document: Document,
+    pub buffers: Buffers,
     /// Those that have been located.
     images: BTreeMap<usize, (Key, Result<File>)>,
     broken_textures: usize,
@@ -54,6 +55,10 @@ struct Gltf<'a> {
 
 impl<'a> Gltf<'a> {
     async fn open(context: &'a LoadContext) -> Result<Self> {
+        Ok(Self::open_with_text(context).await?.0)
+    }
+
+    pub async fn open_with_text(context: &'a LoadContext) -> Result<(Self, String)> {
         let (file, head) = (context.file(), context.head(context.file()).await?);
         let Container { json, binary } = Container::parse(head.bytes(), head.file_len())?;
         let bytes = context.read_range(file, json).await?;
@@ -62,7 +67,6 @@ impl<'a> Gltf<'a> {
             .await?;
         let text = text::decode_lossily(bytes, || context.warn("some of its text is not UTF-8, and is replaced"))?;
         let document = Document::parse(&text, context.limits())?;
-        drop(text);
         let buffer = |location: Result<Location>| match location? {
             Location::File(path) => Ok(File::new(&context.key().sibling(&path))),
             Location::Inline(bytes) => context.file_in_memory(bytes),
@@ -71,14 +75,15 @@ impl<'a> Gltf<'a> {
         let buffers = Buffers(document.buffers().map(buffer).collect());
         #[cfg(feature = "meshopt")]
         let buffers = decompress(context, &document, buffers).await?;
-        Ok(Self { context, document, buffers, images: BTreeMap::new(), broken_textures: 0 })
+        Ok((Self { context, document, buffers, images: BTreeMap::new(), broken_textures: 0 }, text))
     }
 
     fn part(&self, usual: &str) -> Result<Part> {
         self.document.part(self.context.label().unwrap_or(usual))
     }
 
-    fn image(&mut self, index: usize) -> (Key, Result<File>) {
+    /// Its key is a part of the model's unless it is a file of its own.
+    pub fn image(&mut self, index: usize) -> (Key, Result<File>) {
         let (context, own) = (self.context, self.context.key().part(&format!("image/{index}")));
         let locate = || match self.document.image(index) {
             Ok(Location::File(path)) => (context.key().sibling(&path), Ok(File::new(&context.key().sibling(&path)))),

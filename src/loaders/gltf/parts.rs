@@ -33,10 +33,13 @@ pub(super) struct Planned<P>(pub Result<P>, pub Buffers);
 impl Loader for Planned<PrimitivePlan> {
     type Asset = Mesh;
 
-    async fn load(&self, context: &LoadContext, _: &MeshSettings) -> Result<MeshData> {
-        let plan = self.0.as_ref().map_err(Clone::clone)?;
-        context.reserve(Domain::Scratch, Bytes::new(plan.scratch_bytes())).await?;
-        plan.build(&self.1.fetch(context, plan.slices().cloned().collect()).await?)
+    async fn load(&self, context: &LoadContext, settings: &MeshSettings) -> Result<MeshData> {
+        let (plan, layout) = (self.0.as_ref().map_err(Clone::clone)?, context.vertex_layout());
+        let ready = plan.ready_counts().filter(|_| settings.residence() == Residence::Device);
+        let scratch = ready.map_or(plan.scratch_bytes(), |counts| counts.bytes(layout).iter().sum());
+        context.reserve(Domain::Scratch, Bytes::new(scratch)).await?;
+        let fetched = self.1.fetch(context, plan.slices().cloned().collect()).await?;
+        ready.map_or_else(|| plan.build(&fetched), |counts| plan.pack(&fetched, counts, layout))
     }
 }
 
@@ -66,6 +69,7 @@ pub(super) fn wishes<'a>(context: &'a LoadContext, settings: &MeshSettings) -> W
         layout: context.vertex_layout(),
         drawn: residence != Residence::Host,
         kept: residence != Residence::Device,
+        unnamed: false,
     }
 }
 

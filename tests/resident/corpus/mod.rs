@@ -1,5 +1,6 @@
 //! Files from other people's tools, in the folder that `RESIDENT_CORPUS` names.
 
+mod cooked;
 mod damage;
 mod facts;
 mod models;

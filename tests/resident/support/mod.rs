@@ -8,6 +8,7 @@ mod rig;
 mod script;
 mod shell;
 mod time;
+mod workshop;
 
 pub use files::Files;
 pub use gpu::Gpu;
@@ -15,3 +16,4 @@ pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
 pub use script::Script;
 pub use shell::{Run, psnr, resident, resident_on_swiftshader};
 pub use time::{Clock, SlowDisk};
+pub use workshop::Workshop;

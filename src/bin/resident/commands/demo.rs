@@ -49,7 +49,11 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let folder = kept_world(args.size)?;
     let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
-        return view::show(&view::Args { scene, budget: args.budget, path }, global, event_loop);
+        return view::show(
+            &view::Args { scene, budget: args.budget, path, source: Default::default() },
+            global,
+            event_loop,
+        );
     }
     let gpu = Gpu::headless(&global.without)?;
     let screenshot = folder.join("screenshot.png");

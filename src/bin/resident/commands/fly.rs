@@ -1,24 +1,23 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use resident::{Asset, Budget, Bytes, Config, Frame, Model, Resources, State, View};
 
 use crate::adapter::Gpu;
-use crate::flight::{FlightPath, PathClock, Recorder, Report, SlowSource};
+use crate::flight::{FlightPath, PathClock, Recorder, Report, SlowStorage};
 use crate::render::{self, Camera, Renderer};
 use crate::{Global, Verdict, output};
 
 const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
-/// Between frames that are not paced, the workers get the processor for this long.
+/// Between frames that are not paced, the workers get the processor for this long, or until they have something.
 const BREATH: Duration = Duration::from_millis(1);
 
 /// Fly through a scene without a window, and report on the streaming
 #[derive(clap::Parser)]
 #[command(after_help = "Example:\n  resident fly city.glb --budget 64MiB --latency 20ms --screenshot last.png")]
 pub struct Args {
-    /// A glTF or GLB file
+    /// A glTF or GLB file, or one in a pack: game.pack:city.glb
     pub scene: PathBuf,
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "512MiB", value_name = "SIZE")]
@@ -44,6 +43,9 @@ pub struct Args {
     /// Make each read take this long, on the path's time
     #[arg(long, value_name = "TIME", value_parser = time)]
     latency: Option<Duration>,
+    /// Make the source take this long to seek, for each read that does not follow the last
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    seek: Option<Duration>,
     /// Read no more than this in each second of the path's time
     #[arg(long, value_name = "SIZE", value_parser = throughput)]
     throughput: Option<Bytes>,
@@ -62,6 +64,11 @@ pub struct Args {
     /// Exit with 1 if mean coverage is lower
     #[arg(long, value_name = "X", value_parser = share)]
     min_coverage: Option<f64>,
+    /// Record the order of first use, for `cook --order`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    source: crate::scene::Options,
 }
 
 fn frame_rate(text: &str) -> Result<f64, &'static str> {
@@ -96,20 +103,25 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let longest = gpu.device.limits().max_texture_dimension_2d;
     ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
-    if let Some(folder) =
-        args.screenshot.as_deref().and_then(|file| file.parent()).filter(|f| !f.as_os_str().is_empty())
-    {
-        ensure!(folder.is_dir(), "{}: there is no such folder for the screenshot", folder.display());
+    for (file, what) in [(&args.screenshot, "screenshot"), (&args.trace, "trace")] {
+        if let Some(folder) = file.as_deref().and_then(|file| file.parent()).filter(|it| !it.as_os_str().is_empty()) {
+            ensure!(folder.is_dir(), "{}: there is no such folder for the {what}", folder.display());
+        }
     }
     let path = args.path.as_deref().map(FlightPath::read).transpose()?;
-    let (dir, key) = crate::scene::locate(&args.scene, global.root.as_deref())?;
-    let clock = PathClock::default();
-    let source = Arc::new(SlowSource::new(dir, clock.clone(), args.latency.unwrap_or_default(), args.throughput));
+    let (clock, opening) = (PathClock::default(), Instant::now());
+    let storage =
+        SlowStorage::new(clock.clone(), [args.latency, args.seek].map(Option::unwrap_or_default), args.throughput);
+    let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
+    let (key, opening) = (scene.model(&storage)?, opening.elapsed());
     let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
     let config = Config::new(Budget::device(budget)).vertex_layout(render::vertex_layout()).lead(!args.no_lead);
     // The source may be as slow as the flags say.
-    let config = config.retry(resident::Retry::default().timeout(Duration::MAX));
-    let resources = Resources::new(&gpu.device, &gpu.queue, source.clone(), config.clock(move || time.now()))?;
+    let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
+    let flyer = std::thread::current();
+    let config = config.wake(move || flyer.unpark());
+    let config = if args.trace.is_some() { config.record_trace() } else { config };
+    let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, config.clock(move || time.now()))?;
 
     let mut report = Report {
         adapter: gpu.name(),
@@ -118,9 +130,11 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     };
     let (renderer, target) = (Renderer::new(gpu, FORMAT), render::target(&gpu.device, FORMAT, args.resolution));
     let settings = render::model_settings();
+    let asked = Instant::now() - opening;
     let model = if args.reference { resources.load_with(key, settings) } else { resources.stream_with(key, settings) };
     let mut flight = Flight { args, gpu, resources: &resources, clock, model, renderer, target };
-    flight.fly(path, &mut report)?;
+    flight.fly(path, asked, &mut report)?;
+    args.trace.iter().try_for_each(|file| resources.trace().write(file))?;
 
     let (failures, counters) = (resources.failures(), resources.counters());
     resources.warnings(&flight.model).iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
@@ -128,9 +142,12 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     drop(flight);
     report.failed_assets = failures.iter().map(Into::into).collect();
     report.peak_device_bytes = resources.usage().device().peak.get();
-    (report.read_bytes, report.uploaded_bytes, report.reloads) =
-        (counters.read.get(), counters.uploaded.get(), counters.reloads);
-    report.backward_reads = source.backward_reads();
+    (report.uploaded_bytes, report.reloads) = (counters.uploaded.get(), counters.reloads);
+    storage.summarise(&mut report);
+    for counters in scene.packs.iter().map(|pack| pack.counters()) {
+        report.backward_reads += counters.backward_reads;
+        report.repeated_reads += counters.repeated_reads;
+    }
     report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).usage.total().get();
     report.validation_errors = gpu.validation_errors();
 
@@ -158,8 +175,8 @@ struct Flight<'a> {
 
 impl Flight<'_> {
     /// Leaves the report without frames if the scene fails or is refused.
-    fn fly(&mut self, path: Option<FlightPath>, report: &mut Report) -> Result<()> {
-        let (args, asked) = (self.args, Instant::now());
+    fn fly(&mut self, path: Option<FlightPath>, asked: Instant, report: &mut Report) -> Result<()> {
+        let args = self.args;
         let _placed = self.resources.place(&self.model, resident::IDENTITY);
         let state = |flight: &Self| flight.resources.state(&flight.model);
         let failed = |flight: &Self| matches!(state(flight), State::Failed(_));
@@ -242,7 +259,7 @@ impl Flight<'_> {
             if let Some(frame) = Some(self.resources.begin_frame(views)).filter(&done) {
                 return frame;
             }
-            std::thread::sleep(BREATH);
+            std::thread::park_timeout(BREATH);
         }
     }
 }

@@ -94,8 +94,7 @@ fn check(file: &Path, global: &Global) -> Verdict {
     let errors = manifest.check(global.root.as_deref().unwrap_or(base.as_ref()));
     let assets = manifest.entries().len();
     if global.json {
-        let failed: Vec<_> = errors.iter().map(|error| json!({"key": error.key(), "error": error.reason()})).collect();
-        output::json(&json!({"assets": assets, "failed_assets": failed}))?;
+        output::json(&json!({"assets": assets, "failed_assets": output::failed_assets(&errors)}))?;
     } else {
         errors.iter().for_each(|error| output::result(format_args!("FAILED {error}")));
         output::result(format_args!("{} of {assets} assets are as the manifest says", assets - errors.len()));

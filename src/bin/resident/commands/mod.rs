@@ -2,10 +2,13 @@
 
 pub mod bench;
 pub mod check;
+pub mod cook;
 pub mod demo;
 pub mod fly;
 pub mod id;
+pub mod inspect;
 pub mod manifest;
+pub mod verify;
 pub mod view;
 
 /// For the waits of a command, which its user can interrupt.

@@ -4,6 +4,6 @@ mod pace;
 mod path;
 mod report;
 
-pub use pace::{PathClock, SlowSource};
+pub use pace::{PathClock, SlowStorage};
 pub use path::{FlightPath, PathKey};
 pub use report::{Recorder, Report};

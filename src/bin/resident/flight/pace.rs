@@ -5,11 +5,14 @@ use std::collections::HashMap;
 use std::future::poll_fn;
 use std::ops::Range;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use resident::{Bytes, Chunk, Dir, Key, Source};
+
+use super::Report;
+use crate::scene::Storage;
 
 #[derive(Clone, Default)]
 pub struct PathClock(Arc<Mutex<Time>>);
@@ -46,50 +49,92 @@ impl PathClock {
     }
 }
 
-/// Each read takes the latency, and then its turn on one line of limited throughput.
-pub struct SlowSource {
-    dir: Dir,
+/// Each read takes the latency, and then its turn on one line of limited throughput, which may have to seek first.
+#[derive(Clone)]
+pub struct SlowStorage {
     clock: PathClock,
     latency: Duration,
+    seek: Duration,
     throughput: Option<Bytes>,
-    log: Mutex<Log>,
+    log: Arc<Mutex<Log>>,
 }
 
 #[derive(Default)]
 struct Log {
     line_free_at: Duration,
-    /// Where the last read of each file began.
+    /// Where the last read ended.
+    head: Option<(Key, u64)>,
+    busy: Duration,
+    reads: u64,
+    bytes: u64,
+    /// Where the last read of each loose file began.
     positions: HashMap<Key, u64>,
+    /// The reads that began before that. A pack counts its own, for each of its streams.
     backward_reads: u64,
 }
 
-impl SlowSource {
-    pub fn new(dir: Dir, clock: PathClock, latency: Duration, throughput: Option<Bytes>) -> Self {
-        Self { dir, clock, latency, throughput, log: Mutex::default() }
+impl SlowStorage {
+    pub fn new(clock: PathClock, [latency, seek]: [Duration; 2], throughput: Option<Bytes>) -> Self {
+        Self { clock, latency, seek, throughput, log: Arc::default() }
     }
 
-    /// The reads that began earlier in their file than the one before.
-    pub fn backward_reads(&self) -> u64 {
-        self.log.lock().backward_reads
+    pub fn summarise(&self, report: &mut Report) {
+        let log = self.log.lock();
+        report.source_busy_ms = log.busy.as_secs_f64() * 1e3;
+        (report.reads, report.read_bytes, report.backward_reads) = (log.reads, log.bytes, log.backward_reads);
     }
 
-    fn arrival(&self, asked: Duration, key: &Key, start: u64, len: usize) -> Duration {
-        let mut log = self.log.lock();
-        let before = log.positions.insert(key.clone(), start);
-        log.backward_reads += u64::from(before.is_some_and(|before| start < before));
-        let transfer = self.throughput.map_or(0.0, |rate| len as f64 / rate.get() as f64);
-        log.line_free_at =
-            log.line_free_at.max(asked.saturating_add(self.latency)).saturating_add(Duration::from_secs_f64(transfer));
+    fn arrival(&self, asked: Duration, key: &Key, start: u64, len: u64) -> Duration {
+        let log = &mut *self.log.lock();
+        (log.reads, log.bytes) = (log.reads + 1, log.bytes + len);
+        let follows = log.head.replace((key.clone(), start + len)) == Some((key.clone(), start));
+        let transfer = Duration::from_secs_f64(self.throughput.map_or(0.0, |rate| len as f64 / rate.get() as f64));
+        let busy = transfer.saturating_add(if follows { Duration::ZERO } else { self.seek });
+        log.busy = log.busy.saturating_add(busy);
+        log.line_free_at = log.line_free_at.max(asked.saturating_add(self.latency)).saturating_add(busy);
         log.line_free_at
     }
 }
 
+impl Storage for SlowStorage {
+    fn folder(&self, dir: Dir) -> impl Source {
+        SlowSource { dir, storage: self.clone(), is_pack: false }
+    }
+
+    fn pack(&self, dir: Dir) -> impl Source {
+        SlowSource { dir, storage: self.clone(), is_pack: true }
+    }
+
+    /// No frame moves the clock yet.
+    fn wait<T>(&self, reading: impl Future<Output = T>) -> T {
+        let mut reading = std::pin::pin!(reading);
+        let (started, clock_start) = (Instant::now(), self.clock.now());
+        loop {
+            if let Poll::Ready(result) = reading.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return result;
+            }
+            std::thread::sleep(Duration::from_micros(200));
+            self.clock.advance_to(clock_start + started.elapsed());
+        }
+    }
+}
+
+struct SlowSource {
+    dir: Dir,
+    storage: SlowStorage,
+    is_pack: bool,
+}
+
 impl Source for SlowSource {
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
-        let asked = self.clock.now();
+        let (storage, asked) = (&self.storage, self.storage.clock.now());
         let chunk = self.dir.read(key, range.clone()).await;
-        let len = chunk.as_ref().map_or(0, |chunk| chunk.bytes().len());
-        self.clock.sleep_until(self.arrival(asked, key, range.start, len)).await;
+        if !self.is_pack {
+            let log = &mut *storage.log.lock();
+            log.backward_reads += u64::from(log.positions.insert(key.clone(), range.start) > Some(range.start));
+        }
+        let len = chunk.as_ref().map_or(0, |chunk| chunk.bytes().len() as u64);
+        storage.clock.sleep_until(storage.arrival(asked, key, range.start, len)).await;
         chunk
     }
 }

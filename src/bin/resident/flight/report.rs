@@ -23,10 +23,13 @@ pub struct Report {
     /// The mean share of the area that each reason left uncovered.
     pub shortfall: std::collections::BTreeMap<String, f64>,
     pub fallback_frames: usize,
+    pub source_busy_ms: f64,
+    pub reads: u64,
     pub read_bytes: u64,
     pub uploaded_bytes: u64,
     pub reloads: u64,
     pub backward_reads: u64,
+    pub repeated_reads: u64,
     pub failed_assets: Vec<FailedAsset>,
     pub validation_errors: u64,
     pub leaked_bytes: u64,
@@ -132,8 +135,10 @@ impl fmt::Display for Report {
             (
                 "moved",
                 format!(
-                    "read {}, uploaded {}, {} levels twice",
+                    "read {} in {} reads ({} backward), uploaded {}, {} levels twice",
                     size(self.read_bytes),
+                    self.reads,
+                    self.backward_reads,
                     size(self.uploaded_bytes),
                     self.reloads
                 ),

@@ -61,6 +61,9 @@ pub fn model(model: &Model, frame: &Frame, gpu: &Gpu) -> Result<Facts> {
 
 /// The box around every vertex where it stands, from what is on the GPU. The model's own is around boxes, and looser.
 fn exact_bounds(model: &Model, frame: &Frame, gpu: &Gpu) -> Result<Option<Bounds>> {
+    if gpu.is_none() {
+        return Ok(model.bounds());
+    }
     let mut transforms = HashMap::<_, Vec<_>>::new();
     for instance in model.instances().iter().filter(|instance| !frame.mesh(instance.mesh).presence().is_fallback()) {
         transforms.entry(instance.mesh).or_default().push(Mat4::from_cols_array_2d(&instance.transform));

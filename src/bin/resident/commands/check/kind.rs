@@ -1,8 +1,8 @@
 //! Which type of asset a file is loaded as.
 
-use std::io::Read as _;
 use std::path::Path;
 
+use resident::{Key, Source};
 use serde::Serialize;
 
 /// No atlas is longer.
@@ -19,18 +19,19 @@ pub enum Kind {
     Shader,
 }
 
-/// A file that cannot be read gets its error from the load.
-fn start(path: &Path, len: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        let _ = std::fs::File::open(path).and_then(|file| file.take(len).read_to_end(&mut bytes));
+/// A file of a source.
+pub struct Specimen<'a, S>(pub &'a S, pub &'a Key);
+
+impl<S: Source> Specimen<'_, S> {
+    /// A file that cannot be read gets its error from the load.
+    fn start(&self, len: u64) -> Vec<u8> {
+        pollster::block_on(self.0.read(self.1, 0..len)).map(|chunk| chunk.bytes().to_vec()).unwrap_or_default()
     }
-    bytes
 }
 
 impl Kind {
-    fn by_name(path: &Path) -> Option<Self> {
-        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+    fn by_name(key: &Key) -> Option<Self> {
+        Some(match Path::new(key.path()).extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "gltf" | "glb" | "vrm" => Self::Model,
             "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr"
             | "exr" => Self::Texture,
@@ -42,8 +43,8 @@ impl Kind {
         })
     }
 
-    fn by_content(path: &Path) -> Option<Self> {
-        let head = start(path, 64);
+    fn by_content(file: &Specimen<impl Source>) -> Option<Self> {
+        let head = file.start(64);
         let starts = |signatures: &[&[u8]]| signatures.iter().any(|signature| head.starts_with(signature));
         let is_wave = head.get(8..12) == Some(b"WAVE");
         match () {
@@ -67,15 +68,15 @@ impl Kind {
                 Some(Self::Texture)
             }
             () if head.iter().find(|byte| byte.is_ascii_graphic()).is_none_or(|&byte| byte == b'{') => {
-                Self::of_json(path)
+                Self::of_json(file)
             }
             () => None,
         }
     }
 
-    fn of_json(path: &Path) -> Option<Self> {
+    fn of_json(file: &Specimen<impl Source>) -> Option<Self> {
         // Without its zeros, UTF-16 has the same words.
-        let text: Vec<_> = start(path, JSON_BYTES).into_iter().filter(|&byte| byte != 0).collect();
+        let text: Vec<_> = file.start(JSON_BYTES).into_iter().filter(|&byte| byte != 0).collect();
         let has = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
         match () {
             () if has("\"frames\"") && has("\"frame\"") && !has("\"accessors\"") => Some(Self::Atlas),
@@ -84,12 +85,12 @@ impl Kind {
         }
     }
 
-    pub fn of(path: &Path) -> Self {
-        Self::by_content(path).or_else(|| Self::by_name(path)).unwrap_or(Self::Texture)
+    pub fn of(file: &Specimen<impl Source>) -> Self {
+        Self::by_content(file).or_else(|| Self::by_name(file.1)).unwrap_or(Self::Texture)
     }
 
-    /// Whether a file that is found in a folder is checked. Much JSON is no asset.
-    pub fn is_asset(path: &Path) -> bool {
-        Self::by_name(path).is_some_and(|kind| kind != Self::Atlas || Self::by_content(path).is_some())
+    /// Whether a file that is found in a folder or a pack is checked. Much JSON is no asset.
+    pub fn is_asset(file: &Specimen<impl Source>) -> bool {
+        Self::by_name(file.1).is_some_and(|kind| kind != Self::Atlas || Self::by_content(file).is_some())
     }
 }

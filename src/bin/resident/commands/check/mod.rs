@@ -1,24 +1,27 @@
 mod facts;
 mod kind;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::CommandFactory as _;
-use resident::{Asset, AssetType, Budget, Bytes, Config, Frame, Key, Resources};
+use resident::{Asset, AssetType, Budget, Bytes, Config, Dir, Frame, Key, Layers, Manifest, Resources};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use self::kind::Kind;
+use self::kind::{Kind, Specimen};
 use crate::adapter::Gpu;
 use crate::render;
+use crate::scene::{Disk, Options, Scene};
 use crate::{Global, Verdict, output};
 
 /// Load files whole, through to the GPU, and say what they hold
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  resident check assets/\n  resident check rock.ktx2 --png level2.png --level 2")]
 pub struct Args {
-    /// Files, or folders to check every asset under
+    /// Files, assets in packs (game.pack:rock.png), or folders and packs to check every asset in
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Read one texture back from the GPU, and write it as a PNG
@@ -30,14 +33,16 @@ pub struct Args {
     /// GPU memory for one file
     #[arg(long, default_value = "8GiB", value_name = "SIZE")]
     budget: Bytes,
+    #[command(flatten)]
+    source: Options,
 }
 
 #[derive(Serialize)]
-struct Finding {
+pub struct Finding {
     path: String,
-    ok: bool,
+    pub ok: bool,
     kind: Kind,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     #[serde(flatten)]
@@ -46,65 +51,102 @@ struct Finding {
     summary: String,
 }
 
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verdict, text) = self.error.as_ref().map_or(("ok", &self.summary), |error| ("FAILED", error));
+        write!(f, "{verdict:<7}{}  {text}", self.path)
+    }
+}
+
+/// What it is called in the output, and where it is, unless there was an error in finding it.
+type Subject = (String, Result<(Arc<Layers>, Key)>);
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
+    let subjects: Vec<_> = args.paths.iter().flat_map(|path| subjects(path, &args.source, global)).collect();
+    let is_texture = |(source, key): &(Arc<Layers>, Key)| Kind::of(&Specimen(source, key)) == Kind::Texture;
     if args.png.is_some()
-        && (args.paths.len() > 1 || args.paths[0].is_dir() || Kind::of(&args.paths[0]) != Kind::Texture)
+        && (subjects.len() != 1 || args.paths[0].is_dir() || !subjects[0].1.as_ref().map_or(true, is_texture))
     {
         crate::Cli::command().error(clap::error::ErrorKind::ArgumentConflict, "--png takes exactly one texture").exit();
     }
-    let gpu = Gpu::headless(&global.without)?;
-    let mut all_ok = true;
-    for (path, listed) in args.paths.iter().flat_map(|path| files_of(path)) {
-        let (facts, summary, warnings) = Default::default();
-        let mut finding = Finding {
-            path: path.display().to_string(),
-            ok: true,
-            kind: Kind::of(&path),
-            warnings,
-            error: None,
-            facts,
-            summary,
-        };
-        if let Err(error) = listed.and_then(|()| examine(&path, args, global, &gpu, &mut finding)) {
-            (finding.ok, finding.error, all_ok) = (false, Some(format!("{error:#}")), false);
-        }
+    let (gpu, mut all_ok) = (Gpu::headless(&global.without)?, true);
+    for subject in subjects {
+        let finding = finding(subject, args, &gpu);
+        all_ok &= finding.ok;
         if global.json {
             output::json(&finding)?;
         } else {
-            let (verdict, text) = finding.error.as_ref().map_or(("ok", &finding.summary), |error| ("FAILED", error));
-            output::result(format_args!("{verdict:<7}{}  {text}", finding.path));
+            output::result(&finding);
             finding.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
         }
     }
     Ok(all_ok)
 }
 
-/// The file itself, or the assets under a folder, each with any error in finding it.
-fn files_of(path: &Path) -> Vec<(PathBuf, Result<()>)> {
-    if !path.is_dir() {
-        return vec![(path.to_owned(), Ok(()))];
-    }
-    let listed =
-        walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_map(
-            |entry| match entry {
-                Ok(entry) => {
-                    (!entry.file_type().is_dir() && Kind::is_asset(entry.path())).then(|| (entry.into_path(), Ok(())))
-                }
-                Err(error) if error.loop_ancestor().is_some() => None,
-                Err(error) => Some((error.path().unwrap_or(path).to_owned(), Err(error.into()))),
-            },
-        );
-    let listed: Vec<_> = listed.collect();
-    if listed.is_empty() {
-        output::note(format_args!("warning: {} holds no assets", path.display()));
-    }
-    listed
+/// For one file.
+pub fn without_a_gpu(path: &Path, global: &Global) -> Result<Finding> {
+    let args = Args { paths: Vec::new(), png: None, level: None, budget: Bytes::MAX, source: Options::default() };
+    Ok(finding(subjects_in(path, &args.source, global).remove(0), &args, &Gpu::none()?))
 }
 
-fn examine(path: &Path, args: &Args, global: &Global, gpu: &Gpu, finding: &mut Finding) -> Result<()> {
-    let (dir, key) = crate::scene::locate(path, global.root.as_deref())?;
+pub fn is_asset(path: &Path) -> bool {
+    let folder = Dir::new(path.parent().unwrap_or(path)).unconfined();
+    Kind::is_asset(&Specimen(&folder, &Key::file(&path.file_name().unwrap_or_default().to_string_lossy())))
+}
+
+fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
+    let (facts, summary, warnings) = Default::default();
+    let (nowhere, named) = (Arc::default(), Key::file(&path));
+    let kind = Kind::of(&place.as_ref().map_or(Specimen(&nowhere, &named), |(source, key)| Specimen(source, key)));
+    let mut finding = Finding { path, ok: true, kind, warnings, error: None, facts, summary };
+    if let Err(error) = place.and_then(|(source, key)| examine(source, key, args, gpu, &mut finding)) {
+        (finding.ok, finding.error) = (false, Some(format!("{error:#}")));
+    }
+    finding
+}
+
+/// The file itself, or the assets in a pack.
+fn subjects_in(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
+    let name = path.display().to_string();
+    let list = |Scene { source, key, packs }| {
+        if let Some(key) = key {
+            return Ok(vec![(name.clone(), Ok((source, key)))]);
+        }
+        let manifest =
+            packs.iter().try_fold(Manifest::default(), |below, it| pollster::block_on(it.manifest_over(&below)))?;
+        let keys = manifest.entries().iter().map(|entry| &entry.key).filter(|key| key.label().is_none());
+        let assets = keys.filter(|key| Kind::is_asset(&Specimen(&source, key)));
+        Ok(assets.map(|key| (format!("{name}:{key}"), Ok((source.clone(), key.clone())))).collect())
+    };
+    options
+        .open(path, global.root.as_deref(), &Disk)
+        .and_then(list)
+        .unwrap_or_else(|error| vec![(name.clone(), Err(error))])
+}
+
+/// The same, or the assets under a folder.
+fn subjects(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
+    let found = |entry: walkdir::Result<walkdir::DirEntry>| match entry {
+        Ok(entry) if !entry.file_type().is_dir() && is_asset(entry.path()) => {
+            subjects_in(entry.path(), options, global)
+        }
+        Err(error) if error.loop_ancestor().is_none() => {
+            vec![(error.path().unwrap_or(path).display().to_string(), Err(error.into()))]
+        }
+        _ => Vec::new(),
+    };
+    let walk =
+        || walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().flat_map(found).collect();
+    let subjects = if path.is_dir() { walk() } else { subjects_in(path, options, global) };
+    if subjects.is_empty() {
+        output::note(format_args!("warning: {} holds no assets", path.display()));
+    }
+    subjects
+}
+
+fn examine(source: Arc<Layers>, key: Key, args: &Args, gpu: &Gpu, finding: &mut Finding) -> Result<()> {
     let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
-    let resources = Resources::new(&gpu.device, &gpu.queue, dir, config)?;
+    let resources = Resources::new(&gpu.device, &gpu.queue, source, args.source.configure(config))?;
     let errors_before = gpu.validation_errors();
     (finding.summary, finding.facts) = match finding.kind {
         Kind::Texture => {

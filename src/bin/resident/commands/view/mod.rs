@@ -16,7 +16,7 @@ use crate::{Global, Verdict, output};
 #[derive(clap::Args)]
 #[command(after_help = format!("Example:\n  resident view city.glb --budget 128MiB\n\n{}", pilot::HELP))]
 pub struct Args {
-    /// A glTF or GLB file
+    /// A glTF or GLB file, or one in a pack: game.pack:city.glb
     pub scene: PathBuf,
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "512MiB", value_name = "SIZE")]
@@ -24,6 +24,8 @@ pub struct Args {
     /// Follow this flight until a key or the mouse takes over
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
+    #[command(flatten)]
+    pub source: crate::scene::Options,
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {

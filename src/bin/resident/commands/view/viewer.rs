@@ -45,7 +45,8 @@ pub struct Viewer {
 impl Viewer {
     pub fn open(event_loop: &ActiveEventLoop, args: &Args, global: &Global) -> Result<Self> {
         let tour = args.path.as_deref().map(FlightPath::read).transpose()?.map(|path| (path, 0.0));
-        let (dir, key) = crate::scene::locate(&args.scene, global.root.as_deref())?;
+        let scene = args.source.open(&args.scene, global.root.as_deref(), &crate::scene::Disk)?;
+        let key = scene.model(&crate::scene::Disk)?;
         let attributes = Window::default_attributes().with_title(format!("{key} - resident"));
         let window =
             Arc::new(event_loop.create_window(attributes.with_inner_size(winit::dpi::LogicalSize::new(1280, 720)))?);
@@ -60,7 +61,7 @@ impl Viewer {
         surface_config.present_mode = wgpu::PresentMode::AutoVsync;
 
         let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
-        let resources = Resources::new(&gpu.device, &gpu.queue, dir, config)?;
+        let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
         let model = resources.stream_with(key, render::model_settings());
         window.request_redraw();
         Ok(Self {

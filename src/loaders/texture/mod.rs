@@ -1,5 +1,8 @@
 //! Opens texture files. Only their headers are read here.
 
+#[cfg(feature = "pack")]
+mod cooked;
+
 use wgpu::TextureFormat;
 
 use crate::assets::{ColorSpace, Texture, TextureSettings};
@@ -101,7 +104,7 @@ impl Opening<'_> {
             _ if self.settings.wanted_color_space() != Some(ColorSpace::Linear) => TextureFormat::Rgba8UnormSrgb,
             _ => own,
         };
-        (self.data(format, size, vec![std::iter::once(0..self.head.file_len()).collect()]), format)
+        (self.data(format, size, vec![std::iter::once(0..self.head.file_len()).collect()]).cacheable("image"), format)
     }
 
     #[cfg(feature = "image")]
@@ -158,6 +161,10 @@ impl Opening<'_> {
         let ktx2 = formats::ktx2::Ktx2::parse(self.head.bytes(), self.head.file_len(), self.context.limits())?;
         let metadata = self.context.read_ranges(&self.file, &ktx2.metadata).await?;
         let [descriptor, keys_and_values, global] = metadata.try_into().expect("three were read");
+        #[cfg(feature = "pack")]
+        if let Some(note) = formats::cooked::Note::find(&keys_and_values)? {
+            return self.cooked(ktx2, note).await;
+        }
         let (arrangement, shape) = (ktx2.arrangement(&keys_and_values), (ktx2.dimension, ktx2.size));
         let levels: Vec<_> = ktx2.levels.iter().map(|level| vec![level.clone()]).collect();
         if ktx2.is_basis(&descriptor, self.context.features()) {

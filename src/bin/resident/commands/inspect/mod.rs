@@ -1,0 +1,91 @@
+mod pack;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use pollster::block_on;
+use resident::{Bytes, Manifest, Pack, Trace};
+use serde_json::Value;
+
+use super::check;
+use crate::scene::Address;
+use crate::{Global, Verdict, output};
+
+/// Dump a pack, a manifest or an asset, without a GPU
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  resident inspect game.pack --order level1.trace --patch-against old.pack
+  resident inspect game.pack:textures/rock.png")]
+pub struct Args {
+    path: PathBuf,
+    /// Also say what this trace or list would read of the pack, and not use
+    #[arg(long, visible_alias = "trace", value_name = "TRACE")]
+    order: Option<PathBuf>,
+    /// Also say what a patch from this older pack would hold
+    #[arg(long, visible_alias = "against", value_name = "OLD")]
+    patch_against: Option<PathBuf>,
+}
+
+/// For people, and as JSON.
+type Dump = (Vec<String>, Value);
+
+pub fn run(args: &Args, global: &Global) -> Verdict {
+    let address = Address::of(&args.path);
+    let is_whole_pack = matches!(address, Address::Pack(_, None));
+    ensure!(
+        is_whole_pack || (args.order.is_none() && args.patch_against.is_none()),
+        "those options are for a whole pack"
+    );
+    let ((lines, json), is_ok) = match address {
+        Address::Pack(path, None) => {
+            let (trace, old) = (args.order.as_ref().map(Trace::read), args.patch_against.as_ref().map(Pack::open));
+            (pack::whole(&Pack::open(path)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
+        }
+        Address::Pack(path, Some(key)) => {
+            let pack = Pack::open(path)?;
+            let entry =
+                block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", path.display()))?;
+            let is_loadable = !["bytes", "text", ""].contains(&entry.asset_type.as_str());
+            let ((mut lines, mut json), (facts, is_ok)) =
+                (pack::entry(entry), is_loadable.then(|| asset(&args.path, global)).transpose()?.unzip());
+            facts.into_iter().for_each(|(text, facts)| json["facts"] = (lines.splice(1..1, text), facts).1);
+            ((lines, json), is_ok.unwrap_or(true))
+        }
+        Address::File(path) if path.extension().is_some_and(|it| it == "json") && !check::is_asset(path) => {
+            (manifest(path)?, true)
+        }
+        Address::File(path) => manifest(path).map(|dump| (dump, true)).or_else(|_| asset(path, global))?,
+    };
+    if global.json {
+        output::json(&json)?;
+    } else {
+        lines.iter().for_each(output::result);
+    }
+    Ok(is_ok)
+}
+
+fn asset(path: &Path, global: &Global) -> Result<(Dump, bool)> {
+    let finding = check::without_a_gpu(path, global)?;
+    finding.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    Ok(((vec![finding.to_string()], serde_json::to_value(&finding)?), finding.ok))
+}
+
+fn manifest(path: &Path) -> Result<Dump> {
+    const LONGEST: u64 = 1 << 30;
+    ensure!(
+        path.metadata().map_or(true, |it| it.is_file() && it.len() < LONGEST),
+        "{}: it is no manifest",
+        path.display()
+    );
+    let manifest = Manifest::read(path)?;
+    let bytes: Bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum();
+    let mut lines =
+        vec![format!("{}: {} assets, {bytes}, in {}", path.display(), manifest.entries().len(), manifest.base())];
+    lines.extend(manifest.entries().iter().map(|entry| {
+        let [size, id] =
+            [entry.size.map(|it| it.to_string()), entry.id.map(|it| it.to_string())].map(Option::unwrap_or_default);
+        format!("{:<17}{size:>10}  {id:<36}  {}", entry.asset_type, entry.key)
+    }));
+    Ok((lines, serde_json::from_str(&manifest.to_json())?))
+}

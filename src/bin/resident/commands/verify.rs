@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use pollster::block_on;
+use resident::{Pack, Trace};
+use serde_json::json;
+
+use crate::{Global, Verdict, output};
+
+/// Check every offset and hash of a pack, and its order
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  resident verify game.pack --order level1.trace")]
+pub struct Args {
+    pack: PathBuf,
+    /// Also fail where this trace or list would read backwards
+    #[arg(long, value_name = "TRACE")]
+    order: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, global: &Global) -> Verdict {
+    let (pack, trace) = (Pack::open(&args.pack)?, args.order.as_ref().map(Trace::read).transpose()?);
+    let mut failures = block_on(pack.verify());
+    let rehearsal = trace.filter(|_| failures.is_empty()).map(|trace| block_on(pack.rehearse(&trace))).transpose()?;
+    if let Some(rehearsal) = &rehearsal {
+        ensure!(rehearsal.reads > 0, "{}: the order names none of its assets", args.pack.display());
+        let unknown = rehearsal.unknown.iter().filter(|_| pack.info().patches.is_none());
+        unknown.for_each(|key| output::note(format_args!("warning: {key}: the order names it, and the pack lacks it")));
+        failures.extend(rehearsal.backward.iter().cloned());
+    }
+    let (assets, size) = (pack.info().assets, pack.info().size);
+    if global.json {
+        output::json(&json!({
+            "ok": failures.is_empty(), "assets": assets, "pack_bytes": size, "failed_assets": output::failed_assets(&failures),
+            "backward_reads": rehearsal.as_ref().map(|it| it.backward.len()),
+        }))?;
+    } else if failures.is_empty() {
+        let order = if rehearsal.is_some() { ", and in order" } else { "" };
+        output::result(format_args!("{}: {assets} assets and {size} are sound{order}", args.pack.display()));
+    }
+    failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    Ok(failures.is_empty())
+}

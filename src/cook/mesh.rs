@@ -1,0 +1,38 @@
+//! Orders a mesh for the GPU. It draws the same triangles afterwards.
+
+use wgpu::PrimitiveTopology;
+
+use crate::assets::MeshData;
+use crate::formats::vertices;
+
+/// For each vertex, the first that is equal to it.
+fn first_equals(mesh: &MeshData) -> Vec<u32> {
+    let bits = |vertex: u32| mesh.attributes.iter().map(move |(_, values)| values[vertex as usize].map(f32::to_bits));
+    let mut order: Vec<_> = (0..mesh.vertex_count() as u32).collect();
+    order.sort_by(|&a, &b| bits(a).cmp(bits(b)));
+    let mut firsts = vec![0; order.len()];
+    for equals in order.chunk_by(|&a, &b| bits(a).eq(bits(b))) {
+        equals.iter().for_each(|&vertex| firsts[vertex as usize] = equals[0]);
+    }
+    firsts
+}
+
+/// Joins equal vertices, orders the triangles for the vertex cache unless their order shows, and then the vertices by
+/// their first use. Those that nothing uses stay, at the end: they count in the bounds.
+pub(super) fn optimize(mesh: &mut MeshData, is_blended: bool) {
+    let firsts = first_equals(mesh);
+    mesh.indices.iter_mut().for_each(|index| *index = firsts[*index as usize]);
+    if mesh.topology == PrimitiveTopology::TriangleList && !is_blended && mesh.indices.len().is_multiple_of(3) {
+        mesh.indices = meshopt::optimize_vertex_cache(&mesh.indices, firsts.len());
+    }
+    let (mut places, mut sources) = (vec![None; firsts.len()], Vec::new());
+    let mut place = |vertex: u32| {
+        *places[vertex as usize].get_or_insert_with(|| {
+            sources.push(vertex);
+            sources.len() as u32 - 1
+        })
+    };
+    mesh.indices.iter_mut().for_each(|index| *index = place(*index));
+    firsts.into_iter().for_each(|vertex| _ = place(vertex));
+    vertices::gather(mesh, &sources);
+}

@@ -1,0 +1,90 @@
+//! Puts the cooked files together, and writes the pack.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write as _};
+use std::path::Path;
+
+use super::Cooker;
+use super::artifact::Shelf;
+use super::kitchen::Kitchen;
+use super::layout::lay_out;
+use super::product::Product;
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::disk;
+use crate::pack::draft::Draft;
+use crate::pack::root::Outline;
+use crate::pack::sequence::Place;
+use crate::pack::{PackChunk, PackEntry};
+
+/// A pack, but for the bytes of its chunks.
+pub(super) struct Output {
+    pub header: Vec<u8>,
+    index: Vec<u8>,
+    entries: Vec<PackEntry>,
+    payload: Vec<Place>,
+}
+
+/// What differs from the layers below, with the deletions.
+fn patch(cooker: &Cooker, mut entries: Vec<PackEntry>) -> Result<Vec<PackEntry>> {
+    let mut old = BTreeMap::new();
+    for pack in &cooker.below {
+        old.extend(pollster::block_on(pack.entries())?.into_iter().map(|entry| (&entry.key, entry)));
+    }
+    entries.retain(|entry| old.remove(&entry.key).is_none_or(|old| !old.is_same_as(entry)));
+    let gone = old.into_values().filter(|entry| !entry.is_deleted);
+    entries.extend(gone.map(|entry| PackEntry { is_deleted: true, ..PackEntry::new(entry.key.clone(), Vec::new()) }));
+    entries.sort_by(|a, b| a.key.cmp(&b.key));
+    Ok(entries)
+}
+
+impl Output {
+    pub fn new(cooker: &Cooker, product: &Product) -> Result<Self> {
+        let mut entries: Vec<_> = product.dishes.values().map(|dish| dish.entry.clone()).collect();
+        for chunk in
+            entries.iter_mut().flat_map(|it| &mut it.chunks).filter(|it| cooker.is_coarse_only && !it.is_coarse())
+        {
+            *chunk =
+                PackChunk { offset: 0, stored_len: 0, compression: Default::default(), hash: [0; 16], ..chunk.clone() };
+        }
+        let mut entries = patch(cooker, entries)?;
+        let layout = lay_out(&mut entries, cooker.order.as_ref());
+        let outline = Outline {
+            target: cooker.target,
+            is_coarse_only: cooker.is_coarse_only,
+            patches: cooker.below.last().map(|pack| pack.info().identity),
+            streams: layout.streams,
+        };
+        let [header, index] = outline.encode(&entries, true);
+        Ok(Self { header, index, entries, payload: layout.payload })
+    }
+
+    /// How many files it has, and how many it deletes.
+    pub fn counts(&self) -> [usize; 2] {
+        [false, true].map(|is_deleted| self.entries.iter().filter(|entry| entry.is_deleted == is_deleted).count())
+    }
+
+    /// An older file stays as it is until the new one is whole and on the disk.
+    pub fn write(&self, path: &Path, product: &Product, kitchen: &Kitchen) -> Result<()> {
+        let failed = |error: io::Error| {
+            Error::new(ErrorKind::Write, format!("it cannot be written: {error}")).of(&disk::name(path))
+        };
+        let (folder, name) = (disk::parent(path), path.file_name().unwrap_or_default().to_string_lossy());
+        Draft::sweep(folder, &name);
+        let draft = std::fs::create_dir_all(folder).and_then(|()| Draft::new(folder, &name)).map_err(failed)?;
+        let (mut file, mut shelf) = (BufWriter::with_capacity(1 << 20, &draft.file), Shelf::new(kitchen.cache));
+        file.write_all(&self.header).and_then(|()| file.write_all(&self.index)).map_err(failed)?;
+        let mut is_sound = true;
+        for &(entry, chunk) in &self.payload {
+            let artifact = &product.dishes[&self.entries[entry].key].artifact;
+            let chunk = &artifact.cooked.chunks[chunk];
+            // It goes on after damage, to find all of it.
+            match shelf.read(&artifact.name, chunk.offset, chunk) {
+                Some(stored) if is_sound => file.write_all(stored).map_err(failed)?,
+                _ => is_sound = false,
+            }
+        }
+        is_sound.then_some(()).ok_or_else(|| kitchen.found_damage())?;
+        file.into_inner().map_err(io::Error::from).and_then(std::fs::File::sync_all).map_err(failed)?;
+        draft.publish(path).map(|()| disk::sync_folder(folder)).map_err(failed)
+    }
+}

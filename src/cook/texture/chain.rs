@@ -1,0 +1,167 @@
+//! A texture's levels in memory, and the format that they are given.
+
+use glam::Vec4;
+use wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
+
+use super::encode::{Encoder, input_of};
+use crate::assets::{TextureInfo, TextureSettings};
+use crate::cook::crew::Crew;
+use crate::cook::rules::Format;
+use crate::error::Result;
+use crate::formats::blocks;
+use crate::formats::cooked::{Content, Family};
+use crate::formats::mips::Filter;
+use crate::formats::texels::{self, Codec};
+use crate::gpu::TAIL_SIDE;
+use crate::units::MipLevel;
+
+/// A texture up to this side may be a palette, and compressing it would save next to nothing.
+const SMALLEST_SIDE: u32 = 16;
+/// BC1 takes half the memory of BC7, and is chosen where it is this close to the source, in decibels.
+const BC1_PSNR: f64 = 44.0;
+
+pub(super) struct Chain {
+    pub info: TextureInfo,
+    /// Finest first.
+    pub levels: Vec<Vec<u8>>,
+}
+
+/// What is known of a texture when its format is chosen.
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    pub format: Format,
+    pub family: Family,
+    /// If a model, a step or a rule has said.
+    pub content: Option<Content>,
+    /// Its file is compressed, for another family.
+    pub was_compressed: bool,
+}
+
+impl Chain {
+    fn all_texels(&self, codec: Codec, test: impl Fn(Vec4) -> bool) -> bool {
+        let mut texels = [Vec4::ZERO; 256];
+        self.levels.iter().flat_map(|level| level.chunks(256 * codec.texel_bytes())).all(|run| {
+            codec.read(run, &mut texels);
+            texels[..run.len() / codec.texel_bytes()].iter().copied().all(&test)
+        })
+    }
+
+    fn with_format(&self, format: T, levels: Vec<Vec<u8>>) -> Self {
+        Self { info: TextureInfo { format, ..self.info }, levels }
+    }
+
+    /// The kind of blocks that keeps what a shader sees, if there is one.
+    fn usual_format(&self, codec: Codec, wish: Wish, is_opaque: bool) -> Format {
+        let (size, is_bytes) = (self.info.size, codec.texel_bytes() == codec.channels);
+        match codec.channels {
+            _ if size.width.max(size.height) <= SMALLEST_SIDE => Format::Lossless,
+            3.. if codec.is_float() && is_opaque && self.all_texels(codec, |it| it.min_element() >= 0.0) => {
+                Format::Bc6h
+            }
+            _ if !codec.is_unorm() => Format::Lossless,
+            4 if is_bytes || wish.content.is_some() => Format::Bc7,
+            2 if wish.was_compressed => Format::Bc5,
+            1 if wish.was_compressed => Format::Bc4,
+            _ => Format::Lossless,
+        }
+    }
+
+    /// `None` if it stays as it is.
+    pub fn compressed(&self, wish: Wish, crew: &Crew, warnings: &mut Vec<String>) -> Result<Option<Self>> {
+        let is_flat = self.info.dimension != TextureViewDimension::D3;
+        let Some(codec) = Codec::of(self.info.format).filter(|codec| is_flat && !codec.is_integer()) else {
+            return Ok(None);
+        };
+        let is_opaque = self.all_texels(codec, |texel| texel.w > 0.999);
+        let kind = match wish.format {
+            Format::Auto => self.usual_format(codec, wish, is_opaque),
+            Format::Bc1 if !is_opaque => {
+                warnings.push("it has alpha, so it gets bc7 in place of bc1".into());
+                Format::Bc7
+            }
+            named => named,
+        };
+        let fits = |format| TextureInfo { format, ..self.info }.can_start_at(MipLevel::FINEST);
+        let astc = |block| T::Astc { block, channel: AstcChannel::Unorm };
+        let format = match (kind, wish.family) {
+            (Format::Auto | Format::Lossless | Format::Copy, _) | (_, Family::None) => return Ok(None),
+            (Format::Bc1, Family::Bc) => T::Bc1RgbaUnorm,
+            (Format::Bc4, Family::Bc) => T::Bc4RUnorm,
+            (Format::Bc5, Family::Bc) => T::Bc5RgUnorm,
+            (Format::Bc6h, Family::Bc) => T::Bc6hRgbUfloat,
+            (Format::Bc7, Family::Bc) => T::Bc7RgbaUnorm,
+            (Format::Bc4, _) => T::EacR11Unorm,
+            (Format::Bc5, _) => T::EacRg11Unorm,
+            (Format::Bc6h, _) => T::Rgb9e5Ufloat,
+            (Format::Bc1, Family::Astc) if fits(astc(AstcBlock::B8x8)) => astc(AstcBlock::B8x8),
+            (_, Family::Astc) => astc(AstcBlock::B4x4),
+            (_, Family::Etc2) if is_opaque => T::Etc2Rgb8Unorm,
+            (_, Family::Etc2) => T::Etc2Rgba8Unorm,
+        };
+        if !fits(format) {
+            let wgpu::Extent3d { width, height, .. } = self.info.size;
+            warnings.extend((width.min(height) > TAIL_SIDE).then(|| {
+                format!("it stays uncompressed: {width}x{height} is no whole number of blocks. Give it resize = true")
+            }));
+            return Ok(None);
+        }
+        let may_be_bc1 = wish.format == Format::Auto && is_opaque && wish.content != Some(Content::Normal);
+        if format == T::Bc7RgbaUnorm && may_be_bc1 {
+            let small = self.encoded(T::Bc1RgbaUnorm, codec, crew)?;
+            if small.psnr(&self.level_in(0, codec, input_of(small.info.format))) >= BC1_PSNR {
+                return Ok(Some(small));
+            }
+        }
+        self.encoded(format, codec, crew).map(Some)
+    }
+
+    fn level_in(&self, level: usize, codec: Codec, format: T) -> std::borrow::Cow<'_, [u8]> {
+        let codecs = Codec::of(format).filter(|&to| to != codec).map(|to| [codec, to]);
+        codecs
+            .map_or((&self.levels[level]).into(), |codecs| texels::convert(codecs, &self.levels[level], |it| it).into())
+    }
+
+    fn encoded(&self, format: T, codec: Codec, crew: &Crew) -> Result<Self> {
+        let format = if self.info.format.is_srgb() { format.add_srgb_suffix() } else { format };
+        let encoder = Encoder::new(format, crew);
+        let encode = |level: usize| match format.is_compressed() {
+            true => encoder.encode(self.info.level_size(level as u32), &self.level_in(level, codec, input_of(format))),
+            false => Ok(self.level_in(level, codec, format).into_owned()),
+        };
+        Ok(self.with_format(format, (0..self.levels.len()).map(encode).collect::<Result<_>>()?))
+    }
+
+    /// Of level 0, over the colour channels.
+    fn psnr(&self, source: &[u8]) -> f64 {
+        let decoded = blocks::decode(self.info.format, self.info.size, &self.levels[0]);
+        let errors: u64 = decoded.iter().zip(source).map(|(&a, &b)| u64::from(a.abs_diff(b)).pow(2)).sum();
+        10.0 * (255.0 * 255.0 * 0.75 * source.len() as f64 / errors as f64).log10()
+    }
+
+    /// Stretched a little, so that every level down to the tail is whole blocks. `None` if it is that, or cannot be.
+    pub fn resized(&self, settings: &TextureSettings) -> Option<Self> {
+        let wgpu::Extent3d { width, height, depth_or_array_layers: 1 } = self.info.size else { return None };
+        let (codec, filter) =
+            (Codec::of(self.info.format).filter(|it| it.is_unorm())?, Filter::new(self.info.format, settings)?);
+        let halvings = width.max(height).div_ceil(TAIL_SIDE).next_power_of_two();
+        let unit = (4 * halvings).min(1 << (width.min(height) / 4).max(4).ilog2());
+        let [to_width, to_height] = [width, height].map(|side| ((side + unit / 2) / unit).max(1) * unit);
+        ([to_width, to_height] != [width, height]).then_some(())?;
+
+        let mut values = vec![Vec4::ZERO; width as usize * height as usize];
+        codec.read(&self.levels[0], &mut values);
+        let image =
+            image::Rgba32FImage::from_vec(width, height, values.into_iter().flat_map(<[f32; 4]>::from).collect())?;
+        let image = image::imageops::resize(&image, to_width, to_height, image::imageops::FilterType::CatmullRom);
+        let values: Vec<_> = image.pixels().map(|pixel| Vec4::from(pixel.0).saturate()).collect();
+        let size = wgpu::Extent3d { width: to_width, height: to_height, depth_or_array_layers: 1 };
+        let info = TextureInfo { size, mips: size.max_mips(wgpu::TextureDimension::D2), ..self.info };
+        let mut chain = vec![0; values.len() * codec.texel_bytes()];
+        codec.write(&values, &mut chain);
+        filter.extend(&info, &mut chain);
+        Some(Self {
+            info,
+            levels: info.packed_ranges(0, 0..info.mips).into_iter().map(|it| chain[it].to_vec()).collect(),
+        })
+    }
+}
