@@ -54,16 +54,18 @@ pub(crate) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
     let counts =
         |it: &walkdir::DirEntry| with_hidden || it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
     let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(counts) {
+    for entry in walkdir::WalkDir::new(folder).into_iter().filter_entry(counts) {
         let entry = entry.or_else(|error| {
             let path = error.path().unwrap_or(folder).to_owned();
             Err(io::Error::from(error)).at(&path)
         })?;
         // This follows a link to a file. One to a folder would give its assets two names.
-        if entry.path().is_file() {
+        if entry.file_type().is_file() || (entry.path_is_symlink() && entry.path().is_file()) {
             files.push(entry.path().strip_prefix(folder).expect("it is under it").to_owned());
         }
     }
+    // As paths compare, but without parsing them each time.
+    files.sort_by_cached_key(|path| path.iter().map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().join(&0));
     Ok(files)
 }
 
