@@ -88,14 +88,19 @@ pub(super) struct Inventory {
     /// In the order of their keys, with the id files and the rules.
     pub files: Vec<SourceFile>,
     pub names: Names,
+    /// Those that lead to no file.
+    pub links: Vec<Key>,
     folder: PathBuf,
     dir: Dir,
 }
 
-fn is_pack(path: &Path) -> bool {
+pub(super) fn starts_as_pack(path: &Path) -> bool {
     let mut head = [0; MAGIC.len()];
-    path.extension().is_some_and(|it| it == "pack")
-        && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok_and(|()| head == MAGIC)
+    File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok_and(|()| head == MAGIC)
+}
+
+fn is_pack(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "pack") && starts_as_pack(path)
 }
 
 impl Inventory {
@@ -107,9 +112,10 @@ impl Inventory {
         if own.iter().any(|path| path.as_os_str().is_empty()) {
             return Err(Error::invalid("the source folder cannot also be the cache or the pack")).at(folder);
         }
-        let mut files = Vec::new();
-        for relative in disk::files(folder, false)?.iter().filter(|path| !own.iter().any(|own| path.starts_with(own))) {
-            let (key, path) = (disk::key_of(relative)?, folder.join(relative));
+        let (mut files, [found, links]) = (Vec::new(), disk::files_and_links(folder, false)?);
+        for relative in found.iter().filter(|path| !own.iter().any(|own| path.starts_with(own))) {
+            // A name that is no key is among the manifest's failures.
+            let (key, path) = (disk::name(relative), folder.join(relative));
             if let Some(stamp) = Stamp::of(&path).filter(|_| !is_pack(&path)) {
                 files.push(SourceFile { key, path, stamp, is_settled: false, hash: OnceLock::new() });
             }
@@ -120,14 +126,30 @@ impl Inventory {
         std::thread::sleep(waits.filter(|&wait| wait <= FINE_STEP).max().unwrap_or_default());
         files.iter_mut().for_each(|file| file.is_settled = file.stamp.unsettled_for(now) <= FINE_STEP);
         let names = Names::new(files.iter().map(|file| &file.key));
-        Ok(Self { files, names, folder: folder.into(), dir: Dir::new(folder).unconfined() })
+        let links = links.iter().map(|link| disk::name(link)).collect();
+        Ok(Self { files, names, links, folder: folder.into(), dir: Dir::new(folder).unconfined() })
     }
 
     pub fn get(&self, key: &Key) -> Option<&SourceFile> {
         self.names.find(&key.whole()).map(|at| &self.files[at])
     }
 
+    /// A warning for each thing that looks as if it counted, and does not.
+    pub fn oddities(&self) -> impl Iterator<Item = Error> {
+        let links = self
+            .links
+            .iter()
+            .map(|it| Error::invalid("it is a link to a folder or to nothing, so it is left out").of(it));
+        let is_rules =
+            |key: &&Key| key.path().rsplit_once('/').is_some_and(|(_, name)| name == super::rules::FILE_NAME);
+        let rules = self.files.iter().map(|file| &file.key).filter(is_rules);
+        links.chain(rules.map(|it| Error::invalid("rules are read only at the top, so this goes in as a file").of(it)))
+    }
+
     pub fn lacks(&self, key: &Key) -> String {
+        if let Some(link) = self.links.iter().find(|link| Path::new(key.path()).starts_with(link.path())) {
+            return format!("{link} is a link to a folder or to nothing, and those are left out");
+        }
         let is_outside = key.path().starts_with("../") || key.path().starts_with('/');
         format!("{} {}", if is_outside { "it is outside" } else { "no such file in" }, self.folder.display())
     }

@@ -33,7 +33,7 @@ pub(super) struct Layout {
 /// First what the trace uses. Then, for each scene, all that its first frame needs; the same of the other files; and
 /// last the levels.
 fn queue<'a>(entries: &[&'a PackEntry], order: Option<&Trace>) -> Vec<(Place, Company<'a>)> {
-    let recorded = order.map(|trace| Sequence::of(trace, entries).places).unwrap_or_default();
+    let recorded = order.and_then(|trace| Some(Sequence::of(trace, entries).ok()?.places)).unwrap_or_default();
     let (names, mut users) = (Names::new(entries.iter().map(|entry| &entry.key)), vec![0; entries.len()]);
     entries.iter().flat_map(|entry| entry.needs()).filter_map(|key| names.find(key)).for_each(|at| users[at] += 1);
     let (taken, mut queue): (HashSet<_>, Vec<_>) = recorded.iter().map(|&it| (it, (it, Company::Recording))).unzip();

@@ -56,6 +56,15 @@ fn uses_of(document: &Document) -> Result<BTreeMap<usize, Uses>> {
     Ok(uses)
 }
 
+/// How a model that is copied uses the images in other files.
+pub(super) fn textures(job: &Job, key: &Key) -> Result<Vec<(Key, Option<Purpose>)>> {
+    let opener = Detached::new(job.inputs.clone(), key, None, wgpu::Features::all());
+    let (mut gltf, _) = block_on(Gltf::open_with_text(&opener.context))?;
+    let images = uses_of(&gltf.document)?.into_iter().map(|(index, uses)| (gltf.image(index).0, uses));
+    let files = images.filter(|(key, _)| key.label().is_none());
+    Ok(files.flat_map(|(key, uses)| uses.into_iter().map(move |purpose| (key.clone(), purpose))).collect())
+}
+
 pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
     let (crew, opener) = (&job.kitchen.crew, Detached::new(job.inputs.clone(), key, None, wgpu::Features::all()));
     let head = block_on(opener.context.head(opener.context.file()))?;

@@ -24,6 +24,25 @@ pub(super) struct Output {
     payload: Vec<Place>,
 }
 
+/// A patch on other layers than a game has would keep or lose the wrong files.
+pub(super) fn check_layers(cooker: &Cooker) -> Result<()> {
+    let mut under = None;
+    for pack in &cooker.below {
+        let info = pack.info();
+        let cause = if info.patches != under.replace(info.identity) {
+            "it does not lie on the pack that is named before it. Name the base first, then each patch in order".into()
+        } else if info.target != cooker.target {
+            format!("it is for the target {}, and its patch would be for {}", info.target, cooker.target)
+        } else if info.is_coarse_only != cooker.is_coarse_only {
+            "it and its patch must both leave the full tier out, or both have it".into()
+        } else {
+            continue;
+        };
+        return Err(Error::invalid(cause).of(pack.name()));
+    }
+    Ok(())
+}
+
 /// What differs from the layers below, with the deletions.
 fn patch(cooker: &Cooker, mut entries: Vec<PackEntry>) -> Result<Vec<PackEntry>> {
     let mut old = BTreeMap::new();

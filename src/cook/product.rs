@@ -78,7 +78,7 @@ impl<'a> Chef<'a> {
         let (mut uses, mut needed, mut buffers) = (BTreeMap::<_, Uses>::new(), named.clone(), BTreeSet::new());
         while !next.is_empty() {
             let (first, later): (Vec<_>, Vec<_>) =
-                next.iter().partition(|it| matches!(self.way(it, None), Way::Step(_) | Way::Model));
+                next.iter().partition(|it| it.asset_type == "model" || matches!(self.way(it, None), Way::Step(_)));
             self.serve(
                 first.iter().map(|&listed| (listed, self.way(listed, None))).collect(),
                 reached.len(),
@@ -170,6 +170,7 @@ impl<'a> Chef<'a> {
             }
             Way::Texture(uses) => texture::settings(target, &rule, uses),
             Way::Checked => format!("{} {compression}", listed.asset_type),
+            Way::Copy if listed.asset_type == "model" => format!("copy {compression} {key}"),
             Way::Copy => format!("copy {compression}"),
         };
         let recipe = name_of(&[settings.as_bytes(), &source_hash]);
@@ -204,6 +205,11 @@ fn make(job: &Job, listed: &ManifestEntry, file: &SourceFile, way: &Way, rule: &
     match (way, listed.asset_type.as_str()) {
         (Way::Step(own), _) => return (room(), step::cook(job, *own, key)).1,
         (Way::Model, _) => return model::cook(job, key, rule),
+        (Way::Copy, "model") => {
+            let mut cooked = job.copy(file)?;
+            cooked.notes.textures = model::textures(job, key).unwrap_or_default();
+            return Ok(cooked);
+        }
         (Way::Texture(uses), _) => return texture::cook(job, (&job.inputs, key, None), rule, uses, || job.copy(file)),
         // A sound that is too long to load whole can still be streamed.
         (Way::Checked, "audio") => match (room(), block_on(loader().load::<AudioClip>(&()))).1 {

@@ -103,6 +103,9 @@ pub(super) struct Rules {
 
 /// As in `.gitignore`: without a `/` it matches in any folder, and a folder stands for all that is in it.
 fn globs(pattern: &str) -> Result<[GlobMatcher; 2]> {
+    if pattern.trim().starts_with('!') {
+        return Err(Error::invalid(format!("`{pattern}` cannot negate. Add a later rule for those files")));
+    }
     let own = pattern.trim().replace('\\', "/");
     let own = own.trim_end_matches('/');
     let anywhere = if own.split('#').next().is_some_and(|path| path.contains('/')) { "" } else { "**/" };
@@ -129,7 +132,8 @@ impl Rules {
         let text = crate::formats::text::decode(bytes)?;
         let invalid = |error: toml::de::Error| {
             let line = 1 + text.bytes().take(error.span().unwrap_or_default().start).filter(|&it| it == b'\n').count();
-            Error::invalid(format!("line {line}: {}", error.message().trim()))
+            let hint = if error.message().contains("map, expected a sequence") { ". Write [[rule]]" } else { "" };
+            Error::invalid(format!("line {line}: {}{hint}", error.message().trim()))
         };
         if let Some(version) = toml::from_str::<Versioned>(&text).map_err(invalid)?.version.filter(|&it| it > VERSION) {
             return Err(Error::unsupported(format!(
@@ -154,8 +158,10 @@ impl Rules {
 
     /// A later rule goes before an earlier one. Those for a file are also for its parts.
     pub fn of(&self, key: &Key) -> Rule {
-        let matches =
-            |glob: &GlobMatcher| glob.is_match(key.path()) || (key.label().is_some() && glob.is_match(key.as_str()));
+        let matches = |glob: &GlobMatcher| {
+            glob.is_match(key.path())
+                || (key.label().is_some() && glob.glob().glob().contains('#') && glob.is_match(key.as_str()))
+        };
         let rules: Vec<_> =
             self.all.iter().rev().filter(|(globs, _)| globs.iter().any(matches)).map(|it| &it.1).collect();
         let (role, cutoff) = (rules.iter().find_map(|it| it.role), rules.iter().find_map(|it| it.alpha_cutoff));

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::crew::Crew;
-use super::inventory::{Inventory, Stamp};
+use super::inventory::{Inventory, Stamp, starts_as_pack};
 use super::journal::{Journal, Page, Receipt};
 use super::kitchen::Kitchen;
-use super::output::Output;
+use super::output::{Output, check_layers};
 use super::product::{Chef, Product};
 use super::rules::{self, Rules};
 use super::{CookReport, Cooker};
@@ -36,7 +36,7 @@ impl Cooker {
         let steps: Vec<_> = self.steps.iter().map(|step| step.name()).collect();
         let below: Vec<_> = self.below.iter().map(|pack| pack.info().identity).collect();
         let (target, manifest) = (self.target.to_string(), self.manifest.as_ref().map(Manifest::to_json));
-        let options = (target, self.is_coarse_only, order, only, manifest, steps, below);
+        let options = (target, self.is_coarse_only, order, only, manifest, steps, below, &inventory.links);
         Some(name_of(&[&serde_json::to_vec(&(options, stamps)).ok()?]))
     }
 
@@ -44,6 +44,13 @@ impl Cooker {
         if out.is_dir() || out.file_name().is_none() {
             return Err(Error::invalid("it is a folder, and the pack needs the name of a file")).at(out);
         }
+        if out.extension().is_none_or(|it| it != "pack")
+            && out.metadata().is_ok_and(|it| it.len() > 0)
+            && !starts_as_pack(out)
+        {
+            return Err(Error::invalid("it is no pack, so it is not replaced")).at(out);
+        }
+        check_layers(self)?;
         let inventory = Arc::new(Inventory::take(&self.source, [out, self.cache.folder()])?);
         let (fingerprint, receipt_page) = (self.fingerprint(&inventory), Page::new(&self.cache, out, "receipt"));
         let last = receipt_page.read::<Receipt>().filter(|receipt| Some(receipt.stamp) == Stamp::of(out));
@@ -103,6 +110,10 @@ impl Cooker {
     ) -> Result<(CookReport, Product, Option<Vec<u8>>)> {
         let (inventory, mut report) = (&*kitchen.inventory, CookReport::default());
         report.warnings.extend(kitchen.rules.idle(inventory.files.iter().map(|file| &file.key)));
+        report.warnings.extend(inventory.oddities());
+        if self.only.as_ref().is_some_and(|list| list.keys().is_empty()) {
+            report.warnings.push(Error::invalid("the list names nothing, so the pack is empty"));
+        }
         let is_asset = |key: &Key| {
             key.path() != rules::FILE_NAME
                 && inventory.get(key).is_some_and(|it| it.key == *key)
@@ -116,7 +127,7 @@ impl Cooker {
         builder.entries().iter_mut().for_each(|entry| entry.id = entry.id.filter(|&id| ids.insert(id)));
         let manifest = builder.finish()?;
 
-        let (roots, named) = self.choose(inventory, &manifest, &mut report.failures);
+        let (roots, named) = self.choose(inventory, &manifest, &mut report.failures)?;
         let mut product = Chef { cooker: self, kitchen, manifest: &manifest }.cook(roots, &named);
         kitchen.cache_error.lock().clone().map_or(Ok(()), Err)?;
         report.failures.append(&mut product.failures);
@@ -142,24 +153,27 @@ impl Cooker {
         inventory: &'a Inventory,
         manifest: &'a Manifest,
         failures: &mut Vec<Error>,
-    ) -> (Vec<&'a ManifestEntry>, BTreeSet<&'a Key>) {
-        let mut files = |trace: &Trace, is_required: bool| -> BTreeSet<_> {
+    ) -> Result<(Vec<&'a ManifestEntry>, BTreeSet<&'a Key>)> {
+        let mut files = |trace: &Trace, is_required: bool| -> Result<BTreeSet<_>> {
             let mut file = |(used, at): (&Use, Option<usize>)| {
                 let missing = || Error::new(ErrorKind::NotFound, inventory.lacks(&used.key)).of(&used.key);
                 failures.extend((is_required && at.is_none()).then(missing));
                 Some(&inventory.files[at?].key)
             };
-            inventory.names.follow(trace).filter_map(&mut file).collect()
+            Ok(inventory.names.follow(trace)?.filter_map(&mut file).collect())
         };
-        let listed =
-            self.manifest.as_ref().map(|it| files(&it.entries().iter().map(|it| it.key.whole()).collect(), true));
-        let only = self.only.as_ref().map(|trace| files(trace, true));
-        let mut named = self.order.as_ref().map(|trace| files(trace, false)).unwrap_or_default();
+        let listed = self
+            .manifest
+            .as_ref()
+            .map(|it| files(&it.entries().iter().map(|it| it.key.whole()).collect(), true))
+            .transpose()?;
+        let only = self.only.as_ref().map(|trace| files(trace, true)).transpose()?;
+        let mut named = self.order.as_ref().map(|trace| files(trace, false)).transpose()?.unwrap_or_default();
         named.extend(only.iter().flatten());
         let chosen = only.or(listed);
         let is_root =
             |it: &&ManifestEntry| it.key.label().is_none() && chosen.as_ref().is_none_or(|all| all.contains(&it.key));
-        (manifest.entries().iter().filter(is_root).collect(), named)
+        Ok((manifest.entries().iter().filter(is_root).collect(), named))
     }
 }
 
@@ -167,7 +181,7 @@ impl CookReport {
     /// Notes where a trace and the product differ.
     fn follow(&mut self, trace: &Trace, product: &Product) -> Result<()> {
         let entries: Vec<_> = product.dishes.values().map(|dish| &dish.entry).collect();
-        let sequence = Sequence::of(trace, &entries);
+        let sequence = Sequence::of(trace, &entries)?;
         if sequence.places.is_empty() {
             let such_as =
                 sequence.unknown.first().map(|key| format!(", but others, such as {key}")).unwrap_or_default();

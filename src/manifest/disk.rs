@@ -48,25 +48,34 @@ pub(crate) fn exists(path: &Path) -> bool {
 /// The files under a folder, in order, as paths from it. Those whose names start with a dot, and all in such folders,
 /// count only `with_hidden`.
 pub(crate) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
+    files_and_links(folder, with_hidden).map(|[files, _]| files)
+}
+
+/// The same, and the links that lead to no file.
+pub(crate) fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<PathBuf>; 2]> {
     if !fs::metadata(folder).at(folder)?.is_dir() {
         return Err(Error::invalid("it is a file, and a folder is needed here")).at(folder);
     }
     let counts =
         |it: &walkdir::DirEntry| with_hidden || it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
-    let mut files = Vec::new();
+    let (mut files, mut links) = (Vec::new(), Vec::new());
     for entry in walkdir::WalkDir::new(folder).into_iter().filter_entry(counts) {
         let entry = entry.or_else(|error| {
             let path = error.path().unwrap_or(folder).to_owned();
             Err(io::Error::from(error)).at(&path)
         })?;
+        let relative = || entry.path().strip_prefix(folder).expect("it is under it").to_owned();
         // This follows a link to a file. One to a folder would give its assets two names.
         if entry.file_type().is_file() || (entry.path_is_symlink() && entry.path().is_file()) {
-            files.push(entry.path().strip_prefix(folder).expect("it is under it").to_owned());
+            files.push(relative());
+        } else if entry.depth() > 0 && entry.path_is_symlink() {
+            links.push(relative());
         }
     }
+    links.sort();
     // As paths compare, but without parsing them each time.
     files.sort_by_cached_key(|path| path.iter().map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().join(&0));
-    Ok(files)
+    Ok([files, links])
 }
 
 pub(crate) fn key_of(relative: &Path) -> Result<Key> {

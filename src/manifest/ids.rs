@@ -57,7 +57,8 @@ pub(super) fn scan(folder: &Path, errors: &mut Vec<Error>) -> Result<(Vec<Found>
             errors.extend((!asset.is_file()).then(|| Error::new(ErrorKind::NotFound, cause).of(&disk::name(&path))));
             continue;
         }
-        let (key, read) = (disk::key_of(&relative)?, Sidecar::read(&path));
+        let Ok(key) = disk::key_of(&relative).map_err(|error| errors.push(error)) else { continue };
+        let read = Sidecar::read(&path);
         let (is_broken, sidecar) = (read.is_err(), read.map_err(|error| errors.push(error)).unwrap_or_default());
         // A copied file repeats the ids of all its parts too, and one error is enough for that.
         let mut repeated = sidecar

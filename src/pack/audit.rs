@@ -30,6 +30,11 @@ pub struct Rehearsal {
 }
 
 impl Pack {
+    #[cfg(feature = "cook")]
+    pub(crate) fn name(&self) -> &Key {
+        &self.file.key
+    }
+
     /// Reads every byte, and returns an error for each page of the index and each asset that is damaged.
     pub async fn verify(&self) -> Vec<Error> {
         let pages = self.index.pages(&self.file).await.unwrap_or_else(|error| vec![Err(error)]);
@@ -69,10 +74,10 @@ impl Pack {
     /// Works out how the pack would be read if each use came strictly after the one before. It reads only the index.
     ///
     /// # Errors
-    /// If that cannot be read, or is damaged.
+    /// If that cannot be read or is damaged, or if the trace's keys fit several of its folders.
     pub async fn rehearse(&self, trace: &Trace) -> Result<Rehearsal> {
         let entries = self.entries().await?;
-        let sequence = Sequence::of(trace, &entries);
+        let sequence = Sequence::of(trace, &entries)?;
         let mut plan = Plan::new(self.info(), self.payload.plan.lock().window);
         let (mut rehearsal, mut used, mut late) = (Rehearsal::default(), BTreeSet::new(), HashSet::new());
         let mut last: [Option<(u64, &Key)>; STREAMS] = [None; STREAMS];

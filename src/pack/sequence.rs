@@ -1,10 +1,12 @@
 //! Which chunks a trace needs, in order. The cooker lays them out so, and a rehearsal reads them so.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use super::trace::{Extent, Trace, Use};
 use super::{PackChunk, PackEntry};
+use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::source::folded;
 
@@ -40,12 +42,19 @@ impl Names {
     }
 
     /// Each use with its file. A trace that was recorded in a folder below lacks that in its keys.
-    pub fn follow<'a>(&self, trace: &'a Trace) -> impl Iterator<Item = (&'a Use, Option<usize>)> {
+    pub fn follow<'a>(&self, trace: &'a Trace) -> Result<impl Iterator<Item = (&'a Use, Option<usize>)>> {
         let (keys, first) = (trace.keys(), trace.0.first().filter(|used| self.find(&used.key).is_none()));
         let prefixes = self.keys.iter().filter_map(|key| key.path().strip_suffix(first?.key.path()));
-        let hits = |prefix: &&str| keys.iter().filter(|key| self.find(&prefixed(prefix, key)).is_some()).count();
-        let prefix = prefixes.filter(|it| it.ends_with('/')).take(16).chain([""]).max_by_key(hits).unwrap_or_default();
-        trace.0.iter().map(move |used| (used, self.find(&prefixed(prefix, &used.key))))
+        let hits = |prefix: &str| keys.iter().filter(|key| self.find(&prefixed(prefix, key)).is_some()).count();
+        let mut ranked: Vec<_> =
+            prefixes.filter(|it| it.ends_with('/')).chain([""]).map(|it| (Reverse(hits(it)), it)).collect();
+        ranked.sort_unstable();
+        let (best, prefix) = ranked[0];
+        if let Some((_, other)) = ranked.get(1).filter(|it| it.0 == best && !prefix.is_empty()) {
+            let advice = "Give the keys their folder, or record with --root at the source folder";
+            return Err(Error::invalid(format!("it could be in {prefix} or in {other}. {advice}")).of(keys[0]));
+        }
+        Ok(trace.0.iter().map(move |used| (used, self.find(&prefixed(prefix, &used.key)))))
     }
 }
 
@@ -74,10 +83,10 @@ pub(crate) fn family(entries: &[&PackEntry], names: &Names, first: usize, reache
 }
 
 impl Sequence {
-    pub fn of(trace: &Trace, entries: &[&PackEntry]) -> Self {
+    pub fn of(trace: &Trace, entries: &[&PackEntry]) -> Result<Self> {
         let (names, mut sequence) = (Names::new(entries.iter().map(|entry| &entry.key)), Self::default());
         let (mut listed, mut parts) = (HashSet::new(), HashMap::new());
-        for (used, at) in names.follow(trace) {
+        for (used, at) in names.follow(trace)? {
             let Some(at) = at else {
                 sequence.unknown.push(used.key.whole());
                 continue;
@@ -108,7 +117,7 @@ impl Sequence {
         }
         sequence.unknown.sort();
         sequence.unknown.dedup();
-        sequence
+        Ok(sequence)
     }
 
     /// The files of which nothing is used.

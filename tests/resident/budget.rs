@@ -21,10 +21,9 @@ fn the_ledger_agrees_with_the_allocators_report() {
                 allocated <= charged && charged as f64 <= allocated as f64 * tolerance,
                 "{allocated} for {charged}"
             );
-            assert_eq!(
-                rig.gpu.allocated(|name| name == "resident staging"),
-                usage.domain(Domain::Staging).total().get()
-            );
+            // The allocator adds to a buffer the gap that aligns it.
+            let staging = rig.gpu.allocated(|name| name == "resident staging");
+            assert!(staging.checked_sub(usage.domain(Domain::Staging).total().get()).is_some_and(|gaps| gaps < 4096));
             charged
         };
         assert!(compare(1.03) > 7 << 20);

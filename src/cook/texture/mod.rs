@@ -17,7 +17,7 @@ use super::kitchen::Job;
 use super::rules::{Format, Rule};
 use crate::assets::{ColorSpace, TextureSettings};
 use crate::error::Result;
-use crate::formats::cooked::{Family, Note, Purpose};
+use crate::formats::cooked::{Content, Family, Note, Purpose};
 use crate::formats::texels::Codec;
 use crate::identity::Key;
 use crate::loader::detached::Detached;
@@ -77,7 +77,9 @@ pub(super) fn cook(
         return copy();
     }
     let mut uses: Vec<_> = rule.purpose.map(Some).into_iter().chain(uses.iter().rev().copied()).collect();
-    uses.extend(uses.is_empty().then_some(None));
+    // These have no sRGB form, so as colour their values would be converted.
+    let is_data = matches!(rule.format, Format::Bc4 | Format::Bc5);
+    uses.extend(uses.is_empty().then_some(is_data.then_some(Purpose { content: Content::Data, alpha_cutoff: None })));
     let settings = |purpose: &Option<Purpose>| purpose.map(Purpose::settings).unwrap_or_default();
     let open = |settings: &TextureSettings, features| Opened::new(origin, settings, features);
     let own = open(&TextureSettings::default(), Features::all())?;

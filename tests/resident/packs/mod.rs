@@ -4,6 +4,7 @@ mod derived_cache;
 mod format;
 mod incremental;
 mod layers;
+mod mistakes;
 mod models;
 mod order;
 mod textures;

@@ -55,10 +55,11 @@ pub struct Args {
 
 /// A manifest is one JSON object, and a trace has one on each line.
 fn with_product(cooker: Cooker, file: &Path) -> Result<Cooker> {
-    let start: Vec<_> =
-        std::fs::read(file).unwrap_or_default().into_iter().filter(u8::is_ascii_graphic).take(9).collect();
+    // It may be a pipe, so it is read once.
+    let bytes = std::fs::read(file)?;
+    let start: Vec<_> = bytes.iter().copied().filter(u8::is_ascii_graphic).take(9).collect();
     let is_manifest = start.starts_with(b"{") && start != b"{\"trace\":";
-    Ok(if is_manifest { cooker.manifest(Manifest::read(file)?) } else { cooker.only(Trace::read(file)?) })
+    Ok(if is_manifest { cooker.manifest(Manifest::parse(bytes)?) } else { cooker.only(Trace::parse(bytes)?) })
 }
 
 fn cooker(args: &Args) -> Result<Cooker> {
@@ -68,7 +69,10 @@ fn cooker(args: &Args) -> Result<Cooker> {
         Cooker::new(&args.source, DerivedCache::new(cache, args.cache_size)).target(args.target).memory(args.memory);
     cooker = args.threads.into_iter().fold(cooker, |cooker, count| cooker.threads(count.into()));
     cooker = args.order.iter().try_fold(cooker, |cooker, file| Trace::read(file).map(|trace| cooker.order(trace)))?;
-    cooker = args.only.iter().try_fold(cooker, |cooker, file| with_product(cooker, file))?;
+    cooker = args
+        .only
+        .iter()
+        .try_fold(cooker, |cooker, file| with_product(cooker, file).context(file.display().to_string()))?;
     for old in &args.patch_against {
         cooker = cooker.patch_against(Pack::open(old)?);
         ensure!(

@@ -115,8 +115,12 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     if let Some(old) = old.map(|old| block_on(old.entries())).transpose()? {
         let mut old: HashMap<_, _> = old.into_iter().map(|entry| (&entry.key, entry)).collect();
         let differs = |entry: &&PackEntry| old.remove(&entry.key).is_none_or(|old| !old.is_same_as(entry));
-        let changed: Vec<_> = entries.iter().copied().filter(differs).collect();
-        let (bytes, deleted) = (distinct(changed.iter().copied()), old.values().filter(|it| !it.is_deleted).count());
+        let mut changed: Vec<_> = entries.iter().copied().filter(differs).collect();
+        let (bytes, deleted) = (
+            distinct(changed.iter().copied()),
+            old.values().filter(|it| !it.is_deleted && pack.info().patches.is_none()).count(),
+        );
+        let deleted = deleted + changed.extract_if(.., |entry| entry.is_deleted).count();
         lines.push(row(
             "a patch",
             format!("{bytes} and its index, for {} changed and {deleted} deleted", changed.len()),
