@@ -68,8 +68,10 @@ pub enum ErrorKind {
     OverBudget,
     /// It is beyond one of the [`Limits`](crate::Limits).
     OverLimit,
-    /// wgpu refused an allocation.
+    /// wgpu refused an allocation, or the device is lost.
     Gpu,
+    /// The driver had no memory for an allocation, though the budget had.
+    OutOfMemory,
     /// A wait ended before the work did.
     TimedOut,
     /// A required dependency has failed. [`Error::causes`] follows the chain.

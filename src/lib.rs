@@ -28,7 +28,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 // Without a format, the code that would serve it has no caller.
-#![cfg_attr(not(feature = "cook"), allow(unused, unreachable_code))]
+#![cfg_attr(not(all(feature = "cook", feature = "watch")), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
@@ -54,6 +54,7 @@ mod resources;
 mod sabotage;
 mod source;
 mod units;
+mod watch;
 
 pub use assets::*;
 pub use budget::{Account, Budget, Domain, Limits, Usage};
@@ -84,11 +85,12 @@ pub use resources::AudioStream;
 #[cfg(not(target_family = "wasm"))]
 pub use resources::Leftovers;
 pub use resources::{
-    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Keeper, Lease,
-    Placement, Progress, Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage,
+    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Handover, Keeper,
+    Lease, Placement, Preview, Progress, Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage,
 };
 pub use source::{Chunk, Dir, Embedded, Layers, Memory, Provenance, Source};
 pub use units::{Bytes, MipLevel};
+pub use watch::Changes;
 pub use wgpu;
 
 /// The transform that leaves a model where its file has it.
@@ -101,12 +103,14 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../docs/audio.md")]
 #[doc = include_str!("../docs/cache.md")]
 #[doc = include_str!("../docs/cooking.md")]
+#[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/manifests.md")]
 #[doc = include_str!("../docs/packs.md")]
+#[doc = include_str!("../docs/reloading.md")]
 #[doc = include_str!("../docs/requests.md")]
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/sources.md")]

@@ -14,9 +14,11 @@ mod rules;
 mod run;
 mod step;
 mod texture;
+mod watch;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub use step::{CookContext, CookStep};
 
@@ -77,6 +79,8 @@ pub struct CookReport {
     pub warnings: Vec<Error>,
     /// The files that the [order](Cooker::order) does not use. They go last.
     pub missed: Vec<Key>,
+    /// How long it took.
+    pub time: Duration,
 }
 
 impl Cooker {
@@ -174,7 +178,8 @@ impl Cooker {
     /// If the folder or its rules cannot be read, or the cache or the pack cannot be written. An older pack is then as it
     /// was, and the cache keeps what has been cooked.
     pub fn cook(&self, out: impl AsRef<Path>) -> Result<CookReport> {
-        self.run(out.as_ref())
+        let started = Instant::now();
+        self.run(out.as_ref()).map(|report| CookReport { time: started.elapsed(), ..report })
     }
 }
 

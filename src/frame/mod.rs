@@ -55,6 +55,12 @@ impl Frame {
         self.0.contents.value(asset.into())
     }
 
+    /// A number that changes whenever [`get`](Self::get) gives new content, as after a reload. Keep it beside what you
+    /// have made from the asset.
+    pub fn version<T: 'static>(&self, asset: impl Into<Handle<T>>) -> Option<u64> {
+        if let Ok(Published::Value(value)) = self.0.contents.find(asset.into()) { Some(value.version) } else { None }
+    }
+
     /// The host's copy of a texture, if its [`Residence`](crate::Residence) has one and it is there.
     pub fn texels(&self, texture: impl Into<Handle<Texture>>) -> Option<&Texels> {
         self.0.contents.find(texture.into()).ok()?.texels()

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::upload::StagedCopy;
 use crate::budget::{Charge, Domain, Ledger, Stage};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::priority::{Turnstile, Urgency};
 use crate::units::Bytes;
 
@@ -30,8 +30,8 @@ pub(crate) type Nudge = Box<dyn Fn() + Send + Sync>;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ChunkId(u64);
 
-pub(super) struct Chunk {
-    pub buffer: wgpu::Buffer,
+struct Chunk {
+    buffer: wgpu::Buffer,
     copies: Vec<StagedCopy>,
     charge: Charge,
     /// The belt's, which counts this chunk.
@@ -56,7 +56,7 @@ struct Filling {
 /// Unmapped chunks, and the commands that copy out of them.
 pub(super) struct Load {
     pub commands: wgpu::CommandBuffer,
-    pub chunks: Vec<Chunk>,
+    pub chunks: Vec<wgpu::Buffer>,
     pub payload: Bytes,
     last: ChunkId,
 }
@@ -77,12 +77,23 @@ struct State {
     filling: VecDeque<Filling>,
     /// What the next step will submit, if a worker has recorded it ahead.
     next: Next,
-    /// How many have left `filling`. Their mapping, after the GPU is done, moves them back to `idle`.
-    away: usize,
+    /// Recorded. Their mapping, after the GPU is done, moves them back to `idle`.
+    away: Vec<Chunk>,
+    is_closed: bool,
     last_opened: ChunkId,
     last_taken: ChunkId,
     /// The job at the turnstile.
     waiting: Option<Waker>,
+}
+
+impl State {
+    fn is_busy(&self) -> bool {
+        !self.filling.is_empty() || !self.away.is_empty() || matches!(self.next, Next::Recording)
+    }
+}
+
+fn closed() -> Error {
+    Error::new(ErrorKind::Cancelled, "its device is gone")
 }
 
 pub(super) struct Belt {
@@ -96,6 +107,8 @@ pub(super) struct Belt {
     /// Jobs queue here for each band, so that a large level and a small one take turns.
     turnstile: Turnstile,
     state: Mutex<State>,
+    /// Read for as long as mapped memory is touched, and never while `state` is waited for.
+    is_open: RwLock<bool>,
 }
 
 /// Room in a chunk. The chunk is not unmapped while this lives, so it must be held only for the copy.
@@ -118,7 +131,20 @@ impl Belt {
             nudge,
             turnstile: Default::default(),
             state: Default::default(),
+            is_open: RwLock::new(true),
         }
+    }
+
+    fn while_open<R>(&self, touch: impl FnOnce() -> R) -> Result<R> {
+        let is_open = self.is_open.read();
+        is_open.then(touch).ok_or_else(closed)
+    }
+
+    /// Waits for the copies that are under way, and frees every chunk. No memory is mapped afterwards.
+    pub fn close(&self) {
+        *self.is_open.write() = false;
+        let old = std::mem::replace(&mut *self.state.lock(), State { is_closed: true, ..State::default() });
+        old.waiting.into_iter().for_each(Waker::wake);
     }
 
     /// The staging limit, less what the host has charged there.
@@ -149,6 +175,9 @@ impl Belt {
             let len = pitch * u64::from(rows);
             let charge = poll_fn(|context| {
                 let mut state = self.state.lock();
+                if state.is_closed {
+                    return Poll::Ready(Err(closed()));
+                }
                 if let Some(claim) = self.claim_in(&mut state, rows, len) {
                     return Poll::Ready(Ok(Err(claim)));
                 }
@@ -161,7 +190,7 @@ impl Belt {
                 if let Some(charge) = charge {
                     return Poll::Ready(Ok(Ok(charge)));
                 }
-                if state.filling.is_empty() && state.away == 0 {
+                if !state.is_busy() {
                     let (size, room) = (Bytes::new(size), self.room());
                     let cause = format!("one row of it needs {size} of staging memory, and there is {room}");
                     return Poll::Ready(Err(Error::over_budget(cause, size)));
@@ -179,10 +208,14 @@ impl Belt {
             let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
             let descriptor =
                 wgpu::BufferDescriptor { label: Some("resident staging"), size, usage, mapped_at_creation: true };
-            let (buffer, verdict) = super::allocate(&self.device, || self.device.create_buffer(&descriptor));
+            let (buffer, verdict) =
+                self.while_open(|| super::allocate(&self.device, || self.device.create_buffer(&descriptor)))?;
             verdict.await?;
             charge.advance(Stage::Resident);
             let mut state = self.state.lock();
+            if state.is_closed {
+                return Err(closed());
+            }
             self.own_bytes.fetch_add(size, Ordering::Relaxed);
             state.idle.push((
                 Chunk { buffer, copies: Vec::new(), charge, own_bytes: self.own_bytes.clone() },
@@ -231,24 +264,34 @@ impl Belt {
         if chunks.is_empty() {
             return;
         }
-        state.away += chunks.len();
         state.next = Next::Recording;
-        let load = MutexGuard::unlocked(state, || {
+        let record = || {
             let mut encoder =
                 self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("resident uploads") });
             StagedCopy::prepare(chunks.iter().flat_map(|chunk| &chunk.copies), &mut encoder);
             let mut payload = Bytes::ZERO;
+            // Only a lost device fails that, and the host hears of the loss by other means.
+            drop(super::allocate(&self.device, || chunks.iter().for_each(|chunk| chunk.buffer.unmap())));
             for chunk in &mut chunks {
-                chunk.buffer.unmap();
                 chunk.charge.advance(Stage::Retiring);
                 for copy in chunk.copies.drain(..) {
                     copy.record(&chunk.buffer, &mut encoder);
                     payload += copy.payload;
                 }
             }
-            Load { commands: encoder.finish(), chunks, payload, last }
-        });
-        state.next = Next::Recorded(load);
+            Load {
+                commands: encoder.finish(),
+                chunks: chunks.iter().map(|it| it.buffer.clone()).collect(),
+                payload,
+                last,
+            }
+        };
+        if let Ok(load) = MutexGuard::unlocked(state, || self.while_open(record))
+            && !state.is_closed
+        {
+            state.away.append(&mut chunks);
+            state.next = Next::Recorded(load);
+        }
     }
 
     /// Whether the next load can grow no more: a whole allowance is staged, or the belt is full.
@@ -293,10 +336,10 @@ impl Belt {
         self.state.lock().last_opened
     }
 
-    pub fn give_back(&self, chunk: Option<Chunk>, now: Duration) {
+    pub fn give_back(&self, buffer: &wgpu::Buffer, is_mapped: bool, now: Duration) {
         let mut state = self.state.lock();
-        state.away -= 1;
-        if let Some(mut chunk) = chunk {
+        let at = state.away.iter().position(|chunk| chunk.buffer == *buffer);
+        if let Some(mut chunk) = at.map(|at| state.away.remove(at)).filter(|_| is_mapped) {
             chunk.charge.advance(Stage::Resident);
             state.idle.push((chunk, now));
         }
@@ -319,16 +362,16 @@ impl Belt {
     }
 
     pub fn is_busy(&self) -> bool {
-        let state = self.state.lock();
-        !state.filling.is_empty() || state.away > 0
+        self.state.lock().is_busy()
     }
 }
 
 impl Claim<'_> {
     /// Writes the room, which cannot be read, and queues `copy` out of it.
     pub fn write(self, copy: StagedCopy, write: impl FnOnce(&mut wgpu::BufferViewMut)) -> Result<ChunkId> {
-        let view = self.buffer.get_mapped_range_mut(self.offset..self.offset + self.len);
-        write(&mut view.map_err(|error| Error::new(crate::error::ErrorKind::Gpu, format!("staging failed: {error}")))?);
+        let view = || self.buffer.get_mapped_range_mut(self.offset..self.offset + self.len);
+        let written = self.belt.while_open(|| view().map(|mut view| write(&mut view)))?;
+        written.map_err(|error| Error::new(ErrorKind::Gpu, format!("staging failed: {error}")))?;
         self.with_filling(|filling| filling.chunk.copies.push(copy));
         let (belt, chunk) = (self.belt, self.chunk);
         drop(self);
@@ -337,10 +380,10 @@ impl Claim<'_> {
     }
 
     fn with_filling(&self, change: impl FnOnce(&mut Filling)) {
-        let mut state = self.belt.state.lock();
-        change(
-            state.filling.iter_mut().find(|filling| filling.id == self.chunk).expect("a chunk waits for its writers"),
-        );
+        // A chunk waits for its writers, unless the belt is closed.
+        if let Some(filling) = self.belt.state.lock().filling.iter_mut().find(|filling| filling.id == self.chunk) {
+            change(filling);
+        }
     }
 }
 

@@ -6,7 +6,6 @@ use wgpu::{TextureFormat, TextureViewDimension};
 
 use super::{GpuTexture, Rules};
 use crate::assets::{Expectation, MeshData, Role, Scalar, TextureInfo};
-use crate::budget::{Charge, Stage};
 use crate::units::{Bytes, MipLevel};
 
 /// Why a lookup gave a stand-in.
@@ -36,7 +35,6 @@ pub(crate) struct FallbackOverrides {
 pub(crate) struct Fallbacks {
     /// By the code of an [`Expectation`], then by reason.
     textures: Vec<[Arc<GpuTexture>; 3]>,
-    _charge: Charge,
 }
 
 /// A checker of two colours.
@@ -107,8 +105,7 @@ impl Fallbacks {
         Pattern::all().iter().map(|pattern| rules.charge(&pattern.info(), MipLevel::FINEST)).sum()
     }
 
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, mut charge: Charge, overrides: &FallbackOverrides) -> Self {
-        charge.advance(Stage::Resident);
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, overrides: &FallbackOverrides) -> Self {
         // Those of assets are far higher.
         let mut versions = 1..;
         let patterns = Pattern::all();
@@ -125,7 +122,7 @@ impl Fallbacks {
             overrides.textures.iter().rposition(replaces).map_or(&built_in[at], |at| &own[at]).clone()
         };
         let textures = Expectation::all().map(|it| Fallback::ALL.map(|reason| texture(it, reason))).collect();
-        Self { textures, _charge: charge }
+        Self { textures }
     }
 
     /// `code` is that of an [`Expectation`], as a handle carries it.

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use futures_util::FutureExt as _;
+use parking_lot::Mutex;
 use slotmap::SecondaryMap;
 
 pub(crate) use belt::{ChunkId, Nudge};
@@ -25,7 +26,7 @@ pub(crate) use textures::TAIL_SIDE;
 pub(crate) use textures::{GpuTexture, Rules};
 pub(crate) use upload::Uploader;
 
-use self::belt::{Belt, Chunk, Load};
+use self::belt::{Belt, Load};
 use crate::assets::Sampler;
 use crate::budget::Ledger;
 use crate::error::{Error, ErrorKind, Result};
@@ -46,8 +47,8 @@ pub(crate) enum Foreign {
 /// What wgpu's callbacks enqueue.
 enum Completion {
     Fence(Submission),
-    /// A chunk that is mapped again, or `None` if that failed.
-    Chunk(Option<Chunk>),
+    /// With whether it is mapped again.
+    Chunk(wgpu::Buffer, bool),
 }
 
 /// All GPU objects. Completions arrive on a channel of its own, so those of one device cannot reach another's `Gpu`.
@@ -60,6 +61,8 @@ pub(crate) struct Gpu {
     pub meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
     pub foreign: SecondaryMap<VersionId, Foreign>,
     arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
+    /// What the gate has allocated, until the command for it comes.
+    new_arenas: Arc<Mutex<Vec<(Pool, wgpu::Buffer)>>>,
     samplers: HashMap<Sampler, wgpu::Sampler>,
     /// This step's copies out of the belt, and then those between textures.
     staged: Option<Load>,
@@ -79,6 +82,7 @@ impl Gpu {
             meshes: SecondaryMap::new(),
             foreign: SecondaryMap::new(),
             arenas: SecondaryMap::new(),
+            new_arenas: Arc::default(),
             samplers: HashMap::new(),
             encoder: None,
             staged: None,
@@ -93,7 +97,7 @@ impl Gpu {
         for completion in self.completions.1.try_iter() {
             match completion {
                 Completion::Fence(submission) => completed = completed.max(Some(submission)),
-                Completion::Chunk(chunk) => self.belt.give_back(chunk, now),
+                Completion::Chunk(chunk, is_mapped) => self.belt.give_back(&chunk, is_mapped, now),
             }
         }
         self.belt.trim(now);
@@ -200,8 +204,23 @@ impl Gpu {
         }
     }
 
+    /// Allocates arenas before the decisions count on them.
+    pub fn arena_gate(&self, usages: wgpu::BufferUsages) -> impl FnMut([Bytes; 2]) -> bool + use<> {
+        let (device, new_arenas) = (self.device.clone(), self.new_arenas.clone());
+        move |sizes| {
+            let wanted = Pool::BOTH.into_iter().zip(sizes).filter(|&(_, size)| size > Bytes::ZERO);
+            let create = |(pool, size)| (pool, meshes::create_buffer(&device, pool, size, usages));
+            let (buffers, verdict) = allocate(&device, || wanted.map(create).collect::<Vec<_>>());
+            let has_worked = !matches!(verdict.now_or_never(), Some(Err(_)));
+            new_arenas.lock().extend(buffers.into_iter().filter(|_| has_worked));
+            has_worked
+        }
+    }
+
     pub fn create_arena(&mut self, arena: ArenaId, pool: Pool, size: Bytes, usages: wgpu::BufferUsages) {
-        self.arenas.insert(arena, meshes::create_buffer(&self.device, pool, size, usages));
+        let made = self.new_arenas.lock().extract_if(.., |it| (it.0, it.1.size()) == (pool, size.get())).next();
+        let buffer = made.map_or_else(|| meshes::create_buffer(&self.device, pool, size, usages), |(_, buffer)| buffer);
+        self.arenas.insert(arena, buffer);
     }
 
     pub fn places(&self, spans: &[Span; 2]) -> Places {
@@ -214,6 +233,13 @@ impl Gpu {
 
     pub fn sampler(&mut self, sampler: Sampler) -> wgpu::Sampler {
         self.samplers.entry(sampler).or_insert_with(|| self.device.create_sampler(&sampler.descriptor())).clone()
+    }
+
+    /// Ends every mapped view, and drops all that it has. Nothing is destroyed, so frames that live on stay whole.
+    pub fn abandon(&mut self) {
+        self.belt.close();
+        (self.textures, self.meshes, self.foreign, self.arenas, self.staged, self.encoder) = Default::default();
+        self.completions = crossbeam_channel::unbounded();
     }
 
     /// Whether staged bytes wait for another step, or chunks for the GPU.
@@ -229,6 +255,7 @@ impl Gpu {
     /// Ends the step.
     pub fn batch(&mut self, fence: Option<Submission>) -> Option<Batch> {
         (self.encoder.is_some() || self.staged.is_some() || fence.is_some()).then(|| Batch {
+            device: self.device.clone(),
             queue: self.queue.clone(),
             encoder: self.encoder.take(),
             staged: self.staged.take(),
@@ -241,6 +268,7 @@ impl Gpu {
 /// The work of one step.
 #[must_use]
 pub(crate) struct Batch {
+    device: wgpu::Device,
     queue: wgpu::Queue,
     encoder: Option<wgpu::CommandEncoder>,
     staged: Option<Load>,
@@ -256,10 +284,12 @@ impl Batch {
             self.queue.submit(uploads.into_iter().chain(self.encoder.map(wgpu::CommandEncoder::finish)));
         }
         for chunk in chunks.into_iter().flatten() {
-            let (buffer, completions) = (chunk.buffer.clone(), self.completions.clone());
+            let (buffer, completions) = (chunk.clone(), self.completions.clone());
+            // It fails on a device that is lost, which the callback hears of, and the host need not.
+            let _silence = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
             // Mapping waits for the submission that reads the buffer, so it is the chunk's fence.
             buffer.map_async(wgpu::MapMode::Write, .., move |mapped| {
-                drop(completions.send(Completion::Chunk(mapped.is_ok().then_some(chunk))));
+                drop(completions.send(Completion::Chunk(chunk, mapped.is_ok())));
             });
         }
         if let Some(fence) = self.fence {
@@ -278,7 +308,20 @@ pub(crate) fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> 
     let verdict = async move {
         let Some(error) = memory.await.or(validation.await) else { return Ok(()) };
         let words = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-        Err(Error::new(ErrorKind::Gpu, format!("wgpu refused it: {words}")))
+        Err(match error {
+            wgpu::Error::OutOfMemory { .. } => Error::new(ErrorKind::OutOfMemory, "the driver has run out of memory"),
+            _ => Error::new(ErrorKind::Gpu, format!("wgpu refused it: {words}")),
+        })
     };
     (created, Box::pin(verdict))
+}
+
+/// Runs the callbacks that are due. The host hears of a lost device through its own, so the result is of no use here.
+pub(crate) fn poll(device: &wgpu::Device) {
+    // wgpu panics if it is the poll that finds the loss. A panic of one of the host's callbacks goes on.
+    let is_wgpus = |text: &String| text.starts_with("Error in Device::poll");
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
+        Err(panic) if !panic.downcast_ref().is_some_and(is_wgpus) => std::panic::resume_unwind(panic),
+        _ => {}
+    }
 }

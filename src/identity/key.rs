@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use unicode_normalization::UnicodeNormalization as _;
+
 /// Where an asset is found: a normalised relative path, with `#label` for a part of a file.
 ///
 /// Spellings of the same path give the same key. A key that climbs out of its root is kept as it is, and the source
@@ -79,6 +81,12 @@ impl Key {
     pub fn as_str(&self) -> &str {
         &self.text
     }
+}
+
+/// What the spellings of a name have in common.
+pub(crate) fn folded(name: &std::ffi::OsStr) -> String {
+    let name = name.to_string_lossy();
+    percent_encoding::percent_decode_str(&name).decode_utf8_lossy().to_lowercase().nfc().collect()
 }
 
 impl<S: AsRef<str> + ?Sized> From<&S> for Key {

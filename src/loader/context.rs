@@ -3,11 +3,13 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
+use twox_hash::XxHash3_64;
 
 use super::purse::Purse;
 use super::{AssetType, Dependency, Environment, Fetch, File, Order, file};
@@ -29,6 +31,10 @@ pub(crate) const HEAD_BYTES: u64 = 32 << 10;
 pub(crate) trait Parent: MaybeSync {
     /// Makes the entry hold another. Fails if the entry is gone, or would come to hold itself.
     fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)>;
+    /// Says that the entry is made from this file, if that can be read.
+    fn reading(&self, file: &Key);
+    /// Says that the entry holds objects of the device.
+    fn uses_device(&self);
     /// Says how long the entry's own file is.
     fn measured(&self, file_len: u64);
     /// Says where a file that the entry is made from came from. The first counts.
@@ -62,6 +68,8 @@ pub struct LoadContext {
     purse: async_lock::Mutex<Purse>,
     /// The last one that was read, and its chunk without the bytes.
     head: Mutex<Option<(File, Arc<Blob>, Chunk)>>,
+    /// Of all that has been read, in whatever order.
+    digest: AtomicU64,
     /// Why a required dependency could not be asked for. It fails the load.
     pub(super) cycle: OnceLock<Error>,
 }
@@ -69,7 +77,8 @@ pub struct LoadContext {
 impl LoadContext {
     pub(super) fn new(key: Key, file: Option<File>, job: Job) -> Self {
         let (is_located, file) = (file.is_some(), file.unwrap_or_else(|| File::new(&key)));
-        Self { key, file, is_located, job, purse: Default::default(), head: Default::default(), cycle: OnceLock::new() }
+        let (purse, head, digest, cycle) = Default::default();
+        Self { key, file, is_located, job, purse, head, digest, cycle }
     }
 
     /// The asset's key. [`Key::sibling`] gives those of the files that it names.
@@ -93,8 +102,10 @@ impl LoadContext {
     /// Here and in the other reads: if the file cannot be read, is too short, or has changed since its first read.
     pub async fn head(&self, file: &File) -> Result<Chunk> {
         if let Some((_, blob, chunk)) = self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)) {
+            self.digest(chunk.file_len, &blob.bytes);
             return Ok(Chunk { bytes: blob.bytes.clone(), ..chunk.clone() });
         }
+        self.note_file(file);
         let (memory, bytes) = (&self.environment().memory, Bytes::new(HEAD_BYTES));
         let is_first = self.purse.lock().await.is_empty();
         let charge = if is_first {
@@ -107,6 +118,7 @@ impl LoadContext {
             self.job.parent.measured(chunk.file_len);
         }
         let bytes = std::mem::take(&mut chunk.bytes);
+        self.digest(chunk.file_len, &bytes);
         *self.head.lock() = Some((file.clone(), Blob::new(bytes.clone(), charge), chunk.clone()));
         Ok(Chunk { bytes, ..chunk })
     }
@@ -129,10 +141,13 @@ impl LoadContext {
         let known = self
             .head_of(file)
             .and_then(|head| Some(head.bytes.get(range.start as usize..usize::try_from(range.end).ok()?)?.to_vec()));
-        match known {
-            Some(bytes) => Ok(bytes),
-            None => Ok(self.heed(file.read(self.job.fetch().reads(), range).await?).bytes),
-        }
+        self.note_file(file);
+        let bytes = match known {
+            Some(bytes) => bytes,
+            None => self.heed(file.read(self.job.fetch().reads(), range.clone()).await?).bytes,
+        };
+        self.digest(range.start, &bytes);
+        Ok(bytes)
     }
 
     /// Several ranges at once, with one read for those that are close together.
@@ -144,6 +159,19 @@ impl LoadContext {
             .await?;
         let places = ranges.iter().map(|range| file::find(&reads, &(range.start.min(range.end)..range.end)));
         Ok(places.map(|(read, range)| bytes[read][range].to_vec()).collect())
+    }
+
+    pub(super) fn note_file(&self, file: &File) {
+        file.key().into_iter().for_each(|key| self.job.parent.reading(key));
+    }
+
+    fn digest(&self, place: u64, bytes: &[u8]) {
+        self.digest.fetch_add(XxHash3_64::oneshot_with_seed(place, bytes), Ordering::Relaxed);
+    }
+
+    /// Two loads that have read the same bytes have the same.
+    pub(super) fn digest_so_far(&self) -> u64 {
+        self.digest.load(Ordering::Relaxed)
     }
 
     fn heed(&self, mut chunk: Chunk) -> Chunk {
@@ -194,10 +222,12 @@ impl LoadContext {
         Handle::null()
     }
 
-    /// Creates GPU objects. What wgpu objects to becomes the error, and never reaches the host's handler.
+    /// Creates GPU objects. What wgpu objects to becomes the error, and never reaches the host's handler. The asset
+    /// is loaded again for a new device.
     pub async fn create<T>(&self, create: impl FnOnce(&wgpu::Device, &wgpu::Queue) -> T) -> Result<T> {
-        let (device, queue) =
-            self.environment().gpu.as_ref().ok_or_else(|| Error::unsupported("there is no device"))?;
+        self.job.parent.uses_device();
+        let gpu = self.environment().capabilities().gpu.clone();
+        let (device, queue) = &gpu.ok_or_else(|| Error::unsupported("there is no device"))?;
         let (created, verdict) = crate::gpu::allocate(device, || create(device, queue));
         verdict.await.map(|()| created)
     }
@@ -209,7 +239,7 @@ impl LoadContext {
 
     /// What the device was opened with.
     pub fn features(&self) -> wgpu::Features {
-        self.environment().capabilities.features
+        self.environment().capabilities().features
     }
 
     /// What a file may ask for.
@@ -236,6 +266,7 @@ impl LoadContext {
 
     /// Fails with `error`, unless that came of a lack of memory which waiting may end.
     pub(super) async fn start_again(&mut self, error: Error) -> Result<()> {
+        *self.digest.get_mut() = 0;
         self.purse.get_mut().start_again(self.job.fetch(), error).await
     }
 

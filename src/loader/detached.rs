@@ -31,6 +31,10 @@ impl Parent for Warnings {
         Err(Error::unsupported("there is no manager"))
     }
 
+    fn reading(&self, _: &Key) {}
+
+    fn uses_device(&self) {}
+
     fn measured(&self, _: u64) {}
 
     fn served(&self, _: &Arc<Provenance>) {}
@@ -57,11 +61,11 @@ impl Detached {
             reader: Reader::new(Box::new(source), Retry::default().times(0)),
             timers: Timers::new(None),
             memory: HostMemory::new(Ledger::new(budget), 1, Bytes::ZERO),
-            capabilities: Capabilities { features, limits, rules, largest_arena: Bytes::MAX },
+            capabilities: Arc::new(Capabilities { features, limits, rules, largest_arena: Bytes::MAX, gpu: None })
+                .into(),
             layout: Default::default(),
             limits: Default::default(),
             loaders: Default::default(),
-            gpu: None,
             chains: Default::default(),
         };
         let (warnings, urgency) = (Arc::<Warnings>::default(), Urgency::new(Priority::Normal));

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::RwLock;
+
 use super::{Loaders, Reader, Reads, Timers};
 use crate::assets::VertexLayout;
 use crate::budget::{Grant, HostMemory, Limits, Needs};
@@ -19,19 +21,25 @@ pub(crate) struct Capabilities {
     pub rules: crate::gpu::Rules,
     /// The largest buffer that can have the usages of the vertex layout.
     pub largest_arena: Bytes,
+    /// The cooker has none, and nor has a manager that has released its device.
+    pub gpu: Option<(wgpu::Device, wgpu::Queue)>,
 }
 
 pub(crate) struct Environment {
     pub reader: Reader,
     pub timers: Arc<Timers>,
     pub memory: HostMemory,
-    pub capabilities: Capabilities,
+    pub capabilities: RwLock<Arc<Capabilities>>,
     pub layout: VertexLayout,
     pub limits: Limits,
     pub loaders: Loaders,
-    /// The cooker has none.
-    pub gpu: Option<(wgpu::Device, wgpu::Queue)>,
     pub chains: super::Chains,
+}
+
+impl Environment {
+    pub fn capabilities(&self) -> Arc<Capabilities> {
+        self.capabilities.read().clone()
+    }
 }
 
 pub(crate) trait Report: Fn(Progress) + MaybeSync {}

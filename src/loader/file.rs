@@ -62,6 +62,10 @@ impl File {
         Some(Self::new(key))
     }
 
+    pub(super) fn key(&self) -> Option<&Key> {
+        if let Store::Source(key, _) = &self.store { Some(key) } else { None }
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let same_store = match (&self.store, &other.store) {
             (Store::Source(_, a), Store::Source(_, b)) => Arc::ptr_eq(a, b),

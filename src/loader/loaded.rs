@@ -43,7 +43,7 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Loaded<A> for A {
     fn open(request: Dependency<A>, mut context: LoadContext) -> Opening {
         Opening(Box::pin(async move {
             let value = Box::new(load(&request, &mut context).await?);
-            Ok(Opened::Value(Arc::new(Value { value, charges: context.kept() })))
+            Ok(Opened::Value(Arc::new(Value::new(value, context.kept(), Some(context.digest_so_far())))))
         }))
     }
 }
@@ -52,10 +52,13 @@ impl Loaded<Texture> for TextureData {
     fn open(request: Dependency<Texture>, mut context: LoadContext) -> Opening {
         Opening(Box::pin(async move {
             let mut data = load(&request, &mut context).await?;
+            // A loader of its own may have been told what to make of the bytes.
+            let digest = (!request.has_own_loader()).then(|| context.digest_so_far());
             data.settings.get_or_insert(request.settings);
+            data.file().into_iter().for_each(|file| context.note_file(file));
             let head = data.file().and_then(|file| context.head_of(file));
             let mut supply = TextureSupply::new(context.environment(), data, &mut |message| context.warn(message))?;
-            supply.adopt(head, context.environment(), context.kept());
+            supply.adopt(head, context.environment(), context.kept(), digest);
             Ok(Opened::Texture(Arc::new(supply)))
         }))
     }

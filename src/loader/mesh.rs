@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use twox_hash::XxHash3_64;
 use wgpu::PrimitiveTopology;
 
 use super::{Dependency, Environment, Fetch, Job, LoadContext};
@@ -29,6 +30,8 @@ pub(crate) struct MeshSupply {
     pub surface: OnceLock<Surface>,
     /// Made by the first build, if the residence asks for it.
     pub host: OnceLock<Arc<HostMesh>>,
+    /// Of what was built from a file.
+    digest: OnceLock<u64>,
     /// Until it has been uploaded.
     origin: Mutex<Option<Origin>>,
     /// What was built only to learn the size, until the first fetch.
@@ -43,13 +46,14 @@ impl MeshSupply {
         topology: PrimitiveTopology,
         residence: Residence,
     ) -> Self {
-        let (surface, host) = Default::default();
+        let (surface, host, digest) = Default::default();
         Self {
             counts,
             topology,
             residence,
             surface,
             host,
+            digest,
             origin: Mutex::new(Some(origin)),
             built: environment.memory.cached(),
         }
@@ -79,7 +83,7 @@ impl MeshSupply {
 
     fn checked(self, environment: &Environment) -> Result<Self> {
         let [vertices, indices] = self.counts.bytes(&environment.layout);
-        let (bytes, limit) = (Bytes::new(vertices.max(indices)), environment.capabilities.largest_arena);
+        let (bytes, limit) = (Bytes::new(vertices.max(indices)), environment.capabilities().largest_arena);
         if bytes > limit && self.residence != Residence::Host {
             return Err(Error::unsupported(format!("it needs a buffer of {bytes}, and the device allows {limit}")));
         }
@@ -97,6 +101,25 @@ impl MeshSupply {
             return Err(Error::invalid("it has another size than when it was opened"));
         }
         Ok(built.packed)
+    }
+
+    /// A copy on the host has more than is packed, so it has none.
+    pub fn digest(&self) -> Option<u64> {
+        self.digest.get().copied().filter(|_| self.residence == Residence::Device)
+    }
+
+    /// Builds it for that, and keeps the result for the first fetch.
+    pub async fn find_digest(&self, fetch: Fetch<'_>) -> Option<u64> {
+        if self.digest.get().is_none() {
+            self.built.put(&self.fetch(fetch).await.ok()?);
+        }
+        self.digest()
+    }
+
+    /// From the host's copy, or from data that has not been uploaded yet.
+    pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
+        let origin = self.host.get().cloned().map(Origin::Memory).or_else(|| self.origin.lock().clone())?;
+        Some(Self::of(environment, origin, self.counts, self.topology, self.residence).checked(environment))
     }
 
     pub fn has_origin(&self) -> bool {
@@ -134,6 +157,8 @@ impl MeshSupply {
                     self.host
                         .get_or_init(|| Arc::new(HostMesh { _charge: grant.take_decoded(data.host_bytes()), data }));
                 }
+                let kind = u64::from(packed.1.vertices) << 8 | packed.2 as u64;
+                self.digest.get_or_init(|| XxHash3_64::oneshot_with_seed(kind, &packed.0));
                 (grant, packed)
             }
             Some(Origin::Memory(given)) => {

@@ -36,7 +36,7 @@ pub use loaded::Loaded;
 pub(crate) use mesh::MeshSupply;
 pub(crate) use opened::{Opened, Payload, Value};
 pub use order::Dependency;
-pub(crate) use order::Order;
+pub(crate) use order::{Open, Order};
 pub use reader::Retry;
 pub(crate) use reader::{Reader, Reads};
 pub(crate) use texture::{LevelData, TextureSupply};

@@ -1,6 +1,7 @@
 //! What opening an entry gives.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::FutureExt as _;
 
@@ -24,6 +25,23 @@ pub(crate) enum Opened {
 pub(crate) struct Value {
     pub value: Box<dyn AnyValue>,
     pub charges: Vec<Charge>,
+    /// No other value has it.
+    pub version: u64,
+    /// Of what its loader has read.
+    digest: Option<u64>,
+}
+
+impl Value {
+    pub fn new(value: Box<dyn AnyValue>, charges: Vec<Charge>, digest: Option<u64>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { value, charges, version: NEXT.fetch_add(1, Ordering::Relaxed), digest }
+    }
+}
+
+/// What a new revision is compared with.
+pub(crate) enum Print {
+    Texture(Arc<TextureSupply>),
+    Other(u64),
 }
 
 /// The floor of an entry, as the GPU takes it.
@@ -91,6 +109,43 @@ impl Opened {
         let urgency = Urgency::new(Priority::Urgent);
         let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };
         Executor::guard(self.fetch_floor(fetch)).now_or_never().unwrap_or(Ok(None))
+    }
+
+    pub fn print(&self) -> Option<Print> {
+        match self {
+            Self::Texture(supply) => Some(Print::Texture(supply.clone())),
+            Self::Mesh(supply) => supply.digest().map(Print::Other),
+            Self::Value(value) => value.digest.map(Print::Other),
+        }
+    }
+
+    /// Whether the revision of that print has all that this would give. Call it before this is shared.
+    pub async fn is_same_as(&mut self, old: &Print, fetch: Fetch<'_>) -> bool {
+        match (self, old) {
+            (Self::Texture(new), Print::Texture(old)) => match Arc::get_mut(new) {
+                Some(new) => new.continues(old, fetch).await.unwrap_or(false),
+                None => false,
+            },
+            (Self::Mesh(new), &Print::Other(old)) => new.find_digest(fetch).await == Some(old),
+            (Self::Value(new), &Print::Other(old)) => new.digest == Some(old),
+            _ => false,
+        }
+    }
+
+    /// Whether it goes on reading its file after it is published.
+    pub fn streams_from_file(&self) -> bool {
+        matches!(self, Self::Texture(supply) if supply.streams_from_file())
+    }
+
+    /// What the host has made, for another device. `None` if nothing is left to make it from.
+    pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
+        Some(match self {
+            Self::Texture(old) => {
+                TextureSupply::new(environment, old.data()?, &mut drop).map(|it| Self::Texture(it.into()))
+            }
+            Self::Mesh(old) => old.again(environment)?.map(|it| Self::Mesh(it.into())),
+            Self::Value(_) => return None,
+        })
     }
 
     /// Frees what an asset from memory was made from.

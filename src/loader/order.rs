@@ -81,6 +81,10 @@ impl<A: AssetType> Dependency<A> {
         context.cycle.get().cloned().map_or(Ok(loaded), Err)
     }
 
+    pub(super) fn has_own_loader(&self) -> bool {
+        self.loader.is_some()
+    }
+
     pub(super) fn context(&self, job: Job) -> LoadContext {
         LoadContext::new(self.key.clone(), self.file.clone(), job)
     }
@@ -181,6 +185,11 @@ impl Order {
     /// For another entry of the same key and type, whose content the host makes.
     pub fn for_successor(&self) -> Self {
         Self { key: self.key.clone(), variant: None, opener: None, ..*self }
+    }
+
+    /// Whether it can be opened without the asset that it is a part of.
+    pub fn stands_alone(&self) -> bool {
+        self.opener.as_ref().is_some_and(|opener| opener.stands_alone())
     }
 
     /// Whether two requests for one key and type have the same settings.

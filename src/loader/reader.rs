@@ -97,6 +97,11 @@ impl Reader {
     pub fn new(source: Box<dyn AnySource>, retry: Retry) -> Self {
         Self { source, retry, throttle: Throttle::default(), read_bytes: 0.into(), retries: 0.into() }
     }
+
+    /// Asks the source for a file's revision, for what that makes the source notice.
+    pub async fn probe(&self, file: &Key) {
+        drop(self.source.read_boxed(file, 0..0).await);
+    }
 }
 
 /// One job's way to the source.

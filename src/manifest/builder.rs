@@ -9,7 +9,7 @@ use super::parts::{self, Survey};
 use super::{Manifest, ManifestEntry};
 use crate::error::{Error, Result};
 use crate::identity::Key;
-use crate::source::folded;
+use crate::identity::folded;
 use crate::units::Bytes;
 
 /// Makes a [`Manifest`].

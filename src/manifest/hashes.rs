@@ -156,6 +156,10 @@ impl Verifier {
 }
 
 impl Source for Verifier {
+    fn watch(&self, key: &Key, changes: &crate::watch::Changes) {
+        self.source.watch_file(key, changes);
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let manifest = self.manifest.lock().clone();
         let Some(entry) = manifest.get(key).filter(|entry| entry.hash.is_some()) else {

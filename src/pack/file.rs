@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::fields::damaged;
@@ -9,7 +10,7 @@ use crate::identity::Key;
 use crate::source::{AnySource, Chunk};
 
 pub(super) struct PackFile {
-    source: Box<dyn AnySource>,
+    pub source: Arc<dyn AnySource>,
     pub key: Key,
     /// When it was opened.
     pub revision: u64,
@@ -20,7 +21,7 @@ pub(super) struct PackFile {
 
 impl PackFile {
     /// With up to `len` bytes from its start.
-    pub async fn open(source: Box<dyn AnySource>, key: Key, len: u64) -> io::Result<(Self, Chunk)> {
+    pub async fn open(source: Arc<dyn AnySource>, key: Key, len: u64) -> io::Result<(Self, Chunk)> {
         let head = source.read_boxed(&key, 0..len).await?;
         let (revision, read_bytes) = (head.revision, (head.bytes.len() as u64).into());
         Ok((Self { source, key, revision, last_revision: revision.into(), reads: 1.into(), read_bytes }, head))
@@ -44,10 +45,14 @@ impl PackFile {
         }
     }
 
+    /// As far as the reads have shown.
+    pub fn has_changed(&self) -> bool {
+        self.last_revision.load(Ordering::Relaxed) != self.revision
+    }
+
     /// For bytes that are not what the index says.
     pub fn damage(&self, what: &str, offset: u64) -> io::Error {
-        let has_changed = self.last_revision.load(Ordering::Relaxed) != self.revision;
-        let cause = if has_changed { ": the pack has changed since it was opened" } else { "" };
+        let cause = if self.has_changed() { ": the pack has changed since it was opened" } else { "" };
         damaged(format!("the {what} at byte {offset} of {} is damaged{cause}", self.key))
     }
 }

@@ -10,7 +10,7 @@ use super::fields::{Fields, damaged, digest};
 use super::file::PackFile;
 use super::root::{self, Header, PackInfo, Page};
 use crate::identity::Key;
-use crate::source::folded;
+use crate::identity::folded;
 
 /// An index up to this size is read in one piece: another read would cost more.
 const SMALL_INDEX: u64 = 256 << 10;

@@ -13,6 +13,7 @@ mod index;
 mod payload;
 mod plan;
 pub(crate) mod root;
+mod sequel;
 pub(crate) mod sequence;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod spool;
@@ -36,11 +37,13 @@ use self::file::PackFile;
 use self::index::Index;
 use self::payload::{Payload, Stored};
 use self::root::{HEADER_BYTES, Header};
+use self::sequel::Sequel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
 use crate::manifest::{Manifest, ManifestBuilder, ManifestEntry};
-use crate::source::{Chunk, Deleted, Provenance, Source};
+use crate::source::{AnySource, Chunk, Deleted, Provenance, Source};
 use crate::units::Bytes;
+use crate::watch::Changes;
 
 const READ_AHEAD: Bytes = Bytes::mib(32);
 
@@ -60,6 +63,7 @@ pub struct Pack {
     index: Index,
     payload: Payload,
     is_coarse_only: bool,
+    sequel: Sequel,
 }
 
 /// What a [`Pack`] has read of its file.
@@ -106,14 +110,15 @@ impl Pack {
     /// The same.
     pub async fn open_in(source: impl Source, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
-        let open = async {
-            let (file, head) = PackFile::open(Box::new(source), key.clone(), HEADER_BYTES).await?;
-            let index = Index::open(&file, &Header::parse(&head.bytes, head.file_len)?).await?;
-            let file = Arc::new(file);
-            let payload = Payload::new(file.clone(), &index.info, READ_AHEAD.get());
-            Ok(Self { is_coarse_only: index.info.is_coarse_only, file, index, payload })
-        };
-        open.await.map_err(|error| error_of(&error).of(&key))
+        Self::open_file(Arc::new(source), key.clone()).await.map_err(|error| error_of(&error).of(&key))
+    }
+
+    async fn open_file(source: Arc<dyn AnySource>, key: Key) -> io::Result<Self> {
+        let (file, head) = PackFile::open(source, key, HEADER_BYTES).await?;
+        let index = Index::open(&file, &Header::parse(&head.bytes, head.file_len)?).await?;
+        let file = Arc::new(file);
+        let payload = Payload::new(file.clone(), &index.info, READ_AHEAD.get());
+        Ok(Self { is_coarse_only: index.info.is_coarse_only, file, index, payload, sequel: Sequel::default() })
     }
 
     /// Caps the quality: only the coarse tier is read, and textures start at their finest level there.
@@ -249,8 +254,19 @@ impl Pack {
     }
 }
 
+/// If its file is replaced, it goes on with the new one. Its other methods stay with the pack that was opened.
 impl Source for Pack {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        self.read_newest(key, range).await
+    }
+
+    fn watch(&self, key: &Key, changes: &Changes) {
+        self.sequel.watch(&self.file, key, changes);
+    }
+}
+
+impl Pack {
+    async fn read_own(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let (entry, warning) = self.find(key.path()).await?;
         let end = range.end.min(entry.size().get());
         let range = range.start.min(end)..end;

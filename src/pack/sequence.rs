@@ -8,7 +8,7 @@ use super::trace::{Extent, Trace, Use};
 use super::{PackChunk, PackEntry};
 use crate::error::{Error, Result};
 use crate::identity::Key;
-use crate::source::folded;
+use crate::identity::folded;
 
 /// The places of an entry, and of one of its chunks.
 pub(crate) type Place = (usize, usize);

@@ -52,6 +52,10 @@ impl Load {
         self
     }
 
+    pub fn total(self) -> Bytes {
+        self.textures + self.geometry
+    }
+
     fn and(self, other: Self) -> Self {
         self.plus(Domain::Textures, other.textures).plus(Domain::Geometry, other.geometry)
     }
@@ -146,17 +150,21 @@ impl Residency {
             );
             return Err(Error::over_budget(cause, sufficient));
         }
-        self.ledger.set_budget(budget);
+        self.exhaustion.budget = budget;
+        self.apply_limits();
         if self.ledger.usage().domain(Domain::Decoded).total() > budget.limit(Domain::Decoded) {
             self.evict_from_host();
         }
+        self.reconsider_refused();
+        Ok(())
+    }
+
+    pub(super) fn reconsider_refused(&mut self) {
         for id in std::mem::take(&mut self.floors.refused) {
             if self.floor_is(id, FloorState::Refused) {
                 self.reconsider_floor(id);
             }
         }
-        self.changed = true;
-        Ok(())
     }
 
     pub(super) fn floor_is(&mut self, id: EntryId, state: FloorState) -> bool {
@@ -310,7 +318,7 @@ impl Residency {
 
     /// Starts a floor if there is room for it at this moment, and returns the fill, which the caller carries out.
     pub fn admit_now(&mut self, id: EntryId) -> Option<(VersionId, Contents)> {
-        let (domain, bytes) = missing_floor(&self.entries[id])?;
+        let (domain, bytes) = missing_floor(&self.entries[id]).filter(|_| self.has_device)?;
         match &self.entries[id].body {
             Body::Mesh(mesh) => self.admit_mesh_now(id, mesh.shape)?,
             _ => self.ledger.reserve(domain, bytes).map(|charge| self.start_floor(id, charge))?,
@@ -377,10 +385,11 @@ impl Residency {
             let (free, sufficient) = (floors.room(domain, &budget), total.printable_ceiling());
             let can_stream = entry.is_whole() && entry.texture().is_some_and(|t| t.shape.charge(t.shape.tail) < bytes);
             let advice = if can_stream { "Stream it, or raise" } else { "Raise" };
-            let cause = format!(
-                "needs {bytes} of {domain} memory{purpose}; {free} of {limit} can be freed. \
-                 {advice} the {name} to {sufficient}, which holds all that has been asked for"
-            );
+            let way_out = match self.exhaustion.cap.filter(|&cap| cap == limit) {
+                Some(_) => "The driver has run out of memory, so that is the limit for now".into(),
+                None => format!("{advice} the {name} to {sufficient}, which holds all that has been asked for"),
+            };
+            let cause = format!("needs {bytes} of {domain} memory{purpose}; {free} of {limit} can be freed. {way_out}");
             self.fail(id, Error::over_budget(cause, sufficient));
         }
         (self.floors.refused, self.floors.pinned_then) = (refused, self.pinned());

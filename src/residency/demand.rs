@@ -242,6 +242,16 @@ impl Residency {
             let purpose = if demand.upcoming { Purpose::Lead } else { Purpose::Visible };
             self.record(id, purpose, area, std::iter::once((id, demand.detail)));
         }
+
+        // A file that is loaded again comes back with the levels that it has, whether or not a view needs them now.
+        let detail = |&id: &EntryId| {
+            let (entry, old) = self.entries.get(id).and_then(|entry| Some((entry, entry.texture()?)))?;
+            let successor = entry.successor.filter(|&it| self.entries[it].batch.is_some())?;
+            Some((successor, Detail::Footprint(old.detail?.top.get() as f32 + 0.01 - old.shape.side_log2)))
+        };
+        for (successor, detail) in self.revised.iter().filter_map(detail).collect::<Vec<_>>() {
+            self.want(successor, Purpose::Lead, 1.0, detail);
+        }
     }
 
     fn level_for(&self, id: EntryId, detail: Detail) -> MipLevel {

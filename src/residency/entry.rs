@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::batches::{BatchId, Likeness};
 use super::demand::Want;
 use super::graph::{Counts, Summary};
 use super::placements::Part;
@@ -37,6 +38,9 @@ pub(super) struct Entry {
     pub dependencies: Vec<EntryId>,
     /// The dependency that will take its place, once that is ready.
     pub successor: Option<EntryId>,
+    /// Of a successor that is published with others: their batch, and the entry that it is for.
+    pub batch: Option<(BatchId, EntryId)>,
+    pub likeness: Likeness,
     /// It may stand beside a good version.
     pub error: Option<Error>,
     pub body: Body,
@@ -62,7 +66,7 @@ impl Grip {
 }
 
 pub(super) enum Body {
-    /// The host will publish it, or roll it back.
+    /// The host will publish it, or roll it back. Or it was lost with the device, and is not restored yet.
     Reserved,
     Queued,
     Opening,
@@ -211,6 +215,8 @@ impl Entry {
             leases,
             dependencies,
             successor,
+            batch: None,
+            likeness: Likeness::Different,
             error,
             body,
             host_bytes,

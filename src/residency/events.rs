@@ -2,10 +2,10 @@
 
 use super::entry::{Body, Chain, FloorState, MeshState, RoomState, TextureFill, TextureState};
 use super::{Command, Event, Eviction, Outcome, Progress, Residency, Shape, VersionId};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::identity::EntryId;
 use crate::sabotage::{Promise, broken};
-use crate::units::MipLevel;
+use crate::units::{Bytes, MipLevel};
 
 impl Residency {
     pub fn handle(&mut self, event: Event) {
@@ -40,6 +40,9 @@ impl Residency {
             Ok(Shape::Plain) => Body::Assembling,
             Err(error) => {
                 let (from_file, successor) = (entry.from_file, entry.successor);
+                if error.kind() == ErrorKind::OutOfMemory {
+                    self.lower_cap(Bytes::ZERO);
+                }
                 self.drop_dependencies(id, |child| Some(child) != successor, Eviction::Released);
                 if from_file && self.park(id, &error) {
                     return self.set_body(id, Body::Parked);
@@ -62,6 +65,13 @@ impl Residency {
             Outcome::Cancelled => Some(Error::invalid("its load was stopped before it finished")),
         };
         self.touch(id);
+        match error.as_ref().map(Error::kind) {
+            Some(ErrorKind::OutOfMemory) if self.entries[id].texture().is_some() => {
+                return self.texture_ran_out(id, version);
+            }
+            Some(ErrorKind::OutOfMemory) => self.lower_cap(Bytes::ZERO),
+            _ => {}
+        }
         if error.as_ref().is_some_and(|error| self.entries[id].is_pending() && self.park(id, error)) {
             self.take_fill(id);
             self.retire(version);

@@ -17,6 +17,10 @@ impl Residency {
         }
     }
 
+    fn reserve_arenas(&mut self, sizes: [Bytes; 2]) -> Option<[Charge; 2]> {
+        self.ledger.reserve_all(self.policy.pools.charges(sizes)).filter(|_| self.allocate_arenas(sizes))
+    }
+
     /// Fails with the bytes of the new arenas that the mesh needs and cannot have now.
     pub(super) fn admit_mesh(
         &mut self,
@@ -41,7 +45,8 @@ impl Residency {
         let shared = self.shared_sizes(exact, claims.floors);
         let fits = pools.charge(shared) <= claims.floors.room(Domain::Geometry, &self.ledger.budget());
         let sizes = if fits { shared } else { exact };
-        self.add_arenas(sizes, self.ledger.reserve_all(pools.charges(sizes)).ok_or(pools.charge(sizes))?);
+        let charges = self.reserve_arenas(sizes).ok_or(pools.charge(sizes))?;
+        self.add_arenas(sizes, charges);
         claims.floors = claims.floors.plus(Domain::Geometry, pools.charge(sizes));
         self.fill_in_place(id, shape).expect("the new arenas have room");
         Ok(Admission::Done)
@@ -50,9 +55,8 @@ impl Residency {
     /// The same with only what is free at this moment. No mesh moves for it.
     pub(super) fn admit_mesh_now(&mut self, id: EntryId, shape: MeshShape) -> Option<()> {
         let Err(exact) = self.fill_in_place(id, shape) else { return Some(()) };
-        let pools = Some(self.policy.pools).filter(|pools| !pools.single)?;
-        let reserve = |sizes| Some((sizes, self.ledger.reserve_all(pools.charges(sizes))?));
-        let (sizes, charges) = reserve(self.shared_sizes(exact, self.pinned())).or_else(|| reserve(exact))?;
+        let choices = (!self.policy.pools.single).then(|| [self.shared_sizes(exact, self.pinned()), exact])?;
+        let (sizes, charges) = choices.into_iter().find_map(|sizes| Some((sizes, self.reserve_arenas(sizes)?)))?;
         self.add_arenas(sizes, charges);
         self.fill_in_place(id, shape).ok()
     }
@@ -113,14 +117,13 @@ impl Residency {
         });
         let sizes = if fits(&roomy) { roomy } else { exact };
 
-        let meshes = || self.entries.iter().filter_map(|(id, entry)| Some((id, entry.mesh()?)));
-        let is_quiet = meshes().all(|(_, mesh)| mesh.fill.is_none());
-        let Some(charges) = is_quiet.then(|| self.ledger.reserve_all(pools.charges(sizes))).flatten() else {
+        let is_quiet = self.entries.iter().filter_map(|(_, entry)| entry.mesh()).all(|mesh| mesh.fill.is_none());
+        let Some(charges) = is_quiet.then(|| self.reserve_arenas(sizes)).flatten() else {
             claims.moving = true;
             return Err(pools.charge(sizes));
         };
-        let residents: Vec<_> =
-            meshes().filter(|(_, it)| it.resident.is_some()).map(|(id, it)| (id, it.shape)).collect();
+        let meshes = self.entries.iter().filter_map(|(id, entry)| Some((id, entry.mesh()?)));
+        let residents: Vec<_> = meshes.filter(|(_, it)| it.resident.is_some()).map(|(id, it)| (id, it.shape)).collect();
         self.arenas.close_all();
         self.add_arenas(sizes, charges);
         for (resident, shape) in residents {

@@ -66,21 +66,32 @@ impl Residency {
     /// from `child` to `parent`.
     pub fn depend(&mut self, parent: EntryId, child: EntryId, need: Need) -> Result<(), Vec<EntryId>> {
         self.refresh();
-        let (told, known) = (self.entries[child].told, self.graph.need(parent, child));
-        match known {
+        let known = self.graph.need(parent, child);
+        if known.is_none() {
+            self.path(child, parent).map_or(Ok(()), Err)?;
+        }
+        self.link(parent, child, known.map_or(need, |known| known.max(need)));
+        self.hasten(child, self.entries[parent].priority);
+        Ok(())
+    }
+
+    /// Adds an edge that makes no cycle, or changes its need.
+    pub(super) fn link(&mut self, parent: EntryId, child: EntryId, need: Need) {
+        let told = self.entries[child].told;
+        match self.graph.edges.insert((child, Some(parent)), need) {
             Some(known) => self.entries[parent].counts.add(told, known, -1),
             None => {
-                self.path(child, parent).map_or(Ok(()), Err)?;
                 self.entries[parent].dependencies.push(child);
                 self.add_hold(child, self.entries[parent].grip());
             }
         }
-        let need = known.map_or(need, |known| known.max(need));
-        self.graph.edges.insert((child, Some(parent)), need);
         self.entries[parent].counts.add(told, need, 1);
         self.touch(parent);
-        self.hasten(child, self.entries[parent].priority);
-        Ok(())
+    }
+
+    /// Those that hold it.
+    pub fn dependants(&self, id: EntryId) -> impl Iterator<Item = EntryId> {
+        self.graph.dependants(id).map(|(parent, _)| parent)
     }
 
     /// Only entries that are on their way can lead to one that is, so the search leaves out all that has loaded.

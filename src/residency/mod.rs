@@ -5,14 +5,17 @@
 
 mod admission;
 mod arenas;
+mod batches;
 mod coverage;
 mod demand;
 mod entry;
 mod events;
+mod exhaustion;
 mod geometry;
 mod graph;
 mod idle;
 mod line;
+mod loss;
 mod motion;
 mod placements;
 mod probe;
@@ -36,6 +39,7 @@ use std::time::Duration;
 use slotmap::SlotMap;
 
 pub(crate) use arenas::Pools;
+pub(crate) use batches::Likeness;
 pub use coverage::{Coverage, Shortfall};
 pub use demand::Demand;
 pub use idle::{Cache, Eviction};
@@ -107,6 +111,10 @@ pub(crate) struct Residency {
     stock: stock::Stock,
     /// Those that have a successor.
     revised: BTreeSet<EntryId>,
+    batches: batches::Batches,
+    exhaustion: exhaustion::Exhaustion,
+    /// Without one, entries are opened but not filled.
+    has_device: bool,
     floors: admission::Floors,
     fills_in_flight: usize,
     /// The textures that have demand or streamed detail.
@@ -127,6 +135,9 @@ impl Residency {
     pub fn new(ledger: Ledger, policy: Policy) -> Self {
         Self {
             policy,
+            exhaustion: exhaustion::Exhaustion::new(ledger.budget()),
+            batches: batches::Batches::default(),
+            has_device: true,
             ledger,
             now: Duration::ZERO,
             entries: slots::Slots::new(policy.last_generation),
@@ -170,6 +181,7 @@ impl Residency {
 
     /// Decides what to start and what to give up.
     pub fn plan(&mut self) {
+        self.review_cap();
         if self.changed {
             self.tidy_cache();
         }
@@ -178,6 +190,10 @@ impl Residency {
         }
         self.start_opens();
         self.survey_if_stale();
+        if !self.has_device {
+            (self.held_up, self.survey.measured) = (false, None);
+            return;
+        }
         let claims = self.admit_floors();
         self.held_up = !self.stream(claims) || self.floors.some_are_queued() || self.is_over_a_limit();
         // The range of a mesh that has gone is free only when it is destroyed.

@@ -171,6 +171,20 @@ pub(crate) enum Command {
         successor: EntryId,
         leased: bool,
     },
+    /// The successor is the same, and the entry goes on from what that was opened as.
+    Adopt {
+        entry: EntryId,
+        successor: EntryId,
+    },
+    /// A batch has failed, and these entries stay as they are. What was `tried` for them is removed next.
+    Abandon {
+        entries: Vec<EntryId>,
+        tried: Vec<EntryId>,
+    },
+    /// New frames see the loading fallback for an entry whose device is gone.
+    Withdraw(EntryId),
+    /// The driver's lack of memory has changed the limit in force.
+    Limit(Bytes),
     /// The entry's jobs have this priority.
     Prioritise(EntryId, Priority),
     /// The entry has another [`State`](super::State).

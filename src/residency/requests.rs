@@ -81,8 +81,7 @@ impl Residency {
     }
 
     pub fn roll_back(&mut self, id: EntryId) {
-        self.set_body(id, Body::Unreadable);
-        self.fail(id, Error::new(ErrorKind::Cancelled, "it was reserved, and never published"));
+        self.give_up(id, Error::new(ErrorKind::Cancelled, "it was reserved, and never published"));
     }
 
     pub fn hold(&mut self, id: EntryId, interest: Interest) {
@@ -158,7 +157,13 @@ impl Residency {
         self.stock.remove(&entry);
         let reason = if reason == Eviction::Released && entry.told.busy { Eviction::Cancelled } else { reason };
         self.commands.push(Command::Remove(id, reason));
-        match entry.body {
+        self.retire_body(entry.body);
+        self.survey.stale = true;
+        self.changed = true;
+    }
+
+    pub(super) fn retire_body(&mut self, body: Body) {
+        match body {
             Body::Texture(texture) => {
                 texture.tail.into_iter().chain(texture.detail).for_each(|chain| self.retire(chain.version));
             }
@@ -166,8 +171,6 @@ impl Residency {
             Body::Room(room) => room.granted.into_iter().for_each(|version| self.retire(version)),
             _ => {}
         }
-        self.survey.stale = true;
-        self.changed = true;
     }
 
     /// Tries again what has failed of this entry. With `reopen`, one that has nothing to show starts from its file.
@@ -198,6 +201,7 @@ impl Residency {
     /// Ends all work for good, and lets go of what only the manager holds.
     pub fn close(&mut self) {
         self.closed = true;
+        self.interrupt_all();
         self.unpin_all();
         self.trim_idle(None);
         let ids: Vec<_> = self.entries.iter().map(|(id, _)| id).collect();

@@ -64,6 +64,12 @@ impl Retirement {
         Some(self.last_fence)
     }
 
+    /// A fence that is behind all that is retired, whatever the frames have seen.
+    pub fn fence_everything(&mut self) -> Submission {
+        self.unfenced.extend(self.watched.drain(..).map(|(version, _)| version));
+        self.fence().unwrap_or(self.last_fence)
+    }
+
     pub fn pop_unused(&mut self, completed: Submission) -> Option<VersionId> {
         self.fenced.front().filter(|(fence, _)| *fence <= completed)?;
         self.fenced.pop_front().map(|(_, version)| version)

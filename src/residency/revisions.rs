@@ -15,6 +15,7 @@ impl Residency {
     pub fn revise(&mut self, id: EntryId) -> EntryId {
         self.drop_successor(id);
         let successor = self.create(self.entries[id].key.clone(), self.entries[id].kind, Origin::Made);
+        self.survey.stale = true;
         self.depend(id, successor, Need::Optional).expect("a new entry holds nothing");
         self.entries[id].successor = Some(successor);
         self.revised.insert(id);
@@ -57,18 +58,20 @@ impl Residency {
         successors.map(|id| &self.entries[id]).any(|entry| {
             let filling =
                 entry.texture().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
-            filling || (entry.error.is_none() && entry.is_published() && !entry.is_pending())
+            // A batch may be waiting for the very floor that would wait for it.
+            filling || (entry.batch.is_none() && entry.error.is_none() && entry.is_published() && !entry.is_pending())
         })
     }
 
     /// Lets the successors that are ready take over. `solved` says that the targets are those of the present state.
     pub(super) fn succeed(&mut self, solved: bool) {
+        self.review_batches(solved);
         let mut revised = std::mem::take(&mut self.revised);
         revised.retain(|&id| {
             let Some(successor) = self.entries.get(id).and_then(|entry| entry.successor) else { return false };
             let (old, new) = (&self.entries[id], &self.entries[successor]);
             match new.error.clone() {
-                _ if !can_be_replaced(old) => {}
+                _ if !can_be_replaced(old) || new.batch.is_some() => {}
                 // One that was refused stays, for a larger budget.
                 Some(error) if error.kind() == ErrorKind::OverBudget && !matches!(new.body, Body::Unreadable) => {}
                 Some(error) => {
@@ -84,7 +87,7 @@ impl Residency {
         self.revised = revised;
     }
 
-    fn take_over(&mut self, id: EntryId, successor: EntryId) {
+    pub(super) fn take_over(&mut self, id: EntryId, successor: EntryId) {
         self.cancel_fill(id);
         let leases = if self.entries[id].is_published() { std::mem::take(&mut self.entries[id].leases) } else { 0 };
         let [new, old] = [successor, id].map(|id| {
@@ -97,8 +100,9 @@ impl Residency {
         self.commands.push(Command::Supersede { entry: id, successor, leased: leases > 0 });
         self.take_body(id, new, was_listed);
         self.take_body(successor, old, successor_was_listed);
-        // It is no longer what its file has, so it must not wait in the cache for a request for that.
-        self.entries[id].from_file = false;
+        // After an update it is no longer what its file has, so it must not wait in the cache for a request for that.
+        let is_reload = self.entries[successor].batch.take().is_some();
+        self.entries[id].from_file = is_reload;
         self.survey.stale = true;
         self.republish(id);
         if leases > 0 {
@@ -107,7 +111,9 @@ impl Residency {
         }
         self.drop_successor(id);
         (0..leases).for_each(|_| self.release_for_good(id, Interest::Streamed));
-        self.leave_cache(id, Eviction::Released);
+        if !is_reload {
+            self.leave_cache(id, Eviction::Released);
+        }
     }
 
     /// `listed` says whether the entry is in the list of streamed textures.
@@ -133,11 +139,11 @@ impl Residency {
     }
 }
 
-fn can_be_replaced(old: &Entry) -> bool {
+pub(super) fn can_be_replaced(old: &Entry) -> bool {
     !matches!(old.body, Body::Reserved | Body::Queued | Body::Opening | Body::Parked)
 }
 
-fn can_take_over(new: &Entry, old: &Entry, solved: bool) -> bool {
+pub(super) fn can_take_over(new: &Entry, old: &Entry, solved: bool) -> bool {
     let Some(texture) = new.texture() else { return new.is_published() };
     let Some(chain) = texture.published().filter(|_| texture.fill.is_none() && !new.is_pending()) else { return false };
     let detail = |texture: &TextureState| Some(texture.shape.side_log2 - texture.published()?.top.get() as f32);

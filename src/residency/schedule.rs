@@ -84,7 +84,7 @@ impl Residency {
         while let Some(id) = self.schedule.to_open.starved(self.now) {
             self.hasten(id, Priority::Urgent);
         }
-        loop {
+        while self.has_device {
             let has_room =
                 |&id: &EntryId| self.schedule.opens_in_flight < share(self.policy.max_opens, self.entries[id].priority);
             let first = self.schedule.to_open.iter().next().filter(has_room);

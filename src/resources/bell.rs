@@ -46,6 +46,12 @@ impl Bell {
         self.change(|alarm| alarm.heard |= news as u8);
     }
 
+    /// Rings for work.
+    pub fn nudge(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let bell = self.clone();
+        move || bell.ring(News::Work)
+    }
+
     /// Call when a frame begins, before it hears the news.
     pub fn hush(&self) {
         self.change(|alarm| *alarm = Alarm::default());

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Resources;
 use crate::budget::{Budget, Ledger};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::identity::Handle;
 use crate::units::Bytes;
 
@@ -55,9 +55,9 @@ impl Resources {
         self.change(|engine| engine.residency.trim_idle(Some(size)));
     }
 
-    /// The limits in force.
+    /// The limits that were last set. After the driver has run out of memory, [`usage`](Self::usage) has a lower one.
     pub fn budget(&self) -> Budget {
-        self.shared.ledger.budget()
+        self.shared.engine.lock().residency.budget()
     }
 
     /// Changes the limits. A lowered one refuses growth at once, and is reached within a few frames by giving up idle
@@ -66,7 +66,12 @@ impl Resources {
     /// # Errors
     /// If what cannot be evicted does not fit on the GPU. The limits then stay as they were.
     pub fn set_budget(&self, budget: Budget) -> Result<BudgetChange> {
-        self.change(|engine| engine.residency.set_budget(budget).map(|()| engine.journal.budget_is_new = true))?;
+        self.change(|engine| {
+            engine.residency.set_budget(budget)?;
+            engine.journal.budget_is_new = true;
+            engine.retry_reloads(&self.shared, |error| error.kind() == ErrorKind::OverBudget);
+            Ok(())
+        })?;
         self.shared.environment.memory.limits_changed();
         Ok(BudgetChange(self.shared.ledger.clone()))
     }

@@ -11,7 +11,7 @@ use super::Receipt;
 use super::jobs::Opening;
 use crate::assets::{Sampler, TextureSettings};
 use crate::identity::{EntryId, Key};
-use crate::loader::{Opened, Order, Task};
+use crate::loader::{Open, Opened, Order, Task};
 use crate::priority::{Priority, Urgency};
 use crate::units::Bytes;
 
@@ -32,6 +32,22 @@ pub(super) struct Record {
 }
 
 impl Record {
+    /// Whether it has its content from the host, and not from a file.
+    pub fn is_made(&self) -> bool {
+        self.opening.is_none() && (self.opened.is_some() || self.order.opener.is_none())
+    }
+
+    /// Whether it can be loaded again by itself.
+    pub fn is_root(&self) -> bool {
+        !self.is_successor && !self.is_made() && self.order.stands_alone()
+    }
+
+    /// Its own, and the others that it has read or tried to.
+    pub fn files(&self) -> impl Iterator<Item = Key> + use<> {
+        let others = self.opening.as_ref().map(|opening| opening.other_files.lock().clone());
+        others.map(|others| [self.order.key.whole()].into_iter().chain(others)).into_iter().flatten()
+    }
+
     pub fn sampler(&self) -> Option<Sampler> {
         match &self.opened {
             Some(Opened::Texture(supply)) => Some(supply.info.sampler),
@@ -127,10 +143,31 @@ impl Catalog {
         std::mem::swap(&mut a.opening, &mut b.opening);
         std::mem::swap(&mut a.opened, &mut b.opened);
         std::mem::swap(&mut a.warnings, &mut b.warnings);
+        if a.opening.is_some() && !a.order.stands_alone() {
+            std::mem::swap(&mut a.order.opener, &mut b.order.opener);
+        }
+    }
+
+    /// The entry stays as it is, but has been made from the successor's files, and streams from those.
+    pub fn adopt(&mut self, ids: [EntryId; 2]) {
+        let [entry, successor] = self.records.get_disjoint_mut(ids).expect("they are two entries");
+        std::mem::swap(&mut entry.opening, &mut successor.opening);
+        if successor.opened.as_ref().is_some_and(Opened::streams_from_file) {
+            std::mem::swap(&mut entry.opened, &mut successor.opened);
+        }
+    }
+
+    pub fn insert_successor(&mut self, successor: EntryId, entry: EntryId, opener: Option<Box<dyn Open>>) {
+        self.insert_unlisted(successor, Order { opener, ..self[entry].order.for_successor() });
+        self[successor].is_successor = true;
     }
 
     pub fn cancel_jobs(&mut self) {
         self.records.values_mut().for_each(|record| record.job = None);
+    }
+
+    pub fn get(&self, id: EntryId) -> Option<&Record> {
+        self.records.get(id)
     }
 
     pub fn get_mut(&mut self, id: EntryId) -> Option<&mut Record> {

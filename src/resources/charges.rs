@@ -88,7 +88,7 @@ impl Resources {
 
     /// What the library would charge for a texture, with the padding and alignment that drivers usually add.
     pub fn texture_bytes(&self, descriptor: &wgpu::TextureDescriptor<'_>) -> Bytes {
-        self.shared.environment.capabilities.rules.charge_for(descriptor)
+        self.shared.environment.capabilities().rules.charge_for(descriptor)
     }
 
     /// Destroys a texture of the host's when the live frames and their submissions are done. Drop its [`Charge`] after

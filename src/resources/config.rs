@@ -31,6 +31,8 @@ pub struct Config {
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
+    pub(super) watches: bool,
+    pub(super) debounce: Duration,
     pub(super) headroom: Bytes,
     pub(super) swap_interval: u32,
     pub(super) wake: Option<Wake>,
@@ -60,6 +62,8 @@ impl Config {
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
             lead: true,
+            watches: false,
+            debounce: Duration::from_millis(50),
             headroom: Bytes::ZERO,
             swap_interval: 1,
             wake: None,
@@ -68,10 +72,11 @@ impl Config {
         }
     }
 
-    /// For work on a game. Assets are released at once, so that a handle without a hold shows, and an edited file is read
-    /// the next time. No read is tried again, and no hash is checked.
+    /// For work on a game. Assets are released at once, so that a handle without a hold shows. No read is tried again, and
+    /// no hash is checked. With the `watch` feature, files are [watched](Self::watch).
     pub fn development(budget: Budget) -> Self {
-        let config = Self::new(budget).cache(Cache::Off).retry(Retry::default().times(0));
+        let config =
+            Self::new(budget).cache(Cache::Off).retry(Retry::default().times(0)).watch(cfg!(feature = "watch"));
         #[cfg(feature = "manifest")]
         let config = config.verify_hashes(false);
         config
@@ -87,6 +92,19 @@ impl Config {
     /// What becomes of assets that nobody holds any more.
     pub fn cache(mut self, cache: Cache) -> Self {
         self.cache = cache;
+        self
+    }
+
+    /// Whether assets are loaded again when their files change. They are not by default. A [`Dir`](crate::Dir), and so a
+    /// pack in one, needs the `watch` feature for it.
+    pub fn watch(mut self, watch: bool) -> Self {
+        self.watches = watch;
+        self
+    }
+
+    /// How long a changed file, and those that belong with it, must stay as they are before they are read: 50 ms by default.
+    pub fn debounce(mut self, time: Duration) -> Self {
+        self.debounce = time;
         self
     }
 

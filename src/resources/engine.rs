@@ -3,29 +3,33 @@
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use slotmap::SecondaryMap;
 
 use super::bell::Wishes;
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Record};
+use super::device::Recovery;
 use super::jobs::Fill;
 use super::journal::Journal;
 use super::leases::Leases;
 use super::mailbox::Message;
 use super::making::Made;
 use super::publisher::Publisher;
+use super::reloading::Reloads;
 use super::scopes::Scopes;
 use super::shared::Shared;
 use super::waiters::Waiters;
 use crate::assets::Mesh;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::frame::Published;
 use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh};
 use crate::identity::EntryId;
 use crate::loader::{Opened, Order};
-use crate::residency::{Command, Contents, Event, Origin, Outcome, Residency, VersionId, View};
+use crate::residency::{Command, Contents, Event, Likeness, Origin, Outcome, Residency, Shape, VersionId, View};
+use crate::units::Bytes;
 
 pub(super) struct Engine {
     pub residency: Residency,
@@ -35,9 +39,11 @@ pub(super) struct Engine {
     inbox: Receiver<Message>,
     pub fills: SecondaryMap<VersionId, Fill>,
     /// Fills whose job is over. Taking the last chunk that they may have bytes in moves them on.
-    staged: Vec<(VersionId, ChunkId, Outcome)>,
+    pub staged: Vec<(VersionId, ChunkId, Outcome)>,
     /// The newest content for entries whose last update is still on its way. The end of that moves it on.
     pub updates: BTreeMap<EntryId, Made>,
+    pub reloads: Reloads,
+    pub recovery: Recovery,
     pub waiters: Waiters,
     pub scopes: Scopes,
     pub leases: Leases,
@@ -50,7 +56,14 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub fn new(residency: Residency, gpu: Gpu, publisher: Publisher, inbox: Receiver<Message>) -> Self {
+    pub fn new(
+        residency: Residency,
+        gpu: Gpu,
+        publisher: Publisher,
+        inbox: Receiver<Message>,
+        reloads: Reloads,
+        recovery: Recovery,
+    ) -> Self {
         let (catalog, fills, staged, updates, waiters, scopes, leases, journal, commands) = Default::default();
         Self {
             residency,
@@ -61,6 +74,8 @@ impl Engine {
             fills,
             staged,
             updates,
+            reloads,
+            recovery,
             waiters,
             scopes,
             leases,
@@ -76,12 +91,18 @@ impl Engine {
     pub fn request(&mut self, order: Order, origin: Origin) -> EntryId {
         let known = self.catalog.find(&order);
         *(if known.is_some() { &mut self.journal.hits } else { &mut self.journal.misses }) += 1;
-        known.unwrap_or_else(|| {
-            let id = self.create(&order, origin);
-            self.catalog.insert(id, order);
-            self.catalog[id].urgency.set(self.residency.priority(id));
-            id
-        })
+        if let Some(id) = known {
+            // A part that is asked for by its own key may outlive its file's other assets.
+            let record = &mut self.catalog[id];
+            if order.stands_alone() && !record.order.stands_alone() && !record.is_made() {
+                record.order.opener = order.opener;
+            }
+            return id;
+        }
+        let id = self.create(&order, origin);
+        self.catalog.insert(id, order);
+        self.catalog[id].urgency.set(self.residency.priority(id));
+        id
     }
 
     /// A new entry. The caller gives it its record.
@@ -107,6 +128,8 @@ impl Engine {
         self.hear(shared);
         self.residency.set_time(now);
         self.execute(shared);
+        self.review_changes(shared, now);
+        self.review_losses();
         self.take_uploads(shared);
         self.residency.assemble();
         self.start_updates(shared);
@@ -119,6 +142,11 @@ impl Engine {
         self.record_demand(now);
         self.finish_scopes();
         self.journal.watch_budget(&shared.ledger);
+        if !self.residency.has_device() {
+            self.residency.forget_device();
+            self.execute(shared);
+            return None;
+        }
         self.gpu.batch(self.residency.take_fence())
     }
 
@@ -138,14 +166,22 @@ impl Engine {
         }
     }
 
-    fn receive(&mut self, shared: &Shared, message: Message) {
+    fn receive(&mut self, shared: &Arc<Shared>, message: Message) {
         let groups = &mut self.publisher.groups;
         match message {
             Message::Time(time) => self.residency.set_time(time),
-            Message::Opened(id, result, file_len) => {
-                self.catalog.get_mut(id).into_iter().for_each(|record| record.file_len = file_len);
-                self.opened(shared, id, result);
+            Message::Opened(id, result, opening) => {
+                let address = |opening: &Option<_>| opening.as_ref().map(Arc::as_ptr);
+                // Another is from a try for a device that is gone.
+                if let Some(record) = self.catalog.get_mut(id).filter(|it| address(&it.opening) == address(&opening)) {
+                    record.file_len = Bytes::new(opening.map_or(0, |it| it.file_len.load(Ordering::Relaxed)));
+                    self.opened(shared, id, result);
+                }
             }
+            Message::Notice(notice, time) => self.hear_notice(shared, notice, time),
+            Message::Reload(file) => self.reloads.at_once(file),
+            // The loss of the device has ended it.
+            Message::Staged(version, _) | Message::Stopped(version, _) if !self.fills.contains_key(version) => {}
             Message::Unreserved(id) => self.roll_back(id),
             Message::ScopeDropped(id) => self.end_scope(id),
             Message::Staged(version, chunk) => self.staged.push((version, chunk, Outcome::Filled)),
@@ -163,6 +199,14 @@ impl Engine {
         let Some(record) = self.catalog.get_mut(id) else { return };
         record.job = None;
         match result {
+            Ok(opened) if record.opening.as_ref().is_some_and(|it| it.is_same.load(Ordering::Relaxed)) => {
+                let is_told = matches!(opened, Opened::Value(_)) && !record.order.stands_alone();
+                record.order.opener.take_if(|opener| !opener.stands_alone());
+                record.opened = Some(opened);
+                self.residency.set_likeness(id, if is_told { Likeness::SameIfParentIs } else { Likeness::Same });
+                self.note_host_bytes(id);
+                self.residency.handle(Event::Opened(id, Ok(Shape::Plain)));
+            }
             Ok(opened) if opened.lacks_host_copy() => self.start_host_copy(shared, id, opened),
             result => {
                 record.order.opener.take_if(|opener| result.is_ok() && !opener.stands_alone());
@@ -233,15 +277,25 @@ impl Engine {
                 Command::Grant(id, version) => tracing::debug!(key = %self.catalog[id].order.key, ?version, "granted"),
                 Command::Supersede { entry, successor, leased } => {
                     self.catalog.trade([entry, successor]);
+                    if !self.catalog[entry].is_made() {
+                        self.journal.events.push(super::Event::Reloaded(self.catalog[entry].order.key.clone()));
+                    }
                     if leased {
                         self.move_leases(entry, successor);
                     }
+                }
+                Command::Adopt { entry, successor } => self.catalog.adopt([entry, successor]),
+                Command::Abandon { entries, tried } => self.hold_back(&entries, &tried),
+                Command::Limit(limit) => {
+                    self.journal.events.push(super::Event::DeviceLimit(limit));
+                    self.release_held_back(|error| error.kind() == ErrorKind::OverBudget);
                 }
                 Command::Prioritise(id, priority) => self.catalog[id].urgency.set(priority),
                 Command::Changed(id) => {
                     self.waiters.note_change(id);
                     self.scopes.note_change(id);
                 }
+                Command::Report(error) if error.kind() == ErrorKind::Changed && self.expects_changes(shared) => {}
                 Command::Report(error) => self.journal.events.push(super::Event::Failed(error)),
                 Command::Late(id) => self.journal.note_late(&self.catalog[id].order.key),
                 Command::Publish(id, version) => {
@@ -252,6 +306,10 @@ impl Engine {
                     );
                 }
                 Command::Assemble(id) => self.assemble(id),
+                // Frames keep those of the old device until there is a new one.
+                Command::Withdraw(entry) | Command::Substitute { entry, .. }
+                    if self.publisher.contents.fallback_meshes.contains(&entry) => {}
+                Command::Withdraw(entry) => self.publish(entry, Some(Published::Loading)),
                 Command::Substitute { entry, failed } => {
                     self.publish(entry, Some(if failed { Published::Failed } else { Published::Loading }));
                 }
@@ -263,7 +321,7 @@ impl Engine {
                         self.journal.note_departure(id, &record.order.key, self.catalog.kind_of(&record.order), reason);
                     }
                     record.job = None;
-                    removed.push((record, self.updates.remove(&id)));
+                    removed.push((record, self.updates.remove(&id), self.recovery.restorers.remove(&id)));
                 }
                 Command::Destroy(version, charge) => {
                     self.gpu.destroy(version);
@@ -298,7 +356,8 @@ impl Engine {
     }
 
     fn assemble(&mut self, id: EntryId) {
-        let opened = &mut self.catalog[id].opened;
+        // A model's bounds are those of its meshes at the time when it takes over.
+        let Record { opened, is_successor: false, .. } = &mut self.catalog[id] else { return };
         let value = match opened {
             Some(Opened::Texture(supply)) => supply.host.get().cloned().map(Published::HostTexture),
             Some(Opened::Mesh(supply)) => {
@@ -332,6 +391,7 @@ impl Engine {
     pub fn end(&mut self) {
         self.fills.values_mut().for_each(Fill::cancel);
         (self.catalog, self.ended) = (Catalog::default(), true);
+        self.reloads.alarm = None;
         self.waiters.note_end();
     }
 }

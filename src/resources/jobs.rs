@@ -1,9 +1,10 @@
 //! Starts the jobs that open and fill entries.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Waker};
 
+use parking_lot::Mutex;
 use tracing::Instrument as _;
 
 use super::Receipt;
@@ -36,10 +37,16 @@ impl Fill {
     }
 }
 
+/// One try at opening an entry, and what that finds out.
 pub(super) struct Opening {
     shared: Weak<Shared>,
     entry: EntryId,
-    file_len: AtomicU64,
+    key: Key,
+    pub file_len: AtomicU64,
+    pub other_files: Mutex<Vec<Key>>,
+    pub uses_device: AtomicBool,
+    /// It is a successor, with the content that its entry has.
+    pub is_same: AtomicBool,
     pub provenance: OnceLock<Arc<Provenance>>,
 }
 
@@ -51,6 +58,7 @@ impl Parent for Opening {
     fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)> {
         let depend = |engine: &mut Engine, shared: &Arc<Shared>| {
             engine.residency.key(self.entry)?;
+            engine.renew_part(&order, self.entry);
             let child = engine.request(order, Origin::Dependency(self.entry));
             let added = engine.residency.depend(self.entry, child, need);
             Some(added.map(|()| (shared.owner, child)).map_err(|path| {
@@ -60,6 +68,19 @@ impl Parent for Opening {
             }))
         };
         Shared::reach(&self.shared, depend).flatten().unwrap_or_else(|| Err(unwanted()))
+    }
+
+    fn reading(&self, file: &Key) {
+        if file.path() != self.key.path() {
+            let mut files = self.other_files.lock();
+            if !files.contains(file) {
+                files.push(file.clone());
+            }
+        }
+    }
+
+    fn uses_device(&self) {
+        self.uses_device.store(true, Ordering::Relaxed);
     }
 
     fn measured(&self, file_len: u64) {
@@ -72,7 +93,9 @@ impl Parent for Opening {
 
     fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId> {
         let ask = |engine: &mut Engine, shared: &Arc<Shared>| {
-            let key = engine.residency.key(self.entry)?.clone();
+            engine.catalog.get(self.entry)?.opening.as_deref().filter(|&present| std::ptr::eq(present, self))?;
+            self.uses_device();
+            let key = self.key.clone();
             let room = engine.open_room(key, domain, bytes, Ok(None));
             engine.residency.depend(self.entry, room, Need::Awaited).expect("a new entry holds nothing");
             shared.mailbox.bell.ring(super::bell::News::Work);
@@ -140,20 +163,37 @@ impl Work {
 
 impl Engine {
     pub(super) fn start_open(&mut self, shared: &Arc<Shared>, entry: EntryId) {
+        let old = self.residency.predecessor(entry);
+        let shown = old.filter(|&old| self.publisher.contents.entry(old).is_ok());
+        let print = shown.and_then(|old| self.catalog[old].opened.as_ref()?.print());
         let record = &mut self.catalog[entry];
+        let probe = (old.is_some() && record.order.stands_alone()).then(|| record.order.key.whole());
         let opener = record.order.opener.take().expect("what the host makes is opened at once");
         (record.order.opener, record.opened) = (Some(opener.again()), None);
         let (mailbox, timers) = (shared.mailbox.clone(), shared.environment.timers.clone());
         let span = tracing::debug_span!("open", key = %record.order.key);
-        let (file_len, provenance) = Default::default();
-        let parent = Arc::new(Opening { shared: Arc::downgrade(shared), entry, file_len, provenance });
+        let (file_len, other_files, uses_device, is_same, provenance) = Default::default();
+        let (key, manager) = (record.order.key.clone(), Arc::downgrade(shared));
+        let parent =
+            Arc::new(Opening { shared: manager, entry, key, file_len, other_files, uses_device, is_same, provenance });
         record.opening = Some(parent.clone());
         let context =
             Job { environment: shared.environment.clone(), parent: parent.clone(), urgency: record.urgency.clone() };
         let job = async move {
-            let result = Executor::guard(async { opener.open(context).await }).await;
+            let open = async {
+                // A pack looks whether it has been cooked again when it is asked for a revision.
+                if let Some(file) = &probe {
+                    context.environment.reader.probe(file).await;
+                }
+                let mut opened = opener.open(context.clone()).await?;
+                if let Some(print) = &print {
+                    parent.is_same.store(opened.is_same_as(print, context.fetch()).await, Ordering::Relaxed);
+                }
+                Ok(opened)
+            };
+            let result = Executor::guard(open).await;
             mailbox.stamp(&timers);
-            mailbox.post(Message::Opened(entry, result, Bytes::new(parent.file_len.load(Ordering::Relaxed))));
+            mailbox.post(Message::Opened(entry, result, Some(parent)));
         };
         record.job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
     }
@@ -162,10 +202,10 @@ impl Engine {
     pub(super) fn start_host_copy(&mut self, shared: &Shared, entry: EntryId, opened: Opened) {
         let (record, environment, mailbox) =
             (&mut self.catalog[entry], shared.environment.clone(), shared.mailbox.clone());
-        let (urgency, file_len) = (record.urgency.clone(), record.file_len);
+        let (urgency, opening) = (record.urgency.clone(), record.opening.clone());
         let job = async move {
             let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment, &urgency))).await.map(drop);
-            mailbox.post(Message::Opened(entry, result.map(|()| opened), file_len));
+            mailbox.post(Message::Opened(entry, result.map(|()| opened), opening));
         };
         record.job = Some(shared.executor.spawn(record.urgency.clone(), job));
     }

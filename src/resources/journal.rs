@@ -7,6 +7,7 @@ use crate::budget::Ledger;
 use crate::error::Error;
 use crate::identity::{EntryId, Key};
 use crate::residency::Eviction;
+use crate::units::Bytes;
 
 /// How many events are kept for a host that does not take them.
 const EVENTS: usize = 1 << 16;
@@ -23,6 +24,13 @@ pub enum Event {
     Late(Key),
     /// From the manager: the limits that were last set are met.
     BudgetHolds,
+    /// From the manager: an asset, or a part of one, has new content from its files.
+    Reloaded(Key),
+    /// From the manager: the driver has run out of memory, so this is the device's limit for now. It is told again each time
+    /// that it is raised, until it is the budget's.
+    DeviceLimit(Bytes),
+    /// From the manager: files are not watched as they should be.
+    Warning(String),
     /// From a scope: one of its assets is ready.
     Loaded(Key),
     /// From a scope: each of its assets is ready or has failed.
@@ -97,7 +105,7 @@ impl Journal {
 }
 
 impl Resources {
-    /// The failures, missed deadlines and met limits since the last call, oldest first.
+    /// What has happened since the last call, oldest first.
     pub fn take_events(&self) -> Vec<Event> {
         self.shared.engine.lock().journal.events.take()
     }

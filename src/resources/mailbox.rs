@@ -1,23 +1,29 @@
 //! How workers, and the things that users drop, reach the next step without taking its lock.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::bell::{Bell, News};
+use super::jobs::Opening;
 use super::scopes::ScopeId;
 use crate::error::Result;
 use crate::gpu::ChunkId;
-use crate::identity::EntryId;
+use crate::identity::{EntryId, Key};
 use crate::loader::{Opened, Timers};
 use crate::residency::{Event, Interest, Outcome, PlacementId, VersionId};
-use crate::units::Bytes;
+use crate::watch::Notice;
 
 pub(super) enum Message {
     /// The time of a worker's next message.
     Time(Duration),
-    /// With the length of its file.
-    Opened(EntryId, Result<Opened>, Bytes),
+    /// With the try that it ends, unless the host has made it.
+    Opened(EntryId, Result<Opened>, Option<Arc<Opening>>),
+    /// With its time.
+    Notice(Notice, Duration),
+    /// A file is to be read again at once.
+    Reload(Key),
     /// A fill's job is over, and all its bytes are in the belt, up to this chunk.
     Staged(VersionId, ChunkId),
     /// A fill's job has failed or was cancelled. Some of its bytes may be in the belt.
@@ -38,6 +44,7 @@ impl Message {
     fn news(&self) -> News {
         match self {
             Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) | Self::Unreserved(_) => News::Work,
+            Self::Notice(..) | Self::Reload(_) => News::Work,
             Self::Released(..) | Self::ScopeDropped(_) | Self::Unplaced(_) => News::Release,
             Self::Event(Event::FrameDropped(_)) => News::FrameEnd,
             Self::Time(_) | Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => {

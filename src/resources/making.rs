@@ -56,7 +56,7 @@ impl Content for MeshData {
 
     fn open(self, resources: &Resources) -> Made {
         let supply = MeshSupply::new(&resources.shared.environment, self);
-        Made { opened: supply.map(|supply| Opened::Mesh(Arc::new(supply))), warnings: Vec::new(), fallback: 0 }
+        Made::of(supply.map(|supply| Opened::Mesh(Arc::new(supply))))
     }
 }
 
@@ -64,8 +64,8 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Content for A {
     type Asset = A;
 
     fn open(self, _: &Resources) -> Made {
-        let value = Arc::new(Value { value: Box::new(self), charges: Vec::new() });
-        Made { opened: Ok(Opened::Value(value)), warnings: Vec::new(), fallback: 0 }
+        let value = Arc::new(Value::new(Box::new(self), Vec::new(), None));
+        Made::of(Ok(Opened::Value(value)))
     }
 }
 
@@ -73,6 +73,10 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Content for A {
 pub(super) struct Prepared(Option<(Payload, Charge)>);
 
 impl Made {
+    pub(super) fn of(opened: Result<Opened>) -> Self {
+        Self { opened, warnings: Vec::new(), fallback: 0 }
+    }
+
     /// Does on this thread what a worker would. If that fails, the content does.
     pub(super) fn prepare(&mut self, environment: &Environment) -> Prepared {
         let payload = self.opened.as_ref().map_err(Clone::clone).and_then(|it| it.fetch_floor_now(environment));
@@ -133,6 +137,7 @@ impl Resources {
             (id, receipt)
         } else {
             let (id, receipt) = engine.take_key(shared, order);
+            engine.residency.hold(id, Interest::Streamed);
             engine.make(shared, id, made, prepared.unwrap_or(Prepared(None)));
             (id, receipt)
         };
@@ -159,9 +164,8 @@ impl Engine {
         self.opened(shared, id, made.opened);
     }
 
-    /// Holds and opens a new entry, and publishes it if it is prepared and there is room.
+    /// Opens an entry that is held, and publishes it if it is prepared and there is room.
     pub(super) fn make(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made, prepared: Prepared) {
-        self.residency.hold(id, Interest::Streamed);
         self.open_made(shared, id, made);
         if let Some((payload, staging)) = prepared.0 {
             self.fill_now(shared, id, &payload, staging);
@@ -185,7 +189,7 @@ impl Engine {
             }
             _ => unreachable!("an entry is filled with what it was opened as"),
         };
-        record.opened.iter().for_each(Opened::uploaded);
+        record.opened.iter().filter(|_| written.is_ok()).for_each(Opened::uploaded);
         self.complete(shared, id, version, &contents);
         self.residency.retire_staging(staging);
         self.residency.show_to_live_frames(version);
@@ -200,8 +204,7 @@ impl Engine {
             self.residency.drop_successor(id);
             self.execute(shared);
             let successor = self.residency.revise(id);
-            self.catalog.insert_unlisted(successor, self.catalog[id].order.for_successor());
-            self.catalog[successor].is_successor = true;
+            self.catalog.insert_successor(successor, id, None);
             self.open_made(shared, successor, made);
         }
     }

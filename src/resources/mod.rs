@@ -9,9 +9,11 @@ mod cache;
 mod catalog;
 mod charges;
 mod config;
+mod device;
 mod diagnostics;
 mod engine;
 mod fallbacks;
+mod handover;
 mod holds;
 mod jobs;
 mod journal;
@@ -25,12 +27,14 @@ mod publisher;
 mod recorder;
 #[cfg(feature = "manifest")]
 mod references;
+mod reloading;
 #[cfg(feature = "json")]
 mod report;
 mod requests;
 mod reservations;
 mod scopes;
 mod shared;
+mod tracking;
 mod waiters;
 #[cfg(not(target_family = "wasm"))]
 mod waits;
@@ -47,6 +51,7 @@ pub use cache::BudgetChange;
 pub use charges::Charge;
 pub use config::Config;
 pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
+pub use handover::Handover;
 pub use holds::{Asset, Placement};
 pub use journal::Event;
 pub use leases::Lease;
@@ -57,6 +62,7 @@ pub use references::AssetRef;
 pub use requests::Request;
 pub use reservations::Reservation;
 pub use scopes::{Progress, Scope};
+pub use tracking::Preview;
 #[cfg(not(target_family = "wasm"))]
 pub use waits::Leftovers;
 
@@ -92,7 +98,7 @@ impl Resources {
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, source: impl Source, config: Config) -> Result<Self> {
         let (shared, plan) = Shared::new(device, queue, Box::new(source), config)?;
         let resources = Self { shared: Arc::new(shared) };
-        resources.make_fallback_meshes(plan)?;
+        resources.make_fallback_meshes(&mut resources.shared.engine.lock(), plan)?;
         Ok(resources)
     }
 

@@ -103,6 +103,11 @@ impl Publisher {
         self.shown.is_some()
     }
 
+    /// The frames that live on get nothing of a new device.
+    pub fn forget_frames(&mut self) {
+        (self.frames, self.shown, self.changes.any) = (Vec::new(), None, true);
+    }
+
     /// Makes the next frame a swap.
     pub fn end_interval(&mut self) {
         self.shown = None;

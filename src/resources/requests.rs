@@ -1,5 +1,6 @@
 //! Asking for assets.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -193,12 +194,18 @@ impl Resources {
     /// Tries again what has failed of an asset and of its dependencies, under the same handles.
     pub fn retry<T>(&self, asset: impl Into<Handle<T>>) {
         let id = self.entry(asset);
-        self.change(|engine| engine.retry(id, |_| true));
+        self.change(|engine| {
+            let family: HashSet<_> =
+                engine.residency.family(id).iter().map(|&it| engine.catalog[it].order.key.clone()).collect();
+            engine.retry_reloads(&self.shared, |error| error.key().is_some_and(|key| family.contains(key)));
+            engine.retry(id, |_| true);
+        });
     }
 
     /// The same for every asset that is in use.
     pub fn retry_all(&self) {
         self.change(|engine| {
+            engine.retry_reloads(&self.shared, |_| true);
             for id in engine.residency.errors().map(|(id, _)| id).collect::<Vec<_>>() {
                 engine.residency.retry(id, engine.catalog[id].order.opener.is_some());
             }

@@ -42,7 +42,7 @@ impl<T> fmt::Debug for Reservation<T> {
 impl Engine {
     /// Does nothing for one that has been published.
     pub(super) fn roll_back(&mut self, id: EntryId) {
-        if self.residency.is_reserved(id) {
+        if self.residency.is_reserved(id) && self.catalog[id].opened.is_none() {
             self.catalog[id].maker = Weak::new();
             self.residency.roll_back(id);
         }

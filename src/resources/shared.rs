@@ -8,24 +8,22 @@ use parking_lot::Mutex;
 use super::bell::{Bell, News};
 use super::bindings::Groups;
 use super::config::Config;
+use super::device::{self, Recovery};
 use super::engine::Engine;
 use super::fallbacks::{self, MeshPlan};
 use super::mailbox::Mailbox;
 use super::publisher::Publisher;
+use super::reloading::Reloads;
+use super::tracking::Tracker;
 use crate::budget::{HostMemory, Ledger};
 use crate::error::{Error, Result};
-use crate::formats::vertices::check_layout;
 use crate::frame::Contents;
-use crate::gpu::{Fallbacks, Gpu, Rules, largest_arena};
+use crate::gpu::{Fallbacks, Gpu};
 use crate::identity::Owner;
-use crate::loader::{Capabilities, Environment, Executor, Reader, Timers};
+use crate::loader::{Environment, Executor, Reader, Timers};
 use crate::platform::MaybeSend;
-use crate::residency::{Policy, Pools, Residency, View};
+use crate::residency::{Policy, Residency, View};
 use crate::source::AnySource;
-use crate::units::Bytes;
-
-/// Arenas of this size are few even in a large scene, and still small enough to be given back.
-const ARENA_SIZE: Bytes = Bytes::mib(64);
 
 pub(super) struct Shared {
     pub owner: Owner,
@@ -35,8 +33,8 @@ pub(super) struct Shared {
     pub environment: Arc<Environment>,
     pub engine: Mutex<Engine>,
     /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
-    stepping: Mutex<()>,
-    device: wgpu::Device,
+    pub stepping: Mutex<()>,
+    pub tracker: Arc<Tracker>,
     #[cfg(feature = "audio")]
     pub audio: Mutex<super::audio::AudioLane>,
     #[cfg(feature = "manifest")]
@@ -51,20 +49,12 @@ impl Shared {
         config: Config,
     ) -> Result<(Self, MeshPlan)> {
         let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
-        let (rules, limits, layout) = (Rules::of(device), device.limits(), &config.layout);
-        check_layout(layout, &limits)?;
-        let (largest_arena, single) = (largest_arena(device, layout)?, layout.single_arena.is_some());
-        let capabilities = Capabilities { features: device.features(), limits, rules, largest_arena };
-        let pools = Pools {
-            units: [layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT],
-            arena_size: if single { largest_arena } else { ARENA_SIZE.min(largest_arena) },
-            granule: rules.granule(0),
-            single,
-        };
-
-        let ledger = Ledger::new(config.budget);
-        let (for_textures, mesh_plan) = fallbacks::reserve(&ledger, &config, rules, pools)?;
-        let fallbacks = Arc::new(Fallbacks::new(device, queue, for_textures, &config.fallbacks));
+        let (capabilities, pools) = device::examine(device, queue, &config.layout)?;
+        let (ledger, single) = (Ledger::new(config.budget), pools.single);
+        let (fallback_charge, mesh_plan) =
+            fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, capabilities.rules, pools)?;
+        let fallbacks = Arc::new(Fallbacks::new(device, queue, &config.fallbacks));
+        let recovery = Recovery::new(config.fallbacks, fallback_charge, config.upload_allowance);
         let (entries, late, fallback_meshes) = Default::default();
         let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
         let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
@@ -76,22 +66,23 @@ impl Shared {
         let timers = Timers::new(config.clock);
 
         let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
-        let bell = mailbox.bell.clone();
-        let nudge = move || bell.ring(News::Work);
+        let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
+        let nudge = mailbox.bell.nudge();
         let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
         let memory = HostMemory::new(ledger.clone(), config.workers, config.decoded_cache);
         let environment = Environment {
-            reader: Reader::new(source, config.retry),
+            reader: Reader::new(Box::new(tracker.clone()), config.retry),
             timers: timers.clone(),
             memory,
-            capabilities,
+            capabilities: Arc::new(capabilities).into(),
             layout: config.layout,
             limits: config.limits,
             loaders: config.loaders,
-            gpu: Some((device.clone(), queue.clone())),
             chains: config.chains,
         };
-        let engine = Mutex::new(Engine::new(Residency::new(ledger.clone(), policy), gpu, publisher, inbox));
+        let mut residency = Residency::new(ledger.clone(), policy);
+        residency.set_arena_gate(gpu.arena_gate(environment.layout.usages));
+        let engine = Mutex::new(Engine::new(residency, gpu, publisher, inbox, Reloads::new(config.debounce), recovery));
         #[cfg(feature = "pack")]
         if config.records_trace {
             engine.lock().recorder = Some(Default::default());
@@ -104,7 +95,7 @@ impl Shared {
             engine,
             ledger,
             stepping: Mutex::new(()),
-            device: device.clone(),
+            tracker,
             #[cfg(feature = "audio")]
             audio: Mutex::default(),
             #[cfg(feature = "manifest")]
@@ -145,8 +136,9 @@ impl Shared {
     /// locked for either.
     pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> Option<R> {
         self.executor.run_without_workers();
-        // This fails only for a lost device, which the host hears of through its own callback.
-        let _ = self.device.poll(wgpu::PollType::Poll);
+        if let Some((device, _)) = &self.environment.capabilities().gpu {
+            crate::gpu::poll(device);
+        }
         let now = self.environment.timers.now();
         let stepping = self.stepping.lock();
         let mut engine = Some(self.engine.lock()).filter(|engine| !engine.ended)?;

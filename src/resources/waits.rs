@@ -61,7 +61,8 @@ impl Shared {
         if self.engine.lock().ended {
             return super::waiters::manager_is_gone();
         }
-        Error::new(ErrorKind::TimedOut, format!("still {standing} after {timeout:?}"))
+        let cause = if self.engine.lock().residency.has_device() { "" } else { ": there is no device" };
+        Error::new(ErrorKind::TimedOut, format!("still {standing} after {timeout:?}{cause}"))
     }
 }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use unicode_normalization::UnicodeNormalization as _;
-
 use super::{Chunk, Provenance, Source};
-use crate::identity::Key;
+use crate::identity::{Key, folded};
+use crate::watch::Changes;
+#[cfg(feature = "watch")]
+use crate::watch::FolderWatch;
 
 /// The files under a folder.
 ///
@@ -21,6 +22,8 @@ pub struct Dir {
     root: PathBuf,
     confined: bool,
     provenance: Arc<Provenance>,
+    #[cfg(feature = "watch")]
+    watch: FolderWatch,
 }
 
 impl Dir {
@@ -28,13 +31,27 @@ impl Dir {
     pub fn new(root: impl Into<PathBuf>) -> Self {
         let root: PathBuf = root.into();
         let root = if root.as_os_str().is_empty() { ".".into() } else { root };
-        Self { provenance: Provenance::of(root.to_string_lossy()), root, confined: true }
+        Self {
+            provenance: Provenance::of(root.to_string_lossy()),
+            root,
+            confined: true,
+            #[cfg(feature = "watch")]
+            watch: FolderWatch::default(),
+        }
     }
 
     /// Lets keys reach outside the folder. For tools that open files which their user trusts.
     #[must_use]
     pub fn unconfined(mut self) -> Self {
         self.confined = false;
+        self
+    }
+
+    /// When it is watched, looks at its files four times a second. For network drives and others that give no events.
+    #[cfg(feature = "watch")]
+    #[must_use]
+    pub fn polled(mut self) -> Self {
+        self.watch = FolderWatch::polling();
         self
     }
 
@@ -109,12 +126,6 @@ fn permanent(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::
     io::Error::new(io::ErrorKind::InvalidInput, cause)
 }
 
-/// What the spellings of a name have in common.
-pub(crate) fn folded(name: &std::ffi::OsStr) -> String {
-    let name = name.to_string_lossy();
-    percent_encoding::percent_decode_str(&name).decode_utf8_lossy().to_lowercase().nfc().collect()
-}
-
 fn revision(metadata: &Metadata) -> u64 {
     let mut hasher = DefaultHasher::new();
     (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
@@ -124,6 +135,15 @@ fn revision(metadata: &Metadata) -> u64 {
 }
 
 impl Source for Dir {
+    fn watch(&self, key: &Key, changes: &Changes) {
+        #[cfg(feature = "watch")]
+        if !self.confined || Path::new(key.path()).components().all(|part| matches!(part, Component::Normal(_))) {
+            self.watch.add(key, &self.root.join(key.path()), changes);
+        }
+        #[cfg(not(feature = "watch"))]
+        changes.warn("a folder is watched only with the `watch` feature of the resident crate");
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let read = self.read_now(key.path().as_ref(), range.clone()).or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use super::{AnySource, Chunk, Deleted, Provenance, Source};
 use crate::identity::Key;
+use crate::watch::Changes;
 
 /// Sources on top of each other, such as mods over a game. A file comes from the highest that has it.
 ///
@@ -27,6 +28,10 @@ impl Layers {
 }
 
 impl Source for Layers {
+    fn watch(&self, key: &Key, changes: &Changes) {
+        self.0.iter().for_each(|layer| layer.watch_file(key, changes));
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let (mut look_alike, mut misses) = (None, Vec::new());
         let is_exact = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<Deleted>()?.is_exact);

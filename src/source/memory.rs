@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 
 use super::{Chunk, Source};
 use crate::identity::Key;
+use crate::watch::Changes;
 
 fn read(file: Option<(&[u8], u64)>, range: Range<u64>) -> io::Result<Chunk> {
     let (bytes, revision) = file.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no such file in memory"))?;
@@ -24,6 +25,7 @@ pub struct Memory(Arc<RwLock<Files>>);
 struct Files {
     by_key: HashMap<Key, (Vec<u8>, u64)>,
     last_revision: u64,
+    listeners: HashMap<Key, Vec<Changes>>,
 }
 
 impl Memory {
@@ -34,18 +36,31 @@ impl Memory {
 
     /// Adds a file, or gives it new content.
     pub fn insert(&self, path: &str, bytes: impl Into<Vec<u8>>) {
-        let (key, bytes, files) = (Key::file(path), bytes.into(), &mut *self.0.write());
-        files.last_revision += 1;
-        files.by_key.insert(key, (bytes, files.last_revision));
+        self.set(path, Some(bytes.into()));
     }
 
     /// Returns whether there was such a file.
     pub fn remove(&self, path: &str) -> bool {
-        self.0.write().by_key.remove(&Key::file(path)).is_some()
+        self.set(path, None)
+    }
+
+    fn set(&self, path: &str, bytes: Option<Vec<u8>>) -> bool {
+        let (key, mut files) = (Key::file(path), self.0.write());
+        files.last_revision += 1;
+        let (file, listeners) = (bytes.map(|it| (it, files.last_revision)), files.listeners.get(&key).cloned());
+        let was_there = files.by_key.remove(&key).is_some();
+        files.by_key.extend(file.map(|file| (key.clone(), file)));
+        drop(files);
+        listeners.iter().flatten().for_each(|listener| listener.changed(&key));
+        was_there
     }
 }
 
 impl Source for Memory {
+    fn watch(&self, key: &Key, changes: &Changes) {
+        changes.join(self.0.write().listeners.entry(key.whole()).or_default());
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         read(self.0.read().by_key.get(&key.whole()).map(|(bytes, revision)| (&bytes[..], *revision)), range)
     }

@@ -9,13 +9,12 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub use dir::Dir;
-#[cfg(feature = "manifest")]
-pub(crate) use dir::folded;
 pub use layers::Layers;
 pub use memory::{Embedded, Memory};
 
 use crate::identity::Key;
 use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
+use crate::watch::Changes;
 
 /// Reads ranges of files. [`Dir`] is the usual one. [`Retry`](crate::Retry) says which errors are tried again.
 ///
@@ -41,11 +40,21 @@ use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
 pub trait Source: MaybeSync + 'static {
     /// Reads `range` of the file at `key.path()`, or as much of it as the file has.
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend;
+
+    /// From now on, tells `changes` when that file is written, made or deleted. With [`Config::watch`](crate::Config::watch)
+    /// it is called before a file's first read. A source that wraps another should pass it on.
+    fn watch(&self, key: &Key, changes: &Changes) {
+        let _ = (key, changes);
+    }
 }
 
 impl<S: Source> Source for Arc<S> {
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
         S::read(self, key, range)
+    }
+
+    fn watch(&self, key: &Key, changes: &Changes) {
+        S::watch(self, key, changes);
     }
 }
 
@@ -79,7 +88,7 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    fn of(layer: impl Into<String>) -> Arc<Self> {
+    pub(crate) fn of(layer: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { layer: layer.into(), ..Self::default() })
     }
 }
@@ -153,10 +162,15 @@ impl Chunk {
 /// [`Source`] as a trait object.
 pub(crate) trait AnySource: MaybeSync {
     fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>>;
+    fn watch_file(&self, key: &Key, changes: &Changes);
 }
 
 impl<S: Source> AnySource for S {
     fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>> {
         Box::pin(self.read(key, range))
+    }
+
+    fn watch_file(&self, key: &Key, changes: &Changes) {
+        self.watch(key, changes);
     }
 }

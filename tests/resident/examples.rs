@@ -98,3 +98,10 @@ fn ecs_draws_what_resolves_and_saves_the_rest_unchanged() {
     assert!(printed.starts_with(&format!("the manifest has no id {lacking}\n14 draws\n")), "{printed}");
     assert!(printed.ends_with(&format!("{{\"model\":\"{lacking}\",\"x\":50.0}}]\n")), "{printed}");
 }
+
+#[test]
+fn device_loss_draws_the_same_on_its_new_device() {
+    let (picture, report) = run("device_loss", &[]);
+    assert_eq!(report, "0 pixels differ on the new device, and 0 assets have failed\n");
+    assert_eq!([8, 520].map(|x| picture.get_pixel(x, 8).0), [[200, 60, 50, 255], [200, 34, 5, 255]]);
+}

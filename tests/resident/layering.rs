@@ -5,6 +5,7 @@ use std::path::Path;
 /// Each layer's modules, and what it must not mention.
 const LAYERS: &[(&[&str], &[&str])] = &[
     (&["units", "identity", "error", "platform", "priority", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
+    (&["watch"], &["wgpu", "EntryId"]),
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
     (&["manifest"], &["wgpu", "EntryId", "std::thread"]),
     (&["pack"], &["wgpu", "EntryId", "std::thread"]),

@@ -10,6 +10,9 @@ use crate::output;
 
 /// What wgpu's allocator asks the driver for at a time.
 const BLOCK: u64 = 8 << 20;
+/// `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
+const SMALL_BLOCKS: wgpu::MemoryHints =
+    wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK };
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Compression {
@@ -28,6 +31,7 @@ impl Compression {
     }
 }
 
+#[derive(Clone)]
 pub struct Gpu {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
@@ -58,9 +62,12 @@ impl Gpu {
     }
 
     pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
-        // `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
-        let hints = wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK };
-        Self::open(choose(instance, surface)?, without, hints)
+        Self::open(choose(instance, surface)?, without, SMALL_BLOCKS)
+    }
+
+    /// Another device of the same adapter.
+    pub fn another(&self, without: &[Compression]) -> Result<Self> {
+        Self::open(self.adapter.clone(), without, SMALL_BLOCKS)
     }
 
     fn open(adapter: wgpu::Adapter, without: &[Compression], memory_hints: wgpu::MemoryHints) -> Result<Self> {

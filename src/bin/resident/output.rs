@@ -45,3 +45,15 @@ pub fn percentile(samples: &[f64], share: f64) -> f64 {
     sorted.sort_by(f64::total_cmp);
     sorted.get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().unwrap_or(0.0)
 }
+
+/// Says what has been reloaded, and what could not be, while files are watched.
+pub fn events(resources: &resident::Resources) {
+    let line = |event| match event {
+        resident::Event::Reloaded(key) => Some(format!("reloaded {}", key.path())),
+        resident::Event::Failed(error) => Some(format!("error: {error}")),
+        resident::Event::Warning(message) => Some(format!("warning: {message}")),
+        _ => None,
+    };
+    let mut told = std::collections::HashSet::new();
+    resources.take_events().into_iter().filter_map(line).filter(|line| told.insert(line.clone())).for_each(note);
+}

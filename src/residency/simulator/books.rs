@@ -17,7 +17,10 @@ impl Run {
                 let need = residency.graph.need(id, child).expect("it is an edge");
                 counts.add(residency.entries[child].told, need, 1);
                 let is_met = need < Need::Required || residency.entries[child].is_published();
-                assert!(is_met || !entry.is_published(), "an asset appeared without one that it requires");
+                assert!(
+                    is_met || !entry.is_published() || self.has_lost_a_device,
+                    "an asset appeared without one that it requires"
+                );
                 assert!(!residency.family(child).contains(&id), "two assets hold each other");
             }
             assert_eq!((entry.counts, entry.told), (counts, residency.summary(id)), "{id:?} has stale counts");

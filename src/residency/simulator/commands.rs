@@ -14,6 +14,7 @@ impl Run {
     pub fn execute(&mut self) {
         let mut commands = Vec::new();
         self.residency.take_commands(&mut commands);
+        let (mut replaced, mut abandoned) = (Vec::new(), Vec::new());
         for command in commands {
             if self.verbose {
                 println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
@@ -57,6 +58,7 @@ impl Run {
                     self.witness.show_to_live_frames(version);
                 }
                 Command::Supersede { entry, successor, leased } => {
+                    replaced.push(successor);
                     self.seen.note(Situation::Revision, true);
                     self.seen.note(Situation::LeasedRevision, leased);
                     let members = self.leases.iter_mut().flatten().filter(|member| leased && **member == entry);
@@ -66,6 +68,12 @@ impl Run {
                             [(entry, successor), (successor, entry)].into_iter().find(|it| it.0 == allocation.entry);
                         allocation.entry = traded.map_or(allocation.entry, |(_, other)| other);
                     }
+                }
+                Command::Adopt { .. } => self.seen.note(Situation::Unchanged, true),
+                Command::Abandon { entries, .. } => abandoned.extend(entries),
+                Command::Withdraw(id) => drop(self.witness.published.remove(&id)),
+                Command::Limit(limit) => {
+                    self.seen.note(Situation::LoweredCap, limit < self.residency.budget().device_limit())
                 }
                 Command::Assemble(id) => self.assemble(id),
                 Command::Substitute { entry, .. } => {
@@ -100,9 +108,11 @@ impl Run {
             }
             self.witness.check_budget();
         }
+        self.check_coherence(&replaced, &abandoned);
     }
 
     pub fn fill(&mut self, entry: EntryId, version: VersionId, contents: Contents) {
+        assert!(self.residency.has_device(), "something is filled without a device");
         let bytes = match (&contents, &self.files[self.entries[&entry]]) {
             (Contents::Texture { upload, copy_from }, File::Leaf(Shape::Texture(shape))) => {
                 let copied_from = copy_from.map(|source| match &self.witness.allocations[&source].contents {

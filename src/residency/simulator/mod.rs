@@ -5,6 +5,7 @@
 mod books;
 mod commands;
 mod content;
+mod mishaps;
 mod run;
 mod user;
 mod witness;

@@ -1,6 +1,8 @@
 //! One seeded run: a time of disorder, then calm, in which all work must end.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -32,7 +34,15 @@ pub struct Run {
     pub cameras: Vec<Camera>,
     pub opening: Vec<EntryId>,
     /// Complete on the GPU, and not yet heard of.
-    completions: Vec<Submission>,
+    pub completions: Vec<Submission>,
+    /// Each entry and its successor, and whether it had something to show.
+    pub batches: Vec<Vec<(EntryId, EntryId, bool)>>,
+    /// Their reload has failed, and a larger budget brings it up again.
+    pub held_back: BTreeSet<EntryId>,
+    pub lost: Vec<EntryId>,
+    pub has_lost_a_device: bool,
+    /// The driver refuses memory.
+    pub is_starved: Arc<AtomicBool>,
     /// Workers and the GPU are slow and unreliable.
     disorder: bool,
     pub now: Duration,
@@ -80,11 +90,18 @@ impl Run {
             placements: Vec::new(),
             opening: Vec::new(),
             completions: Vec::new(),
+            batches: Vec::new(),
+            held_back: BTreeSet::new(),
+            lost: Vec::new(),
+            has_lost_a_device: false,
+            is_starved: Arc::default(),
             disorder: true,
             now: Duration::ZERO,
             fills_started: 0,
             verbose: false,
         };
+        let is_starved = run.is_starved.clone();
+        run.residency.set_arena_gate(move |_| !is_starved.load(Ordering::Relaxed));
         run.change_budget();
         run
     }
@@ -102,6 +119,10 @@ impl Run {
             self.execute();
         }
         self.disorder = false;
+        self.is_starved.store(false, Ordering::Relaxed);
+        if !self.residency.closed {
+            self.take_device();
+        }
         while !self.reserved.is_empty() {
             self.end_reservation();
         }
@@ -118,9 +139,20 @@ impl Run {
 
     fn calm(&mut self) {
         self.settle();
+        let steps = (0..200).take_while(|_| {
+            self.now += Duration::from_secs(200);
+            self.step();
+            self.residency.exhaustion.cap.is_some()
+        });
+        assert!(steps.count() < 200, "the limit is never raised again");
+        self.settle();
         self.follow_advice();
 
         self.set_budget(Budget::device(Bytes::gib(1))).expect("that is ample");
+        self.settle();
+        for id in std::mem::take(&mut self.held_back) {
+            self.reload_together([id].into());
+        }
         self.settle();
         // Those that lacked host memory.
         let refused = self
@@ -158,7 +190,11 @@ impl Run {
         self.residency.look(&self.cameras.iter().map(|camera| camera.view().cut(cut)).collect::<Vec<_>>());
         self.residency.plan();
         self.execute();
-        if let Some(fence) = self.residency.take_fence() {
+        if !self.residency.has_device() {
+            self.witness.forget_device();
+            self.residency.forget_device();
+            self.execute();
+        } else if let Some(fence) = self.residency.take_fence() {
             self.witness.fence(fence);
         }
         self.witness.frames.push((self.residency.begin_frame(), self.witness.published.values().copied().collect()));
@@ -198,7 +234,9 @@ impl Run {
                 continue;
             }
             let lacks_memory = self.disorder && self.one_in(20);
+            let surprise = self.disorder.then(|| self.surprise(id)).flatten();
             let result = match self.entries.get(&id).map(|&file| &self.files[file]) {
+                Some(_) if surprise.is_some() => surprise.expect("there is one"),
                 Some(_) if lacks_memory => Err(Error::over_budget("it lacks host memory", Bytes::ZERO)),
                 Some(_) if self.residency.closed => Ok(Shape::Plain),
                 Some(File::Leaf(shape)) => Ok(shape.clone()),
@@ -215,6 +253,7 @@ impl Run {
     fn open_model(&mut self, id: EntryId, children: Vec<(usize, Need)>) -> Result<Shape, Error> {
         for (file, need) in children {
             let child = self.request(file, Origin::Dependency(id));
+            self.maybe_reload_part(child, id);
             if let Err(path) = self.residency.depend(id, child, need) {
                 self.seen.note(Situation::Cycle, true);
                 let is_edge = |pair: &[EntryId]| self.residency.graph.need(pair[0], pair[1]).is_some();
@@ -232,7 +271,8 @@ impl Run {
             self.witness.allocations.iter().filter(|(_, a)| a.job_running).map(|(&v, _)| v).collect();
         self.rng.shuffle(&mut running);
         for version in running {
-            let (late, fails) = (self.is_late(3), self.disorder && self.one_in(16));
+            let starves = self.is_starved.load(Ordering::Relaxed) && self.one_in(2);
+            let (late, fails) = (self.is_late(3), starves || (self.disorder && self.one_in(16)));
             let allocation = self.witness.allocations.get_mut(&version).expect("its job is running");
             let (cancelled, contents) = (allocation.cancelled, allocation.contents.clone());
             (allocation.job_running, allocation.complete) = (late, !late && !fails && !cancelled);
@@ -242,7 +282,9 @@ impl Run {
             };
             self.witness.submit(source.into_iter().chain([version]).collect());
             self.seen.note(Situation::Failure, fails && !late);
-            let error = if self.one_in(3) {
+            let error = if starves {
+                Error::new(ErrorKind::OutOfMemory, "the driver refuses")
+            } else if self.one_in(3) {
                 Error::over_budget("it lacks host memory", Bytes::ZERO)
             } else {
                 Error::invalid("it is damaged")
@@ -341,7 +383,7 @@ impl Run {
 
     /// Those for lack of GPU memory.
     fn refusals(&self) -> impl Iterator<Item = &Error> {
-        let errors = self.residency.errors().map(|(_, error)| error);
+        let errors = self.residency.errors().filter(|(id, _)| !self.held_back.contains(id)).map(|(_, error)| error);
         errors.filter(|error| error.kind() == ErrorKind::OverBudget && error.sufficient_limit() > Some(Bytes::ZERO))
     }
 }

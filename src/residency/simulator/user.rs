@@ -16,7 +16,11 @@ use crate::units::{Bytes, MipLevel};
 
 impl Run {
     pub fn act(&mut self) {
-        match self.rng.u8(..32) {
+        match self.rng.u8(..38) {
+            32..=34 => self.reload(),
+            35 if self.one_in(3) => self.lose_device(),
+            35 | 36 => self.take_device(),
+            37 => self.starve_or_feed(),
             0..=4 => {
                 let file = self.rng.usize(..self.files.len());
                 let (priority, interest) = (self.priority(), self.interest());
@@ -84,7 +88,7 @@ impl Run {
         if self.one_in(5) { Interest::Whole } else { Interest::Streamed }
     }
 
-    fn any_entry(&mut self) -> Option<EntryId> {
+    pub fn any_entry(&mut self) -> Option<EntryId> {
         self.rng.choice(self.entries.keys()).copied().filter(|id| !self.successors.contains(id))
     }
 
@@ -149,6 +153,10 @@ impl Run {
 
     fn revise(&mut self) {
         let Some((id, file)) = self.any_entry().map(|id| (id, self.entries[&id])) else { return };
+        // An update waits for a reload.
+        if self.residency.entries[id].successor.is_some_and(|it| self.residency.predecessor(it).is_some()) {
+            return;
+        }
         if matches!(self.files[file], File::Leaf(Shape::Texture(_) | Shape::Mesh(_)) | File::Missing) {
             let successor = self.residency.revise(id);
             self.execute();

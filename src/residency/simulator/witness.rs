@@ -30,6 +30,11 @@ pub enum Situation {
     QueueFull,
     HostMemoryReclaimed,
     Retry,
+    JointReload,
+    Unchanged,
+    FailedReload,
+    DeviceLoss,
+    LoweredCap,
     MadeAtOnce,
 }
 
@@ -160,6 +165,11 @@ impl Witness {
     pub fn submit(&mut self, versions: Vec<VersionId>) {
         assert!(versions.iter().all(|v| self.allocations.contains_key(v)), "promise 2: a destroyed version was used");
         self.queue.push_back(Work::Uses(versions));
+    }
+
+    pub fn forget_device(&mut self) {
+        self.queue.clear();
+        self.frames.iter_mut().for_each(|(_, seen)| seen.clear());
     }
 
     pub fn fence(&mut self, fence: Submission) {

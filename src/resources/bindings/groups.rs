@@ -7,11 +7,14 @@ use wgpu::{BindingResource, TextureSampleType};
 
 use super::TextureTable;
 use super::table::TableState;
-use crate::assets::{Expectation, Scalar, Texture};
+use crate::assets::{Expectation, Sampler, Scalar, Texture};
+use crate::error::Result;
 use crate::frame::{Contents, Table};
-use crate::gpu::Fallback;
+use crate::gpu::{Fallback, Gpu};
 use crate::identity::{EntryId, Handle};
+use crate::loader::Capabilities;
 use crate::residency::{Pool, Slots};
+use crate::resources::Handover;
 use crate::units::FrameId;
 
 #[derive(Clone, Debug)]
@@ -21,6 +24,7 @@ pub(super) enum Resource {
     Arena(Pool),
     View(wgpu::TextureView),
     Sampler(wgpu::Sampler),
+    SharedSampler(Sampler, wgpu::Sampler),
     Buffer { buffer: wgpu::Buffer, offset: u64, size: Option<wgpu::BufferSize> },
 }
 
@@ -48,8 +52,12 @@ impl Description {
     }
 }
 
+pub(in crate::resources) struct Translation(Vec<(EntryId, Description)>);
+
 pub(in crate::resources) struct Groups {
     device: wgpu::Device,
+    /// It may have been destroyed, and what wgpu then says is of no use to the host.
+    pub device_is_released: bool,
     descriptions: Slots<Description>,
     pub(super) tables: Slots<TableState>,
     users: HashMap<Input, HashSet<EntryId>>,
@@ -60,7 +68,15 @@ pub(in crate::resources) struct Groups {
 impl Groups {
     pub fn new(device: wgpu::Device) -> Self {
         let (users, outdated, built) = Default::default();
-        Self { device, descriptions: Slots::new(u32::MAX), tables: Slots::new(u32::MAX), users, outdated, built }
+        Self {
+            device,
+            device_is_released: false,
+            descriptions: Slots::new(u32::MAX),
+            tables: Slots::new(u32::MAX),
+            users,
+            outdated,
+            built,
+        }
     }
 
     pub(super) fn add(&mut self, description: Description) -> EntryId {
@@ -106,6 +122,43 @@ impl Groups {
         self.outdated.extend(inputs.filter_map(|input| self.users.get(&input)).flatten());
     }
 
+    /// The descriptions for a new device, which [`move_to`](Self::move_to) takes.
+    pub fn translate(&self, handover: &Handover, capabilities: &Capabilities) -> Result<Translation> {
+        self.tables.iter().try_for_each(|(_, table)| table.check(capabilities))?;
+        let translate = |(id, description): (EntryId, &Description)| {
+            let entry = |(binding, resource): &(u32, Resource)| {
+                let resource = match *resource {
+                    Resource::View(ref view) => Resource::View(handover.new_view(view)?),
+                    Resource::Sampler(ref sampler) => Resource::Sampler(handover.new_sampler(sampler)?),
+                    Resource::Buffer { ref buffer, offset, size } => {
+                        Resource::Buffer { buffer: handover.new_buffer(buffer)?, offset, size }
+                    }
+                    _ => resource.clone(),
+                };
+                Ok((*binding, resource))
+            };
+            let layout = handover.new_layout(&description.layout)?;
+            Ok((id, Description { layout, entries: description.entries.iter().map(entry).collect::<Result<_>>()? }))
+        };
+        self.descriptions.iter().map(translate).collect::<Result<_>>().map(Translation)
+    }
+
+    pub fn move_to(&mut self, gpu: &mut Gpu, translation: Translation) {
+        (self.device, self.device_is_released) = (gpu.device.clone(), false);
+        self.tables.iter_mut().for_each(|(_, table)| table.features = gpu.device.features());
+        for (id, mut description) in translation.0 {
+            for (_, resource) in &mut description.entries {
+                if let Resource::SharedSampler(settings, sampler) = resource {
+                    *sampler = gpu.sampler(*settings);
+                }
+            }
+            if let Some(old) = self.descriptions.get_mut(id) {
+                *old = description;
+                self.outdated.push(id);
+            }
+        }
+    }
+
     /// Builds each group that is new or marked, once.
     pub fn update(&mut self, contents: &Contents) {
         self.outdated.sort_unstable();
@@ -119,6 +172,7 @@ impl Groups {
     }
 
     pub fn build(&self, id: EntryId, contents: &Contents) -> wgpu::BindGroup {
+        let _silence = self.device_is_released.then(|| self.device.push_error_scope(wgpu::ErrorFilter::Validation));
         let description = &self.descriptions[id];
         let view = |handle| contents.texture(handle).view();
         let surprising = |handle: Handle<Texture>| {
@@ -156,7 +210,9 @@ impl Groups {
                 Resource::Table(_) => BindingResource::TextureViewArray(arrays.next().expect("each table has one")),
                 Resource::Arena(pool) => contents.arena(pool).expect("`bind` has checked").as_entire_binding(),
                 Resource::View(ref view) => BindingResource::TextureView(view),
-                Resource::Sampler(ref sampler) => BindingResource::Sampler(sampler),
+                Resource::Sampler(ref sampler) | Resource::SharedSampler(_, ref sampler) => {
+                    BindingResource::Sampler(sampler)
+                }
                 Resource::Buffer { ref buffer, offset, size } => {
                     BindingResource::Buffer(wgpu::BufferBinding { buffer, offset, size })
                 }

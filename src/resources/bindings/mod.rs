@@ -108,11 +108,11 @@ impl Resources {
         let (owner, entries) = (self.shared.owner, entries.into_iter().collect::<Vec<_>>());
         let mut engine = self.shared.engine.lock();
         let resolve = |(binding, Binding(wish))| match wish {
-            Wish::Sampler(sampler) => (binding, Resource::Sampler(engine.gpu.sampler(sampler))),
+            Wish::Sampler(sampler) => (binding, Resource::SharedSampler(sampler, engine.gpu.sampler(sampler))),
             Wish::SamplerOf(texture) => {
                 let record = texture.entry_of(owner).and_then(|id| engine.catalog.get_mut(id));
                 let sampler = record.and_then(|record| record.sampler()).unwrap_or_default();
-                (binding, Resource::Sampler(engine.gpu.sampler(sampler)))
+                (binding, Resource::SharedSampler(sampler, engine.gpu.sampler(sampler)))
             }
             Wish::Ready(Resource::Table(table)) if table.owner != owner => panic!("the table is another `Resources`'s"),
             Wish::Ready(Resource::Arena(_)) if self.vertex_layout().single_arena.is_none() => {

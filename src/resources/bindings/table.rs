@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::frame::{Contents, Presence};
 use crate::gpu::Fallback;
 use crate::identity::{EntryId, Handle, Owner};
+use crate::loader::Capabilities;
 use crate::resources::bell::News;
 use crate::resources::mailbox::Message;
 use crate::resources::shared::Shared;
@@ -52,6 +53,18 @@ impl Element {
     }
 }
 
+fn check_capacity(capacity: u32, capabilities: &Capabilities) -> Result<NonZeroU32> {
+    if !capabilities.features.contains(wgpu::Features::TEXTURE_BINDING_ARRAY) {
+        return Err(Error::unsupported("a table needs a device that was opened with TEXTURE_BINDING_ARRAY"));
+    }
+    let limit = capabilities.limits.max_binding_array_elements_per_shader_stage;
+    NonZeroU32::new(capacity).filter(|capacity| capacity.get() <= limit).ok_or_else(|| {
+        Error::unsupported(format!(
+            "a table of {capacity} is not within 1 to {limit}, the device's max_binding_array_elements_per_shader_stage"
+        ))
+    })
+}
+
 impl Resources {
     /// A table with room for `capacity` textures. Of the settings, only the role's dimension and the sample type count:
     /// a texture that does not have those is shown as a failed one.
@@ -59,16 +72,8 @@ impl Resources {
     /// # Errors
     /// If the device has no texture arrays, or none so large.
     pub fn table(&self, capacity: u32, settings: impl Into<TextureSettings>) -> Result<TextureTable> {
-        let (capabilities, settings) = (&self.shared.environment.capabilities, settings.into());
-        if !capabilities.features.contains(wgpu::Features::TEXTURE_BINDING_ARRAY) {
-            return Err(Error::unsupported("a table needs a device that was opened with TEXTURE_BINDING_ARRAY"));
-        }
-        let limit = capabilities.limits.max_binding_array_elements_per_shader_stage;
-        let capacity = NonZeroU32::new(capacity).filter(|capacity| capacity.get() <= limit).ok_or_else(|| {
-            Error::unsupported(format!(
-                "a table of {capacity} is not within 1 to {limit}, the device's max_binding_array_elements_per_shader_stage"
-            ))
-        })?;
+        let (capabilities, settings) = (self.shared.environment.capabilities(), settings.into());
+        let capacity = check_capacity(capacity, &capabilities)?;
         let expectation = settings.expectation();
         let sample_type = match (settings.sample_type, expectation.scalar) {
             (Some(TextureSampleType::Depth), _) => {
@@ -146,7 +151,7 @@ impl fmt::Debug for TableSlot {
 
 pub(super) struct TableState {
     element: Element,
-    features: wgpu::Features,
+    pub features: wgpu::Features,
     capacity: NonZeroU32,
     /// Each with the number of its holders. Those that have never been used are not here.
     slots: Vec<(Handle<Texture>, usize)>,
@@ -159,6 +164,10 @@ pub(super) struct TableState {
 }
 
 impl TableState {
+    pub fn check(&self, capabilities: &Capabilities) -> Result<()> {
+        check_capacity(self.capacity.get(), capabilities).map(drop)
+    }
+
     fn insert(&mut self, texture: Handle<Texture>, oldest_frame: Option<FrameId>) -> Option<u32> {
         if let Some(&index) = self.indices.get(&(texture, texture.fallback)) {
             self.slots[index as usize].1 += 1;

@@ -20,11 +20,24 @@ impl Gpu {
         Self { device, queue }
     }
 
+    pub fn swiftshader() -> Self {
+        Self::open_where(Backends::VULKAN, Features::empty(), |limits| limits, |name| name.contains("SwiftShader"))
+    }
+
     pub fn with(features: Features) -> Self {
         Self::open(Backends::from_env().unwrap_or_default(), features, |limits| limits)
     }
 
     pub fn open(backends: Backends, features: Features, limits: impl FnOnce(wgpu::Limits) -> wgpu::Limits) -> Self {
+        Self::open_where(backends, features, limits, |_| true)
+    }
+
+    fn open_where(
+        backends: Backends,
+        features: Features,
+        limits: impl FnOnce(wgpu::Limits) -> wgpu::Limits,
+        is_named: impl Fn(&str) -> bool,
+    ) -> Self {
         // Two threads that initialise Mesa at once can crash it.
         static OPENING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let _alone = OPENING.lock();
@@ -35,7 +48,9 @@ impl Gpu {
         // SwiftShader is there for the features that the others lack, and pads small textures fivefold.
         adapters
             .sort_by_key(|it| (it.get_info().backend == wgpu::Backend::Gl, it.get_info().name.contains("SwiftShader")));
-        let adapter = adapters.into_iter().find(|adapter| adapter.features().contains(features));
+        let adapter = adapters
+            .into_iter()
+            .find(|adapter| adapter.features().contains(features) && is_named(&adapter.get_info().name));
         let adapter =
             adapter.unwrap_or_else(|| panic!("this test needs an adapter with {features}; scripts/test installs one"));
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {

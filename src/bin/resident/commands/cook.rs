@@ -1,5 +1,5 @@
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
 use resident::{Bytes, CookReport, Cooker, DerivedCache, Manifest, Pack, Target, Trace};
@@ -39,6 +39,9 @@ pub struct Args {
     /// Write the pack even if assets are bad
     #[arg(long)]
     keep_going: bool,
+    /// Stay, and cook again after each save
+    #[arg(long)]
+    watch: bool,
     /// Where cooked assets are kept for the next cook [default: in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -86,7 +89,7 @@ fn cooker(args: &Args) -> Result<Cooker> {
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let (started, bar) = (Instant::now(), indicatif::ProgressBar::no_length());
+    let bar = indicatif::ProgressBar::no_length();
     bar.set_style(indicatif::ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let shown = bar.clone();
     let cooker = cooker(args)?.progress(move |key, done, total| {
@@ -94,10 +97,23 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         shown.set_length(total as u64);
         shown.set_position(done as u64);
     });
-    let report = cooker.cook(&args.out);
-    bar.finish_and_clear();
-    let (report, seconds) = (report?, started.elapsed().as_secs_f64());
-    let CookReport { assets, cooked, reused, written, deleted, pack_bytes, failures, warnings, missed, .. } = &report;
+    let finish = |report: Result<CookReport, resident::Error>| {
+        bar.finish_and_clear();
+        tell(args, global, &report?)
+    };
+    if !args.watch {
+        return finish(cooker.cook(&args.out));
+    }
+    ensure!(args.source.is_dir(), "{}: there is no such folder", args.source.display());
+    cooker.watch(&args.out, |report| {
+        finish(report).err().into_iter().for_each(|error| output::note(format_args!("error: {error:#}")));
+        ControlFlow::Continue(())
+    })
+}
+
+fn tell(args: &Args, global: &Global, report: &CookReport) -> Verdict {
+    let seconds = report.time.as_secs_f64();
+    let CookReport { assets, cooked, reused, written, deleted, pack_bytes, failures, warnings, missed, .. } = report;
     warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
     if global.json {

@@ -50,7 +50,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
         return view::show(
-            &view::Args { scene, budget: args.budget, path, source: Default::default() },
+            &view::Args { scene, budget: args.budget, path, watch: false, source: Default::default() },
             global,
             event_loop,
         );

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use resident::{Asset, Budget, Bytes, Config, Frame, Model, Resources, State, View};
+use resident::{Asset, Budget, Bytes, Config, Frame, Handover, Model, Resources, State, View};
 
-use crate::adapter::Gpu;
+use crate::adapter::{Compression, Gpu};
 use crate::flight::{FlightPath, PathClock, Recorder, Report, SlowStorage};
 use crate::render::{self, Camera, Renderer};
 use crate::{Global, Verdict, output};
@@ -67,6 +67,15 @@ pub struct Args {
     /// Record the order of first use, for `cook --order`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Reload the files that change during the flight
+    #[arg(long)]
+    watch: bool,
+    /// Destroy the device at this frame, and go on with a new one
+    #[arg(long, value_name = "N")]
+    lose_device_at: Option<u32>,
+    /// Open that new device without these formats
+    #[arg(long, value_name = "FORMATS", value_delimiter = ',', requires = "lose_device_at")]
+    then_without: Vec<Compression>,
     #[command(flatten)]
     source: crate::scene::Options,
 }
@@ -119,7 +128,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     // The source may be as slow as the flags say.
     let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
     let flyer = std::thread::current();
-    let config = config.wake(move || flyer.unpark());
+    let config = config.wake(move || flyer.unpark()).watch(args.watch);
     let config = if args.trace.is_some() { config.record_trace() } else { config };
     let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, config.clock(move || time.now()))?;
 
@@ -132,13 +141,14 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let settings = render::model_settings();
     let asked = Instant::now() - opening;
     let model = if args.reference { resources.load_with(key, settings) } else { resources.stream_with(key, settings) };
-    let mut flight = Flight { args, gpu, resources: &resources, clock, model, renderer, target };
+    let mut flight = Flight { args, global, gpu: gpu.clone(), resources: &resources, clock, model, renderer, target };
     flight.fly(path, asked, &mut report)?;
     args.trace.iter().try_for_each(|file| resources.trace().write(file))?;
 
     let (failures, counters) = (resources.failures(), resources.counters());
     resources.warnings(&flight.model).iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     output::summarise(&failures).iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    let last_gpu = flight.gpu.clone();
     drop(flight);
     report.failed_assets = failures.iter().map(Into::into).collect();
     report.peak_device_bytes = resources.usage().device().peak.get();
@@ -149,7 +159,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         report.repeated_reads += counters.repeated_reads;
     }
     report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).usage.total().get();
-    report.validation_errors = gpu.validation_errors();
+    report.validation_errors =
+        gpu.validation_errors() + if last_gpu.device == gpu.device { 0 } else { last_gpu.validation_errors() };
 
     if global.json {
         output::json(&report)?;
@@ -165,7 +176,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
 
 struct Flight<'a> {
     args: &'a Args,
-    gpu: &'a Gpu,
+    global: &'a Global,
+    gpu: Gpu,
     resources: &'a Resources,
     clock: PathClock,
     model: Asset<Model>,
@@ -185,7 +197,7 @@ impl Flight<'_> {
         let frame = self.run_until(&first_view, |frame| frame.get(&self.model).is_some() || failed(self));
         let Some(model) = frame.get(&self.model) else { return Ok(()) };
         let path = path.unwrap_or_else(|| FlightPath::orbit(model.bounds()));
-        self.renderer.adopt(self.resources, model);
+        self.renderer.adopt(self.resources, &frame, &self.model);
         drop(frame);
 
         let first_view = [path.camera(0.0).view(args.resolution)];
@@ -209,12 +221,23 @@ impl Flight<'_> {
         let seconds = |index: u32| f64::from(index) / args.fps;
         let (started, clock_start) = (Instant::now(), self.clock.now());
         let (mut recorder, mut last, mut drawing) = (Recorder::default(), None, None);
+        if let Some(frame) = args.lose_device_at {
+            ensure!(frame < frames, "the device cannot be lost at frame {frame}: the flight has {frames}, from 0");
+        }
         let progress = indicatif::ProgressBar::new(frames.into());
         for index in progress.wrap_iter(0..frames) {
             let due = Duration::from_secs_f64(seconds(index));
             std::thread::sleep(due.saturating_sub(started.elapsed()));
             self.clock.advance_to(clock_start + due);
             let views = path.views(seconds(index.saturating_sub(1)), seconds(index), args.resolution);
+
+            if args.lose_device_at == Some(index) {
+                (last, drawing) = (None, None);
+                self.change_device()?;
+            }
+            if args.watch {
+                progress.suspend(|| output::events(self.resources));
+            }
 
             let update = Instant::now();
             drop(last.take());
@@ -242,12 +265,22 @@ impl Flight<'_> {
         report.coverage.last = frame.coverage().ratio().into();
         if let Some(file) = &args.screenshot {
             self.draw(&frame, &camera);
-            render::readback::save_png(self.gpu, &self.target, file)?;
+            render::readback::save_png(&self.gpu, &self.target, file)?;
         }
         Ok(())
     }
 
+    fn change_device(&mut self) -> Result<()> {
+        self.resources.release_device();
+        self.gpu.device.destroy();
+        self.gpu = self.gpu.another(&[&self.global.without[..], &self.args.then_without].concat())?;
+        self.renderer = Renderer::new(&self.gpu, FORMAT);
+        self.target = render::target(&self.gpu.device, FORMAT, self.args.resolution);
+        Ok(self.resources.set_device(Handover::new(&self.gpu.device, &self.gpu.queue))?)
+    }
+
     fn draw(&mut self, frame: &Frame, camera: &Camera) -> wgpu::SubmissionIndex {
+        self.renderer.adopt(self.resources, frame, &self.model);
         self.renderer.draw(frame, frame.get(&self.model), camera, &self.target)
     }
 

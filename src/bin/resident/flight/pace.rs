@@ -126,6 +126,10 @@ struct SlowSource {
 }
 
 impl Source for SlowSource {
+    fn watch(&self, key: &Key, changes: &resident::Changes) {
+        self.dir.watch(key, changes);
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
         let (storage, asked) = (&self.storage, self.storage.clock.now());
         let chunk = self.dir.read(key, range.clone()).await;

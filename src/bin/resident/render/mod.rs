@@ -6,7 +6,7 @@ mod pipelines;
 pub mod readback;
 
 use glam::{Mat4, Vec3, Vec4};
-use resident::{BindGroup, Frame, Instance, Model, Resources};
+use resident::{Asset, BindGroup, Frame, Instance, Model, Resources};
 use wgpu::util::DeviceExt as _;
 
 pub use self::camera::{Camera, sphere};
@@ -28,6 +28,7 @@ pub struct Renderer {
     material_layout: wgpu::BindGroupLayout,
     /// One for each material of the model, once that has appeared.
     materials: Vec<BindGroup>,
+    version: Option<u64>,
     depth: Option<wgpu::TextureView>,
 }
 
@@ -80,14 +81,25 @@ impl Renderer {
         let material_layout = materials::layout(device);
         let pipelines = Pipelines::new(device, [camera_layout, material_layout.clone()], format);
         let (device, queue) = (device.clone(), queue.clone());
-        Self { device, queue, pipelines, camera, camera_group, material_layout, materials: Vec::new(), depth: None }
+        Self {
+            device,
+            queue,
+            pipelines,
+            camera,
+            camera_group,
+            material_layout,
+            materials: Vec::new(),
+            version: None,
+            depth: None,
+        }
     }
 
-    /// Describes the model's materials, the first time that it is seen.
-    pub fn adopt(&mut self, resources: &Resources, model: &Model) {
-        let new = model.materials().iter().skip(self.materials.len());
-        self.materials
-            .extend(new.map(|material| materials::bind(&self.device, resources, &self.material_layout, material)));
+    /// Describes the model's materials, if the frame has another version of it than the last.
+    pub fn adopt(&mut self, resources: &Resources, frame: &Frame, model: &Asset<Model>) {
+        if std::mem::replace(&mut self.version, frame.version(model)) != self.version {
+            let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material);
+            self.materials = frame.get(model).into_iter().flat_map(Model::materials).map(bind).collect();
+        }
     }
 
     /// Draws an adopted model, or just the sky, and submits.

@@ -24,6 +24,9 @@ pub struct Args {
     /// Follow this flight until a key or the mouse takes over
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
+    /// Reload the files that change
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub source: crate::scene::Options,
 }

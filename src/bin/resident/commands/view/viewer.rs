@@ -30,6 +30,7 @@ pub struct Viewer {
     /// Flown in a loop until the user takes over, with the time along it.
     tour: Option<(FlightPath, f64)>,
     framed: bool,
+    watches: bool,
     dragging: bool,
     cursor: Option<[f64; 2]>,
     last_frame: Instant,
@@ -60,7 +61,7 @@ impl Viewer {
         surface_config.format = srgb.context("the window has no sRGB format")?;
         surface_config.present_mode = wgpu::PresentMode::AutoVsync;
 
-        let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
+        let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout()).watch(args.watch);
         let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
         let model = resources.stream_with(key, render::model_settings());
         window.request_redraw();
@@ -72,6 +73,7 @@ impl Viewer {
             pilot: Pilot::new(Camera { eye: DVec3::Z, target: DVec3::ZERO, fov_y: 60f32.to_radians() }),
             tour,
             framed: false,
+            watches: args.watch,
             dragging: false,
             cursor: None,
             last_frame: Instant::now(),
@@ -90,7 +92,7 @@ impl Viewer {
         self.resources.failures().is_empty() && self.gpu.validation_errors() == 0
     }
 
-    /// Fails if the scene does.
+    /// Fails if the scene does, unless a save can mend that.
     pub fn event(&mut self, event: WindowEvent) -> Result<()> {
         match event {
             WindowEvent::RedrawRequested => return self.redraw(),
@@ -133,9 +135,9 @@ impl Viewer {
 
         let views = self.steer(size);
         let frame = self.resources.begin_frame(&views);
+        self.renderer.adopt(&self.resources, &frame, &self.model);
         let model = frame.get(&self.model);
         if let Some(model) = model.filter(|_| !std::mem::replace(&mut self.framed, true)) {
-            self.renderer.adopt(&self.resources, model);
             let (center, radius) = render::sphere(model.bounds());
             self.pilot.speed = radius / 4.0;
             if self.tour.is_none() {
@@ -176,7 +178,9 @@ impl Viewer {
             return Ok(());
         }
         self.last_title = Some(Instant::now());
-        if let State::Failed(error) = self.resources.state(&self.model) {
+        if let State::Failed(error) = self.resources.state(&self.model)
+            && !self.watches
+        {
             return Err(error.into());
         }
         self.window.set_title(&format!(
@@ -191,7 +195,9 @@ impl Viewer {
 
     fn tell(&mut self) {
         let warnings = self.resources.warnings(&self.model).into_iter().map(|warning| format!("warning: {warning}"));
-        let errors = output::summarise(&self.resources.failures()).into_iter().map(|error| format!("error: {error}"));
+        let failures = if self.watches { Vec::new() } else { self.resources.failures() };
+        self.watches.then(|| output::events(&self.resources));
+        let errors = output::summarise(&failures).into_iter().map(|error| format!("error: {error}"));
         warnings.chain(errors).filter(|line| self.told.insert(line.clone())).for_each(output::note);
     }
 }

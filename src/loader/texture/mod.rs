@@ -1,16 +1,20 @@
 //! Fetches any run of a texture's levels, as often as it is needed.
 
+mod renewal;
+
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
+use twox_hash::XxHash3_64;
 
 use super::chains::Name;
 use super::texture_data::{Decode, Stored};
 use super::{Environment, Fetch, File, TextureData, file};
-use crate::assets::{Residence, Texels, TextureInfo};
+use crate::assets::{Residence, Texels, TextureInfo, TextureSettings};
 use crate::budget::{Blob, Cached, Charge, Domain, Held, Needs};
 use crate::error::{Error, Result};
 use crate::formats::recipe::Recipe;
@@ -30,7 +34,7 @@ pub(crate) struct TextureSupply {
     pub host: OnceLock<Arc<Texels>>,
     recipe: Recipe,
     origin: Origin,
-    decoder: Option<Box<dyn Decode>>,
+    decoder: Option<Arc<dyn Decode>>,
     scratch: Bytes,
     /// The start of the file, until the first fetch.
     head: Cached,
@@ -38,6 +42,12 @@ pub(crate) struct TextureSupply {
     decoder_name: Option<&'static str>,
     /// Of the chain in the derived cache, once the file has been read.
     chain_name: OnceLock<Name>,
+    /// Of what its loader has read.
+    digest: Option<u64>,
+    /// Of each level in the file, or 0 until that has been read.
+    level_digests: Arc<[AtomicU64]>,
+    /// Unless it can be had from a file again.
+    settings: Option<Box<TextureSettings>>,
     /// For what the decoder holds.
     _charges: Vec<Charge>,
 }
@@ -65,7 +75,7 @@ impl LevelData {
 impl TextureSupply {
     pub fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
         let settings = data.settings.clone().unwrap_or_default();
-        let (capabilities, residence) = (&environment.capabilities, settings.residence);
+        let (capabilities, residence) = (environment.capabilities(), settings.residence);
         let device = match residence {
             Residence::Host => (wgpu::Features::all(), &wgpu::Limits::unlimited()),
             _ => (capabilities.features, &capabilities.limits),
@@ -90,9 +100,12 @@ impl TextureSupply {
             shape,
             residence,
             host,
+            digest: None,
+            level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
+            settings: (!matches!(origin, Origin::File(..))).then(|| Box::new(settings)),
             recipe,
             origin,
-            decoder: data.decoder,
+            decoder: data.decoder.map(Arc::from),
             scratch: data.scratch,
             head,
             built,
@@ -103,9 +116,15 @@ impl TextureSupply {
     }
 
     /// Takes over what its loader has read and reserved.
-    pub(super) fn adopt(&mut self, head: Option<Arc<Blob>>, environment: &Environment, charges: Vec<Charge>) {
+    pub(super) fn adopt(
+        &mut self,
+        head: Option<Arc<Blob>>,
+        environment: &Environment,
+        charges: Vec<Charge>,
+        digest: Option<u64>,
+    ) {
         head.into_iter().for_each(|head| self.head.put(&environment.memory.hold(head)));
-        self._charges = charges;
+        (self._charges, self.digest) = (charges, digest);
     }
 
     pub async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
@@ -142,7 +161,7 @@ impl TextureSupply {
             return Ok(raw);
         }
         let grant = fetch.admit(self.needs(wanted.clone())).await?;
-        let read = self.read(fetch, &self.locate(wanted.clone()).1).await?;
+        let read = self.read(fetch, wanted.clone()).await?;
         let held = grant.keep_decoded(self.decode(fetch, wanted.clone(), &read)?);
         Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
     }
@@ -163,7 +182,7 @@ impl TextureSupply {
             }
         }
         let grant = fetch.admit(self.needs(0..1)).await?;
-        let read = self.read(fetch, &self.locate(0..1).1).await?;
+        let read = self.read(fetch, 0..1).await?;
         let name = self.decoder_name.and_then(|decoder| chains.name(&format!("{decoder} {}", self.recipe), &read));
         if let Some(name) = name.filter(|&name| self.chain_name.set(name).is_ok())
             && let Some(bytes) = chains.load(&name, range).await
@@ -187,7 +206,8 @@ impl TextureSupply {
         (pieces, file::merged(pieces.iter().flatten().cloned()))
     }
 
-    async fn read(&self, fetch: Fetch<'_>, reads: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+    /// The reads that cover the stored `levels`.
+    async fn read(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Vec<Vec<u8>>> {
         let Origin::File(file, _) = &self.origin else { return Ok(Vec::new()) };
         let head = self.head.get();
         self.head.clear();
@@ -202,7 +222,15 @@ impl TextureSupply {
                 }
             }
         };
-        try_join_all(reads.iter().map(read).collect::<Vec<_>>()).await
+        let (pieces, reads) = self.locate(levels.clone());
+        let read: Vec<Vec<u8>> = try_join_all(reads.iter().map(read).collect::<Vec<_>>()).await?;
+        let digests = pieces.iter().zip(&self.level_digests[levels.start as usize..]);
+        for (pieces, digest) in digests.filter(|(_, digest)| digest.load(Ordering::Relaxed) == 0) {
+            let places = pieces.iter().map(|piece| file::find(&reads, piece));
+            let hash = places.fold(0, |seed, (at, range)| XxHash3_64::oneshot_with_seed(seed, &read[at][range]));
+            digest.store(hash | 1, Ordering::Relaxed);
+        }
+        Ok(read)
     }
 
     fn texels(&self) -> Result<Option<Arc<Blob>>> {
@@ -222,12 +250,12 @@ impl TextureSupply {
         if self.decoder.is_some()
             || self.residence != Residence::Device
             || reads.len() != 1
-            || !levels.zip(pieces).all(is_whole)
+            || !levels.clone().zip(pieces).all(is_whole)
         {
             return Ok(None);
         }
         let grant = fetch.admit(Needs::encoded(total(&reads))).await?;
-        let held = grant.keep_encoded(self.read(fetch, &reads).await?.remove(0));
+        let held = grant.keep_encoded(self.read(fetch, levels).await?.remove(0));
         Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
     }
 

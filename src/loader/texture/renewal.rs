@@ -1,0 +1,71 @@
+//! Carries a texture over to a new revision of its file, or to a new device.
+
+use std::sync::atomic::Ordering;
+
+use super::{Origin, TextureSupply, total};
+use crate::assets::{Mips, Residence, TextureInfo, TextureSettings};
+use crate::budget::Needs;
+use crate::error::Result;
+use crate::loader::texture_data::{Decode, Stored};
+use crate::loader::{Fetch, TextureData};
+use crate::units::Bytes;
+
+impl TextureSupply {
+    pub fn streams_from_file(&self) -> bool {
+        self.residence == Residence::Device && matches!(self.origin, Origin::File(..))
+    }
+
+    /// Whether it has the same header as `old`, and the same bytes in each level that `old` has read.
+    pub async fn continues(&mut self, old: &Self, fetch: Fetch<'_>) -> Result<bool> {
+        if self.digest.is_none()
+            || (self.digest, self.info, self.recipe.stored) != (old.digest, old.info, old.recipe.stored)
+        {
+            return Ok(false);
+        }
+        for level in (0..self.recipe.stored.mips).rev() {
+            let digest = |supply: &Self| supply.level_digests[level as usize].load(Ordering::Relaxed);
+            if digest(old) != 0 {
+                let _grant = fetch.admit(Needs::encoded(total(&self.locate(level..level + 1).1))).await?;
+                self.read(fetch, level..level + 1).await?;
+                if digest(self) != digest(old) {
+                    return Ok(false);
+                }
+            }
+        }
+        // A fill of the old one may still add to them.
+        self.level_digests = old.level_digests.clone();
+        Ok(true)
+    }
+
+    /// What the host has made it from: its producer, texels that have not been uploaded yet, or else the host's copy.
+    pub fn data(&self) -> Option<TextureData> {
+        let settings = *self.settings.clone()?;
+        let data = |info, stored, settings, decoder| TextureData {
+            info,
+            stored,
+            decoder,
+            scratch: self.scratch,
+            settings: Some(settings),
+            original: None,
+            decoder_name: None,
+        };
+        let decoder = self.decoder.clone().map(|own| {
+            Box::new(move |info: &TextureInfo, level: u32, stored: &[u8]| own.decode(info, level, stored))
+                as Box<dyn Decode>
+        });
+        if let Ok(texels) = self.texels() {
+            let stored = texels.map_or(Stored::Nothing, |texels| Stored::Memory(texels.bytes.clone()));
+            return Some(data(self.recipe.stored, stored, settings, decoder));
+        }
+        let host = self.host.get()?;
+        let levels: Vec<_> = host.levels.iter().map(|level| &host.blob.bytes[level.clone()]).collect();
+        let mut settings: TextureSettings = settings;
+        (settings.mips, settings.premultiply) = (Mips::Stored, false);
+        Some(data(
+            TextureInfo { device_bytes: Bytes::ZERO, ..host.info },
+            Stored::Memory(levels.concat()),
+            settings,
+            None,
+        ))
+    }
+}
