@@ -4,6 +4,8 @@ struct Camera {
     // The world is drawn about the eye, so this has no translation.
     clip_from_eye: mat4x4f,
     eye_from_clip: mat4x4f,
+    // How many pixels of the picture one of the feedback spans, across and down.
+    coarseness: vec4f,
 }
 
 struct Material {
@@ -19,6 +21,8 @@ struct Material {
     blended: f32,
     // Two rows for each texture. The first row's w is the UV set.
     uv_rows: array<vec4f, 10>,
+    // For each texture, its index in the feedback, or one beyond all.
+    feedback: array<vec4u, 2>,
 }
 
 @group(0) @binding(0) var<uniform> camera: Camera;

@@ -77,17 +77,20 @@ pub use pack::{
 };
 pub use platform::{MaybeSend, MaybeSync};
 pub use priority::Priority;
-pub use residency::{Cache, Coverage, Demand, Eviction, Phase, Shortfall, State, View};
+pub use residency::{Cache, Coverage, Demand, Eviction, EvictionPolicy, Importance, Phase, Shortfall, State, View};
+#[cfg(feature = "pack")]
+pub use residency::{Replay, ReplayReport};
 #[cfg(feature = "manifest")]
 pub use resources::AssetRef;
 #[cfg(feature = "audio")]
 pub use resources::AudioStream;
-#[cfg(not(target_family = "wasm"))]
-pub use resources::Leftovers;
 pub use resources::{
-    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Handover, Keeper,
-    Lease, Placement, Preview, Progress, Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage,
+    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Feedback,
+    FeedbackSlot, Handover, Keeper, Lease, Placement, Preview, Progress, Region, Regions, Request, Reservation,
+    Resources, Scope, TableSlot, TextureTable, TypeUsage, ViewPrefetch,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use resources::{Leftovers, Occupancy, Occupant};
 pub use source::{Chunk, Dir, Embedded, Layers, Memory, Provenance, Source};
 pub use units::{Bytes, MipLevel};
 pub use watch::Changes;
@@ -106,11 +109,15 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/geometry.md")]
 #[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/manifests.md")]
 #[doc = include_str!("../docs/packs.md")]
+#[doc = include_str!("../docs/regions.md")]
 #[doc = include_str!("../docs/reloading.md")]
+#[doc = include_str!("../docs/replay.md")]
 #[doc = include_str!("../docs/requests.md")]
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/sources.md")]

@@ -39,6 +39,10 @@ impl Bounds {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
     }
 
+    pub(crate) fn diagonal(&self) -> f32 {
+        self.min.distance(self.max)
+    }
+
     /// The centre and half size of the box around this one after `transform`.
     pub(crate) fn placed(&self, transform: &DMat4) -> (DVec3, Vec3) {
         let (min, max) = (self.min.as_dvec3(), self.max.as_dvec3());

@@ -25,14 +25,20 @@ pub(super) fn optimize(mesh: &mut MeshData, is_blended: bool) {
     if mesh.topology == PrimitiveTopology::TriangleList && !is_blended && mesh.indices.len().is_multiple_of(3) {
         mesh.indices = meshopt::optimize_vertex_cache(&mesh.indices, firsts.len());
     }
-    let (mut places, mut sources) = (vec![None; firsts.len()], Vec::new());
+    let sources = number_by_use(&mut mesh.indices, firsts.len(), firsts);
+    vertices::gather(mesh, &sources);
+}
+
+/// Numbers the vertices anew, in the order of the indices and then of `others`. Returns the old number of each.
+pub(super) fn number_by_use(indices: &mut [u32], count: usize, others: impl IntoIterator<Item = u32>) -> Vec<u32> {
+    let (mut places, mut sources) = (vec![None; count], Vec::new());
     let mut place = |vertex: u32| {
         *places[vertex as usize].get_or_insert_with(|| {
             sources.push(vertex);
             sources.len() as u32 - 1
         })
     };
-    mesh.indices.iter_mut().for_each(|index| *index = place(*index));
-    firsts.into_iter().for_each(|vertex| _ = place(vertex));
-    vertices::gather(mesh, &sources);
+    indices.iter_mut().for_each(|index| *index = place(*index));
+    others.into_iter().for_each(|vertex| _ = place(vertex));
+    sources
 }

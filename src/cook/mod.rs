@@ -6,6 +6,7 @@ mod inventory;
 mod journal;
 mod kitchen;
 mod layout;
+mod levels;
 mod mesh;
 mod model;
 mod output;

@@ -9,7 +9,7 @@ use super::crew::Need;
 use super::kitchen::Job;
 use super::rules::Rule;
 use super::texture::{self, Uses};
-use crate::assets::TextureSettings;
+use crate::assets::{MeshData, TextureSettings};
 use crate::budget::Limits;
 use crate::error::{Error, Result};
 use crate::formats::cooked::Purpose;
@@ -22,7 +22,7 @@ use crate::loader::{File, HEAD_BYTES};
 use crate::loaders::gltf::{Buffers, Gltf};
 use crate::pack::derived::name_of;
 use crate::pack::{Compression, DependencyKind, PackChunk};
-use crate::units::Bytes;
+use crate::units::{Bytes, MipLevel};
 
 struct Model<'a> {
     job: &'a Job<'a>,
@@ -98,10 +98,13 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
     let mut place = |part: Vec<PackChunk>, start| {
         chunks.extend(part.into_iter().map(|it| PackChunk { start: start + it.start, ..it }))
     };
+    let mut with_levels = 0;
     for (geometry, cooked) in geometries.iter().zip(crew.map(&geometries, |it| model.mesh(it, rule))) {
-        let (built, cooked) = cooked?.unzip();
-        let start = rewrite.add_geometry(geometry, built.as_ref().zip(cooked.as_ref().map(Cooked::len)));
-        place(cooked.unwrap_or_default().chunks, start);
+        let levels = cooked?;
+        with_levels += usize::from(levels.len() > 1);
+        let starts =
+            rewrite.add_geometry(geometry, &levels.iter().map(|it| (it.0, &it.1, it.2.len())).collect::<Vec<_>>());
+        levels.into_iter().rev().zip(starts).for_each(|((.., cooked), start)| place(cooked.chunks, start));
     }
     for (image, artifact) in embedded.iter().zip(crew.map(&embedded, |image| model.image(image))) {
         let label = image.key.label().unwrap_or_default();
@@ -124,7 +127,8 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
     chunks.splice(..0, job.add(&front, &PackChunk::default())?);
     notes.warnings.extend(opener.warnings());
     let how = if rule.optimizes { "optimised" } else { "in their own order" };
-    notes.summary = format!("{} meshes {how}, {} embedded images", geometries.len(), embedded.len());
+    let levels = if with_levels > 0 { format!(", {with_levels} with levels of detail") } else { String::new() };
+    notes.summary = format!("{} meshes {how}{levels}, {} embedded images", geometries.len(), embedded.len());
     Ok(Cooked { chunks, notes })
 }
 
@@ -139,21 +143,33 @@ impl Model<'_> {
         Detached::new(self.job.inputs.clone(), self.key, None, wgpu::Features::all())
     }
 
-    fn mesh(&self, geometry: &Geometry, rule: &Rule) -> Result<Option<(Built, Cooked)>> {
+    /// Its levels, finest first, each with its error.
+    fn mesh(&self, geometry: &Geometry, rule: &Rule) -> Result<Vec<(f32, Built, Cooked)>> {
         let label = format!("mesh/{}/{}", geometry.users[0].0, geometry.users[0].1);
         let cook = || {
-            let Some(plan) = geometry.plan.as_ref().map_err(Clone::clone)? else { return Ok(None) };
+            let Some(plan) = geometry.plan.as_ref().map_err(Clone::clone)? else { return Ok(Vec::new()) };
             Limits::default().check_bytes(Bytes::new(plan.scratch_bytes()))?;
-            let _room = self.job.kitchen.crew.reserve(Need::Part, 3 * plan.scratch_bytes());
+            let _room =
+                self.job.kitchen.crew.reserve(Need::Part, if rule.has_levels { 8 } else { 3 } * plan.scratch_bytes());
             let mut mesh =
                 plan.build(&block_on(self.buffers.fetch(&self.reader().context, plan.slices().cloned().collect()))?)?;
             if rule.optimizes {
                 super::mesh::optimize(&mut mesh, geometry.is_blended);
             }
-            let mut built = geometry.write(&mesh);
-            let first = PackChunk { label: label.clone(), ..PackChunk::default() };
-            let chunks = self.job.add(&std::mem::take(&mut built.arrays.bytes), &first)?;
-            Ok(Some((built, Cooked { chunks, ..Cooked::default() })))
+            let coarser = if rule.has_levels { super::levels::build(&mesh, geometry.is_blended) } else { Vec::new() };
+            let write = |(level, (error, mesh)): (usize, (f32, &MeshData))| {
+                let (mut built, level) =
+                    (geometry.write(mesh), (level < coarser.len()).then(|| MipLevel::new(level as u32)));
+                let first = PackChunk { label: label.clone(), level, ..PackChunk::default() };
+                let chunks = self.job.add(&std::mem::take(&mut built.arrays.bytes), &first)?;
+                Ok((error, built, Cooked { chunks, ..Cooked::default() }))
+            };
+            [(0.0, &mesh)]
+                .into_iter()
+                .chain(coarser.iter().map(|(error, mesh)| (*error, mesh)))
+                .enumerate()
+                .map(write)
+                .collect()
         };
         cook().map_err(|error| of_part(&error, &label))
     }

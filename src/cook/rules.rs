@@ -57,6 +57,8 @@ struct Written {
     resize: Option<bool>,
     #[serde(alias = "optimise")]
     optimize: Option<bool>,
+    #[serde(alias = "lod", alias = "lods")]
+    levels: Option<bool>,
     compression: Option<Compression>,
     exclude: Option<bool>,
     ships_with: Option<Strings>,
@@ -79,6 +81,8 @@ pub(super) struct Rule {
     pub purpose: Option<Purpose>,
     pub resizes: bool,
     pub optimizes: bool,
+    /// Of detail, for meshes.
+    pub has_levels: bool,
     pub compression: Option<Compression>,
     pub is_excluded: bool,
     pub ships_with: Vec<Key>,
@@ -89,8 +93,8 @@ pub(super) struct Rule {
 impl Rule {
     /// What of it decides the cooked bytes.
     pub fn settings(&self) -> String {
-        let Self { format, purpose, resizes, optimizes, compression, coarse_side, .. } = self;
-        format!("{:?}", (format, purpose, resizes, optimizes, compression, coarse_side))
+        let Self { format, purpose, resizes, optimizes, has_levels, compression, coarse_side, .. } = self;
+        format!("{:?}", (format, purpose, resizes, optimizes, has_levels, compression, coarse_side))
     }
 }
 
@@ -171,6 +175,7 @@ impl Rules {
             purpose: role.or(alpha_cutoff.map(|_| Content::Color)).map(|content| Purpose { content, alpha_cutoff }),
             resizes: rules.iter().find_map(|it| it.resize).unwrap_or(false),
             optimizes: rules.iter().find_map(|it| it.optimize).unwrap_or(true),
+            has_levels: rules.iter().find_map(|it| it.levels).unwrap_or(true),
             compression: rules.iter().find_map(|it| it.compression),
             is_excluded: rules.iter().find_map(|it| it.exclude).unwrap_or(false),
             ships_with: rules

@@ -7,6 +7,7 @@ pub(crate) mod audio;
 #[cfg(feature = "basis")]
 pub(crate) mod basis;
 pub(crate) mod blocks;
+pub(crate) mod contrast;
 #[cfg(feature = "pack")]
 pub(crate) mod cooked;
 #[cfg(feature = "dds")]

@@ -139,8 +139,12 @@ impl Contents {
         self.single_arena.then(|| &self.fallback_mesh(Fallback::Absent).places[pool as usize].0)
     }
 
-    /// The finest level of an entry that is there. What is not a texture has all its detail.
+    /// The finest level of an entry that is there. What has no levels has all its detail.
     pub fn finest_level(&self, id: EntryId) -> Option<MipLevel> {
-        Some(if let Published::Texture(gpu) = self.entry(id).ok()? { gpu.top } else { MipLevel::FINEST })
+        Some(match self.entry(id).ok()? {
+            Published::Texture(gpu) => gpu.top,
+            Published::Mesh(gpu) => gpu.level,
+            _ => MipLevel::FINEST,
+        })
     }
 }

@@ -3,7 +3,7 @@
 use crate::assets::{Bounds, TextureInfo};
 use crate::gpu::{Fallback, GpuMesh, GpuTexture};
 use crate::residency::Pool;
-use crate::units::MipLevel;
+use crate::units::{Bytes, MipLevel};
 
 /// Whether a lookup gave the asset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,10 @@ pub enum Presence {
 }
 
 impl Presence {
+    fn of(level: MipLevel, fallback: Option<Fallback>) -> Self {
+        fallback.map_or(if level == MipLevel::FINEST { Self::Whole } else { Self::Coarser }, Self::Fallback)
+    }
+
     /// Whether it is a stand-in.
     pub fn is_fallback(self) -> bool {
         matches!(self, Self::Fallback(_))
@@ -44,8 +48,7 @@ impl<'a> TextureRef<'a> {
 
     /// Whether it is the asset, a coarser part of it, or a fallback.
     pub fn presence(&self) -> Presence {
-        let own = if self.gpu.top == MipLevel::FINEST { Presence::Whole } else { Presence::Coarser };
-        self.fallback.map_or(own, Presence::Fallback)
+        Presence::of(self.gpu.top, self.fallback)
     }
 
     /// The finest level that is resident.
@@ -126,8 +129,18 @@ impl<'a> MeshRef<'a> {
         self.gpu.version
     }
 
-    /// Whether it is the asset or a fallback.
+    /// Whether it is the asset, a coarser level of detail, or a fallback.
     pub fn presence(&self) -> Presence {
-        self.fallback.map_or(Presence::Whole, Presence::Fallback)
+        Presence::of(self.gpu.level, self.fallback)
+    }
+
+    /// The level of detail that this is. A mesh without any has only level 0.
+    pub fn finest_level(&self) -> MipLevel {
+        self.gpu.level
+    }
+
+    /// What the vertices and indices of level 0 take.
+    pub fn whole_bytes(&self) -> Bytes {
+        self.gpu.whole_bytes
     }
 }

@@ -22,7 +22,9 @@ pub(crate) struct Snapshot {
     pub late_groups: Late<wgpu::BindGroup>,
     pub replaced_textures: Vec<Handle<Texture>>,
     pub replaced_meshes: Vec<Handle<Mesh>>,
-    pub coverage: Coverage,
+    /// Of textures, and of geometry.
+    pub coverage: [Coverage; 2],
+    pub number: u64,
     pub settled: bool,
     /// Last, so that the tables are no longer shared when the drop is heard of. Frames between two swaps share it.
     pub _receipt: Arc<Receipt>,
@@ -43,7 +45,7 @@ impl Frame {
         self.0.contents.texture(texture.into())
     }
 
-    /// The mesh, or a fallback.
+    /// The mesh, or its finest level of detail that is resident, or a fallback.
     #[inline]
     pub fn mesh(&self, mesh: impl Into<Handle<Mesh>>) -> MeshRef<'_> {
         self.0.contents.mesh(mesh.into())
@@ -107,9 +109,14 @@ impl Frame {
         &self.0.replaced_meshes
     }
 
-    /// How much of what the views demand is resident.
+    /// How much of what the views demand of textures is resident.
     pub fn coverage(&self) -> Coverage {
-        self.0.coverage
+        self.0.coverage[0]
+    }
+
+    /// The same for the meshes that have levels of detail.
+    pub fn geometry_coverage(&self) -> Coverage {
+        self.0.coverage[1]
     }
 
     /// Whether streaming has caught up: with the same views, requests and budget, later frames will be the same.
@@ -121,7 +128,7 @@ impl Frame {
 impl fmt::Debug for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Frame")
-            .field("coverage", &self.0.coverage)
+            .field("coverage", &self.coverage())
             .field("settled", &self.0.settled)
             .finish_non_exhaustive()
     }

@@ -10,7 +10,7 @@ use crate::assets::{HostMesh, Surface, VertexLayout};
 use crate::error::{Error, Result};
 use crate::formats::vertices::{Counts, index_bytes};
 use crate::residency::Pool;
-use crate::units::Bytes;
+use crate::units::{Bytes, MipLevel};
 
 /// A buffer and an offset in each [`Pool`].
 pub(crate) type Places = [(wgpu::Buffer, u64); 2];
@@ -57,7 +57,7 @@ pub(crate) fn largest_arena(device: &wgpu::Device, layout: &VertexLayout) -> Res
     }
 }
 
-/// A mesh in a vertex arena and an index arena.
+/// A mesh in a vertex arena and an index arena, or one level of detail in buffers of its own.
 #[derive(Clone, Debug)]
 pub(crate) struct GpuMesh {
     pub places: Places,
@@ -68,6 +68,9 @@ pub(crate) struct GpuMesh {
     pub counts: Counts,
     pub topology: wgpu::PrimitiveTopology,
     pub surface: Surface,
+    pub level: MipLevel,
+    /// Of its finest level.
+    pub whole_bytes: Bytes,
     pub version: u64,
     pub host: Option<Arc<HostMesh>>,
 }
@@ -94,6 +97,8 @@ impl GpuMesh {
             counts,
             topology,
             surface: Surface::default(),
+            level: MipLevel::FINEST,
+            whole_bytes: counts.bytes(layout).into_iter().map(Bytes::new).sum(),
             version,
             host: None,
         }

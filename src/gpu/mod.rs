@@ -4,6 +4,7 @@ mod belt;
 mod fallback_meshes;
 mod fallbacks;
 mod meshes;
+mod tally;
 mod textures;
 mod upload;
 
@@ -21,6 +22,7 @@ pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
 pub(crate) use meshes::{GpuMesh, Places, largest_arena};
+pub(crate) use tally::Tally;
 #[cfg(feature = "cook")]
 pub(crate) use textures::TAIL_SIDE;
 pub(crate) use textures::{GpuTexture, Rules};
@@ -37,6 +39,9 @@ use crate::units::{Bytes, Submission};
 
 /// Where a worker leaves the texture that it made for a version.
 pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
+
+/// The same for the buffers of a mesh's level of detail.
+pub(crate) type BufferSlot = Arc<OnceLock<Places>>;
 
 /// What the host has handed over to be destroyed.
 pub(crate) enum Foreign {
@@ -59,6 +64,7 @@ pub(crate) struct Gpu {
     belt: Arc<Belt>,
     textures: SecondaryMap<VersionId, TextureSlot>,
     pub meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
+    buffers: SecondaryMap<VersionId, BufferSlot>,
     pub foreign: SecondaryMap<VersionId, Foreign>,
     arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
     /// What the gate has allocated, until the command for it comes.
@@ -80,6 +86,7 @@ impl Gpu {
             belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance, nudge)),
             textures: SecondaryMap::new(),
             meshes: SecondaryMap::new(),
+            buffers: SecondaryMap::new(),
             foreign: SecondaryMap::new(),
             arenas: SecondaryMap::new(),
             new_arenas: Arc::default(),
@@ -138,6 +145,17 @@ impl Gpu {
         slot
     }
 
+    pub fn buffer_slot(&mut self, version: VersionId) -> BufferSlot {
+        let slot = BufferSlot::default();
+        self.buffers.insert(version, slot.clone());
+        slot
+    }
+
+    /// The buffers of a level of detail that has been filled.
+    pub fn own_places(&self, version: VersionId) -> Places {
+        self.buffers[version].get().expect("a filled version has its buffers").clone()
+    }
+
     /// The texture of a version that has been filled.
     pub fn texture(&self, version: VersionId) -> &Arc<GpuTexture> {
         self.textures[version].get().expect("a filled version has its texture")
@@ -186,7 +204,7 @@ impl Gpu {
     pub fn move_mesh(&mut self, from: VersionId, to: VersionId, spans: &[Span; 2]) {
         let old = self.meshes[from].clone();
         let new = GpuMesh { places: self.places(spans), version: to.number(), ..(*old).clone() };
-        for ((from, to), span) in old.places.iter().zip(&new.places).zip(spans) {
+        for ((from, to), span) in old.places.iter().zip(&new.places).zip(spans).filter(|((from, to), _)| from != to) {
             self.encoder().copy_buffer_to_buffer(&from.0, from.1, &to.0, to.1, span.len());
         }
         self.meshes.insert(to, Arc::new(new));
@@ -197,6 +215,9 @@ impl Gpu {
             texture.destroy();
         }
         self.meshes.remove(version);
+        if let Some(places) = self.buffers.remove(version).as_deref().and_then(OnceLock::get) {
+            places.iter().for_each(|(buffer, _)| buffer.destroy());
+        }
         match self.foreign.remove(version) {
             Some(Foreign::Texture(texture)) => texture.destroy(),
             Some(Foreign::Buffer(buffer)) => buffer.destroy(),
@@ -238,7 +259,8 @@ impl Gpu {
     /// Ends every mapped view, and drops all that it has. Nothing is destroyed, so frames that live on stay whole.
     pub fn abandon(&mut self) {
         self.belt.close();
-        (self.textures, self.meshes, self.foreign, self.arenas, self.staged, self.encoder) = Default::default();
+        (self.textures, self.meshes, self.buffers, self.foreign, self.arenas, self.staged, self.encoder) =
+            Default::default();
         self.completions = crossbeam_channel::unbounded();
     }
 

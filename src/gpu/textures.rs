@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wgpu::{Backend, TextureFormat};
 
 use crate::assets::{Texels, TextureInfo};
-use crate::residency::TextureShape;
+use crate::residency::{LadderShape, Scale};
 use crate::units::{Bytes, MipLevel};
 
 /// The tail starts at the first level that is no larger than this on either side.
@@ -73,14 +73,23 @@ impl Rules {
         Bytes::new(self.charge(&info, MipLevel::FINEST).get().saturating_mul(descriptor.sample_count.into()))
     }
 
-    pub fn shape(self, info: &TextureInfo) -> TextureShape {
+    /// The charge for a buffer.
+    pub fn charge_for_buffer(self, size: u64) -> Bytes {
+        Bytes::new(size.next_multiple_of(self.granule(size)))
+    }
+
+    pub fn shape(self, info: &TextureInfo) -> LadderShape {
         let tops = || (0..info.mips).map(MipLevel::new).filter(|&top| info.can_start_at(top));
         let is_small = |top: &MipLevel| {
             let size = info.level_size(top.get());
             size.width.max(size.height) <= TAIL_SIDE
         };
-        TextureShape {
-            side_log2: (info.size.width as f32 * info.size.height as f32).log2() / 2.0,
+        LadderShape {
+            scale: Scale::Texels {
+                side_log2: (info.size.width as f32 * info.size.height as f32).log2() / 2.0,
+                octave: info.size.width.max(info.size.height).ilog2(),
+            },
+            weight: 1.0,
             charges: (0..info.mips)
                 .map(MipLevel::new)
                 .map(|top| info.can_start_at(top).then(|| self.charge(info, top)))

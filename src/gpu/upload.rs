@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::belt::{Belt, ChunkId};
-use super::{GpuTexture, Rules, TextureSlot};
+use super::{BufferSlot, GpuTexture, Places, Rules, TextureSlot};
 use crate::error::Result;
 use crate::priority::Urgency;
+use crate::residency::Pool;
 use crate::units::Bytes;
 
 /// A copy out of a chunk, not yet recorded.
@@ -132,6 +133,14 @@ impl Uploader {
             }
         }
         Ok(())
+    }
+
+    /// Creates a vertex buffer and an index buffer in `slot`.
+    pub async fn buffers(&mut self, slot: &BufferSlot, sizes: [u64; 2], usages: wgpu::BufferUsages) -> Result<Places> {
+        let create =
+            |pool| (super::meshes::create_buffer(&self.device, pool, Bytes::new(sizes[pool as usize]), usages), 0);
+        let (places, verdict) = super::allocate(&self.device, || slot.get_or_init(|| Pool::BOTH.map(create)).clone());
+        verdict.await.map(|()| places)
     }
 
     /// Stages `bytes`, a multiple of four, for `buffer` at `offset`.

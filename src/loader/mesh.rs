@@ -12,8 +12,11 @@ use crate::assets::{HostMesh, Mesh, MeshData, Residence, Surface, VertexLayout};
 use crate::budget::{Cached, Domain, Held, Needs};
 use crate::error::{Error, Result};
 use crate::formats::vertices::{self, Counts};
-use crate::residency::Progress;
-use crate::units::Bytes;
+use crate::residency::{LadderShape, MeshShape, Progress, Scale, Shape};
+use crate::units::{Bytes, MipLevel};
+
+/// How much a missing level of detail shows, against a missing level of a colour texture.
+const WEIGHT: f32 = 1.0;
 
 #[derive(Clone)]
 enum Origin {
@@ -36,6 +39,9 @@ pub(crate) struct MeshSupply {
     origin: Mutex<Option<Origin>>,
     /// What was built only to learn the size, until the first fetch.
     built: Cached,
+    /// Its levels of detail after this one, each with the footprint of its error.
+    pub coarser: Vec<(f32, Arc<MeshSupply>)>,
+    read_bytes: Option<u64>,
 }
 
 impl MeshSupply {
@@ -56,6 +62,8 @@ impl MeshSupply {
             digest,
             origin: Mutex::new(Some(origin)),
             built: environment.memory.cached(),
+            coarser: Vec::new(),
+            read_bytes: None,
         }
     }
 
@@ -63,8 +71,21 @@ impl MeshSupply {
     pub(super) async fn open(request: Dependency<Mesh>, job: Job) -> Result<Self> {
         let (environment, size, residence) = (&*job.environment, request.mesh_size, request.settings.residence);
         let (counts, topology) = size.unwrap_or_default();
-        let mut supply =
-            Self::of(environment, Origin::Loader(Arc::new(request), job.clone()), counts, topology, residence);
+        let request = Arc::new(request);
+        let of = |request: &Arc<Dependency<Mesh>>, counts| Self {
+            read_bytes: request.read_bytes,
+            ..Self::of(environment, Origin::Loader(request.clone(), job.clone()), counts, topology, residence)
+        };
+        let (mut supply, layout) = (of(&request, counts), &environment.layout);
+        if size.is_some() && residence == Residence::Device && layout.single_arena.is_none() {
+            let (mut footprint, mut finer) = (f32::MIN, counts);
+            for (error, level) in request.coarser.iter().take(MipLevel::COUNT - 1) {
+                let is_smaller = |&(it, _): &(Counts, _)| it.vertices <= finer.vertices && it.indices < finer.indices;
+                let Some((counts, _)) = level.mesh_size.filter(|_| *error >= 0.0).filter(is_smaller) else { break };
+                (footprint, finer) = (footprint.max(error.log2()).min(f32::MAX), counts);
+                supply.coarser.push((footprint, Arc::new(of(level, counts))));
+            }
+        }
         if size.is_none() {
             let built = supply.build(job.fetch()).await?;
             supply.built.put(&built.packed);
@@ -90,6 +111,36 @@ impl MeshSupply {
         Ok(self)
     }
 
+    /// Itself, and then the coarser ones.
+    pub fn levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.coarser.iter().map(|(_, level)| &**level))
+    }
+
+    pub fn level(&self, level: u32) -> &Self {
+        self.levels().nth(level as usize).expect("only a level that it has is filled")
+    }
+
+    pub fn shape(&self, environment: &Environment) -> Shape {
+        let (sizes, rules) = (|it: &Self| it.counts.bytes(&environment.layout), environment.capabilities().rules);
+        if self.coarser.is_empty() {
+            return Shape::Mesh(MeshShape(sizes(self).map(Bytes::new)));
+        }
+        let charge = |level| Some(sizes(level).into_iter().map(|size| rules.charge_for_buffer(size)).sum());
+        Shape::Ladder(LadderShape {
+            scale: Scale::Errors(self.coarser.iter().map(|&(footprint, _)| footprint).collect()),
+            charges: self.levels().map(charge).collect(),
+            tail: MipLevel::new(self.coarser.len() as u32),
+            copies: false,
+            weight: WEIGHT,
+        })
+    }
+
+    /// What is read for each level, as far as that is known.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        self.levels().map(|level| level.read_bytes.unwrap_or_default()).collect()
+    }
+
     /// The vertices and then the indices. There are none for a mesh that stays on the host.
     pub async fn fetch(&self, fetch: Fetch<'_>) -> Result<Held> {
         if let Some(packed) = self.built.get() {
@@ -103,14 +154,14 @@ impl MeshSupply {
         Ok(built.packed)
     }
 
-    /// A copy on the host has more than is packed, so it has none.
+    /// A copy on the host has more than is packed, and so have levels of detail. Those have none.
     pub fn digest(&self) -> Option<u64> {
-        self.digest.get().copied().filter(|_| self.residence == Residence::Device)
+        self.digest.get().copied().filter(|_| self.residence == Residence::Device && self.coarser.is_empty())
     }
 
     /// Builds it for that, and keeps the result for the first fetch.
     pub async fn find_digest(&self, fetch: Fetch<'_>) -> Option<u64> {
-        if self.digest.get().is_none() {
+        if self.digest.get().is_none() && self.coarser.is_empty() {
             self.built.put(&self.fetch(fetch).await.ok()?);
         }
         self.digest()
@@ -126,9 +177,9 @@ impl MeshSupply {
         self.origin.lock().is_some()
     }
 
-    /// Frees what the mesh was made from.
+    /// Frees what the mesh was made from, unless it streams.
     pub fn uploaded(&self) {
-        let origin = self.origin.lock().take();
+        let origin = self.origin.lock().take_if(|_| self.coarser.is_empty());
         drop(origin);
         self.built.clear();
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures_util::FutureExt as _;
 
 use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
-use crate::assets::{Residence, VertexLayout};
+use crate::assets::Residence;
 use crate::budget::{Charge, Held};
 use crate::error::Result;
 use crate::platform::AnyValue;
 use crate::priority::{Priority, Urgency};
-use crate::residency::{MeshShape, Shape};
+use crate::residency::Shape;
 use crate::units::Bytes;
 
 /// Its size is known, and its payload can be had, as often as it is needed.
@@ -60,12 +60,10 @@ impl Payload {
 }
 
 impl Opened {
-    pub fn shape(&self, layout: &VertexLayout) -> Shape {
+    pub fn shape(&self, environment: &Environment) -> Shape {
         match self {
-            Self::Texture(supply) if supply.residence != Residence::Host => Shape::Texture(supply.shape.clone()),
-            Self::Mesh(supply) if supply.residence != Residence::Host => {
-                Shape::Mesh(MeshShape(supply.counts.bytes(layout).map(Bytes::new)))
-            }
+            Self::Texture(supply) if supply.residence != Residence::Host => Shape::Ladder(supply.shape.clone()),
+            Self::Mesh(supply) if supply.residence != Residence::Host => supply.shape(environment),
             _ => Shape::Plain,
         }
     }
@@ -97,7 +95,7 @@ impl Opened {
             Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
             Self::Value(_) => return Ok(None),
         };
-        if matches!(self.shape(&fetch.environment.layout), Shape::Plain) {
+        if matches!(self.shape(fetch.environment), Shape::Plain) {
             self.uploaded();
             return Ok(None);
         }
@@ -134,7 +132,21 @@ impl Opened {
 
     /// Whether it goes on reading its file after it is published.
     pub fn streams_from_file(&self) -> bool {
-        matches!(self, Self::Texture(supply) if supply.streams_from_file())
+        match self {
+            Self::Texture(supply) => supply.streams_from_file(),
+            Self::Mesh(supply) => !supply.coarser.is_empty(),
+            Self::Value(_) => false,
+        }
+    }
+
+    /// What is read for each of its levels.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        match self {
+            Self::Texture(supply) => supply.level_reads(),
+            Self::Mesh(supply) => supply.level_reads(),
+            Self::Value(_) => Vec::new(),
+        }
     }
 
     /// What the host has made, for another device. `None` if nothing is left to make it from.

@@ -24,6 +24,10 @@ pub struct Dependency<A: AssetType> {
     file: Option<File>,
     loader: Option<Arc<dyn AnyLoader<A>>>,
     pub(super) mesh_size: Option<(Counts, wgpu::PrimitiveTopology)>,
+    /// A mesh's levels of detail, each with its error.
+    pub(super) coarser: Vec<(f32, Arc<Dependency<Mesh>>)>,
+    /// What its loader reads, if that is known.
+    pub(crate) read_bytes: Option<u64>,
 }
 
 impl<A: AssetType> Dependency<A> {
@@ -36,6 +40,8 @@ impl<A: AssetType> Dependency<A> {
             file: None,
             loader: None,
             mesh_size: None,
+            coarser: Vec::new(),
+            read_bytes: None,
         }
     }
 
@@ -81,6 +87,18 @@ impl<A: AssetType> Dependency<A> {
         context.cycle.get().cloned().map_or(Ok(loaded), Err)
     }
 
+    /// For another try.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self {
+            key: self.key.clone(),
+            settings: self.settings.clone(),
+            file: self.file.as_ref().map(|file| file.renewed().unwrap_or_else(|| file.clone())),
+            loader: self.loader.clone(),
+            coarser: self.coarser.clone(),
+            ..*self
+        }
+    }
+
     pub(super) fn has_own_loader(&self) -> bool {
         self.loader.is_some()
     }
@@ -95,6 +113,16 @@ impl Dependency<Mesh> {
     /// the mesh has its place on the GPU.
     pub fn size(mut self, vertices: u32, indices: u32, topology: wgpu::PrimitiveTopology) -> Self {
         self.mesh_size = Some((Counts { vertices, indices }, topology));
+        self
+    }
+
+    /// Adds a level of detail after those so far: a smaller mesh that is nowhere further from this one than `error`, as a
+    /// share of the diagonal of its bounds. The mesh is then streamed as a texture is, and its last level is its tail.
+    ///
+    /// Each level needs a [`size`](Self::size), as the mesh does, and its loader may be called again at any time. Levels are
+    /// left out if a size is missing, the mesh has a copy on the host, or the layout asks for a single arena.
+    pub fn coarser(mut self, level: Self, error: f32) -> Self {
+        self.coarser.push((error, Arc::new(level)));
         self
     }
 }
@@ -126,14 +154,7 @@ impl<A: AssetType> Open for Dependency<A> {
     }
 
     fn again(&self) -> Box<dyn Open> {
-        let file = self.file.as_ref().map(|file| file.renewed().unwrap_or_else(|| file.clone()));
-        Box::new(Self {
-            key: self.key.clone(),
-            settings: self.settings.clone(),
-            file,
-            loader: self.loader.clone(),
-            ..*self
-        })
+        Box::new(self.duplicate())
     }
 
     fn stands_alone(&self) -> bool {

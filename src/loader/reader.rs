@@ -89,13 +89,22 @@ pub(crate) struct Reader {
     source: Box<dyn AnySource>,
     retry: Retry,
     pub throttle: Throttle,
+    /// What all reads have given, and what that takes in storage.
+    pub given_bytes: AtomicU64,
     pub read_bytes: AtomicU64,
     pub retries: AtomicU64,
 }
 
 impl Reader {
     pub fn new(source: Box<dyn AnySource>, retry: Retry) -> Self {
-        Self { source, retry, throttle: Throttle::default(), read_bytes: 0.into(), retries: 0.into() }
+        Self {
+            source,
+            retry,
+            throttle: Throttle::default(),
+            given_bytes: 0.into(),
+            read_bytes: 0.into(),
+            retries: 0.into(),
+        }
     }
 
     /// Asks the source for a file's revision, for what that makes the source notice.
@@ -158,6 +167,7 @@ impl Reads<'_> {
             self.reader.retries.fetch_add(1, Ordering::Relaxed);
             failures += 1;
         };
+        self.reader.given_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
         self.reader.read_bytes.fetch_add(chunk.stored_len, Ordering::Relaxed);
         let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
         if found != expected {

@@ -4,7 +4,7 @@ mod builder;
 pub(crate) mod disk;
 mod hashes;
 mod ids;
-mod parts;
+pub(crate) mod parts;
 mod sidecar;
 mod transactions;
 

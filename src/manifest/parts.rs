@@ -47,7 +47,7 @@ pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// By its extension, or if that is an asset's and the content another's, by the content. Buffers can look like anything.
-pub(super) fn type_of(path: &Path, head: &[u8]) -> &'static str {
+pub(crate) fn type_of(path: &Path, head: &[u8]) -> &'static str {
     let named = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str().unwrap_or_default() {
         "gltf" | "glb" | "vrm" => "model",
         "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => {

@@ -19,7 +19,7 @@ use crate::source::Source as _;
 use crate::units::Bytes;
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 const SUFFIX: &str = ".derived";
 const DRAFTS: &str = "drafts";
 /// The key of the result in its pack.

@@ -67,7 +67,7 @@ pub struct PackEntry {
 pub struct PackChunk {
     /// The part of the file that it belongs to, such as `mesh/0/0`, or nothing.
     pub label: String,
-    /// `None` for a texture's tail, and for all that is no texture.
+    /// Of a texture or a mesh. `None` for a tail, and for all that has no levels.
     pub level: Option<MipLevel>,
     /// 0 is the coarse tier and 1 the full one. A universal pack has two more pairs, for BC and for ASTC.
     pub stream: u8,

@@ -43,7 +43,7 @@ impl Names {
 
     /// Each use with its file. A trace that was recorded in a folder below lacks that in its keys.
     pub fn follow<'a>(&self, trace: &'a Trace) -> Result<impl Iterator<Item = (&'a Use, Option<usize>)>> {
-        let (keys, first) = (trace.keys(), trace.0.first().filter(|used| self.find(&used.key).is_none()));
+        let (keys, first) = (trace.keys(), trace.uses.first().filter(|used| self.find(&used.key).is_none()));
         let prefixes = self.keys.iter().filter_map(|key| key.path().strip_suffix(first?.key.path()));
         let hits = |prefix: &str| keys.iter().filter(|key| self.find(&prefixed(prefix, key)).is_some()).count();
         let mut ranked: Vec<_> =
@@ -54,7 +54,7 @@ impl Names {
             let advice = "Give the keys their folder, or record with --root at the source folder";
             return Err(Error::invalid(format!("it could be in {prefix} or in {other}. {advice}")).of(keys[0]));
         }
-        Ok(trace.0.iter().map(move |used| (used, self.find(&prefixed(prefix, &used.key)))))
+        Ok(trace.uses.iter().map(move |used| (used, self.find(&prefixed(prefix, &used.key)))))
     }
 }
 

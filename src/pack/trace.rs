@@ -15,9 +15,14 @@ use crate::units::MipLevel;
 const VERSION: u64 = 1;
 
 /// Assets in the order of their first use: a recording from [`Resources::trace`](crate::Resources::trace), or a list of
-/// keys. The cooker lays a pack out by one. `docs/packs.md` has both formats.
+/// keys. The cooker lays a pack out by one, and a recording can be [played again](Self::replay). `docs/packs.md` has both
+/// formats.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Trace(pub(crate) Vec<Use>);
+pub struct Trace {
+    pub(crate) uses: Vec<Use>,
+    /// The lines without a key, which a replay reads.
+    pub(crate) script: Vec<String>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Use {
@@ -42,7 +47,6 @@ struct FirstLine {
     trace: u64,
 }
 
-/// Lines without a key are for other readers.
 #[derive(Serialize, Deserialize)]
 struct Line {
     #[serde(default)]
@@ -76,6 +80,7 @@ impl Trace {
                 return Err(Error::unsupported(cause));
             }
         }
+        let mut script = Vec::new();
         let parse = |(number, line): (usize, &str)| {
             let damaged = |error: serde_json::Error| {
                 let cause = if error.is_eof() { "cut short" } else { "damaged" };
@@ -84,9 +89,11 @@ impl Trace {
             let Line { ms, key, level, all } = serde_json::from_str(line).map_err(damaged)?;
             let extent = level
                 .map_or(if all { Extent::Everything } else { Extent::Base }, |it| Extent::Level(MipLevel::new(it)));
+            script.extend(key.is_none().then(|| line.to_owned()));
             Ok(key.map(|key| Use { at: Duration::from_millis(ms), key, extent }))
         };
-        lines.map(parse).filter_map(Result::transpose).collect::<Result<_>>().map(Self)
+        let uses = lines.map(parse).filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(Self { uses, script })
     }
 
     /// From a file.
@@ -105,7 +112,8 @@ impl Trace {
                 Line { ms: at.as_millis() as u64, key: Some(key.clone()), level, all: *extent == Extent::Everything };
             serde_json::to_string(&line).expect("it has no map") + "\n"
         };
-        format!("{{\"trace\":{VERSION}}}\n{}", self.0.iter().map(line).collect::<String>())
+        let lines = self.uses.iter().map(line).chain(self.script.iter().map(|line| format!("{line}\n")));
+        format!("{{\"trace\":{VERSION}}}\n{}", lines.collect::<String>())
     }
 
     /// Writes that beside `file`, and then renames it.
@@ -119,17 +127,14 @@ impl Trace {
     /// Each key once, in the order of first use.
     pub fn keys(&self) -> Vec<&Key> {
         let mut seen = std::collections::HashSet::new();
-        self.0.iter().map(|used| &used.key).filter(|&key| seen.insert(key)).collect()
+        self.uses.iter().map(|used| &used.key).filter(|&key| seen.insert(key)).collect()
     }
 }
 
 /// A list: each key stands for all of its asset, and for what that needs.
 impl<K: Into<Key>> FromIterator<K> for Trace {
     fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Self {
-        Self(
-            keys.into_iter()
-                .map(|key| Use { at: Duration::ZERO, key: key.into(), extent: Extent::Everything })
-                .collect(),
-        )
+        let used = |key: K| Use { at: Duration::ZERO, key: key.into(), extent: Extent::Everything };
+        Self { uses: keys.into_iter().map(used).collect(), script: Vec::new() }
     }
 }

@@ -4,7 +4,7 @@
 //! refused, but only when the size of everything asked for with it is known, so that the error can name a budget
 //! that would do.
 
-use super::entry::{Body, Entry, FloorState, TextureState};
+use super::entry::{Body, Entry, FloorState, Ladder};
 use super::line::Line;
 use super::schedule::share;
 use super::{Command, Contents, MeshShape, Residency, VersionId};
@@ -73,9 +73,14 @@ impl Load {
         self.against(budget).into_iter().find(|(_, bytes, limit)| bytes > limit)
     }
 
+    /// What is left beside this load: of the budget, for textures, and for geometry.
+    pub fn rooms(self, budget: &Budget) -> [Bytes; 3] {
+        self.against(budget).map(|(_, bytes, limit)| limit - bytes)
+    }
+
     /// What is left for `domain` beside this load.
     pub fn room(self, domain: Domain, budget: &Budget) -> Bytes {
-        let [device, textures, geometry] = self.against(budget).map(|(_, bytes, limit)| limit - bytes);
+        let [device, textures, geometry] = self.rooms(budget);
         device.min(if domain == Domain::Textures { textures } else { geometry })
     }
 }
@@ -100,14 +105,14 @@ impl Residency {
 
     /// Detail that a lowered limit was about to evict cannot be saved by pinning it, or by a failure to shrink it.
     fn keep_evicting(&mut self, id: EntryId) {
-        let above_tail = |it: &TextureState| it.tail.is_some() && (it.detail.is_some() || it.fill.is_some());
-        let has_detail = self.entries[id].texture().is_some_and(above_tail);
+        let above_tail = |it: &Ladder| it.tail.is_some() && (it.detail.is_some() || it.fill.is_some());
+        let has_detail = self.entries[id].ladder().is_some_and(above_tail);
         if has_detail && self.is_over_a_limit() && self.pinned().excess(&self.ledger.budget()).is_some() {
             self.fall_back_to_tail(id);
         }
     }
 
-    /// Call when a texture's versions have changed. That alone gives a refused floor no better chance.
+    /// Call when a ladder's versions have changed. That alone gives a refused floor no better chance.
     pub(super) fn versions_changed(&mut self, id: EntryId) {
         if !self.floor_is(id, FloorState::Refused) || missing_floor(&self.entries[id]).is_none() {
             self.reconsider_floor(id);
@@ -182,9 +187,10 @@ impl Residency {
     pub(super) fn pinned(&self) -> Load {
         let usage = self.ledger.usage();
         let staying = |account: Account| account.reserved + account.resident;
+        let elastic = self.elastic_load();
         Load {
-            textures: staying(usage.domain(Domain::Textures)) - self.elastic_bytes(),
-            geometry: staying(usage.domain(Domain::Geometry)),
+            textures: staying(usage.domain(Domain::Textures)) - elastic.textures,
+            geometry: staying(usage.domain(Domain::Geometry)) - elastic.geometry,
         }
     }
 
@@ -280,8 +286,8 @@ impl Residency {
                 Err(needed) => needed,
             },
             _ => {
-                // A texture's own detail stops being elastic once this starts, and stays until this is done.
-                let elastic = entry.texture().filter(|texture| texture.is_elastic(entry.is_whole()));
+                // A ladder's own detail stops being elastic once this starts, and stays until this is done.
+                let elastic = entry.ladder().filter(|ladder| ladder.is_elastic(entry.is_whole()));
                 let overlap = elastic.and_then(|it| Some(it.shape.charge(it.detail?.top))).unwrap_or_default();
                 let fits = |bytes| claims.floors.plus(domain, bytes).excess(&self.ledger.budget()).is_none();
                 let own_detail_is_in_the_way = fits(bytes) && !fits(bytes + overlap);
@@ -311,7 +317,7 @@ impl Residency {
     /// Whether some pinned memory is only the overlap of two versions, and will soon be free or elastic.
     fn floor_is_being_replaced(&self) -> bool {
         let changes = |entry: &Entry| {
-            entry.texture().is_some_and(|t| t.fill.is_some() && t.detail.is_some() && !t.is_elastic(entry.is_whole()))
+            entry.ladder().is_some_and(|t| t.fill.is_some() && t.detail.is_some() && !t.is_elastic(entry.is_whole()))
         };
         self.streamed.iter().filter_map(|&id| self.entries.get(id)).any(changes) || self.some_successor_overlaps()
     }
@@ -329,11 +335,11 @@ impl Residency {
         }
     }
 
-    /// Of a texture or a room.
+    /// Of a ladder or a room.
     fn start_floor(&mut self, id: EntryId, charge: Charge) {
         let entry = &self.entries[id];
-        match entry.texture().and_then(|texture| texture.missing_floor(entry.is_whole())) {
-            Some(top) => self.fill_texture(id, top, charge, None),
+        match entry.ladder().and_then(|ladder| ladder.missing_floor(entry.is_whole())) {
+            Some(top) => self.fill_ladder(id, top, charge, None),
             None => self.grant(id, charge),
         }
     }
@@ -371,7 +377,7 @@ impl Residency {
         for &id in unfit {
             self.set_floor(id, FloorState::Refused);
             let entry = &self.entries[id];
-            // A tail is only a convenience for a texture that was held whole until now.
+            // A tail is only a convenience for a ladder that was held whole until now.
             if entry.is_published() && !entry.is_whole() {
                 continue;
             }
@@ -383,7 +389,7 @@ impl Residency {
             let all = everything.against(&budget);
             let (name, total, limit) = own.map(|at| all[at]).or(everything.excess(&budget)).unwrap_or(all[0]);
             let (free, sufficient) = (floors.room(domain, &budget), total.printable_ceiling());
-            let can_stream = entry.is_whole() && entry.texture().is_some_and(|t| t.shape.charge(t.shape.tail) < bytes);
+            let can_stream = entry.is_whole() && entry.ladder().is_some_and(|t| t.shape.charge(t.shape.tail) < bytes);
             let advice = if can_stream { "Stream it, or raise" } else { "Raise" };
             let way_out = match self.exhaustion.cap.filter(|&cap| cap == limit) {
                 Some(_) => "The driver has run out of memory, so that is the limit for now".into(),
@@ -409,8 +415,8 @@ pub(super) enum Admission {
 /// The memory that the entry must be given next. One with a fill in progress is looked at again when that ends.
 fn missing_floor(entry: &Entry) -> Option<(Domain, Bytes)> {
     match &entry.body {
-        Body::Texture(texture) if texture.fill.is_none() => {
-            texture.missing_floor(entry.is_whole()).map(|top| (Domain::Textures, texture.shape.charge(top)))
+        Body::Ladder(ladder) if ladder.fill.is_none() => {
+            ladder.missing_floor(entry.is_whole()).map(|top| (ladder.shape.domain(), ladder.shape.charge(top)))
         }
         Body::Mesh(mesh) if mesh.resident.is_none() && mesh.fill.is_none() => {
             let unreadable = entry.error.is_some() && mesh.floor == FloorState::Settled;

@@ -20,6 +20,8 @@ pub(crate) struct Pools {
     pub granule: u64,
     /// Each pool has one arena, which is replaced when it is full, up to `arena_size`.
     pub single: bool,
+    /// A single arena does not shrink below these.
+    pub least: [Bytes; 2],
 }
 
 impl Pools {
@@ -38,13 +40,17 @@ struct Arena {
     /// In bytes. Every size is a multiple of the pool's unit, so every offset is too.
     ranges: RangeAllocator<u64>,
     charge: Charge,
-    /// How many of its spans are not leaving.
-    staying: usize,
+    /// The bytes of its spans that are not leaving.
+    staying: u64,
     /// Its meshes have moved on or gone, and it takes no new ones.
     closed: bool,
 }
 
 impl Arena {
+    fn size(&self) -> u64 {
+        self.ranges.initial_range().end
+    }
+
     fn close(&mut self) {
         self.closed = true;
         self.charge.advance(Stage::Retiring);
@@ -58,6 +64,8 @@ pub(super) struct Arenas {
     pub leaving: HashSet<VersionId>,
     /// The bytes of all the other spans, in each pool.
     pub staying: [Bytes; 2],
+    /// For each pool, what was staying and what room there was when it could not be compacted.
+    pub stuck: [Option<(Bytes, Bytes)>; 2],
 }
 
 impl Arenas {
@@ -77,43 +85,61 @@ impl Arenas {
         self.arenas.values_mut().for_each(Arena::close);
     }
 
-    pub fn leave(&mut self, version: VersionId, spans: &[Span; 2]) {
+    pub fn leave(&mut self, version: VersionId, spans: &[Option<Span>; 2]) {
         if !self.leaving.insert(version) {
             return;
         }
-        for (bytes, span) in self.staying.iter_mut().zip(spans) {
+        for span in spans.iter().flatten() {
             let arena = &mut self.arenas[span.arena];
-            *bytes -= Bytes::new(span.len());
-            arena.staying -= 1;
+            self.staying[arena.pool as usize] -= Bytes::new(span.len());
+            arena.staying -= span.len();
             if arena.staying == 0 {
                 arena.close();
             }
         }
     }
 
+    fn open(&self, pool: Pool) -> impl Iterator<Item = (ArenaId, &Arena)> {
+        self.arenas.iter().filter(move |(_, arena)| arena.pool == pool && !arena.closed)
+    }
+
     /// The size of a pool's open arenas together.
     pub fn size(&self, pool: Pool) -> Bytes {
-        Bytes::new(
-            self.arenas.values().filter(|a| a.pool == pool && !a.closed).map(|a| a.ranges.initial_range().end).sum(),
-        )
+        Bytes::new(self.open(pool).map(|(_, arena)| arena.size()).sum())
+    }
+
+    /// The open arena of which the smallest share is used.
+    pub fn loosest(&self, pool: Pool) -> Option<ArenaId> {
+        let share = |arena: &Arena| arena.staying as f64 / arena.size() as f64;
+        self.open(pool).min_by(|(_, a), (_, b)| share(a).total_cmp(&share(b))).map(|(id, _)| id)
+    }
+
+    /// Takes a span in any open arena of the pool but `except`.
+    pub fn take(&mut self, pool: Pool, len: u64, except: Option<ArenaId>) -> Option<Span> {
+        let mut open = self.arenas.iter_mut().filter(|(id, it)| it.pool == pool && !it.closed && Some(*id) != except);
+        open.find_map(|(id, arena)| {
+            let bytes = arena.ranges.allocate_range(len).ok()?;
+            arena.staying += len;
+            self.staying[pool as usize] += Bytes::new(len);
+            Some(Span { arena: id, bytes })
+        })
+    }
+
+    /// Undoes that, for a span that nothing has used.
+    pub fn put_back(&mut self, span: Span) {
+        let arena = &mut self.arenas[span.arena];
+        arena.staying -= span.len();
+        self.staying[arena.pool as usize] -= Bytes::new(span.len());
+        arena.ranges.free_range(span.bytes);
     }
 
     /// Takes a span in each pool, or says for each whether it lacks the room.
     pub fn allocate(&mut self, shape: MeshShape) -> Result<[Span; 2], [bool; 2]> {
-        let spans = Pool::BOTH.map(|pool| {
-            self.arenas.iter_mut().filter(|(_, arena)| arena.pool == pool && !arena.closed).find_map(|(id, arena)| {
-                Some(Span { arena: id, bytes: arena.ranges.allocate_range(shape.0[pool as usize].get()).ok()? })
-            })
-        });
-        match spans {
-            [Some(vertices), Some(indices)] => {
-                self.staying = shape.plus(self.staying);
-                [&vertices, &indices].into_iter().for_each(|span| self.arenas[span.arena].staying += 1);
-                Ok([vertices, indices])
-            }
+        match Pool::BOTH.map(|pool| self.take(pool, shape.0[pool as usize].get(), None)) {
+            [Some(vertices), Some(indices)] => Ok([vertices, indices]),
             spans => {
                 let lacking = spans.each_ref().map(Option::is_none);
-                spans.into_iter().flatten().for_each(|span| self.arenas[span.arena].ranges.free_range(span.bytes));
+                spans.into_iter().flatten().for_each(|span| self.put_back(span));
                 Err(lacking)
             }
         }

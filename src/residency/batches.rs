@@ -196,9 +196,8 @@ impl Residency {
             changed.extend((!is_same).then_some(member.entry));
         }
         // What is assembled from its parts comes after them, and changes with them.
-        let has_memory = |it: &&Member| {
-            self.entries[it.successor].texture().is_some() || self.entries[it.successor].mesh().is_some()
-        };
+        let has_memory =
+            |it: &&Member| self.entries[it.successor].ladder().is_some() || self.entries[it.successor].mesh().is_some();
         let (first, last): (Vec<&Member>, Vec<_>) = members.iter().rev().partition(has_memory);
         for member in first.into_iter().chain(last) {
             if !self.is_current(member) {

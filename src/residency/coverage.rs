@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::entry::{Body, Entry, FloorState};
-use super::{Progress, Residency};
+use super::survey::{Audience, Sighting};
+use super::{Progress, Residency, WarmingId};
+use crate::budget::Domain;
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
 use crate::units::{Bytes, MipLevel};
@@ -43,9 +45,11 @@ impl fmt::Display for Shortfall {
 
 /// How much of the visible textured area has the levels that it demands, and why the rest has not.
 ///
-/// A surface counts only if all its textures have theirs. Demand is estimated from bounds, for the nearest point and
-/// without occlusion, so the picture is usually better than the figure. It prints as
-/// `93.1% covered (budget 5.2%, reading 1.7%)`.
+/// A surface counts only if all its textures have theirs. With [feedback](crate::Feedback) the area is counted in pixels.
+/// Without, demand is estimated from bounds, for the nearest point and without occlusion, so the picture is usually better
+/// than the figure. It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
+///
+/// Meshes with levels of detail have [one of their own](crate::Frame::geometry_coverage).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Coverage {
     area: f64,
@@ -82,7 +86,7 @@ impl Coverage {
         self.loading
     }
 
-    /// What the visible textures would take at their demanded levels, whatever the budget.
+    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget.
     pub fn demand(&self) -> Bytes {
         self.demand
     }
@@ -91,6 +95,15 @@ impl Coverage {
         self.area += area;
         if let Some(reason) = shortfall {
             self.missing[reason as usize] += area;
+        }
+    }
+
+    /// Takes area off that lies behind other area. For all that is known, it is what was covered.
+    fn discount(&mut self, hidden: f64) {
+        self.area -= hidden;
+        let missing: f64 = self.missing.iter().sum();
+        if missing > self.area {
+            self.missing = self.missing.map(|part| part / missing * self.area);
         }
     }
 
@@ -111,63 +124,103 @@ impl fmt::Display for Coverage {
 }
 
 impl Residency {
-    /// The coverage of all that is in view.
-    pub fn coverage(&mut self) -> Coverage {
-        let coverage = self.survey.measured.unwrap_or_else(|| self.measure(None, |_, entry| finest_published(entry)));
+    /// The coverage of all that is in view: of textures, and of geometry.
+    pub fn coverage(&mut self) -> [Coverage; 2] {
+        let coverage =
+            self.survey.measured.unwrap_or_else(|| self.measure(Audience::Frame, None, |_, it| finest_published(it)));
         *self.survey.measured.insert(coverage)
     }
 
-    /// The coverage of a placed model, or of the surfaces that show a texture.
-    pub fn coverage_of(&self, id: EntryId) -> Coverage {
-        self.measure(Some(id), |_, entry| finest_published(entry))
+    /// The coverage of a placed model or mesh, or of the surfaces that show a texture.
+    pub fn coverage_of(&self, id: EntryId) -> [Coverage; 2] {
+        self.measure(Audience::Frame, Some(id), |_, entry| finest_published(entry))
     }
 
     /// The coverage of a frame that sees less than has been published. `shown` gives its finest level of an entry.
-    pub fn coverage_as_shown(&self, shown: impl Fn(EntryId) -> Option<MipLevel>) -> Coverage {
-        self.measure(None, |id, _| shown(id))
+    pub fn coverage_as_shown(&self, shown: impl Fn(EntryId) -> Option<MipLevel>) -> [Coverage; 2] {
+        self.measure(Audience::Frame, None, |id, _| shown(id))
     }
 
-    fn measure(&self, only: Option<EntryId>, shown: impl Fn(EntryId, &Entry) -> Option<MipLevel>) -> Coverage {
-        let mut coverage = Coverage::default();
-        let mut counted = Vec::new();
-        for sighting in &self.survey.sightings {
-            let needs = self.survey.needs[sighting.needs.clone()].iter();
-            let needs = needs.filter(|(id, _)| only.is_none_or(|only| only == *id || only == sighting.subject));
+    /// What a view that is fetched ahead would have, and whether that is all that it will get.
+    pub fn coverage_ahead(&self, id: WarmingId) -> (Coverage, bool) {
+        let audience = Audience::Warming(id);
+        let [coverage, _] = self.measure(audience, None, |_, entry| finest_published(entry));
+        let is_final = |&(id, level): &(EntryId, MipLevel)| match self.entries.get(id) {
+            Some(entry) if entry.is_pending() => false,
+            entry => entry.and_then(Entry::ladder).is_none_or(|ladder| {
+                let reachable = level.max(ladder.target).max(ladder.finest_sound);
+                ladder.published().is_none_or(|chain| !reachable.finer_than(chain.top))
+            }),
+        };
+        let sightings = self.survey.sightings.iter().filter(|sighting| sighting.audience == audience);
+        let mut needs = sightings.flat_map(|sighting| &self.survey.needs[sighting.needs.clone()]);
+        let is_surveyed = self.survey.warmings.get(id).is_some_and(|&(_, aim)| aim <= self.survey.oldest_aim);
+        (coverage, is_surveyed && !coverage.loading && needs.all(is_final))
+    }
+
+    /// Whether a sighting's need for `ladder` is part of the coverage of `only`.
+    fn concerns(&self, only: EntryId, sighting: &Sighting, ladder: EntryId) -> bool {
+        let is_drawn_with = || self.placements.0.values().any(|it| it.subject == only && it.textures.contains(&ladder));
+        let is_own = || self.graph.need(only, ladder).is_some() || is_drawn_with();
+        only == ladder || sighting.subject.map_or_else(is_own, |subject| subject == only)
+    }
+
+    fn measure(
+        &self,
+        audience: Audience,
+        only: Option<EntryId>,
+        shown: impl Fn(EntryId, &Entry) -> Option<MipLevel>,
+    ) -> [Coverage; 2] {
+        let (mut both, mut estimated, mut counted) = ([Coverage::default(); 2], [0.0; 2], Vec::new());
+        let is_all = only.is_none() && audience == Audience::Frame;
+        for sighting in self.survey.sightings.iter().filter(|sighting| sighting.audience == audience) {
+            let (at, needs) =
+                (usize::from(sighting.domain == Domain::Geometry), &self.survey.needs[sighting.needs.clone()]);
+            let needs = needs.iter().filter(|&&(id, _)| only.is_none_or(|only| self.concerns(only, sighting, id)));
             let mut verdict = None;
             for (id, level, entry) in needs.filter_map(|&(id, level)| Some((id, level, self.entries.get(id)?))) {
                 let top = shown(id, entry);
                 if top.is_none() {
-                    coverage.note_fallback(entry);
+                    both[at].note_fallback(entry);
                 }
                 let is_short = top.is_none_or(|top| level.finer_than(top));
                 verdict = Some(verdict.flatten().or_else(|| is_short.then(|| self.shortfall(entry, level))));
-                counted.extend(only.map(|_| id));
+                counted.extend((!is_all).then_some((id, level)));
             }
             if let Some(shortfall) = verdict {
-                coverage.add(sighting.area.into(), shortfall);
+                both[at].add(sighting.area.into(), shortfall);
+                estimated[at] += if sighting.is_estimate { f64::from(sighting.area) } else { 0.0 };
             }
+        }
+        for at in (0..2).filter(|_| audience == Audience::Frame) {
+            both[at].discount((estimated[at] - self.survey.outlines[at].max(1.0)).max(0.0));
         }
 
         counted.sort_unstable();
-        counted.dedup();
-        let textures = if only.is_some() { &counted } else { &self.streamed };
-        let textures = textures.iter().filter_map(|&id| self.entries.get(id)?.texture());
-        coverage.demand =
-            textures.filter_map(|t| Some(t.shape.charge(t.shape.top_for(t.want.finest_visible()?)))).sum();
+        counted.dedup_by_key(|(id, _)| *id);
+        let visible = |&id: &EntryId| Some((id, self.entries.get(id)?.ladder()?.want.finest_visible()?));
+        for (id, level) in counted.into_iter().chain(self.streamed.iter().filter(|_| is_all).filter_map(visible)) {
+            if let Some(shape) = self.entries[id].ladder().map(|ladder| &ladder.shape) {
+                both[usize::from(shape.domain() == Domain::Geometry)].demand += shape.charge(shape.top_for(level));
+            }
+        }
 
         // A model that has not appeared has no bounds yet, so it may be all that there is to see.
-        let placed = self.placements.0.values().map(|placement| placement.subject);
-        let placed = placed.filter(|&model| only.is_none_or(|only| only == model));
-        let unseen = placed.filter_map(|id| self.entries.get(id).filter(|model| shown(id, model).is_none()));
+        let placed = self.placements.0.values().filter(|it| only.is_none_or(|only| only == it.subject));
+        let placed =
+            placed.filter(|it| it.expected.is_none_or(|at| audience == Audience::Frame && self.survey.may_see(&at)));
+        let unseen =
+            placed.filter_map(|it| self.entries.get(it.subject).filter(|model| shown(it.subject, model).is_none()));
         if let Some(model) = unseen.min_by_key(|model| model.error.is_some()) {
-            let reason = self.shortfall(model, MipLevel::FINEST);
-            coverage.note_fallback(model);
-            if model.error.is_none() {
-                (coverage.area, coverage.missing) = Default::default();
+            for coverage in &mut both {
+                coverage.note_fallback(model);
+                if model.error.is_none() {
+                    (coverage.area, coverage.missing) = Default::default();
+                }
+                coverage.add(coverage.area.max(1.0), Some(self.shortfall(model, MipLevel::FINEST)));
             }
-            coverage.add(coverage.area.max(1.0), Some(reason));
         }
-        coverage
+        both
     }
 
     /// Why a frame lacks `level`.
@@ -175,18 +228,18 @@ impl Residency {
         if finest_published(entry).is_some_and(|top| !level.finer_than(top)) {
             return Shortfall::Upload;
         }
-        let Body::Texture(texture) = &entry.body else {
+        let Body::Ladder(ladder) = &entry.body else {
             return entry.error.as_ref().map_or(Shortfall::Reading, |error| match error.kind() {
                 ErrorKind::OverBudget => Shortfall::Budget,
                 _ => Shortfall::Failed,
             });
         };
-        let top = texture.shape.top_for(level);
-        let refused = texture.floor == FloorState::Refused && texture.published().is_none();
-        let queued = self.fills_in_flight > 0 || texture.floor == FloorState::Queued;
-        match texture.fill.map(|fill| fill.progress) {
-            _ if top.finer_than(texture.finest_sound) => Shortfall::Failed,
-            _ if refused || top.finer_than(texture.target) => Shortfall::Budget,
+        let top = ladder.shape.top_for(level);
+        let refused = ladder.floor == FloorState::Refused && ladder.published().is_none();
+        let queued = self.fills_in_flight > 0 || ladder.floor == FloorState::Queued;
+        match ladder.fill.map(|fill| fill.progress) {
+            _ if top.finer_than(ladder.finest_sound) => Shortfall::Failed,
+            _ if refused || top.finer_than(ladder.target) => Shortfall::Budget,
             Some(Progress::Reading) => Shortfall::Reading,
             Some(Progress::Decoding) => Shortfall::Decoding,
             Some(Progress::Uploading) => Shortfall::Upload,
@@ -196,10 +249,10 @@ impl Residency {
     }
 }
 
-/// What is not a texture has all its detail, or none.
+/// What is not a ladder has all its detail, or none.
 fn finest_published(entry: &Entry) -> Option<MipLevel> {
-    match entry.texture() {
-        Some(texture) => texture.published().map(|chain| chain.top),
+    match entry.ladder() {
+        Some(ladder) => ladder.published().map(|chain| chain.top),
         None => entry.is_published().then_some(MipLevel::FINEST),
     }
 }

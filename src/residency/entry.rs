@@ -8,7 +8,7 @@ use super::demand::Want;
 use super::graph::{Counts, Summary};
 use super::placements::Part;
 use super::stock::Booking;
-use super::{Interest, MeshShape, Progress, TextureShape, VersionId};
+use super::{Importance, Interest, LadderShape, MeshShape, Progress, VersionId};
 use crate::assets::Surface;
 use crate::budget::Domain;
 use crate::error::Error;
@@ -74,7 +74,7 @@ pub(super) enum Body {
     Parked,
     /// Opening it failed.
     Unreadable,
-    Texture(Box<TextureState>),
+    Ladder(Box<Ladder>),
     Mesh(Box<MeshState>),
     Room(RoomState),
     /// Open, and waiting for its dependencies.
@@ -84,20 +84,20 @@ pub(super) enum Body {
     },
 }
 
-/// A version of a texture, and the level that it starts at.
+/// A version of a ladder, and the level that it starts at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Chain {
     pub version: VersionId,
     pub top: MipLevel,
 }
 
-pub(super) struct TextureState {
-    pub shape: TextureShape,
-    /// Kept beside the detail, so that falling back costs nothing. A texture that is only ever held whole has none.
+pub(super) struct Ladder {
+    pub shape: LadderShape,
+    /// Kept beside the detail, so that falling back costs nothing. A ladder that is only ever held whole has none.
     pub tail: Option<Chain>,
     /// Finer than the tail, and with a copy of it.
     pub detail: Option<Chain>,
-    pub fill: Option<TextureFill>,
+    pub fill: Option<LadderFill>,
     pub floor: FloorState,
     /// Levels finer than this failed to load, and are not tried again.
     pub finest_sound: MipLevel,
@@ -110,12 +110,18 @@ pub(super) struct TextureState {
     pub behind_since: Option<Duration>,
     /// When each level was last in demand.
     pub last_wanted: [Duration; MipLevel::COUNT],
-    /// Whether it is in the list of streamed textures.
+    /// Its own, or else that of what holds it.
+    pub importance: Importance,
+    /// Of a texture's levels, finest first, as far as that is known: how much detail each has, from 0 to 1.
+    pub contrasts: Box<[f32]>,
+    /// Of a mesh that has been filled.
+    pub surface: Option<Box<Surface>>,
+    /// Whether it is in the list of streamed ladders.
     pub listed: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct TextureFill {
+pub(super) struct LadderFill {
     pub chain: Chain,
     pub progress: Progress,
     /// When more detail was first needed, for a fill that brings some.
@@ -149,8 +155,8 @@ pub(super) enum FloorState {
     Refused,
 }
 
-impl TextureState {
-    pub fn new(shape: TextureShape) -> Self {
+impl Ladder {
+    pub fn new(shape: LadderShape) -> Self {
         Self {
             tail: None,
             detail: None,
@@ -162,6 +168,9 @@ impl TextureState {
             target: shape.tail,
             behind_since: None,
             last_wanted: Default::default(),
+            importance: Importance::default(),
+            contrasts: Box::default(),
+            surface: None,
             listed: false,
             shape,
         }
@@ -191,6 +200,11 @@ impl TextureState {
     /// Whether the budget decides its detail. Otherwise all that it has or is filling counts as its floor.
     pub fn is_elastic(&self, whole: bool) -> bool {
         self.tail.is_some() && !(whole && self.heading_for() == Some(MipLevel::FINEST))
+    }
+
+    /// The level that its importance keeps, if that is finer than the tail.
+    pub fn least_level(&self) -> Option<MipLevel> {
+        Some(self.shape.level_for(self.importance.footprint()?)).filter(|level| level.finer_than(self.shape.tail))
     }
 
     /// The charge for having `top`, beyond that for the tail.
@@ -235,10 +249,10 @@ impl Entry {
         matches!(self.body, Body::Queued | Body::Opening)
     }
 
-    /// Whether it is queued for a floor. It need not be pending: that may be only a tail for a whole texture.
+    /// Whether it is queued for a floor. It need not be pending: that may be only a tail for a whole ladder.
     pub fn needs_floor(&self) -> bool {
         match &self.body {
-            Body::Texture(texture) => texture.floor == FloorState::Queued,
+            Body::Ladder(ladder) => ladder.floor == FloorState::Queued,
             Body::Mesh(mesh) => mesh.floor == FloorState::Queued,
             Body::Room(room) => room.floor == FloorState::Queued,
             _ => false,
@@ -249,16 +263,16 @@ impl Entry {
         self.whole_holds > 0
     }
 
-    pub fn texture(&self) -> Option<&TextureState> {
+    pub fn ladder(&self) -> Option<&Ladder> {
         match &self.body {
-            Body::Texture(texture) => Some(texture),
+            Body::Ladder(ladder) => Some(ladder),
             _ => None,
         }
     }
 
-    pub fn texture_mut(&mut self) -> Option<&mut TextureState> {
+    pub fn ladder_mut(&mut self) -> Option<&mut Ladder> {
         match &mut self.body {
-            Body::Texture(texture) => Some(texture),
+            Body::Ladder(ladder) => Some(ladder),
             _ => None,
         }
     }
@@ -279,7 +293,7 @@ impl Entry {
 
     pub fn floor_mut(&mut self) -> Option<&mut FloorState> {
         match &mut self.body {
-            Body::Texture(texture) => Some(&mut texture.floor),
+            Body::Ladder(ladder) => Some(&mut ladder.floor),
             Body::Mesh(mesh) => Some(&mut mesh.floor),
             Body::Room(room) => Some(&mut room.floor),
             _ => None,
@@ -289,7 +303,7 @@ impl Entry {
     /// Whether frames have something of it to see.
     pub fn is_published(&self) -> bool {
         match &self.body {
-            Body::Texture(texture) => texture.published().is_some(),
+            Body::Ladder(ladder) => ladder.published().is_some(),
             Body::Mesh(mesh) => mesh.resident.is_some(),
             Body::Room(room) => room.granted.is_some(),
             Body::Assembled { .. } => true,
@@ -303,10 +317,10 @@ impl Entry {
             Body::Reserved | Body::Queued | Body::Opening | Body::Parked => true,
             Body::Unreadable | Body::Assembled { .. } => false,
             Body::Assembling | Body::Mesh(_) | Body::Room(_) => !self.is_published() && self.error.is_none(),
-            Body::Texture(texture) => {
-                texture.floor != FloorState::Refused
-                    && texture.missing_floor(self.is_whole()).is_some()
-                    && (self.is_whole() || texture.published().is_none())
+            Body::Ladder(ladder) => {
+                ladder.floor != FloorState::Refused
+                    && ladder.missing_floor(self.is_whole()).is_some()
+                    && (self.is_whole() || ladder.published().is_none())
             }
         }
     }

@@ -1,6 +1,6 @@
 //! How each event changes the state.
 
-use super::entry::{Body, Chain, FloorState, MeshState, RoomState, TextureFill, TextureState};
+use super::entry::{Body, Chain, FloorState, Ladder, LadderFill, MeshState, RoomState};
 use super::{Command, Event, Eviction, Outcome, Progress, Residency, Shape, VersionId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::EntryId;
@@ -14,7 +14,7 @@ impl Residency {
             Event::Progressed(version, progress) => {
                 let Some(id) = self.filling(version) else { return };
                 match &mut self.entries[id].body {
-                    Body::Texture(texture) => texture.fill.iter_mut().for_each(|fill| fill.progress = progress),
+                    Body::Ladder(ladder) => ladder.fill.iter_mut().for_each(|fill| fill.progress = progress),
                     Body::Mesh(mesh) => mesh.progress = progress,
                     _ => {}
                 }
@@ -30,9 +30,9 @@ impl Residency {
     fn opened(&mut self, id: EntryId, result: Result<Shape>) {
         let Some(entry) = self.entries.get(id).filter(|entry| matches!(entry.body, Body::Opening)) else { return };
         let (floor, progress) = (FloorState::Settled, Progress::Reading);
-        self.survey.stale = true;
+        (self.survey.stale, self.importances.stale) = (true, true);
         let body = match result {
-            Ok(Shape::Texture(shape)) => Body::Texture(Box::new(TextureState::new(shape))),
+            Ok(Shape::Ladder(shape)) => Body::Ladder(Box::new(Ladder::new(shape))),
             Ok(Shape::Mesh(shape)) => {
                 Body::Mesh(Box::new(MeshState { shape, resident: None, fill: None, progress, floor, surface: None }))
             }
@@ -66,8 +66,8 @@ impl Residency {
         };
         self.touch(id);
         match error.as_ref().map(Error::kind) {
-            Some(ErrorKind::OutOfMemory) if self.entries[id].texture().is_some() => {
-                return self.texture_ran_out(id, version);
+            Some(ErrorKind::OutOfMemory) if self.entries[id].ladder().is_some() => {
+                return self.ladder_ran_out(id, version);
             }
             Some(ErrorKind::OutOfMemory) => self.lower_cap(Bytes::ZERO),
             _ => {}
@@ -88,25 +88,25 @@ impl Residency {
                 self.retire(version);
                 self.fail(id, error);
             }
-            (Body::Texture(texture), error) => {
-                let fill = texture.fill.take().expect("the version is being filled");
+            (Body::Ladder(ladder), error) => {
+                let fill = ladder.fill.take().expect("the version is being filled");
                 match error {
-                    None => self.texture_filled(id, fill),
-                    Some(error) => self.texture_failed(id, fill.chain, error),
+                    None => self.ladder_filled(id, fill),
+                    Some(error) => self.ladder_failed(id, fill.chain, error),
                 }
                 self.versions_changed(id);
             }
-            _ => unreachable!("only textures and meshes are filled"),
+            _ => unreachable!("only ladders and meshes are filled"),
         }
     }
 
-    fn texture_filled(&mut self, id: EntryId, TextureFill { chain, asked, .. }: TextureFill) {
-        let texture = self.entries[id].texture_mut().expect("it is a texture");
-        let before = texture.published();
-        let place = if chain.top == texture.shape.tail { &mut texture.tail } else { &mut texture.detail };
+    fn ladder_filled(&mut self, id: EntryId, LadderFill { chain, asked, .. }: LadderFill) {
+        let ladder = self.entries[id].ladder_mut().expect("it is a ladder");
+        let before = ladder.published();
+        let place = if chain.top == ladder.shape.tail { &mut ladder.tail } else { &mut ladder.detail };
         let replaced = place.replace(chain);
-        texture.finest_seen = texture.finest_seen.min(chain.top);
-        let shown = texture.published() != before;
+        ladder.finest_seen = ladder.finest_seen.min(chain.top);
+        let shown = ladder.published() != before;
         self.make_resident(chain.version);
         if shown {
             self.publish(id, chain.version);
@@ -119,17 +119,17 @@ impl Residency {
         }
     }
 
-    fn texture_failed(&mut self, id: EntryId, chain: Chain, error: Error) {
-        let texture = self.entries[id].texture_mut().expect("it is a texture");
+    fn ladder_failed(&mut self, id: EntryId, chain: Chain, error: Error) {
+        let ladder = self.entries[id].ladder_mut().expect("it is a ladder");
         // Which level was at fault is unknown, so the next try leaves out only the finest.
-        texture.finest_sound = texture.finest_sound.max(MipLevel::new(chain.top.get() + 1));
-        if chain.top == texture.shape.tail {
-            texture.shape.copies = false;
+        ladder.finest_sound = ladder.finest_sound.max(MipLevel::new(chain.top.get() + 1));
+        if chain.top == ladder.shape.tail {
+            ladder.shape.copies = false;
         }
         if broken(Promise::LastGoodVersion)
-            && let Some(good) = texture.detail.take()
+            && let Some(good) = ladder.detail.take()
         {
-            texture.tail = None;
+            ladder.tail = None;
             self.retire(good.version);
         }
         self.retire(chain.version);

@@ -55,11 +55,11 @@ impl Residency {
         has_worked
     }
 
-    /// The texture keeps what it has, and its floor or its detail is planned again under the lower limit.
-    pub(super) fn texture_ran_out(&mut self, id: EntryId, version: VersionId) {
-        let texture = self.entries[id].texture().expect("it is a texture");
-        let top = texture.heading_for().expect("it is being filled");
-        let (bytes, shrinks) = (texture.shape.charge(top), texture.detail.is_some_and(|it| it.top.finer_than(top)));
+    /// The ladder keeps what it has, and its floor or its detail is planned again under the lower limit.
+    pub(super) fn ladder_ran_out(&mut self, id: EntryId, version: VersionId) {
+        let ladder = self.entries[id].ladder().expect("it is a ladder");
+        let top = ladder.heading_for().expect("it is being filled");
+        let (bytes, shrinks) = (ladder.shape.charge(top), ladder.detail.is_some_and(|it| it.top.finer_than(top)));
         self.take_fill(id);
         self.retire(version);
         if shrinks {

@@ -17,7 +17,7 @@ impl Residency {
         }
     }
 
-    fn reserve_arenas(&mut self, sizes: [Bytes; 2]) -> Option<[Charge; 2]> {
+    pub(super) fn reserve_arenas(&mut self, sizes: [Bytes; 2]) -> Option<[Charge; 2]> {
         self.ledger.reserve_all(self.policy.pools.charges(sizes)).filter(|_| self.allocate_arenas(sizes))
     }
 
@@ -72,14 +72,15 @@ impl Residency {
     /// Grows `sizes` to hold the queued meshes as well. Slack for later ones comes only from what no floor needs.
     fn shared_sizes(&self, mut sizes: [Bytes; 2], floors: Load) -> [Bytes; 2] {
         let spare = self.spare_geometry(floors.plus(Domain::Geometry, sizes[0] + sizes[1]));
+        let largest = self.policy.pools.arena_size.min(self.movable_size());
         for (pool, size) in Pool::BOTH.into_iter().zip(&mut sizes).filter(|(_, size)| **size > Bytes::ZERO) {
             for more in self.queued_meshes().map(|shape| shape.0[pool as usize]) {
-                if *size + more > self.policy.pools.arena_size {
+                if *size + more > largest {
                     break;
                 }
                 *size += more;
             }
-            *size = self.with_slack(pool, *size, (self.arenas.size(pool).get() / 2).min(spare.get() / 32));
+            *size = self.with_slack(pool, *size, self.harmless_slack(pool).min(spare.get() / 32));
         }
         sizes
     }
@@ -128,7 +129,7 @@ impl Residency {
         self.add_arenas(sizes, charges);
         for (resident, shape) in residents {
             let spans = self.arenas.allocate(shape).expect("the new arenas have room");
-            self.move_mesh(resident, spans);
+            self.move_mesh(resident, spans.map(Some));
         }
         claims.floors = claims.floors.plus(Domain::Geometry, pools.charge(sizes));
         self.fill_in_place(id, shape).expect("the new arenas have room");
@@ -139,8 +140,8 @@ impl Residency {
     pub(super) fn arena_overhead(&self, bytes: Bytes) -> Bytes {
         let pools = self.policy.pools;
         // Each new arena is rounded up once, and two neighbours in a pool are more than one full arena.
-        let rounding =
-            Bytes::new((2 + bytes.get().saturating_mul(2) / pools.arena_size.get()).saturating_mul(pools.granule));
+        let largest = pools.arena_size.min(self.movable_size());
+        let rounding = Bytes::new((2 + bytes.get().saturating_mul(2) / largest.get()).saturating_mul(pools.granule));
         if pools.single { rounding + self.arenas.staying[0] + self.arenas.staying[1] } else { rounding }
     }
 }

@@ -82,6 +82,7 @@ impl Residency {
             Some(known) => self.entries[parent].counts.add(told, known, -1),
             None => {
                 self.entries[parent].dependencies.push(child);
+                self.importances.stale = true;
                 self.add_hold(child, self.entries[parent].grip());
             }
         }
@@ -119,6 +120,7 @@ impl Residency {
     /// Takes an edge out of the books. The caller takes it off the parent's list, and ends the hold.
     pub(super) fn unlink(&mut self, parent: EntryId, child: EntryId) {
         let (need, told) = (self.graph.edges.remove(&(child, Some(parent))), self.entries[child].told);
+        self.importances.stale = true;
         self.entries[parent].counts.add(told, need.expect("it is a dependency"), -1);
         self.touch(parent);
     }

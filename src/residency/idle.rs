@@ -230,7 +230,7 @@ impl Residency {
 
     /// Says that host memory has been given up, which the live frames may still hold.
     pub fn expect_host_memory(&mut self) {
-        self.idle.reclaiming = Some(self.retire_foreign());
+        self.idle.reclaiming = Some(self.retire_foreign(None));
     }
 
     /// Sets an entry aside that has failed with `error`, if idle entries were in its way.

@@ -25,7 +25,7 @@ impl Residency {
                 rooms.into_iter().filter(|&it| matches!(self.entries[it].body, Body::Room(_))).collect();
             (!rooms.is_empty()).then(|| self.drop_dependencies(id, |it| rooms.contains(&it), Eviction::Released));
         }
-        let own = self.entries.iter().filter(|(_, entry)| entry.texture().is_some() || entry.mesh().is_some());
+        let own = self.entries.iter().filter(|(_, entry)| entry.ladder().is_some() || entry.mesh().is_some());
         let mut entries: Vec<_> = own.map(|(id, _)| id).collect();
         let is_open = |&&id: &&EntryId| {
             self.entries.get(id).is_some_and(|it| matches!(it.body, Body::Assembling | Body::Assembled { .. }))
@@ -34,7 +34,7 @@ impl Residency {
         for &id in &entries {
             self.cancel_fill(id);
             let entry = &mut self.entries[id];
-            let is_seen = entry.texture().is_none_or(|texture| texture.want.finest_visible().is_some());
+            let is_seen = entry.ladder().is_none_or(|ladder| ladder.want.finest_visible().is_some());
             let body = std::mem::replace(&mut entry.body, Body::Unreadable);
             entry.error = None;
             self.commands.push(Command::Withdraw(id));

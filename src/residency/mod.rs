@@ -6,21 +6,29 @@
 mod admission;
 mod arenas;
 mod batches;
+mod compaction;
 mod coverage;
 mod demand;
 mod entry;
 mod events;
 mod exhaustion;
+mod feedback;
 mod geometry;
 mod graph;
 mod idle;
+mod importance;
 mod line;
 mod loss;
 mod motion;
+mod outline;
 mod placements;
 mod probe;
 mod protocol;
+mod regions;
+#[cfg(feature = "pack")]
+mod replay;
 mod requests;
+mod retention;
 mod retirement;
 mod revisions;
 mod schedule;
@@ -30,6 +38,7 @@ mod slots;
 mod solver;
 mod stock;
 mod streaming;
+mod survey;
 mod versions;
 mod view;
 
@@ -42,13 +51,20 @@ pub(crate) use arenas::Pools;
 pub(crate) use batches::Likeness;
 pub use coverage::{Coverage, Shortfall};
 pub use demand::Demand;
+pub(crate) use feedback::{BINS, MeterId, Reading};
 pub use idle::{Cache, Eviction};
+pub use importance::Importance;
 pub(crate) use placements::{Part, PlacementId};
 pub(crate) use protocol::*;
+pub(crate) use regions::{Nearness, Place, Space, Zone, Zones};
+#[cfg(feature = "pack")]
+pub use replay::{Replay, ReplayReport};
 pub use requests::State;
 pub(crate) use requests::{Interest, Origin, Standing};
+pub use retention::EvictionPolicy;
 pub(crate) use slots::Slots;
 pub use stock::Phase;
+pub(crate) use survey::WarmingId;
 pub use view::View;
 
 use crate::budget::{Domain, Ledger};
@@ -68,6 +84,7 @@ pub(crate) struct Policy {
     /// No more detail is started while this much is on its way, so that new demand never waits behind much old.
     pub detail_window: Bytes,
     pub lead: bool,
+    pub eviction: EvictionPolicy,
     /// Streamed detail leaves this much of the budget free.
     pub headroom: Bytes,
     pub pools: Pools,
@@ -86,11 +103,22 @@ impl Policy {
             cache,
             detail_window,
             lead: true,
+            eviction: EvictionPolicy::default(),
             headroom,
             pools,
             last_generation: u32::MAX,
         }
     }
+}
+
+/// What a replay has to know of, besides the frames.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Change {
+    Entry(EntryId),
+    Placement(PlacementId),
+    /// By its first row.
+    Surface(MeterId, u32),
+    Reading(MeterId),
 }
 
 pub(crate) struct Residency {
@@ -102,7 +130,13 @@ pub(crate) struct Residency {
     arenas: arenas::Arenas,
     retirement: retirement::Retirement,
     placements: placements::Placements,
-    survey: demand::Survey,
+    survey: survey::Survey,
+    listener: regions::Listener,
+    meters: feedback::Meters,
+    importances: importance::Importances,
+    retention: retention::Retention,
+    #[cfg(feature = "pack")]
+    recorder: Option<Box<replay::Recorder>>,
     latency: motion::Latency,
 
     schedule: schedule::Schedule,
@@ -117,7 +151,7 @@ pub(crate) struct Residency {
     has_device: bool,
     floors: admission::Floors,
     fills_in_flight: usize,
-    /// The textures that have demand or streamed detail.
+    /// The ladders that have demand or streamed detail.
     streamed: Vec<EntryId>,
     solver: solver::Solver,
 
@@ -145,7 +179,13 @@ impl Residency {
             arenas: arenas::Arenas::default(),
             retirement: retirement::Retirement::default(),
             placements: placements::Placements::default(),
-            survey: demand::Survey::default(),
+            survey: survey::Survey::default(),
+            listener: regions::Listener::default(),
+            meters: feedback::Meters::default(),
+            importances: importance::Importances::default(),
+            retention: retention::Retention::default(),
+            #[cfg(feature = "pack")]
+            recorder: None,
             latency: motion::Latency::default(),
             schedule: schedule::Schedule::default(),
             graph: graph::Graph::default(),
@@ -189,13 +229,16 @@ impl Residency {
             return;
         }
         self.start_opens();
+        self.spread_importance();
         self.survey_if_stale();
         if !self.has_device {
             (self.held_up, self.survey.measured) = (false, None);
             return;
         }
-        let claims = self.admit_floors();
-        self.held_up = !self.stream(claims) || self.floors.some_are_queued() || self.is_over_a_limit();
+        let mut claims = self.admit_floors();
+        self.compact(&mut claims);
+        self.held_up =
+            !self.stream(claims) || claims.waiting || self.floors.some_are_queued() || self.is_over_a_limit();
         // The range of a mesh that has gone is free only when it is destroyed.
         self.held_up |= (self.is_short_of_room() && !self.arenas.leaving.is_empty()) || self.idle.some_are_parked();
         self.succeed(true);
@@ -233,7 +276,7 @@ impl Residency {
 
     /// Whether a step would bring the picture on, without hearing from a worker.
     pub fn can_improve(&self) -> bool {
-        self.has_news() || (self.held_up && self.retirement.waits_for_gpu())
+        self.has_news() || (self.held_up && self.retirement.waits_for_gpu()) || self.awaits_feedback()
     }
 
     /// Whether the end of a live frame would.
@@ -261,9 +304,19 @@ impl Residency {
         !self.needs_step() && self.schedule.opens_in_flight == 0 && self.fills_in_flight == 0
     }
 
+    /// Tells the recorder, if there is one.
+    fn note(&mut self, change: Change) {
+        #[cfg(feature = "pack")]
+        if let Some(recorder) = &mut self.recorder {
+            recorder.changes.push(change);
+        }
+    }
+
     fn is_over_a_limit(&self) -> bool {
         let usage = self.ledger.usage();
-        [usage.device(), usage.domain(Domain::Textures)].iter().any(|account| account.total() > account.limit)
+        [usage.device(), usage.domain(Domain::Textures), usage.domain(Domain::Geometry)]
+            .iter()
+            .any(|account| account.total() > account.limit)
     }
 
     /// How often a level was fetched that had been resident before.

@@ -45,7 +45,7 @@ impl Latency {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Velocity {
-    linear: DVec3,
+    pub linear: DVec3,
     /// The axis of the turn, scaled to radians a second.
     angular: DVec3,
 }

@@ -2,6 +2,7 @@
 
 use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec3Swizzles as _};
 
+use super::outline::{self, Tiles};
 use super::placements::Extent;
 use super::view::{Pose, View};
 
@@ -11,6 +12,9 @@ const MARGIN_ANGLE: f32 = 0.12;
 const MARGIN_SHARE: f32 = 0.1;
 /// How much sooner a probe with a margin asks for a level, in levels.
 const MARGIN_LEVELS: f32 = 0.2;
+
+/// A box that is thinner than this share of its length holds a plane.
+const FLATNESS: f32 = 1e-5;
 
 /// A view made ready for testing many boxes.
 pub(super) struct Probe {
@@ -29,13 +33,17 @@ pub(super) struct Probe {
     corner_cosine: f32,
     /// What turns `log2(depth)` into the `log2` of a pixel's size.
     pixel_log2: f32,
+    anisotropy: f32,
 }
 
 pub(super) struct Sight {
     /// The `log2` of the size of a pixel, in world units, where the box is nearest.
     pub pixel_log2: f32,
+    /// How many octaves coarser every sample of a texture is, because the box is flat and seen at a slant.
+    pub slant_log2: f32,
     /// An estimate of the pixels that it covers.
     pub area: f32,
+    pub tiles: Tiles,
 }
 
 impl Probe {
@@ -64,7 +72,8 @@ impl Probe {
             depths: lens.depths,
             scale,
             corner_cosine: lens.min.abs().max(lens.max.abs()).extend(1.0).length_recip(),
-            pixel_log2: view.mip_bias - scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
+            pixel_log2: -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
+            anisotropy: view.anisotropy,
         }
     }
 
@@ -89,6 +98,11 @@ impl Probe {
         let (center, least_depth) = self.locate(extent)?;
         let distance = (center.abs() - extent.half).max(Vec3A::ZERO).length();
         let depth = if self.perspective { least_depth.max(distance * self.corner_cosine).max(1e-9) } else { 1.0 };
+        // On a plane, a pixel covers this much more than on one that faces the camera, or more where it is deeper.
+        let thinnest = extent.half.min_position();
+        let is_flat = self.perspective && extent.half[thinnest] <= extent.half.max_element() * FLATNESS;
+        let stretch = if is_flat { (depth / (center[thinnest].abs() + extent.half[thinnest])).clamp(1.0, 1e6) } else { 1.0 };
+        let slant_log2 = if stretch > self.anisotropy { (stretch / self.anisotropy).log2() / 2.0 } else { 0.0 };
 
         let (center, axes) = (self.to_camera * center, self.to_camera * Mat3A::from_diagonal(extent.half.into()));
         let (mut min, mut max) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
@@ -98,8 +112,14 @@ impl Probe {
             let on_image = if self.perspective { corner.xy() / corner.z.max(depth) } else { corner.xy() };
             (min, max) = (min.min(on_image), max.max(on_image));
         }
-        let outline = (max.min(self.max) - min.max(self.min)).max(Vec2::ZERO).element_product();
-        let area = outline.min(surface / (depth * depth)) * self.scale.element_product();
-        Some(Sight { pixel_log2: depth.log2() + self.pixel_log2, area: area.max(1e-3) })
+        let (min, max) = (min.max(self.min), max.min(self.max));
+        let outline = (max - min).max(Vec2::ZERO).element_product();
+        let tile = |corner: Vec2| {
+            let tiles = (corner - self.min) / (self.max - self.min) * outline::SIDE as f32;
+            tiles.to_array().map(|at| (at as u8).min(outline::SIDE as u8 - 1))
+        };
+        let tiles = Tiles { min: tile(min.min(max)), max: tile(max) };
+        let area = outline.min(surface / (depth * depth * stretch)) * self.scale.element_product();
+        Some(Sight { pixel_log2: depth.log2() + self.pixel_log2, slant_log2, area: area.max(1e-3), tiles })
     }
 }

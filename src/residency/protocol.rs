@@ -36,9 +36,9 @@ pub(crate) enum Need {
 }
 
 /// What opening an entry found out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Shape {
-    Texture(TextureShape),
+    Ladder(LadderShape),
     Mesh(MeshShape),
     /// Texture or geometry memory that the host fills itself.
     Room(Domain, Bytes),
@@ -46,19 +46,56 @@ pub(crate) enum Shape {
     Plain,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct TextureShape {
-    /// The `log2` of the side of a square with as many texels as level 0.
-    pub side_log2: f32,
+/// Of a *ladder*: a texture, or a mesh with levels of detail. Each version of one has memory of its own.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LadderShape {
+    pub scale: Scale,
     /// For each level, the charge for a version that starts there, if one can.
     pub charges: Vec<Option<Bytes>>,
     /// The first level of the version that is always kept. It has a charge, as level 0 has.
     pub tail: MipLevel,
     /// Whether the GPU can copy levels from one version to the next.
     pub copies: bool,
+    /// How much a missing level shows, against one of a colour texture.
+    pub weight: f32,
 }
 
-impl TextureShape {
+/// Which level a pixel needs. A *footprint* is the `log2` of the share of an asset's width that a pixel spans.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Scale {
+    Texels {
+        /// The `log2` of the side of a square with as many texels as level 0.
+        side_log2: f32,
+        /// The `log2` of its longer side, rounded down.
+        octave: u32,
+    },
+    /// The footprint of the error of each level after the finest, in rising order.
+    Errors(Vec<f32>),
+}
+
+impl LadderShape {
+    pub fn domain(&self) -> Domain {
+        if matches!(self.scale, Scale::Texels { .. }) { Domain::Textures } else { Domain::Geometry }
+    }
+
+    /// The coarsest level that does for a footprint.
+    pub fn level_for(&self, footprint: f32) -> MipLevel {
+        let level = match &self.scale {
+            // Trilinear filtering blends the two levels around this number, so the finer one is needed.
+            Scale::Texels { side_log2, .. } => (footprint + side_log2) as u32,
+            Scale::Errors(errors) => errors.partition_point(|&error| error <= footprint) as u32,
+        };
+        MipLevel::new(level.min(self.levels() - 1))
+    }
+
+    /// The least footprint for which a level does.
+    pub fn footprint_of(&self, level: MipLevel) -> f32 {
+        match &self.scale {
+            Scale::Texels { side_log2, .. } => level.get() as f32 - side_log2,
+            Scale::Errors(errors) => level.index().checked_sub(1).map_or(f32::NEG_INFINITY, |at| errors[at]),
+        }
+    }
+
     pub fn charge(&self, top: MipLevel) -> Bytes {
         self.charges[top.index()].expect("versions start only where they can")
     }
@@ -89,7 +126,7 @@ impl Pool {
 }
 
 /// The bytes that a mesh takes in each [`Pool`]: whole units of it, and not none.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct MeshShape(pub [Bytes; 2]);
 
 impl MeshShape {
@@ -144,8 +181,9 @@ pub(crate) enum Outcome {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Contents {
-    /// The levels from `upload.start` on: those of `upload` from the source, and the rest from `copy_from`.
-    Texture { upload: Levels, copy_from: Option<VersionId> },
+    /// The levels from `upload.start` on: those of `upload` from the source, and the rest from `copy_from`. A mesh has
+    /// only the first.
+    Levels { upload: Levels, copy_from: Option<VersionId> },
     /// A span in each [`Pool`].
     Mesh([Span; 2]),
 }
@@ -156,7 +194,7 @@ pub(crate) enum Command {
     Fill(EntryId, VersionId, Contents),
     /// End this version's job as soon as possible.
     Cancel(VersionId),
-    /// Copy a mesh to the spans of a new version, which is then complete.
+    /// Copy a mesh to the spans of a new version, which is then complete. It may share one span with the old.
     Move {
         from: VersionId,
         to: VersionId,

@@ -1,7 +1,7 @@
 //! Who holds which entry, and how entries come and go.
 
 use super::entry::{Body, Entry, FloorState, Grip};
-use super::{Command, Eviction, Residency};
+use super::{Change, Command, Eviction, Residency};
 use crate::error::{Error, ErrorKind};
 use crate::identity::{EntryId, Key};
 use crate::priority::Priority;
@@ -133,6 +133,7 @@ impl Residency {
             }
             if flipped.used {
                 revived.extend(Some(id).filter(|&id| change > 0 && self.idle.contains(id)));
+                self.changed |= self.importances.some_are_set();
                 self.touch(id);
             }
             if flipped.whole {
@@ -155,6 +156,8 @@ impl Residency {
         self.leave_schedule(id);
         let entry = self.entries.remove(id).expect("a held entry exists");
         self.stock.remove(&entry);
+        self.importances.remove(id);
+        self.note(Change::Entry(id));
         let reason = if reason == Eviction::Released && entry.told.busy { Eviction::Cancelled } else { reason };
         self.commands.push(Command::Remove(id, reason));
         self.retire_body(entry.body);
@@ -164,8 +167,8 @@ impl Residency {
 
     pub(super) fn retire_body(&mut self, body: Body) {
         match body {
-            Body::Texture(texture) => {
-                texture.tail.into_iter().chain(texture.detail).for_each(|chain| self.retire(chain.version));
+            Body::Ladder(ladder) => {
+                ladder.tail.into_iter().chain(ladder.detail).for_each(|chain| self.retire(chain.version));
             }
             Body::Mesh(mesh) => mesh.resident.into_iter().for_each(|version| self.retire(version)),
             Body::Room(room) => room.granted.into_iter().for_each(|version| self.retire(version)),
@@ -177,7 +180,7 @@ impl Residency {
     pub fn retry(&mut self, id: EntryId, reopen: bool) {
         let entry = &mut self.entries[id];
         let is_filling =
-            entry.texture().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
+            entry.ladder().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
         let (is_published, floor) = (entry.is_published(), entry.floor_mut().copied());
         match floor {
             _ if entry.error.is_none() || self.closed => return,
@@ -189,7 +192,7 @@ impl Residency {
                 self.set_body(id, Body::Queued);
             }
             None if !is_published => return,
-            _ => entry.texture_mut().into_iter().for_each(|texture| texture.finest_sound = MipLevel::FINEST),
+            _ => entry.ladder_mut().into_iter().for_each(|ladder| ladder.finest_sound = MipLevel::FINEST),
         }
         self.entries[id].error = None;
         if !is_published {
@@ -234,8 +237,16 @@ impl Residency {
         self.entries.get(id)?.error.as_ref()
     }
 
-    /// The finest level of a texture that some view needs now.
+    pub fn kind(&self, id: EntryId) -> usize {
+        self.entries[id].kind
+    }
+
+    pub fn has_levels(&self, id: EntryId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.ladder().is_some())
+    }
+
+    /// The finest level of a ladder that some view needs now.
     pub fn demanded_level(&self, id: EntryId) -> Option<MipLevel> {
-        self.entries.get(id)?.texture()?.want.finest_visible()
+        self.entries.get(id)?.ladder()?.want.finest_visible()
     }
 }

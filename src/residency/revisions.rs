@@ -4,7 +4,7 @@
 //! demand. When it is as good as the old, or as good as the budget allows, the two trade places. Where the old is
 //! leased, it lives on in the successor's entry.
 
-use super::entry::{Body, Entry, FloorState, TextureState};
+use super::entry::{Body, Entry, FloorState, Ladder};
 use super::{Command, Eviction, Interest, Need, Origin, Residency};
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
@@ -57,7 +57,7 @@ impl Residency {
             self.revised.iter().filter_map(|&id| self.entries.get(id).filter(|old| can_be_replaced(old))?.successor);
         successors.map(|id| &self.entries[id]).any(|entry| {
             let filling =
-                entry.texture().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
+                entry.ladder().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
             // A batch may be waiting for the very floor that would wait for it.
             filling || (entry.batch.is_none() && entry.error.is_none() && entry.is_published() && !entry.is_pending())
         })
@@ -95,7 +95,7 @@ impl Residency {
             let entry = &mut self.entries[id];
             (std::mem::replace(&mut entry.body, Body::Unreadable), entry.host_bytes)
         });
-        let listed = |body: &Body| matches!(body, Body::Texture(texture) if texture.listed);
+        let listed = |body: &Body| matches!(body, Body::Ladder(ladder) if ladder.listed);
         let (was_listed, successor_was_listed) = (listed(&old.0), listed(&new.0));
         self.commands.push(Command::Supersede { entry: id, successor, leased: leases > 0 });
         self.take_body(id, new, was_listed);
@@ -116,13 +116,13 @@ impl Residency {
         }
     }
 
-    /// `listed` says whether the entry is in the list of streamed textures.
+    /// `listed` says whether the entry is in the list of streamed ladders.
     fn take_body(&mut self, id: EntryId, (body, host_bytes): (Body, Bytes), listed: bool) {
         let entry = &mut self.entries[id];
         (entry.body, entry.host_bytes, entry.error) = (body, host_bytes, None);
         entry.floor_mut().into_iter().for_each(|floor| *floor = FloorState::Settled);
-        match entry.texture_mut() {
-            Some(texture) => texture.listed = listed,
+        match entry.ladder_mut() {
+            Some(ladder) => ladder.listed = listed,
             None if listed => self.streamed.retain(|&other| other != id),
             None => {}
         }
@@ -130,7 +130,7 @@ impl Residency {
 
     fn republish(&mut self, id: EntryId) {
         let entry = &self.entries[id];
-        let version = entry.texture().and_then(TextureState::published).map(|chain| chain.version);
+        let version = entry.ladder().and_then(Ladder::published).map(|chain| chain.version);
         match version.or(entry.mesh().and_then(|mesh| mesh.resident)) {
             Some(version) => self.publish(id, version),
             None => self.commands.push(Command::Assemble(id)),
@@ -144,9 +144,9 @@ pub(super) fn can_be_replaced(old: &Entry) -> bool {
 }
 
 pub(super) fn can_take_over(new: &Entry, old: &Entry, solved: bool) -> bool {
-    let Some(texture) = new.texture() else { return new.is_published() };
-    let Some(chain) = texture.published().filter(|_| texture.fill.is_none() && !new.is_pending()) else { return false };
-    let detail = |texture: &TextureState| Some(texture.shape.side_log2 - texture.published()?.top.get() as f32);
-    detail(texture) >= old.texture().and_then(detail)
-        || (solved && !(texture.listed && texture.target.finer_than(chain.top)))
+    let Some(ladder) = new.ladder() else { return new.is_published() };
+    let Some(chain) = ladder.published().filter(|_| ladder.fill.is_none() && !new.is_pending()) else { return false };
+    let detail = |ladder: &Ladder| Some(-ladder.shape.footprint_of(ladder.published()?.top));
+    detail(ladder) >= old.ladder().and_then(detail)
+        || (solved && !(ladder.listed && ladder.target.finer_than(chain.top)))
 }

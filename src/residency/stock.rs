@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::entry::{Body, Entry, FloorState};
-use super::{Progress, Residency};
+use super::{Change, Pool, Progress, Residency};
 use crate::budget::Domain;
 use crate::identity::EntryId;
 use crate::units::{Bytes, MipLevel};
@@ -127,13 +127,16 @@ pub(crate) struct Depths {
     pub idle: usize,
     pub idle_bytes: Bytes,
     pub retired_slots: u64,
+    pub arenas: Bytes,
+    pub arena_slack: Bytes,
 }
 
 pub(super) fn weight(entry: &Entry) -> Weight {
     let mut weight = Weight { host: entry.host_bytes, ..Weight::default() };
     match &entry.body {
-        Body::Texture(it) => {
-            weight.textures = it.tail.iter().chain(&it.detail).map(|chain| it.shape.charge(chain.top)).sum()
+        Body::Ladder(it) => {
+            let own = if it.shape.domain() == Domain::Textures { &mut weight.textures } else { &mut weight.geometry };
+            *own = it.tail.iter().chain(&it.detail).map(|chain| it.shape.charge(chain.top)).sum();
         }
         Body::Mesh(mesh) if mesh.resident.is_some() => weight.geometry = mesh.shape.bytes(),
         Body::Room(room) if room.granted.is_some() => match room.domain {
@@ -158,7 +161,7 @@ fn phase(entry: &Entry) -> Option<Phase> {
         Body::Queued => Phase::Queued,
         Body::Opening => Phase::Opening,
         Body::Assembling => Phase::Dependencies,
-        Body::Texture(texture) => texture.fill.map_or(Phase::Room, |fill| filling(fill.progress)),
+        Body::Ladder(ladder) => ladder.fill.map_or(Phase::Room, |fill| filling(fill.progress)),
         Body::Mesh(mesh) if mesh.floor != FloorState::Queued => filling(mesh.progress),
         _ => Phase::Room,
     })
@@ -167,6 +170,7 @@ fn phase(entry: &Entry) -> Option<Phase> {
 impl Residency {
     /// Call when an entry has changed.
     pub(super) fn take_stock(&mut self, id: EntryId) {
+        self.note(Change::Entry(id));
         let entry = &mut self.entries[id];
         let (weight, phase, idle_before) = (weight(entry), phase(entry), entry.booking.idle_weight());
         let booking = &mut entry.booking;
@@ -194,7 +198,10 @@ impl Residency {
 
     pub fn depths(&mut self) -> Depths {
         self.refresh();
+        let arenas = Pool::BOTH.into_iter().map(|pool| self.arenas.size(pool)).sum();
         Depths {
+            arenas,
+            arena_slack: arenas - self.arenas.staying[0] - self.arenas.staying[1],
             entries: self.stock.kinds.iter().map(|(count, _)| count).sum(),
             queued: self.schedule.to_open.len(),
             opening: self.schedule.opens_in_flight,
@@ -203,6 +210,20 @@ impl Residency {
             idle: self.idle.len(),
             idle_bytes: self.stock.idle.total(),
             retired_slots: self.entries.retired(),
+        }
+    }
+
+    /// What an entry that is open takes while it is held, and what it would with every level.
+    pub fn needs(&self, id: EntryId) -> [Weight; 2] {
+        let entry = &self.entries[id];
+        let with = |device| Weight { textures: device, geometry: Bytes::ZERO, host: entry.host_bytes };
+        match &entry.body {
+            Body::Ladder(it) => {
+                let least = if entry.is_whole() { MipLevel::FINEST } else { it.shape.tail };
+                [least, MipLevel::FINEST].map(|top| with(it.shape.charge(top)))
+            }
+            Body::Mesh(mesh) => [with(mesh.shape.bytes()); 2],
+            _ => [weight(entry); 2],
         }
     }
 
@@ -222,7 +243,7 @@ impl Residency {
         Some(Facts {
             kind: entry.kind,
             weight: entry.booking.weight,
-            finest_level: entry.texture().and_then(|texture| Some(texture.published()?.top)),
+            finest_level: entry.ladder().and_then(|ladder| Some(ladder.published()?.top)),
             phase: entry.booking.phase.map(|(phase, _)| phase),
             times: times
                 .map(|(phase, seconds)| (phase, Duration::try_from_secs_f32(seconds).unwrap_or(Duration::MAX)))

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::entry::{Body, Chain, TextureFill};
+use super::entry::{Body, Chain, LadderFill};
 use super::{Command, Contents, Progress, Residency, Span, VersionId};
-use crate::budget::{Charge, Stage};
+use crate::budget::{Charge, Domain, Stage};
 use crate::identity::EntryId;
 use crate::sabotage::{Promise, broken};
 use crate::units::{FrameId, MipLevel, Submission};
@@ -18,9 +18,10 @@ pub(super) struct Version {
 }
 
 enum Memory {
-    /// A texture, or something of the host's, which may not have been charged.
+    /// A ladder's, or something of the host's, which may not have been charged.
     Own(Option<Charge>),
-    Mesh([Span; 2]),
+    /// A span is `None` once a later version has taken it over.
+    Mesh([Option<Span>; 2]),
 }
 
 impl Residency {
@@ -33,30 +34,46 @@ impl Residency {
     }
 
     /// Starts a version from `top` on, which takes what it can from the published one.
-    pub(super) fn fill_texture(&mut self, id: EntryId, top: MipLevel, charge: Charge, asked: Option<Duration>) {
-        let texture = self.entries[id].texture().expect("it is a texture");
-        let source = texture.published().filter(|_| texture.shape.copies);
-        let upload = top.get()..source.map_or(texture.shape.levels(), |source| source.top.max(top).get());
+    pub(super) fn fill_ladder(&mut self, id: EntryId, top: MipLevel, charge: Charge, asked: Option<Duration>) {
+        let ladder = self.entries[id].ladder().expect("it is a ladder");
+        let source = ladder.published().filter(|_| ladder.shape.copies);
+        let upload = top.get()..source.map_or(ladder.shape.levels(), |source| source.top.max(top).get());
+        let held = ladder.published().map_or(top, |chain| chain.top);
         if asked.is_some() {
-            self.reloads += u64::from(upload.end.saturating_sub(upload.start.max(texture.finest_seen.get())));
+            let end = if ladder.shape.domain() == Domain::Geometry { upload.start + 1 } else { upload.end };
+            self.reloads += u64::from(end.saturating_sub(upload.start.max(ladder.finest_seen.get())));
         }
-        let contents = Contents::Texture { upload, copy_from: source.map(|source| source.version) };
+        self.retention.admit(self.policy.eviction, id, ladder.shape.tops_above(held).filter(|it| !it.finer_than(top)));
+        let contents = Contents::Levels { upload, copy_from: source.map(|source| source.version) };
         let chain = Chain { version: self.start_fill(id, Memory::Own(Some(charge)), contents), top };
-        let texture = self.entries[id].texture_mut().expect("it is a texture");
-        texture.fill = Some(TextureFill { chain, progress: Progress::Reading, asked });
-        texture.behind_since = None;
+        let ladder = self.entries[id].ladder_mut().expect("it is a ladder");
+        ladder.fill = Some(LadderFill { chain, progress: Progress::Reading, asked });
+        ladder.behind_since = None;
     }
 
     pub(super) fn fill_mesh(&mut self, id: EntryId, spans: [Span; 2]) {
-        let version = self.start_fill(id, Memory::Mesh(spans.clone()), Contents::Mesh(spans));
+        let version = self.start_fill(id, Memory::Mesh(spans.clone().map(Some)), Contents::Mesh(spans));
         self.entries[id].mesh_mut().expect("it is a mesh").fill = Some(version);
     }
 
-    /// Replaces a resident mesh by a copy at `spans`.
-    pub(super) fn move_mesh(&mut self, id: EntryId, spans: [Span; 2]) {
+    /// Of a mesh that is in the arenas, or being filled there.
+    pub(super) fn spans(&self, version: VersionId) -> [&Span; 2] {
+        let Memory::Mesh(spans) = &self.versions[version].memory else { unreachable!("it is a mesh") };
+        spans.each_ref().map(|span| span.as_ref().expect("it is the mesh's latest version"))
+    }
+
+    /// Replaces a resident mesh by a copy at the `new` spans. Where there is none, it keeps the one that it has.
+    pub(super) fn move_mesh(&mut self, id: EntryId, mut new: [Option<Span>; 2]) {
+        let from = self.entries[id].mesh().and_then(|mesh| mesh.resident).expect("it is resident");
+        let Version { memory: Memory::Mesh(old), first_frame, .. } = &mut self.versions[from] else {
+            unreachable!("it is a mesh")
+        };
+        // The frames that saw the old version use a span that it hands on.
+        let first_frame = first_frame.filter(|_| new.contains(&None));
+        let spans = [0, 1].map(|pool| new[pool].take().or_else(|| old[pool].take()).expect("it has both"));
         let to =
-            self.versions.insert(Version { filling: None, first_frame: None, memory: Memory::Mesh(spans.clone()) });
-        let from = self.entries[id].mesh_mut().and_then(|mesh| mesh.resident.replace(to)).expect("it is resident");
+            self.versions.insert(Version { filling: None, first_frame, memory: Memory::Mesh(spans.clone().map(Some)) });
+        self.entries[id].mesh_mut().expect("it is a mesh").resident = Some(to);
         self.commands.push(Command::Move { from, to, spans });
         self.publish(id, to);
         self.retire(from);
@@ -83,8 +100,8 @@ impl Residency {
     }
 
     /// A version that is destroyed once the live frames, and all that has been submitted, are done.
-    pub fn retire_foreign(&mut self) -> VersionId {
-        let version = self.hosts_version(None);
+    pub fn retire_foreign(&mut self, charge: Option<Charge>) -> VersionId {
+        let version = self.hosts_version(charge);
         self.retire(version);
         version
     }
@@ -101,6 +118,11 @@ impl Residency {
         self.versions[version].first_frame = Some(FrameId::default());
     }
 
+    #[cfg(feature = "pack")]
+    pub(super) fn was_published(&self, version: VersionId) -> bool {
+        self.versions.get(version).is_some_and(|version| version.first_frame.is_some())
+    }
+
     pub(super) fn filling(&self, version: VersionId) -> Option<EntryId> {
         self.versions.get(version)?.filling
     }
@@ -108,7 +130,7 @@ impl Residency {
     pub(super) fn take_fill(&mut self, id: EntryId) -> Option<VersionId> {
         self.touch(id);
         match &mut self.entries[id].body {
-            Body::Texture(texture) => texture.fill.take().map(|fill| fill.chain.version),
+            Body::Ladder(ladder) => ladder.fill.take().map(|fill| fill.chain.version),
             Body::Mesh(mesh) => mesh.fill.take(),
             _ => None,
         }
@@ -139,6 +161,7 @@ impl Residency {
     pub(super) fn publish(&mut self, id: EntryId, version: VersionId) {
         self.versions[version].first_frame.get_or_insert(self.retirement.next_frame());
         self.commands.push(Command::Publish(id, version));
+        self.meters.note_new_picture();
     }
 
     /// Gives up a version that new frames no longer see.
@@ -155,7 +178,7 @@ impl Residency {
                 Memory::Mesh(spans) => {
                     self.commands.push(Command::Destroy(id, None));
                     self.arenas.leaving.remove(&id);
-                    spans.into_iter().for_each(|span| self.arenas.free(span, &mut self.commands));
+                    spans.into_iter().flatten().for_each(|span| self.arenas.free(span, &mut self.commands));
                 }
             }
             self.unpark(id);

@@ -2,6 +2,7 @@
 
 use glam::{DMat3, DMat4, DQuat, DVec3, DVec4, Vec2, Vec4Swizzles as _};
 
+use super::MeterId;
 use crate::assets::matrix;
 
 /// A camera, and the viewport that it draws to, for one frame.
@@ -22,7 +23,11 @@ pub struct View {
     pub(super) cut: bool,
     pub(super) upcoming: bool,
     pub(super) mip_bias: f32,
+    pub(super) anisotropy: f32,
     pub(super) geometry_only: bool,
+    /// In pixels.
+    pub(super) geometry_error: f32,
+    pub(crate) meter: Option<MeterId>,
 }
 
 /// In the camera's own space +x is right, +y is up, and it looks along -z.
@@ -43,6 +48,10 @@ pub(super) struct Lens {
 }
 
 impl Pose {
+    pub fn at(eye: DVec3) -> Self {
+        Self { eye, rotation: DQuat::IDENTITY }
+    }
+
     fn looking(eye: DVec3, forward: DVec3, up: DVec3) -> Self {
         let back = -forward.normalize();
         let right = up.cross(back).try_normalize().unwrap_or_else(|| back.cross(DVec3::new(0.0, 0.6, 0.8)).normalize());
@@ -55,9 +64,10 @@ fn point<T: Into<f64>>(coordinates: [T; 3]) -> DVec3 {
 }
 
 impl View {
-    fn new(pose: Pose, lens: Lens, viewport: [u32; 2]) -> Self {
+    pub(super) fn new(pose: Pose, lens: Lens, viewport: [u32; 2]) -> Self {
         let viewport = viewport.map(|side| side as f32).into();
-        Self { pose, lens, viewport, id: None, cut: false, upcoming: false, mip_bias: 0.0, geometry_only: false }
+        let (id, cut, upcoming, mip_bias, geometry_only, meter) = Default::default();
+        Self { pose, lens, viewport, id, cut, upcoming, mip_bias, anisotropy: 16.0, geometry_only, geometry_error: 1.0, meter }
     }
 
     /// A camera at `eye` that looks at `target`, with a vertical field of view in radians and no far plane.
@@ -141,15 +151,30 @@ impl View {
         self
     }
 
-    /// Adds to every level that it demands, as a sampler's bias does: -1 asks for twice the detail.
+    /// Adds to every level of a texture that it demands, as a sampler's bias does: -1 asks for twice the detail.
     #[must_use]
     pub fn mip_bias(mut self, levels: f32) -> Self {
         self.mip_bias = levels;
         self
     }
 
-    /// Makes this a view that draws shapes and no surfaces, such as a shadow map's. It demands no texture levels, and
-    /// does not count in coverage.
+    /// Sets the most anisotropy that the view's samplers have: 16 by default, and 1 for trilinear ones. With less, a floor or
+    /// a wall that is seen at a slant needs coarser levels.
+    #[must_use]
+    pub fn anisotropy(mut self, clamp: u16) -> Self {
+        self.anisotropy = clamp.clamp(1, 16).into();
+        self
+    }
+
+    /// Sets how far on screen a mesh's level of detail may be from the whole mesh: 1 pixel by default.
+    #[must_use]
+    pub fn geometry_error(mut self, pixels: f32) -> Self {
+        self.geometry_error = pixels.clamp(1e-6, 1e6);
+        self
+    }
+
+    /// Makes this a view that draws shapes and no surfaces, such as a shadow map's. It demands the levels of meshes and
+    /// none of textures, and does not count in coverage.
     #[must_use]
     pub fn geometry_only(mut self) -> Self {
         self.geometry_only = true;
@@ -159,6 +184,9 @@ impl View {
     pub(super) fn makes_sense(&self) -> bool {
         let size = self.lens.max - self.lens.min;
         let finite = self.pose.eye.is_finite() && self.pose.rotation.is_finite() && size.is_finite();
-        finite && self.mip_bias.is_finite() && size.min_element() > 0.0 && self.viewport.min_element() > 0.0
+        finite
+            && (self.mip_bias + self.geometry_error).is_finite()
+            && size.min_element() > 0.0
+            && self.viewport.min_element() > 0.0
     }
 }

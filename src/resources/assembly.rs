@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use crate::assets::{Bounds, MaterialTexture, Model, Skeleton, Surface, matrix};
 use crate::frame::Contents;
-use crate::identity::Handle;
+use crate::identity::{EntryId, Handle};
 use crate::residency::Part;
 
 /// Fills in the bounds, and returns what demand needs to know of the model.
-pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
+pub(super) fn assemble(model: &mut Model, contents: &Contents, has_levels: impl Fn(EntryId) -> bool) -> Arc<[Part]> {
     let mut parts = Vec::new();
     let (mut real, mut stand_ins) = (None, None);
     place_skinned(model, contents);
@@ -24,8 +24,9 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents) -> Arc<[Part]> {
         let textures: Vec<_> = shown
             .filter_map(|used| Some((used.texture.entry_of(contents.owner)?, density_log2(surface, used))))
             .collect();
-        if !textures.is_empty() {
-            parts.push(Part { transform, bounds: surface.bounds, area: surface.area, textures });
+        let mesh = instance.mesh.entry_of(contents.owner).filter(|&id| has_levels(id));
+        if !textures.is_empty() || mesh.is_some() {
+            parts.push(Part { transform, bounds: surface.bounds, area: surface.area, textures, mesh });
         }
     }
     model.bounds = real.or(stand_ins);

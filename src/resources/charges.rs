@@ -104,7 +104,7 @@ impl Resources {
 
     fn retire(&self, foreign: Foreign) {
         let mut engine = self.shared.engine.lock();
-        let version = engine.residency.retire_foreign();
+        let version = engine.residency.retire_foreign(None);
         engine.gpu.foreign.insert(version, foreign);
     }
 }

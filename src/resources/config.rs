@@ -7,7 +7,7 @@ use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
 use crate::loader::{Chains, Clock, Loader, Loaders, Retry};
-use crate::residency::Cache;
+use crate::residency::{Cache, EvictionPolicy};
 use crate::units::Bytes;
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
@@ -31,6 +31,7 @@ pub struct Config {
     pub(super) upload_allowance: Bytes,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
+    pub(super) eviction: EvictionPolicy,
     pub(super) watches: bool,
     pub(super) debounce: Duration,
     pub(super) headroom: Bytes,
@@ -62,6 +63,7 @@ impl Config {
             upload_allowance: Bytes::mib(16),
             decoded_cache: Bytes::mib(256),
             lead: true,
+            eviction: EvictionPolicy::default(),
             watches: false,
             debounce: Duration::from_millis(50),
             headroom: Bytes::ZERO,
@@ -173,9 +175,15 @@ impl Config {
         self
     }
 
-    /// Whether levels are fetched ahead of a moving camera, as they are by default.
+    /// Whether levels and regions are fetched ahead of a moving camera, as they are by default.
     pub fn lead(mut self, lead: bool) -> Self {
         self.lead = lead;
+        self
+    }
+
+    /// Which of the levels that nobody demands go first. A replay shows which is best for your game.
+    pub fn eviction_policy(mut self, policy: EvictionPolicy) -> Self {
+        self.eviction = policy;
         self
     }
 

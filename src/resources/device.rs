@@ -31,6 +31,8 @@ pub(super) struct Recovery {
     overrides: FallbackOverrides,
     /// For the fallback textures.
     charge: Option<Charge>,
+    /// What those and the fallback meshes take.
+    pub fallback_bytes: Bytes,
     upload_allowance: Bytes,
     pub restorers: HashMap<EntryId, Arc<dyn Restorer>>,
     /// They wait for a device.
@@ -40,9 +42,9 @@ pub(super) struct Recovery {
 }
 
 impl Recovery {
-    pub fn new(overrides: FallbackOverrides, charge: Charge, upload_allowance: Bytes) -> Self {
+    pub fn new(overrides: FallbackOverrides, charge: Charge, fallback_bytes: Bytes, upload_allowance: Bytes) -> Self {
         let (restorers, lost, orphans) = Default::default();
-        Self { overrides, charge: Some(charge), upload_allowance, restorers, lost, orphans }
+        Self { overrides, charge: Some(charge), fallback_bytes, upload_allowance, restorers, lost, orphans }
     }
 }
 
@@ -55,11 +57,13 @@ pub(super) fn examine(
     let (rules, limits) = (Rules::of(device), device.limits());
     check_layout(layout, &limits)?;
     let (largest_arena, single) = (largest_arena(device, layout)?, layout.single_arena.is_some());
+    let units = [layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT];
     let pools = Pools {
-        units: [layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT],
+        units,
         arena_size: if single { largest_arena } else { ARENA_SIZE.min(largest_arena) },
         granule: rules.granule(0),
         single,
+        least: [0, 1].map(|at| Bytes::new(layout.single_arena.map_or(0, |it| it[at].get() / units[at] * units[at]))),
     };
     let gpu = Some((device.clone(), queue.clone()));
     Ok((Capabilities { features: device.features(), limits, rules, largest_arena, gpu }, pools))
@@ -77,11 +81,11 @@ impl Resources {
     }
 
     /// Goes on with another device, and releases the last if that has not been done. Handles, assets, scopes, placements,
-    /// charges, tables and described bind groups stay valid. The next frame has the fallbacks. Then come the meshes and the
+    /// charges, regions, tables, feedback and described bind groups stay valid. The next frame has the fallbacks. Then come the meshes and the
     /// tails that were in view, the other tails, and detail.
     ///
     /// # Errors
-    /// If the device cannot meet the vertex layout or a table, the budget cannot hold its fallbacks, or the handover lacks an
+    /// If the device cannot meet the vertex layout, a table or a feedback, the budget cannot hold its fallbacks, or the handover lacks an
     /// object that is in use. The manager is then without a device, and can be given one again.
     pub fn set_device(&self, handover: Handover) -> Result<()> {
         let shared = &self.shared;
@@ -121,6 +125,7 @@ impl Resources {
         let layout = &shared.environment.layout;
         let (capabilities, pools) = examine(device, queue, layout)?;
         let translation = engine.publisher.groups.translate(handover, &capabilities)?;
+        let tallies = engine.tallies_for(device)?;
         let mut overrides = engine.recovery.overrides.clone();
         overrides.textures.iter_mut().try_for_each(|(.., view)| handover.new_view(view).map(|new| *view = new))?;
         engine.residency.take_device(pools);
@@ -132,6 +137,7 @@ impl Resources {
         engine.gpu.uploaded = uploaded;
         engine.residency.set_arena_gate(engine.gpu.arena_gate(layout.usages));
         engine.publisher.forget_frames();
+        engine.adopt_tallies(tallies);
         engine.publisher.contents.fallbacks = Arc::new(Fallbacks::new(device, queue, &overrides));
         engine.publisher.groups.move_to(&mut engine.gpu, translation);
         (engine.recovery.overrides, engine.recovery.charge) = (overrides, Some(charge));

@@ -50,6 +50,10 @@ pub struct Counters {
     pub idle: usize,
     /// What only the cache keeps, on the GPU and the host together.
     pub idle_bytes: Bytes,
+    /// The size of the buffers that meshes share.
+    pub arena_bytes: Bytes,
+    /// The part of that which no mesh has.
+    pub arena_slack: Bytes,
 }
 
 /// What the assets of one type have resident.
@@ -129,7 +133,7 @@ pub struct Explanation {
     pub device_bytes: Bytes,
     /// Its own memory on the host.
     pub host_bytes: Bytes,
-    /// Of a texture, the finest level that is resident.
+    /// Of a texture or a mesh with levels of detail, the finest level that is resident.
     pub finest_level: Option<MipLevel>,
     /// The layer that served it, and how it was cooked.
     pub provenance: Option<Provenance>,
@@ -246,6 +250,8 @@ impl Resources {
             filling: depths.filling,
             idle: depths.idle,
             idle_bytes: depths.idle_bytes,
+            arena_bytes: depths.arenas,
+            arena_slack: depths.arena_slack,
         }
     }
 

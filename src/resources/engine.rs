@@ -12,12 +12,14 @@ use slotmap::SecondaryMap;
 use super::bell::Wishes;
 use super::catalog::{Catalog, Record};
 use super::device::Recovery;
+use super::feedback::Meters;
 use super::jobs::Fill;
 use super::journal::Journal;
 use super::leases::Leases;
 use super::mailbox::Message;
 use super::making::Made;
 use super::publisher::Publisher;
+use super::regions::Worlds;
 use super::reloading::Reloads;
 use super::scopes::Scopes;
 use super::shared::Shared;
@@ -29,7 +31,7 @@ use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh};
 use crate::identity::EntryId;
 use crate::loader::{Opened, Order};
 use crate::residency::{Command, Contents, Event, Likeness, Origin, Outcome, Residency, Shape, VersionId, View};
-use crate::units::Bytes;
+use crate::units::{Bytes, MipLevel};
 
 pub(super) struct Engine {
     pub residency: Residency,
@@ -46,6 +48,8 @@ pub(super) struct Engine {
     pub recovery: Recovery,
     pub waiters: Waiters,
     pub scopes: Scopes,
+    pub worlds: Worlds,
+    pub meters: Meters,
     pub leases: Leases,
     pub journal: Journal,
     #[cfg(feature = "pack")]
@@ -65,6 +69,7 @@ impl Engine {
         recovery: Recovery,
     ) -> Self {
         let (catalog, fills, staged, updates, waiters, scopes, leases, journal, commands) = Default::default();
+        let (worlds, meters) = Default::default();
         Self {
             residency,
             catalog,
@@ -78,6 +83,8 @@ impl Engine {
             recovery,
             waiters,
             scopes,
+            worlds,
+            meters,
             leases,
             journal,
             #[cfg(feature = "pack")]
@@ -136,10 +143,11 @@ impl Engine {
         if let Some(views) = views {
             self.residency.look(views);
         }
+        self.lead_regions(shared, now);
         tracing::trace_span!("plan").in_scope(|| self.residency.plan());
-        self.start_updates(shared);
         #[cfg(feature = "pack")]
-        self.record_demand(now);
+        self.record_step(now, views.is_some());
+        self.start_updates(shared);
         self.finish_scopes();
         self.journal.watch_budget(&shared.ledger);
         if !self.residency.has_device() {
@@ -192,6 +200,9 @@ impl Engine {
             Message::Unbound(id) => groups.remove(id),
             Message::Vacated(table, index) => groups.vacate(table, index, self.residency.frames().0),
             Message::TableDropped(id) => groups.remove_table(id),
+            Message::Feedback(news) => self.hear_of_feedback(news),
+            Message::WorldDropped(id) => self.end_world(id),
+            Message::ViewDropped(id) => self.residency.forget_view(id),
         }
     }
 
@@ -210,7 +221,7 @@ impl Engine {
             Ok(opened) if opened.lacks_host_copy() => self.start_host_copy(shared, id, opened),
             result => {
                 record.order.opener.take_if(|opener| result.is_ok() && !opener.stands_alone());
-                let shape = result.map(|opened| record.opened.insert(opened).shape(&shared.environment.layout));
+                let shape = result.map(|opened| record.opened.insert(opened).shape(&shared.environment));
                 self.note_host_bytes(id);
                 self.residency.handle(Event::Opened(id, shape));
             }
@@ -241,17 +252,22 @@ impl Engine {
     /// Does what is left when all the bytes of a version are on their way.
     pub fn complete(&mut self, shared: &Shared, id: EntryId, version: VersionId, contents: &Contents) {
         self.note_host_bytes(id);
+        if let Some(Opened::Texture(supply)) = &self.catalog[id].opened {
+            supply.contrasts.get().into_iter().for_each(|contrasts| self.residency.set_contrasts(id, contrasts));
+        }
         match (contents, &self.catalog[id].opened) {
-            (Contents::Texture { upload, copy_from: Some(from) }, _) => {
-                self.gpu.copy_levels(*from, version, upload.end)
-            }
-            (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
-                let (layout, surface) = (&shared.environment.layout, supply.surface.get().copied().unwrap_or_default());
-                let mesh =
-                    GpuMesh::new(self.gpu.places(spans), layout, supply.counts, supply.topology, version.number());
-                self.gpu
-                    .meshes
-                    .insert(version, Arc::new(GpuMesh { surface, host: supply.host.get().cloned(), ..mesh }));
+            (Contents::Levels { upload, copy_from: Some(from) }, _) => self.gpu.copy_levels(*from, version, upload.end),
+            (_, Some(Opened::Mesh(supply))) => {
+                let (places, level) = match contents {
+                    Contents::Mesh(spans) => (self.gpu.places(spans), 0),
+                    Contents::Levels { upload, .. } => (self.gpu.own_places(version), upload.start),
+                };
+                let (layout, own) = (&shared.environment.layout, supply.level(level));
+                let (surface, host) = (own.surface.get().copied().unwrap_or_default(), supply.host.get().cloned());
+                let mesh = GpuMesh::new(places, layout, own.counts, supply.topology, version.number());
+                let (level, whole_bytes) =
+                    (MipLevel::new(level), supply.counts.bytes(layout).into_iter().map(Bytes::new).sum());
+                self.gpu.meshes.insert(version, Arc::new(GpuMesh { surface, host, level, whole_bytes, ..mesh }));
                 self.residency.set_surface(id, surface);
             }
             _ => {}
@@ -337,7 +353,7 @@ impl Engine {
             }
         }
         self.commands = commands;
-        if meshes_moved {
+        if meshes_moved && self.publisher.contents.single_arena {
             self.note_move();
         }
         if !removed.is_empty() {
@@ -366,7 +382,9 @@ impl Engine {
             }
             Some(Opened::Value(held)) => {
                 if let Some(model) = Arc::get_mut(held).and_then(|it| (&mut *it.value as &mut dyn Any).downcast_mut()) {
-                    self.residency.set_parts(id, super::assembly::assemble(model, &self.publisher.contents));
+                    let parts =
+                        super::assembly::assemble(model, &self.publisher.contents, |it| self.residency.has_levels(it));
+                    self.residency.set_parts(id, parts);
                 }
                 Some(Published::Value(held.clone()))
             }

@@ -30,8 +30,7 @@ pub(super) fn reserve(
     let meshes = Fallback::ALL.iter().map(|&it| fallback_mesh(it, overrides, layout)).collect::<Result<Vec<_>>>()?;
     let sizes = [0, 1].map(|pool| {
         let needed = meshes.iter().map(|mesh| Counts::completed(mesh, layout).bytes(layout)[pool]).sum();
-        let asked = layout.single_arena.map_or(0, |sizes| sizes[pool].get());
-        Bytes::new((asked - asked % pools.units[pool]).max(needed))
+        Bytes::new(needed).max(pools.least[pool])
     });
     let (textures, [vertices, indices]) = (Fallbacks::bytes(rules), pools.charges(sizes));
     let [mut textures, charges @ ..] =

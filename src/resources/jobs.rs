@@ -13,7 +13,7 @@ use super::mailbox::Message;
 use super::shared::Shared;
 use crate::budget::Domain;
 use crate::error::{Error, ErrorKind, Result};
-use crate::gpu::{GpuTexture, Places, TextureSlot, Uploader};
+use crate::gpu::{BufferSlot, GpuTexture, Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Key, Owner};
 use crate::loader::{Executor, Fetch, Job, LevelData, MeshSupply, Opened, Order, Parent, Task, TextureSupply};
 use crate::residency::{Contents, Event, Need, Origin, Outcome, Progress, VersionId};
@@ -120,6 +120,7 @@ impl Parent for Opening {
 enum Work {
     Texture { supply: Arc<TextureSupply>, upload: Levels, slot: TextureSlot },
     Mesh { supply: Arc<MeshSupply>, places: Places },
+    Level { supply: Arc<MeshSupply>, level: u32, slot: BufferSlot },
 }
 
 /// The texture of a version that starts at `top`, with nothing in it yet.
@@ -132,6 +133,17 @@ pub(super) fn create_texture(
 ) -> GpuTexture {
     let texture = GpuTexture::new(device, key.as_str(), supply.info, MipLevel::new(top), version.number());
     GpuTexture { host: supply.host.get().cloned(), ..texture }
+}
+
+async fn upload_mesh(supply: &MeshSupply, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {
+    let packed = supply.fetch(fetch).await?;
+    let parts: [&[u8]; 2] =
+        packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize).into();
+    (fetch.report)(Progress::Uploading);
+    for ((buffer, offset), bytes) in places.into_iter().zip(parts) {
+        uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
+    }
+    Ok(())
 }
 
 impl Work {
@@ -147,14 +159,14 @@ impl Work {
                 upload.instrument(tracing::debug_span!("upload")).await?;
                 supply.uploaded();
             }
-            Self::Mesh { supply, places: [vertices, indices] } => {
-                let packed = supply.fetch(fetch).await?;
-                let bytes = packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize);
-                (fetch.report)(Progress::Uploading);
-                for ((buffer, offset), bytes) in [(vertices, bytes.0), (indices, bytes.1)] {
-                    uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
-                }
+            Self::Mesh { supply, places } => {
+                upload_mesh(&supply, fetch, uploader, places).await?;
                 supply.uploaded();
+            }
+            Self::Level { supply, level, slot } => {
+                let (level, layout) = (supply.level(level), &fetch.environment.layout);
+                let places = uploader.buffers(&slot, level.counts.bytes(layout), layout.usages).await?;
+                upload_mesh(level, fetch, uploader, places).await?;
             }
         }
         Ok(())
@@ -213,11 +225,14 @@ impl Engine {
     pub(super) fn start_fill(&mut self, shared: &Shared, entry: EntryId, version: VersionId, contents: Contents) {
         let record = &self.catalog[entry];
         let work = match (&contents, &record.opened) {
-            (Contents::Texture { upload, .. }, Some(Opened::Texture(supply))) => {
+            (Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => {
                 Work::Texture { supply: supply.clone(), upload: upload.clone(), slot: self.gpu.texture_slot(version) }
             }
             (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
                 Work::Mesh { supply: supply.clone(), places: self.gpu.places(spans) }
+            }
+            (Contents::Levels { upload, .. }, Some(Opened::Mesh(supply))) => {
+                Work::Level { supply: supply.clone(), level: upload.start, slot: self.gpu.buffer_slot(version) }
             }
             _ => unreachable!("an entry is filled with what it was opened as"),
         };

@@ -84,6 +84,13 @@ impl Listing {
         (Self { manifest, types: setup.types }, source)
     }
 
+    /// For the type of that name.
+    pub fn order(&self, key: &Key, asset_type: &str) -> Result<Order> {
+        let unknown =
+            || Error::unsupported(format!("its type `{asset_type}` is unknown. `Config::asset_type` names one"));
+        self.types.get(asset_type).map(|order| order(key)).ok_or_else(|| unknown().of(key))
+    }
+
     pub fn priority(&self, key: &Key) -> Option<Priority> {
         self.manifest.lock().get(key).map(|entry| entry.priority)
     }
@@ -143,14 +150,7 @@ impl Resources {
         }
         // The first to be added start at once.
         members.sort_by_key(|entry| std::cmp::Reverse(entry.priority));
-        let order =
-            |ManifestEntry { key, asset_type, .. }: &ManifestEntry| match self.shared.listing.types.get(asset_type) {
-                Some(order) => Ok(order(key)),
-                None => Err(Error::unsupported(format!(
-                    "its type `{asset_type}` is unknown. `Config::asset_type` names one"
-                ))
-                .of(key)),
-            };
+        let order = |ManifestEntry { key, asset_type, .. }: &ManifestEntry| self.shared.listing.order(key, asset_type);
         let (orders, scope) = (members.into_iter().map(order).collect::<Result<Vec<_>>>()?, self.scope(name));
         for order in orders {
             scope.add_order(order, Terms::new(interest));

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::gpu::ChunkId;
 use crate::identity::{EntryId, Key};
 use crate::loader::{Opened, Timers};
-use crate::residency::{Event, Interest, Outcome, PlacementId, VersionId};
+use crate::residency::{Event, Interest, Outcome, PlacementId, VersionId, WarmingId};
 use crate::watch::Notice;
 
 pub(super) enum Message {
@@ -38,6 +38,9 @@ pub(super) enum Message {
     /// A slot of a table has one holder fewer.
     Vacated(EntryId, u32),
     TableDropped(EntryId),
+    Feedback(super::feedback::News),
+    WorldDropped(super::regions::WorldId),
+    ViewDropped(WarmingId),
 }
 
 impl Message {
@@ -46,6 +49,9 @@ impl Message {
             Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) | Self::Unreserved(_) => News::Work,
             Self::Notice(..) | Self::Reload(_) => News::Work,
             Self::Released(..) | Self::ScopeDropped(_) | Self::Unplaced(_) => News::Release,
+            Self::WorldDropped(_) | Self::ViewDropped(_) => News::Release,
+            // Frames go on by themselves while a reading is awaited.
+            Self::Feedback(_) => News::Trivial,
             Self::Event(Event::FrameDropped(_)) => News::FrameEnd,
             Self::Time(_) | Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => {
                 News::Trivial

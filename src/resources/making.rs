@@ -179,7 +179,7 @@ impl Engine {
         self.execute(shared);
         let record = &self.catalog[id];
         let written = match (payload, &contents, &record.opened) {
-            (Payload::Levels(data), Contents::Texture { upload, .. }, Some(Opened::Texture(supply))) => {
+            (Payload::Levels(data), Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => {
                 let create = |device: &_| create_texture(device, &record.order.key, supply, upload.start, version);
                 self.gpu.write_texture(version, create, data.levels())
             }

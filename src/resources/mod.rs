@@ -13,6 +13,7 @@ mod device;
 mod diagnostics;
 mod engine;
 mod fallbacks;
+mod feedback;
 mod handover;
 mod holds;
 mod jobs;
@@ -27,6 +28,7 @@ mod publisher;
 mod recorder;
 #[cfg(feature = "manifest")]
 mod references;
+mod regions;
 mod reloading;
 #[cfg(feature = "json")]
 mod report;
@@ -51,6 +53,7 @@ pub use cache::BudgetChange;
 pub use charges::Charge;
 pub use config::Config;
 pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
+pub use feedback::{Feedback, FeedbackSlot};
 pub use handover::Handover;
 pub use holds::{Asset, Placement};
 pub use journal::Event;
@@ -59,6 +62,9 @@ pub(crate) use mailbox::Receipt;
 pub use making::Content;
 #[cfg(feature = "manifest")]
 pub use references::AssetRef;
+#[cfg(not(target_family = "wasm"))]
+pub use regions::{Occupancy, Occupant};
+pub use regions::{Region, Regions, ViewPrefetch};
 pub use requests::Request;
 pub use reservations::Reservation;
 pub use scopes::{Progress, Scope};
@@ -75,7 +81,7 @@ use crate::budget::Usage;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
 use crate::identity::{EntryId, Handle};
-use crate::residency::{Coverage, Demand, State, View};
+use crate::residency::{Coverage, Demand, Importance, State, View};
 use crate::source::Source;
 use crate::units::MipLevel;
 
@@ -125,7 +131,7 @@ impl Resources {
         self.shared.executor.stop(patience / 2);
     }
 
-    /// Stands a model in the world, so that the views which see it make demand for its textures. The model need not
+    /// Stands a model in the world, so that the views which see it make demand for its textures and meshes. The model need not
     /// have loaded, and this does not keep it loaded.
     pub fn place<T: Into<f64>>(&self, model: impl Into<Handle<Model>>, transform: [[T; 4]; 4]) -> Placement {
         self.stand(model.into().entry_of(self.shared.owner), Vec::new(), matrix(transform))
@@ -152,17 +158,26 @@ impl Resources {
         }
     }
 
-    /// Says that the world's origin has moved to `origin`, in the coordinates so far. Every placement gets the new
+    /// Says that the world's origin has moved to `origin`, in the coordinates so far. Every placement and region gets the new
     /// coordinates, and the next views are expected in them, so that the jump is not taken for velocity.
     pub fn shift_origin<T: Into<f64>>(&self, origin: [T; 3]) {
-        self.shared.engine.lock().residency.shift_world(-glam::DVec3::from(origin.map(Into::into)));
+        let (by, mut engine) = (-glam::DVec3::from(origin.map(Into::into)), self.shared.engine.lock());
+        engine.residency.shift_world(by);
+        engine.worlds.shift(by);
     }
 
-    /// States demand for a streamed texture, for the next frame only. It adds to any other demand.
-    pub fn demand(&self, texture: impl Into<Handle<Texture>>, demand: Demand) {
-        if let Some(id) = texture.into().entry_of(self.shared.owner) {
+    /// States demand for a streamed texture or mesh, for the next frame only. It adds to any other demand.
+    pub fn demand<T>(&self, asset: impl Into<Handle<T>>, demand: Demand) {
+        if let Some(id) = asset.into().entry_of(self.shared.owner) {
             self.shared.engine.lock().residency.demand(id, demand);
         }
+    }
+
+    /// Says how an asset's detail fares when the budget is short. It passes to what the asset holds, as from a model to its
+    /// textures, unless that has its own. With `None` it has none again. It lasts while the asset is in memory.
+    pub fn set_importance<T>(&self, asset: impl Into<Handle<T>>, importance: impl Into<Option<Importance>>) {
+        let id = self.entry(asset);
+        self.change(|engine| engine.residency.set_importance(id, importance.into()));
     }
 
     /// Publishes what has arrived, destroys what the GPU is done with, plans for `views`, and submits the uploads.
@@ -200,15 +215,26 @@ impl Resources {
         engine.residency.family(id).into_iter().flat_map(|member| engine.catalog[member].warnings.clone()).collect()
     }
 
-    /// The coverage of one placed model or mesh, or of the surfaces that show one texture, for the latest views.
+    /// The coverage of the textures of one placed model or mesh, or of the surfaces that show one texture, for the latest views.
     pub fn coverage<T>(&self, asset: impl Into<Handle<T>>) -> Coverage {
-        let id = asset.into().entry_of(self.shared.owner);
-        id.map(|id| self.shared.engine.lock().residency.coverage_of(id)).unwrap_or_default()
+        self.coverages(asset.into())[0]
     }
 
-    /// The finest level of a texture that the latest views need, if they see it.
-    pub fn demanded_level(&self, texture: impl Into<Handle<Texture>>) -> Option<MipLevel> {
-        let id = texture.into().entry_of(self.shared.owner)?;
+    /// The same for the levels of detail of a model or a mesh.
+    pub fn geometry_coverage<T>(&self, asset: impl Into<Handle<T>>) -> Coverage {
+        self.coverages(asset.into())[1]
+    }
+
+    fn coverages<T>(&self, asset: Handle<T>) -> [Coverage; 2] {
+        asset
+            .entry_of(self.shared.owner)
+            .map(|id| self.shared.engine.lock().residency.coverage_of(id))
+            .unwrap_or_default()
+    }
+
+    /// The finest level of a texture, or of a mesh with levels of detail, that the latest views need, if they see it.
+    pub fn demanded_level<T>(&self, asset: impl Into<Handle<T>>) -> Option<MipLevel> {
+        let id = asset.into().entry_of(self.shared.owner)?;
         self.shared.engine.lock().residency.demanded_level(id)
     }
 

@@ -65,7 +65,8 @@ impl Publisher {
         let Ok(value) = self.contents.entry(id) else { return };
         // A frame from before the single arena moved has bound the old one.
         let suits = |other: &Contents| {
-            !matches!(value, Published::Mesh(_)) || other.arena(Pool::Vertices) == self.contents.arena(Pool::Vertices)
+            !matches!(value, Published::Mesh(_))
+                || Pool::BOTH.iter().all(|&it| other.arena(it) == self.contents.arena(it))
         };
         for frame in self.frames.iter().filter_map(Weak::upgrade).filter(|frame| suits(&frame.contents)) {
             frame.contents.late.insert(id, value.clone());
@@ -141,6 +142,7 @@ impl Publisher {
             replaced_textures: changes.textures,
             replaced_meshes: changes.meshes,
             coverage,
+            number: residency.frame_number(),
             settled,
             _receipt: receipt,
         });

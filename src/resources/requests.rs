@@ -73,6 +73,10 @@ impl<T: AssetType> Request<T> {
         self
     }
 
+    pub(super) fn to_parts(&self) -> (Order, Terms) {
+        (Order::new(self.dependency.duplicate()), self.terms)
+    }
+
     pub(super) fn into_parts(self) -> (Order, Terms) {
         (Order::new(self.dependency), self.terms)
     }

@@ -54,13 +54,22 @@ impl Shared {
         let (fallback_charge, mesh_plan) =
             fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, capabilities.rules, pools)?;
         let fallbacks = Arc::new(Fallbacks::new(device, queue, &config.fallbacks));
-        let recovery = Recovery::new(config.fallbacks, fallback_charge, config.upload_allowance);
+        let recovery =
+            Recovery::new(config.fallbacks, fallback_charge, ledger.usage().device().total(), config.upload_allowance);
         let (entries, late, fallback_meshes) = Default::default();
         let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
         let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
-        let Config { lead, headroom, cache, concurrent_loads: loads, queue_limit: max_queued, .. } = config;
-        let policy =
-            Policy { lead, headroom, cache, max_opens: loads, max_fills: loads, max_queued, ..Policy::new(pools) };
+        let Config { lead, eviction, headroom, cache, concurrent_loads: loads, queue_limit: max_queued, .. } = config;
+        let policy = Policy {
+            lead,
+            eviction,
+            headroom,
+            cache,
+            max_opens: loads,
+            max_fills: loads,
+            max_queued,
+            ..Policy::new(pools)
+        };
         #[cfg(feature = "manifest")]
         let (listing, source) = super::listing::Listing::new(config.listing, source);
         let timers = Timers::new(config.clock);
@@ -85,7 +94,9 @@ impl Shared {
         let engine = Mutex::new(Engine::new(residency, gpu, publisher, inbox, Reloads::new(config.debounce), recovery));
         #[cfg(feature = "pack")]
         if config.records_trace {
-            engine.lock().recorder = Some(Default::default());
+            let mut engine = engine.lock();
+            engine.recorder = Some(Default::default());
+            engine.residency.start_recording();
         }
         let shared = Self {
             owner,

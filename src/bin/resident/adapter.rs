@@ -46,10 +46,14 @@ impl Gpu {
 
     /// One that takes every format, and keeps nothing.
     pub fn none() -> Result<Self> {
+        Self::none_without(&[])
+    }
+
+    pub fn none_without(without: &[Compression]) -> Result<Self> {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         (descriptor.backends, descriptor.backend_options.noop.enable) = (wgpu::Backends::NOOP, true);
         let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
-        Self::open(adapter, &[], wgpu::MemoryHints::MemoryUsage)
+        Self::open(adapter, without, wgpu::MemoryHints::MemoryUsage)
     }
 
     pub fn is_none(&self) -> bool {

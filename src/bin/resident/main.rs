@@ -7,6 +7,8 @@ mod ktx2_writer;
 mod output;
 mod render;
 mod scene;
+mod stage;
+mod values;
 mod world;
 
 use std::process::ExitCode;
@@ -52,6 +54,8 @@ enum Command {
     Demo(commands::demo::Args),
     View(commands::view::Args),
     Fly(commands::fly::Args),
+    Replay(commands::replay::Args),
+    Occupancy(commands::occupancy::Args),
     Check(commands::check::Args),
     Id(commands::id::Args),
     Manifest(commands::manifest::Args),
@@ -72,6 +76,8 @@ fn main() -> ExitCode {
         Command::Demo(args) => commands::demo::run(&args, &global),
         Command::View(args) => commands::view::run(&args, &global),
         Command::Fly(args) => commands::fly::run(&args, &global),
+        Command::Replay(args) => commands::replay::run(&args, &global),
+        Command::Occupancy(args) => commands::occupancy::run(&args, &global),
         Command::Check(args) => commands::check::run(&args, &global),
         Command::Id(args) => commands::id::run(&args, &global),
         Command::Manifest(args) => commands::manifest::run(&args, &global),

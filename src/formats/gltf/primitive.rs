@@ -26,6 +26,9 @@ pub(crate) struct Wishes<'a> {
 /// The extension in which the cooker keeps a primitive's bounds, area and UV densities.
 pub(super) const SURFACE: &str = "RESIDENT_surface";
 
+/// The one in which it keeps the levels of detail: primitives, each with an `error`.
+pub(super) const LEVELS: &str = "RESIDENT_levels";
+
 fn surface(json: &serde_json::Value) -> Option<Surface> {
     let ([min, max], area) = (["min", "max"].map(|it| numbers(&json[it], [f32::NAN; 3])), number(&json["area"], -1.0));
     let uv_densities =
@@ -134,7 +137,23 @@ impl Document {
 
     /// `None` for a primitive with nothing to draw.
     pub fn plan(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
-        let (json, layout) = (&self.root.meshes[mesh].primitives[primitive], wishes.layout);
+        self.plan_of(&self.root.meshes[mesh].primitives[primitive], wishes)
+    }
+
+    /// Its levels of detail, finest first, each with its error. They end before the first that makes no sense.
+    pub fn levels(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Vec<(f32, PrimitivePlan)> {
+        let own = &self.root.meshes[mesh].primitives[primitive];
+        let extensions = plain(&own.extensions);
+        let level = |json: &serde_json::Value| {
+            let level = json::mesh::Primitive { material: own.material, ..serde_json::from_value(json.clone()).ok()? };
+            let plan = PrimitivePlan { surface: surface(&extensions[SURFACE]), ..self.plan_of(&level, wishes).ok()?? };
+            Some((number(&json["error"], -1.0), plan))
+        };
+        items(&extensions[LEVELS]["levels"]).iter().map_while(level).collect()
+    }
+
+    fn plan_of(&self, json: &json::mesh::Primitive, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
+        let layout = wishes.layout;
         let Valid(mode) = json.mode else { return Err(Error::invalid("it has an unknown mode")) };
         let all = attributes_of(json, wishes);
         let has = |wanted| all.iter().any(|(attribute, ..)| *attribute == wanted);

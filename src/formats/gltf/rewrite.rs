@@ -12,7 +12,7 @@ use wgpu::PrimitiveTopology;
 
 use super::accessor::Accessor;
 use super::material::{IMAGE_EXTENSIONS, image_of};
-use super::primitive::{SURFACE, attributes_of};
+use super::primitive::{LEVELS, SURFACE, attributes_of};
 use super::values::{index, plain};
 use super::{Document, Fetched, PrimitivePlan, Slice, Wishes};
 use crate::assets::{Attribute, MeshData, VertexLayout};
@@ -255,32 +255,48 @@ impl Rewrite {
         start
     }
 
-    /// `built` comes with the length of its bytes, which it need not hold any more.
-    pub fn add_geometry(&mut self, geometry: &Geometry, built: Option<(&Built, u64)>) -> u64 {
-        let start = built.map_or(self.len, |(_, len)| self.add_view(len));
-        let accessors = built.iter().flat_map(|(built, _)| &built.arrays.accessors);
-        let numbers: Vec<_> = accessors.map(|accessor| self.put_accessor(None, accessor)).collect();
+    /// The `indices`, `attributes` and `targets` of a primitive, and where the bytes start.
+    fn add_arrays(&mut self, built: &Built, len: u64) -> (Value, u64) {
+        let start = self.add_view(len);
+        let numbers: Vec<_> = built.arrays.accessors.iter().map(|accessor| self.put_accessor(None, accessor)).collect();
+        let (mut attributes, mut targets) = (Map::new(), Vec::<Map<_, _>>::new());
+        for ((target, name), &number) in built.names.iter().zip(&numbers[1..]) {
+            targets.resize(targets.len().max(target.map_or(0, |target| usize::from(target) + 1)), Map::new());
+            target
+                .map_or(&mut attributes, |target| &mut targets[usize::from(target)])
+                .insert(name.clone(), number.into());
+        }
+        (json!({"indices": numbers[0], "attributes": attributes, "targets": targets}), start)
+    }
+
+    /// The levels are finest first, and there are none if there is nothing to draw. Each comes with its error and with the
+    /// length of its bytes, which it need not hold any more. Returns where those start, in rising order.
+    pub fn add_geometry(&mut self, geometry: &Geometry, levels: &[(f32, &Built, u64)]) -> Vec<u64> {
+        let (mut arrays, starts): (Vec<_>, _) =
+            levels.iter().rev().map(|&(_, built, len)| self.add_arrays(built, len)).unzip();
+        arrays.reverse();
+        arrays.iter_mut().zip(levels).for_each(|(json, &(error, ..))| json["error"] = error.into());
         for &(mesh, primitive) in &geometry.users {
             let primitive = &mut self.meshes[mesh].0[primitive];
-            let (mut attributes, mut targets) =
-                (Map::new(), vec![Map::new(); primitive.get::<Vec<Raw>>("targets").len()]);
+            let own = arrays.first().cloned().unwrap_or_else(|| json!({"attributes": {}}));
+            let mut targets = own["targets"].as_array().cloned().unwrap_or_default();
+            targets.resize(primitive.get::<Vec<Raw>>("targets").len(), json!({}));
             let mut extensions: Raw = primitive.get("extensions");
-            extensions.0.retain(|name, _| !DECODED.contains(&&**name));
+            extensions.0.retain(|name, _| !DECODED.contains(&&**name) && name != LEVELS);
             primitive.0.remove("indices");
-            if let Some((built, _)) = built {
-                for ((target, name), &number) in built.names.iter().zip(&numbers[1..]) {
-                    let set = target.and_then(|target| targets.get_mut(usize::from(target))).unwrap_or(&mut attributes);
-                    set.insert(name.clone(), number.into());
-                }
-                primitive.set("indices", numbers[0]);
+            if let Some((_, built, _)) = levels.first() {
+                primitive.set("indices", &own["indices"]);
                 primitive.set("mode", built.mode);
                 extensions.set(SURFACE, &built.surface);
             }
-            primitive.set("attributes", attributes);
+            if levels.len() > 1 {
+                extensions.set(LEVELS, json!({"levels": arrays[1..]}));
+            }
+            primitive.set("attributes", &own["attributes"]);
             primitive.set("targets", targets);
             primitive.set("extensions", extensions);
         }
-        start
+        starts
     }
 
     /// For an image that is no file of its own. It has no length if it could not be found.

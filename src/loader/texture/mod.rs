@@ -14,11 +14,12 @@ use twox_hash::XxHash3_64;
 use super::chains::Name;
 use super::texture_data::{Decode, Stored};
 use super::{Environment, Fetch, File, TextureData, file};
-use crate::assets::{Residence, Texels, TextureInfo, TextureSettings};
+use crate::assets::{Residence, Role, Texels, TextureInfo, TextureSettings};
 use crate::budget::{Blob, Cached, Charge, Domain, Held, Needs};
 use crate::error::{Error, Result};
+use crate::formats::contrast;
 use crate::formats::recipe::Recipe;
-use crate::residency::{Progress, TextureShape};
+use crate::residency::{LadderShape, Progress};
 use crate::units::{Bytes, Levels, MipLevel};
 
 /// What any decoder may take, however small its level is.
@@ -28,10 +29,12 @@ const DECODER_BYTES: u64 = 1 << 20;
 pub(crate) struct TextureSupply {
     /// As the GPU gets it.
     pub info: TextureInfo,
-    pub shape: TextureShape,
+    pub shape: LadderShape,
     pub residence: Residence,
     /// Made by the first fetch, if the residence asks for it.
     pub host: OnceLock<Arc<Texels>>,
+    /// Of each level above the tail, as far as fetching the tail has shown that.
+    pub contrasts: OnceLock<Vec<f32>>,
     recipe: Recipe,
     origin: Origin,
     decoder: Option<Arc<dyn Decode>>,
@@ -81,7 +84,7 @@ impl TextureSupply {
             _ => (capabilities.features, &capabilities.limits),
         };
         let recipe = Recipe::new(data.checked_info(&environment.limits)?, &settings, device, warn)?;
-        let mut shape = capabilities.rules.shape(&recipe.info);
+        let mut shape = LadderShape { weight: weight_of(settings.role), ..capabilities.rules.shape(&recipe.info) };
         let origin = match data.stored {
             Stored::Memory(texels) => {
                 shape.tail = MipLevel::FINEST;
@@ -100,6 +103,7 @@ impl TextureSupply {
             shape,
             residence,
             host,
+            contrasts: OnceLock::new(),
             digest: None,
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
             settings: (!matches!(origin, Origin::File(..))).then(|| Box::new(settings)),
@@ -128,6 +132,17 @@ impl TextureSupply {
     }
 
     pub async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        let (tail, data) = (self.shape.tail.get(), self.fetch_levels(fetch, levels.clone()).await?);
+        // Most images have about the same contrast in every octave.
+        if let Some(bytes) = data.levels().next().filter(|_| levels.start == tail && tail > 0) {
+            self.contrasts.get_or_init(|| {
+                contrast::of(&self.info, tail, bytes).map(|it| vec![it; tail as usize]).unwrap_or_default()
+            });
+        }
+        Ok(data)
+    }
+
+    async fn fetch_levels(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
         if self.residence == Residence::Device {
             return self.make(fetch, levels).await;
         }
@@ -192,6 +207,11 @@ impl TextureSupply {
         let held = grant.keep_decoded(self.decode(fetch, 0..1, &read)?);
         drop(read);
         let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
+        if wanted.len() < self.info.mips as usize {
+            let streamed = (0..self.shape.tail.get()).zip(levels.clone().skip(self.recipe.skipped as usize));
+            let all: Option<_> = streamed.map(|(level, bytes)| contrast::of(&self.info, level, bytes)).collect();
+            all.into_iter().for_each(|all| _ = self.contrasts.set(all));
+        }
         // A texture that is uploaded all at once does not stream, and will not ask again.
         if !name.is_some_and(|name| chains.store(&name, levels)) && wanted.len() < self.info.mips as usize {
             self.built.put(&held);
@@ -265,6 +285,14 @@ impl TextureSupply {
         &self.recipe.stored
     }
 
+    /// What is read for each level. An image without stored mips is read once, and kept.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        let stored =
+            |level: u32| total(&self.locate(level + self.recipe.skipped..level + self.recipe.skipped + 1).1).get();
+        (0..self.info.mips).map(|level| if self.recipe.builds_chain() { 0 } else { stored(level) }).collect()
+    }
+
     /// For reading and decoding the stored `levels`.
     pub fn needs(&self, levels: Levels) -> Needs {
         let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
@@ -298,6 +326,15 @@ impl TextureSupply {
                 None => Ok(stored),
             }
         })
+    }
+}
+
+/// How much a missing level shows in the picture.
+fn weight_of(role: Role) -> f32 {
+    match role {
+        Role::Normal => 0.5,
+        Role::MetallicRoughness | Role::Occlusion => 0.125,
+        _ => 1.0,
     }
 }
 

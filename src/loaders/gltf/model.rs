@@ -8,9 +8,9 @@ use super::parts::{Planned, wishes, wrong_part};
 use crate::assets::{Instance, Material, Mesh, MeshSettings, Model, ModelParts, ModelSettings, Node, NodePose, Scene};
 use crate::budget::Domain;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::gltf::Part;
-use crate::identity::Handle;
-use crate::loader::{Dependency, LoadContext, Loader};
+use crate::formats::gltf::{Part, PrimitivePlan};
+use crate::identity::{Handle, Key};
+use crate::loader::{Dependency, LoadContext, Loader, merged};
 use crate::units::Bytes;
 
 pub(in crate::loaders) struct ModelLoader;
@@ -125,14 +125,22 @@ impl Gltf<'_> {
             return Handle::null();
         };
         let key = self.context.key().part(&format!("mesh/{mesh}/{primitive}"));
-        let mut dependency = Dependency::<Mesh>::new(key).settings(settings.clone()).awaited();
+        let levels = self.document.levels(mesh, primitive, wishes(self.context, settings)).into_iter();
+        let whole = self.planned(&key, plan).settings(settings.clone()).awaited();
+        self.context.depend(levels.fold(whole, |mesh, (error, plan)| mesh.coarser(self.planned(&key, Ok(plan)), error)))
+    }
+
+    fn planned(&self, key: &Key, plan: Result<PrimitivePlan>) -> Dependency<Mesh> {
+        let mut dependency = Dependency::<Mesh>::new(key);
         // A size that is absurd is left for the loader to refuse, before the GPU is asked for it.
         let sane =
             plan.as_ref().ok().filter(|plan| Bytes::new(plan.scratch_bytes()) <= self.context.limits().decoded_bytes);
         if let Some(((vertices, indices), topology)) = sane.and_then(|plan| Some((plan.counts()?, plan.topology()))) {
             dependency = dependency.size(vertices, indices, topology);
         }
-        self.context.depend(dependency.loader(Planned(plan, self.buffers.clone())))
+        dependency.read_bytes =
+            sane.map(|plan| merged(plan.slices().map(|it| it.bytes.clone())).iter().map(|it| it.end - it.start).sum());
+        dependency.loader(Planned(plan, self.buffers.clone()))
     }
 
     fn request_animations(&self, parts: &mut ModelParts) {

@@ -47,11 +47,11 @@ impl Drop for Run {
     /// Shows the entries that are left when a seed is replayed.
     fn drop(&mut self) {
         for (id, entry) in self.residency.entries.iter().filter(|_| self.verbose) {
-            let texture =
-                entry.texture().map(|it| (it.floor, it.published().map(|chain| chain.top), it.target, it.finest_sound));
+            let ladder =
+                entry.ladder().map(|it| (it.floor, it.published().map(|chain| chain.top), it.target, it.finest_sound));
             let holds = [entry.holds, entry.whole_holds, entry.users];
             println!(
-                "{id:?} {holds:?} {:?} {:?} {texture:?} {:?} {:?}",
+                "{id:?} {holds:?} {:?} {:?} {ladder:?} {:?} {:?}",
                 entry.dependencies, entry.successor, entry.told.standing, entry.error
             );
         }

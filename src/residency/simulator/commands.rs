@@ -41,9 +41,14 @@ impl Run {
                 }
                 Command::Move { from, to, spans } => {
                     self.seen.note(Situation::Move, true);
-                    spans.iter().for_each(|span| self.witness.check_span_is_free(span));
                     let old = &self.witness.allocations[&from];
+                    let Some(Contents::Mesh(before)) = old.contents.clone() else { panic!("no mesh") };
+                    spans
+                        .iter()
+                        .filter(|it| !before.contains(it))
+                        .for_each(|span| self.witness.check_span_is_free(span));
                     assert!(old.complete, "promise 6: an unfinished mesh was moved");
+                    self.seen.note(Situation::Compaction, spans.iter().any(|span| before.contains(span)));
                     self.witness.add_complete(to, old.entry, Some(Contents::Mesh(spans)), [0; 2]);
                     self.witness.submit(vec![from, to]);
                 }
@@ -114,9 +119,9 @@ impl Run {
     pub fn fill(&mut self, entry: EntryId, version: VersionId, contents: Contents) {
         assert!(self.residency.has_device(), "something is filled without a device");
         let bytes = match (&contents, &self.files[self.entries[&entry]]) {
-            (Contents::Texture { upload, copy_from }, File::Leaf(Shape::Texture(shape))) => {
+            (Contents::Levels { upload, copy_from }, File::Leaf(Shape::Ladder(shape))) => {
                 let copied_from = copy_from.map(|source| match &self.witness.allocations[&source].contents {
-                    Some(Contents::Texture { upload, .. }) => upload.start,
+                    Some(Contents::Levels { upload, .. }) => upload.start,
                     _ => panic!("a texture copies from something else"),
                 });
                 assert!(
@@ -125,18 +130,23 @@ impl Run {
                 );
                 self.seen.note(Situation::Growth, copy_from.is_some() && !upload.is_empty());
                 self.seen.note(Situation::Shrink, upload.is_empty());
-                shape.charge(MipLevel::new(upload.start)).get()
+                self.seen.note(
+                    Situation::LevelOfDetail,
+                    shape.domain() == Domain::Geometry && upload.start < shape.tail.get(),
+                );
+                let bytes = shape.charge(MipLevel::new(upload.start)).get();
+                [Domain::Textures, Domain::Geometry].map(|it| bytes * u64::from(it == shape.domain()))
             }
             (Contents::Mesh(spans), File::Leaf(Shape::Mesh(shape))) => {
                 assert_eq!(spans.each_ref().map(|span| Bytes::new(span.bytes.end - span.bytes.start)), shape.0);
                 assert_eq!(spans[0].bytes.start % VERTEX_BYTES, 0);
                 spans.iter().for_each(|span| self.witness.check_span_is_free(span));
-                0
+                [0; 2]
             }
             _ => panic!("promise 5: an entry is filled as another type"),
         };
         self.fills_started += 1;
-        let (contents, bytes) = (Some(contents), [bytes, 0]);
+        let contents = Some(contents);
         let allocation = Allocation { entry, contents, bytes, job_running: true, cancelled: false, complete: false };
         self.witness.allocations.insert(version, allocation);
     }
@@ -144,14 +154,16 @@ impl Run {
     fn assemble(&mut self, id: EntryId) {
         self.residency.set_host_bytes(id, Bytes::kib(3));
         let family = self.residency.family(id);
-        let is_texture = |id: &EntryId| {
-            matches!(self.entries.get(id).map(|&it| &self.files[it]), Some(File::Leaf(Shape::Texture(_))))
+        let domain = |id: EntryId| match self.entries.get(&id).map(|&it| &self.files[it]) {
+            Some(File::Leaf(Shape::Ladder(shape))) => Some((id, shape.domain())),
+            _ => None,
         };
-        let parts = family.into_iter().filter(is_texture).map(|texture| Part {
+        let parts = family.into_iter().filter_map(domain).map(|(id, domain)| Part {
             transform: content::transform(&mut self.rng),
             bounds: Bounds::new([-1.0; 3], [1.0; 3]),
             area: 24.0,
-            textures: vec![(texture, self.rng.f32() * -4.0)],
+            textures: Vec::from_iter((domain == Domain::Textures).then(|| (id, self.rng.f32() * -4.0))),
+            mesh: (domain == Domain::Geometry).then_some(id),
         });
         self.residency.set_parts(id, parts.collect());
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use glam::{DMat4, DVec3};
 
 use crate::budget::Domain;
-use crate::residency::{MeshShape, Need, Shape, TextureShape, View};
+use crate::residency::{LadderShape, MeshShape, Need, Scale, Shape, View};
 use crate::units::{Bytes, MipLevel};
 
 pub const VERTEX_BYTES: u64 = 12;
@@ -28,7 +28,7 @@ pub fn files(rng: &mut Rng) -> Vec<File> {
                 let domain = if rng.bool() { Domain::Textures } else { Domain::Geometry };
                 File::Leaf(Shape::Room(domain, Bytes::new(rng.u64(1..100_000))))
             }
-            _ => File::Leaf(Shape::Texture(texture(rng))),
+            _ => File::Leaf(Shape::Ladder(levels(rng))),
         })
         .collect();
     let (models, has_cycles) = (rng.usize(1..5), rng.u8(..4) == 0);
@@ -40,7 +40,7 @@ pub fn files(rng: &mut Rng) -> Vec<File> {
     files
 }
 
-fn texture(rng: &mut Rng) -> TextureShape {
+fn levels(rng: &mut Rng) -> LadderShape {
     let side_log2 = rng.u32(3..10);
     let levels = if rng.u8(..8) == 0 { rng.u32(1..=side_log2) } else { side_log2 + 1 };
     let charge = |top: u32| {
@@ -48,11 +48,17 @@ fn texture(rng: &mut Rng) -> TextureShape {
     };
     let charges: Vec<_> = (0..levels).map(|top| (top == 0 || rng.u8(..8) > 0).then(|| charge(top))).collect();
     let tail = (0..levels).rfind(|&top| charges[top as usize].is_some() && top <= side_log2.saturating_sub(4));
-    TextureShape {
-        side_log2: side_log2 as f32,
+    let (is_mesh, errors) = (rng.u8(..4) == 0, (1..levels).map(|level| level as f32 - side_log2 as f32).collect());
+    LadderShape {
+        scale: if is_mesh {
+            Scale::Errors(errors)
+        } else {
+            Scale::Texels { side_log2: side_log2 as f32, octave: side_log2 }
+        },
+        weight: 0.25 + rng.f32(),
         charges,
         tail: MipLevel::new(tail.unwrap_or(0)),
-        copies: rng.u8(..6) > 0,
+        copies: rng.u8(..6) > 0 && !is_mesh,
     }
 }
 
@@ -69,11 +75,17 @@ pub struct Camera {
     pub eye: DVec3,
     pub target: DVec3,
     pub velocity: DVec3,
+    pub is_metered: bool,
 }
 
 impl Camera {
     pub fn new(rng: &mut Rng) -> Self {
-        Self { eye: point(rng), target: point(rng) / 4.0, velocity: point(rng) * rng.f64() / 30.0 }
+        Self {
+            eye: point(rng),
+            target: point(rng) / 4.0,
+            velocity: point(rng) * rng.f64() / 30.0,
+            is_metered: rng.bool(),
+        }
     }
 
     pub fn view(&self) -> View {

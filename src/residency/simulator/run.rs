@@ -15,6 +15,8 @@ use crate::identity::EntryId;
 use crate::residency::*;
 use crate::units::{Bytes, Submission};
 
+pub const METER: MeterId = MeterId(0);
+
 pub struct Run {
     pub rng: Rng,
     pub ledger: Ledger,
@@ -32,6 +34,8 @@ pub struct Run {
     pub reserved: Vec<EntryId>,
     pub placements: Vec<PlacementId>,
     pub cameras: Vec<Camera>,
+    pub warmings: Vec<WarmingId>,
+    counts: Vec<(u32, u32)>,
     pub opening: Vec<EntryId>,
     /// Complete on the GPU, and not yet heard of.
     pub completions: Vec<Submission>,
@@ -59,12 +63,13 @@ impl Run {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let (arena_size, single) = (Bytes::kib(rng.u64(4..40)), rng.u8(..3) == 0);
-        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, granule: 64, single };
+        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, granule: 64, single, least: Default::default() };
         let policy = Policy {
             max_opens: rng.usize(1..9),
             max_fills: rng.usize(1..9),
             detail_window: Bytes::kib(rng.u64(1..600)),
             lead: rng.u8(..4) > 0,
+            eviction: EvictionPolicy::ALL[rng.usize(..3)],
             headroom: Bytes::kib(if rng.u8(..4) == 0 { rng.u64(..60) } else { 0 }),
             last_generation: if rng.bool() { 5 } else { u32::MAX },
             max_queued: if rng.u8(..4) == 0 { rng.usize(1..4) } else { usize::MAX },
@@ -88,6 +93,8 @@ impl Run {
             pins: BTreeSet::new(),
             reserved: Vec::new(),
             placements: Vec::new(),
+            warmings: Vec::new(),
+            counts: Vec::new(),
             opening: Vec::new(),
             completions: Vec::new(),
             batches: Vec::new(),
@@ -163,11 +170,14 @@ impl Run {
         refused.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.residency.retry(id, true));
         self.execute();
         self.settle();
-        let coverage = self.residency.coverage();
-        assert!(
-            coverage.shortfall().is_none() || coverage.share(Shortfall::Failed) + coverage.ratio() > 0.9999,
-            "{coverage}"
-        );
+        for coverage in self.residency.coverage() {
+            assert!(coverage.share(Shortfall::Failed) + coverage.ratio() > 0.9999, "{coverage}");
+        }
+        for pool in Pool::BOTH.into_iter().filter(|_| !self.residency.policy.pools.single) {
+            let (size, used) =
+                (self.residency.arenas.size(pool).get(), self.residency.arenas.staying[pool as usize].get());
+            assert!(size - used <= (size / 8).max(16 * 64), "{used} bytes are left in arenas of {size}");
+        }
     }
 
     pub fn one_in(&mut self, odds: u32) -> bool {
@@ -187,7 +197,9 @@ impl Run {
 
         self.cameras.iter_mut().for_each(|camera| camera.eye += camera.velocity);
         let cut = self.disorder && self.one_in(20);
-        self.residency.look(&self.cameras.iter().map(|camera| camera.view().cut(cut)).collect::<Vec<_>>());
+        self.give_feedback();
+        let view = |camera: &Camera| View { meter: camera.is_metered.then_some(METER), ..camera.view().cut(cut) };
+        self.residency.look(&self.cameras.iter().map(view).collect::<Vec<_>>());
         self.residency.plan();
         self.execute();
         if !self.residency.has_device() {
@@ -199,6 +211,19 @@ impl Run {
         }
         self.witness.frames.push((self.residency.begin_frame(), self.witness.published.values().copied().collect()));
         self.check();
+    }
+
+    /// A reading of any recent frame, with anything in it. In calm it is always the last one again.
+    fn give_feedback(&mut self) {
+        let frame = self.residency.frame_number().saturating_sub(if self.disorder { self.rng.u64(..12) } else { 0 });
+        if self.disorder {
+            let places = (0..12 * BINS as u32).filter(|_| self.rng.u8(..24) == 0);
+            self.counts = places.collect::<Vec<_>>().into_iter().map(|place| (place, self.rng.u32(1..9999))).collect();
+        }
+        if !self.is_late(2) {
+            self.residency.take_reading(METER, Reading { frame, counts: self.counts.clone() });
+        }
+        self.seen.note(Situation::Feedback, self.residency.survey.sightings.iter().any(|it| it.subject.is_none()));
     }
 
     fn is_late(&mut self, odds: u32) -> bool {
@@ -233,7 +258,7 @@ impl Run {
                 self.opening.push(id);
                 continue;
             }
-            let lacks_memory = self.disorder && self.one_in(20);
+            let lacks_memory = self.disorder && self.one_in(12);
             let surprise = self.disorder.then(|| self.surprise(id)).flatten();
             let result = match self.entries.get(&id).map(|&file| &self.files[file]) {
                 Some(_) if surprise.is_some() => surprise.expect("there is one"),
@@ -277,7 +302,7 @@ impl Run {
             let (cancelled, contents) = (allocation.cancelled, allocation.contents.clone());
             (allocation.job_running, allocation.complete) = (late, !late && !fails && !cancelled);
             let source = match contents {
-                Some(Contents::Texture { copy_from, .. }) if allocation.complete => copy_from,
+                Some(Contents::Levels { copy_from, .. }) if allocation.complete => copy_from,
                 _ => None,
             };
             self.witness.submit(source.into_iter().chain([version]).collect());
@@ -318,7 +343,7 @@ impl Run {
             self.witness.check_meshes_share_their_arenas();
         }
         self.check_books();
-        assert!((0.0..=1.0).contains(&self.residency.coverage().ratio()));
+        assert!(self.residency.coverage().iter().all(|it| (0.0..=1.0).contains(&it.ratio())));
     }
 
     /// Steps until nothing is left to do, and checks that it stays so.
@@ -331,7 +356,10 @@ impl Run {
             picture.0.retain(|&id, _| self.residency.entries[id].users > 0);
             assert!(promised.as_ref().is_none_or(|it| *it == picture), "it changed after it was called settled");
             promised = (step >= 8 && self.residency.is_settled()).then_some(picture);
-            step < 8 || !self.residency.is_idle() || self.residency.retirement.waits_for_frames()
+            step < 8
+                || !self.residency.is_idle()
+                || self.residency.awaits_feedback()
+                || self.residency.retirement.waits_for_frames()
         });
         assert!(steps.count() < 400, "promise 7: the work does not end");
         assert!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::content::{self, Camera, File};
-use super::run::{Run, take_any};
+use super::run::{METER, Run, take_any};
 use super::witness::Situation;
 use crate::budget::{Budget, Domain};
 use crate::error::{Error, ErrorKind};
@@ -16,7 +16,8 @@ use crate::units::{Bytes, MipLevel};
 
 impl Run {
     pub fn act(&mut self) {
-        match self.rng.u8(..38) {
+        match self.rng.u8(..43) {
+            38..=42 => self.steer(),
             32..=34 => self.reload(),
             35 if self.one_in(3) => self.lose_device(),
             35 | 36 => self.take_device(),
@@ -78,6 +79,22 @@ impl Run {
             }
         }
         self.execute();
+    }
+
+    /// What changes only which detail is wanted.
+    fn steer(&mut self) {
+        let (row, textures) = (3 * self.rng.u32(..4), (0..3).filter_map(|_| self.any_entry()).collect::<Vec<_>>());
+        let importance = Importance::default().bias(self.rng.f32() * 4.0 - 2.0).floor(self.rng.f32() * 200.0);
+        match self.rng.u8(..8) {
+            0..=2 => self.residency.watch_surface(METER, row, textures),
+            3 => self.residency.unwatch_surface(METER, row),
+            4 => self.warmings.push(self.residency.warm_view(Camera::new(&mut self.rng).view())),
+            5 => self.warmings.pop().into_iter().for_each(|id| self.residency.forget_view(id)),
+            kind => textures
+                .first()
+                .into_iter()
+                .for_each(|&id| self.residency.set_importance(id, (kind == 6).then_some(importance))),
+        }
     }
 
     fn priority(&mut self) -> Priority {
@@ -157,7 +174,7 @@ impl Run {
         if self.residency.entries[id].successor.is_some_and(|it| self.residency.predecessor(it).is_some()) {
             return;
         }
-        if matches!(self.files[file], File::Leaf(Shape::Texture(_) | Shape::Mesh(_)) | File::Missing) {
+        if matches!(self.files[file], File::Leaf(Shape::Ladder(_) | Shape::Mesh(_)) | File::Missing) {
             let successor = self.residency.revise(id);
             self.execute();
             self.entries.insert(successor, file);

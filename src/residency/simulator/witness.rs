@@ -35,6 +35,9 @@ pub enum Situation {
     FailedReload,
     DeviceLoss,
     LoweredCap,
+    Feedback,
+    LevelOfDetail,
+    Compaction,
     MadeAtOnce,
 }
 

@@ -1,6 +1,6 @@
 //! Keeps described bind groups up to date.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::FutureExt as _;
 use wgpu::{BindingResource, TextureSampleType};
@@ -10,11 +10,11 @@ use super::table::TableState;
 use crate::assets::{Expectation, Sampler, Scalar, Texture};
 use crate::error::Result;
 use crate::frame::{Contents, Table};
-use crate::gpu::{Fallback, Gpu};
+use crate::gpu::{Fallback, Gpu, Tally};
 use crate::identity::{EntryId, Handle};
 use crate::loader::Capabilities;
-use crate::residency::{Pool, Slots};
-use crate::resources::Handover;
+use crate::residency::{MeterId, Pool, Slots};
+use crate::resources::{Feedback, Handover};
 use crate::units::FrameId;
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub(super) enum Resource {
     Texture(Handle<Texture>),
     Table(TextureTable),
     Arena(Pool),
+    Feedback(Feedback),
     View(wgpu::TextureView),
     Sampler(wgpu::Sampler),
     SharedSampler(Sampler, wgpu::Sampler),
@@ -60,6 +61,7 @@ pub(in crate::resources) struct Groups {
     pub device_is_released: bool,
     descriptions: Slots<Description>,
     pub(super) tables: Slots<TableState>,
+    pub tallies: BTreeMap<MeterId, Tally>,
     users: HashMap<Input, HashSet<EntryId>>,
     outdated: Vec<EntryId>,
     pub built: Table<wgpu::BindGroup>,
@@ -67,12 +69,13 @@ pub(in crate::resources) struct Groups {
 
 impl Groups {
     pub fn new(device: wgpu::Device) -> Self {
-        let (users, outdated, built) = Default::default();
+        let (tallies, users, outdated, built) = Default::default();
         Self {
             device,
             device_is_released: false,
             descriptions: Slots::new(u32::MAX),
             tables: Slots::new(u32::MAX),
+            tallies,
             users,
             outdated,
             built,
@@ -209,6 +212,7 @@ impl Groups {
                 Resource::Texture(handle) => BindingResource::TextureView(view_of(handle)),
                 Resource::Table(_) => BindingResource::TextureViewArray(arrays.next().expect("each table has one")),
                 Resource::Arena(pool) => contents.arena(pool).expect("`bind` has checked").as_entire_binding(),
+                Resource::Feedback(ref feedback) => self.tallies[&feedback.id].counts.as_entire_binding(),
                 Resource::View(ref view) => BindingResource::TextureView(view),
                 Resource::Sampler(ref sampler) | Resource::SharedSampler(_, ref sampler) => {
                     BindingResource::Sampler(sampler)

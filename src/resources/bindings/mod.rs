@@ -11,7 +11,7 @@ pub use table::{TableSlot, TextureTable};
 
 use self::groups::{Description, Resource};
 use super::mailbox::Message;
-use super::{Receipt, Resources};
+use super::{Feedback, Receipt, Resources};
 use crate::assets::{Sampler, Texture};
 use crate::identity::{EntryId, Handle, Owner};
 use crate::residency::Pool;
@@ -46,6 +46,11 @@ impl Binding {
     /// Each frame's [`index_arena`](crate::Frame::index_arena), as a storage buffer.
     pub fn index_arena() -> Self {
         Self(Wish::Ready(Resource::Arena(Pool::Indices)))
+    }
+
+    /// The counters of a feedback, as a storage buffer.
+    pub fn feedback(feedback: &Feedback) -> Self {
+        Self(Wish::Ready(Resource::Feedback(feedback.clone())))
     }
 
     /// A sampler, shared with all groups that describe the same one.
@@ -103,7 +108,7 @@ impl Resources {
     /// that have begun already.
     ///
     /// # Panics
-    /// If it names a table of another `Resources`, or an arena where the layout asks for no single one.
+    /// If it names a table or a feedback of another `Resources`, or an arena where the layout asks for no single one.
     pub fn bind(&self, layout: &wgpu::BindGroupLayout, entries: impl IntoIterator<Item = (u32, Binding)>) -> BindGroup {
         let (owner, entries) = (self.shared.owner, entries.into_iter().collect::<Vec<_>>());
         let mut engine = self.shared.engine.lock();
@@ -115,6 +120,7 @@ impl Resources {
                 (binding, Resource::SharedSampler(sampler, engine.gpu.sampler(sampler)))
             }
             Wish::Ready(Resource::Table(table)) if table.owner != owner => panic!("the table is another `Resources`'s"),
+            Wish::Ready(Resource::Feedback(it)) if it.owner != owner => panic!("the feedback is another `Resources`'s"),
             Wish::Ready(Resource::Arena(_)) if self.vertex_layout().single_arena.is_none() => {
                 panic!("binding an arena needs `VertexLayout::single_arena`")
             }

@@ -1,15 +1,19 @@
 //! What the engine knows of each scope.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use slotmap::SlotMap;
 
 use super::{Progress, Scope};
 use crate::error::{Error, Result};
 use crate::identity::{EntryId, Key};
-use crate::residency::{Interest, Standing, State};
+use crate::loader::Order;
+use crate::residency::{Importance, Interest, Standing, State};
 use crate::resources::engine::Engine;
 use crate::resources::journal::{Event, Events};
+use crate::resources::requests::Terms;
+use crate::resources::shared::Shared;
 use crate::resources::waiters::Subject;
 use crate::units::Bytes;
 
@@ -36,6 +40,7 @@ pub(super) struct Books {
     pub files: HashSet<Key>,
     pub events: Events,
     pub outgoing: Option<Scope>,
+    importance: Option<Importance>,
     /// Its end has been told since it last changed.
     is_finished: bool,
 }
@@ -50,7 +55,7 @@ pub(in crate::resources) struct Scopes {
 }
 
 impl Scopes {
-    pub(super) fn open(&mut self, name: String) -> ScopeId {
+    pub fn open(&mut self, name: String) -> ScopeId {
         self.books.insert(Books { name, ..Books::default() })
     }
 
@@ -77,8 +82,36 @@ impl Scopes {
 }
 
 impl Engine {
+    pub(in crate::resources) fn add_to_scope(
+        &mut self,
+        shared: &Arc<Shared>,
+        scope: ScopeId,
+        order: Order,
+        terms: Terms,
+    ) -> EntryId {
+        #[cfg(feature = "manifest")]
+        let bytes = shared.listing.new_bytes(&order.key, &mut self.scopes.books[scope].files);
+        #[cfg(not(feature = "manifest"))]
+        let bytes = None;
+        let id = self.hold(shared, order, terms);
+        self.add_member(scope, id, terms.interest, bytes);
+        self.scopes.books[scope].importance.into_iter().for_each(|it| self.residency.set_importance(id, Some(it)));
+        id
+    }
+
+    pub(super) fn set_scope_importance(&mut self, scope: ScopeId, importance: Option<Importance>) {
+        self.scopes.books[scope].importance = importance;
+        self.members(scope).into_iter().for_each(|id| self.residency.set_importance(id, importance));
+    }
+
+    /// Whether nothing of it is loading.
+    pub(in crate::resources) fn scope_is_done(&mut self, scope: ScopeId) -> bool {
+        self.update_members();
+        self.scopes.books[scope].loading == 0
+    }
+
     /// Gives the scope a hold that has just been taken.
-    pub(super) fn add_member(&mut self, scope: ScopeId, id: EntryId, interest: Interest, bytes: Option<Bytes>) {
+    fn add_member(&mut self, scope: ScopeId, id: EntryId, interest: Interest, bytes: Option<Bytes>) {
         let books = &mut self.scopes.books[scope];
         if let Some(member) = books.members.get_mut(&id) {
             let spare =
@@ -98,6 +131,7 @@ impl Engine {
         let Some(books) = self.scopes.books.remove(scope) else { return };
         for id in books.entries {
             self.scopes.memberships.remove(&(id, scope));
+            books.importance.into_iter().for_each(|_| self.residency.set_importance(id, None));
             match books.members[&id].interest {
                 interest if for_good => self.residency.release_for_good(id, interest),
                 interest => self.residency.release(id, interest),
@@ -187,11 +221,11 @@ impl Engine {
         self.scopes.reopen(scope);
     }
 
-    pub(super) fn members(&self, scope: ScopeId) -> Vec<EntryId> {
+    pub(in crate::resources) fn members(&self, scope: ScopeId) -> Vec<EntryId> {
         self.scopes.books[scope].entries.clone()
     }
 
-    pub(super) fn scope_progress(&mut self, scope: ScopeId) -> Progress {
+    pub(in crate::resources) fn scope_progress(&mut self, scope: ScopeId) -> Progress {
         self.update_members();
         let Books { entries, members, files, .. } = &mut self.scopes.books[scope];
         let mut progress = Progress { total: entries.len(), ..Progress::default() };

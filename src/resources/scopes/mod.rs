@@ -21,6 +21,7 @@ use crate::identity::{EntryId, Handle, Owner};
 use crate::loader::{AssetType, Order};
 use crate::platform::MaybeSend;
 use crate::priority::Priority;
+use crate::residency::Importance;
 use crate::units::Bytes;
 
 /// How far a [`Scope`] has come.
@@ -99,12 +100,7 @@ impl Scope {
 
     pub(super) fn add_order(&self, order: Order, terms: Terms) -> Option<(Owner, EntryId)> {
         Shared::reach(&self.shared, |engine, shared| {
-            #[cfg(feature = "manifest")]
-            let bytes = shared.listing.new_bytes(&order.key, &mut engine.scopes.books[self.id].files);
-            #[cfg(not(feature = "manifest"))]
-            let bytes = None;
-            let id = engine.hold(shared, order, terms);
-            engine.add_member(self.id, id, terms.interest, bytes);
+            let id = engine.add_to_scope(shared, self.id, order, terms);
             // If it is there already, only a step tells of it.
             shared.mailbox.bell.ring(News::Work);
             (shared.owner, id)
@@ -134,6 +130,11 @@ impl Scope {
     /// [`Resources::raise`] for each of its assets.
     pub fn raise(&self, priority: Priority) {
         self.change(|engine| engine.members(self.id).into_iter().for_each(|id| engine.residency.hasten(id, priority)));
+    }
+
+    /// [`Resources::set_importance`] for each of its assets, and for those that are added later.
+    pub fn set_importance(&self, importance: impl Into<Option<Importance>>) {
+        self.change(|engine| engine.set_scope_importance(self.id, importance.into()));
     }
 
     /// Keeps `outgoing` until every asset of this scope is ready, and then releases it. Call it when all have been added.

@@ -5,12 +5,20 @@ mod damage;
 mod facts;
 mod models;
 mod pixels;
+mod solver;
 mod sounds;
 
 use std::io::Write as _;
 use std::path::PathBuf;
 
 use crate::support::{psnr, resident};
+
+const SCENES: [&str; 4] = [
+    "DutchShip/dutch_ship_medium_1k.gltf",
+    "FlightHelmet/FlightHelmet.gltf",
+    "IridescentDishWithOlives/IridescentDishWithOlives.gltf",
+    "StainedGlassLamp/StainedGlassLamp.gltf",
+];
 
 pub fn corpus() -> Option<PathBuf> {
     let corpus = std::env::var_os("RESIDENT_CORPUS").map(|path| std::fs::canonicalize(path).expect("RESIDENT_CORPUS"));
@@ -25,12 +33,6 @@ pub fn corpus() -> Option<PathBuf> {
 #[test]
 fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
     let Some(corpus) = corpus() else { return };
-    let scenes = [
-        "DutchShip/dutch_ship_medium_1k.gltf",
-        "FlightHelmet/FlightHelmet.gltf",
-        "IridescentDishWithOlives/IridescentDishWithOlives.gltf",
-        "StainedGlassLamp/StainedGlassLamp.gltf",
-    ];
     let compare = |scene: &str| {
         let folder = tempfile::tempdir().unwrap();
         let fly = |options: &str| {
@@ -47,5 +49,5 @@ fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
         assert!(psnr(&streamed, &reference) >= 30.0, "{scene}");
     };
     // A flight mostly waits for its next frame to be due.
-    std::thread::scope(|scope| drop(scenes.map(|scene| scope.spawn(move || compare(scene)))));
+    std::thread::scope(|scope| drop(SCENES.map(|scene| scope.spawn(move || compare(scene)))));
 }

@@ -18,7 +18,7 @@ pub struct Args {
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "64MiB", value_name = "SIZE")]
     budget: Bytes,
-    /// Only write the world: DIR/world.gltf, its textures, and its flight DIR/tour.json
+    /// Only write the world: DIR/world.gltf, its textures, and its flights DIR/tour.json and DIR/indoors.json
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
 }
@@ -50,7 +50,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
         return view::show(
-            &view::Args { scene, budget: args.budget, path, watch: false, source: Default::default() },
+            &view::Args { scene, budget: args.budget, path, feedback: false, watch: false, source: Default::default() },
             global,
             event_loop,
         );

@@ -8,6 +8,8 @@ pub mod fly;
 pub mod id;
 pub mod inspect;
 pub mod manifest;
+pub mod occupancy;
+pub mod replay;
 pub mod verify;
 pub mod view;
 

@@ -6,6 +6,7 @@ use resident::{Bytes, Coverage, Frame, Model, Shortfall};
 use serde::Serialize;
 
 use crate::output::percentile;
+use crate::render::Placed;
 
 /// What a flight measured. The field names are the JSON keys.
 #[derive(Default, Serialize)]
@@ -16,10 +17,13 @@ pub struct Report {
     pub content_bytes: u64,
     pub texture_bytes: u64,
     pub peak_device_bytes: u64,
+    pub arena_bytes: u64,
+    pub arena_slack_bytes: u64,
     pub demand_bytes: DemandBytes,
     pub first_frame_ms: f64,
     pub update_ms: UpdateMs,
     pub coverage: CoverageSummary,
+    pub geometry_coverage: CoverageSummary,
     /// The mean share of the area that each reason left uncovered.
     pub shortfall: std::collections::BTreeMap<String, f64>,
     pub fallback_frames: usize,
@@ -55,6 +59,12 @@ pub struct CoverageSummary {
     pub last: f64,
 }
 
+impl fmt::Display for CoverageSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "mean {:.4}, worst {:.4}, last {:.4}", self.mean, self.worst, self.last)
+    }
+}
+
 #[derive(Serialize)]
 pub struct FailedAsset {
     key: String,
@@ -69,53 +79,58 @@ impl From<&resident::Error> for FailedAsset {
 
 /// The frames of a flight, from frame 0 on.
 #[derive(Default)]
-pub struct Recorder(Vec<(Coverage, Duration)>);
+pub struct Recorder(Vec<([Coverage; 2], Duration)>);
 
 impl Recorder {
-    pub fn frame(&mut self, coverage: Coverage, update: Duration) {
+    /// With the coverage of textures and that of geometry.
+    pub fn frame(&mut self, coverage: [Coverage; 2], update: Duration) {
         self.0.push((coverage, update));
     }
 
     pub fn summarise(&self, report: &mut Report) {
-        let samples =
-            |of: &dyn Fn(&Coverage) -> f64| self.0.iter().map(|(coverage, _)| of(coverage)).collect::<Vec<_>>();
+        let samples = |of: &dyn Fn(&[Coverage; 2]) -> f64| self.0.iter().map(|(both, _)| of(both)).collect::<Vec<_>>();
         let mean = |samples: &[f64]| samples.iter().sum::<f64>() / samples.len().max(1) as f64;
-        let (ratios, demands) = (samples(&|c| c.ratio().into()), samples(&|c| c.demand().get() as f64));
+        let demands = samples(&|[textures, geometry]| (textures.demand() + geometry.demand()).get() as f64);
         let updates: Vec<_> = self.0.iter().map(|(_, update)| update.as_secs_f64() * 1e3).collect();
-        let share =
-            |&reason: &Shortfall| (reason.to_string(), mean(&samples(&|coverage| coverage.share(reason).into())));
+        let share = |&reason: &Shortfall| (reason.to_string(), mean(&samples(&|both| both[0].share(reason).into())));
 
         report.frames = self.0.len();
         report.demand_bytes =
             DemandBytes { p50: percentile(&demands, 0.5) as u64, max: percentile(&demands, 1.0) as u64 };
         let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| percentile(&updates, share));
         report.update_ms = UpdateMs { p50, p99, max };
-        let last = ratios.last().copied().unwrap_or(0.0);
-        report.coverage = CoverageSummary { mean: mean(&ratios), worst: percentile(&ratios, 0.0), last };
+        [report.coverage, report.geometry_coverage] = [0, 1].map(|at| {
+            let ratios = samples(&|both| both[at].ratio().into());
+            CoverageSummary {
+                mean: mean(&ratios),
+                worst: percentile(&ratios, 0.0),
+                last: ratios.last().copied().unwrap_or(0.0),
+            }
+        });
         report.shortfall = Shortfall::ALL.iter().map(share).collect();
-        report.fallback_frames = self.0.iter().filter(|(coverage, _)| coverage.has_fallbacks()).count();
+        report.fallback_frames = self.0.iter().filter(|(both, _)| both.iter().any(Coverage::has_fallbacks)).count();
     }
 }
 
 impl Report {
-    /// Adds up what `model` would take with every level.
-    pub fn weigh(&mut self, model: &Model, frame: &Frame) {
+    /// Adds up what the models would take with every level.
+    pub fn weigh(&mut self, models: &[Placed], frame: &Frame) {
+        let models = || models.iter().filter_map(|&(model, _)| frame.get(model));
         let textures: HashSet<_> =
-            model.materials().iter().flat_map(|m| m.textures()).map(|used| used.texture).collect();
+            models().flat_map(Model::materials).flat_map(|m| m.textures()).map(|used| used.texture).collect();
         let textures = textures.into_iter().map(|handle| frame.texture(handle)).filter(|t| !t.presence().is_fallback());
         self.texture_bytes = textures.map(|texture| texture.info().device_bytes.get()).sum();
         let meshes: HashSet<_> =
-            model.meshes().iter().flat_map(|mesh| &mesh.primitives).map(|part| part.mesh).collect();
+            models().flat_map(Model::meshes).flat_map(|mesh| &mesh.primitives).map(|part| part.mesh).collect();
         let meshes = meshes.into_iter().map(|handle| frame.mesh(handle)).filter(|mesh| !mesh.presence().is_fallback());
-        self.content_bytes =
-            self.texture_bytes + meshes.map(|mesh| mesh.vertices(0).size() + mesh.indices().size()).sum::<u64>();
+        self.content_bytes = self.texture_bytes + meshes.map(|mesh| mesh.whole_bytes().get()).sum::<u64>();
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = Bytes::new;
-        let Self { demand_bytes: demand, update_ms: update, coverage, .. } = self;
+        let Self { demand_bytes: demand, update_ms: update, .. } = self;
         let budget = if self.budget_bytes == 0 { "none".into() } else { size(self.budget_bytes).to_string() };
         let reasons = self.shortfall.iter().filter(|(_, share)| **share > 0.0);
         let reasons: Vec<_> = reasons.map(|(reason, share)| format!("{reason} {share:.4}")).collect();
@@ -125,8 +140,9 @@ impl fmt::Display for Report {
             ("content", format!("{}, of which textures {}", size(self.content_bytes), size(self.texture_bytes))),
             ("budget", format!("{budget}, peak {}", size(self.peak_device_bytes))),
             ("demand", format!("median {}, most {}", size(demand.p50), size(demand.max))),
-            ("coverage", format!("mean {:.4}, worst {:.4}, last {:.4}", coverage.mean, coverage.worst, coverage.last)),
+            ("coverage", self.coverage.to_string()),
             ("shortfall", if reasons.is_empty() { "none".into() } else { reasons.join(", ") }),
+            ("of geometry", self.geometry_coverage.to_string()),
             ("first frame", format!("{:.0} ms", self.first_frame_ms)),
             (
                 "render thread",

@@ -27,7 +27,7 @@ impl Camera {
     }
 
     pub fn view(&self, viewport: [u32; 2]) -> View {
-        View::perspective(self.eye.into(), (self.eye + self.forward()).into(), self.up().into(), self.fov_y, viewport)
+        View::perspective(self.eye.into(), (self.eye + self.forward()).into(), self.up().into(), self.fov_y, viewport).anisotropy(1)
     }
 
     /// For positions that are measured from the eye. Depth is reversed and has no far plane.

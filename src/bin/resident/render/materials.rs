@@ -1,6 +1,6 @@
 //! Gives each material of a model its bind group.
 
-use resident::{AlphaMode, BindGroup, Binding, Material, Resources};
+use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Material, Resources};
 use wgpu::util::DeviceExt as _;
 
 const UNIFORM_BINDING: u32 = 10;
@@ -21,6 +21,12 @@ struct Uniform {
     blended: f32,
     padding: f32,
     uv_rows: [[[f32; 4]; 2]; 5],
+    feedback: [u32; 8],
+}
+
+pub struct Bound {
+    pub group: BindGroup,
+    _slot: Option<FeedbackSlot>,
 }
 
 pub fn uniform_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
@@ -54,7 +60,17 @@ pub fn bind(
     resources: &Resources,
     layout: &wgpu::BindGroupLayout,
     material: &Material,
-) -> BindGroup {
+    feedback: Option<&Feedback>,
+) -> Bound {
+    let all = material.textures().into_iter().map(|used| used.texture).enumerate();
+    let shown: Vec<_> =
+        all.take(if material.unlit { 1 } else { 5 }).filter(|(_, texture)| !texture.is_null()).collect();
+    // Where the feedback is full, the estimate stands.
+    let slot = feedback.and_then(|feedback| feedback.insert(shown.iter().map(|&(_, texture)| texture)).ok());
+    let mut indices = [u32::MAX; 8];
+    for (slot, (place, &(at, _))) in slot.iter().flat_map(|slot| std::iter::repeat(slot).zip((0..).zip(&shown))) {
+        indices[at] = slot.index() + place;
+    }
     let uniform = Uniform {
         base_color: material.base_color_factor,
         emissive: material.emissive_factor,
@@ -67,6 +83,7 @@ pub fn bind(
         unlit: material.unlit.into(),
         blended: (material.alpha_mode == AlphaMode::Blend).into(),
         padding: 0.0,
+        feedback: indices,
         uv_rows: material.textures().map(|used| {
             let [u, v, offset] = used.uv_transform;
             [0, 1].map(|row| [u[row], v[row], offset[row], used.uv_set.into()])
@@ -81,5 +98,6 @@ pub fn bind(
         .textures()
         .into_iter()
         .flat_map(|used| [Binding::texture(used.texture), Binding::sampler(used.sampler)]);
-    resources.bind(layout, (0..).zip(textures.chain([Binding::buffer(buffer.as_entire_buffer_binding())])))
+    let group = resources.bind(layout, (0..).zip(textures.chain([Binding::buffer(buffer.as_entire_buffer_binding())])));
+    Bound { group, _slot: slot }
 }

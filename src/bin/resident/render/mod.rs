@@ -1,17 +1,22 @@
 //! A small renderer that shows what the library has made resident.
 
 mod camera;
+mod draws;
+mod feedback;
 mod materials;
 mod pipelines;
 pub mod readback;
 
-use glam::{Mat4, Vec3, Vec4};
-use resident::{Asset, BindGroup, Frame, Instance, Model, Resources};
+use std::collections::HashMap;
+
+use resident::{Frame, Handle, Model, Resources};
 use wgpu::util::DeviceExt as _;
 
 pub use self::camera::{Camera, sphere};
+use self::draws::Draw;
+pub use self::draws::Placed;
 pub use self::pipelines::vertex_layout;
-use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Variant};
+use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Product, Variant};
 use crate::adapter::Gpu;
 
 /// The renderer shades with no texture of a material extension.
@@ -26,23 +31,16 @@ pub struct Renderer {
     camera: wgpu::Buffer,
     camera_group: wgpu::BindGroup,
     material_layout: wgpu::BindGroupLayout,
-    /// One for each material of the model, once that has appeared.
-    materials: Vec<BindGroup>,
-    version: Option<u64>,
+    /// For each model that has appeared, its version and its materials.
+    materials: HashMap<Handle<Model>, (u64, Vec<materials::Bound>)>,
     depth: Option<wgpu::TextureView>,
+    counting: Option<feedback::Counting>,
 }
 
-struct Draw<'a> {
-    instance: &'a Instance,
-    variant: Variant,
-    distance: f32,
-    /// Of its transform, about the eye.
-    rows: [[f32; 4]; 3],
-}
-
-/// A 2D texture to draw to, and to copy from.
+/// A 2D texture to draw to, and then to read or copy from.
 pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height]: [u32; 2]) -> wgpu::TextureView {
-    let copied = if format.has_depth_aspect() { wgpu::TextureUsages::empty() } else { wgpu::TextureUsages::COPY_SRC };
+    let copied =
+        if format.has_depth_aspect() { wgpu::TextureUsages::TEXTURE_BINDING } else { wgpu::TextureUsages::COPY_SRC };
     let texture = device.create_texture(&wgpu::TextureDescriptor {
         label: Some("target"),
         size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
@@ -68,7 +66,7 @@ impl Renderer {
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
         let camera = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("camera"),
-            size: 2 * size_of::<Mat4>() as u64,
+            size: size_of::<[[f32; 4]; 9]>() as u64,
             usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
@@ -88,41 +86,84 @@ impl Renderer {
             camera,
             camera_group,
             material_layout,
-            materials: Vec::new(),
-            version: None,
+            materials: HashMap::new(),
             depth: None,
+            counting: None,
         }
     }
 
-    /// Describes the model's materials, if the frame has another version of it than the last.
-    pub fn adopt(&mut self, resources: &Resources, frame: &Frame, model: &Asset<Model>) {
-        if std::mem::replace(&mut self.version, frame.version(model)) != self.version {
-            let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material);
-            self.materials = frame.get(model).into_iter().flat_map(Model::materials).map(bind).collect();
+    /// Describes the materials of the models of which the frame has another version than the last, and forgets the others'.
+    pub fn adopt(&mut self, resources: &Resources, frame: &Frame, models: &[Placed]) {
+        let mut known = std::mem::take(&mut self.materials);
+        let feedback = self.counting.as_ref().map(|counting| &counting.feedback);
+        let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material, feedback);
+        for (handle, model, version) in
+            models.iter().filter_map(|&(it, _)| Some((it, frame.get(it)?, frame.version(it)?)))
+        {
+            self.materials.entry(handle).or_insert_with(|| {
+                let same = known.remove(&handle).filter(|&(known, _)| known == version);
+                same.unwrap_or_else(|| (version, model.materials().iter().map(bind).collect()))
+            });
         }
     }
 
-    /// Draws an adopted model, or just the sky, and submits.
+    /// Sets the camera for the next submission. Returns the draws, and a buffer with their transforms.
+    fn prepare<'a>(
+        &self,
+        frame: &'a Frame,
+        models: &[Placed],
+        camera: &Camera,
+        size: [u32; 2],
+        [across, down]: [f32; 2],
+    ) -> (Vec<Draw<'a>>, wgpu::Buffer) {
+        let radius =
+            models.iter().map(|&(model, _)| sphere(frame.get(model).and_then(Model::bounds)).1).fold(0.0, f64::max);
+        let clip_from_eye =
+            camera.clip_from_eye(size, if radius > 0.0 { (radius * 1e-3).min(0.01) as f32 } else { 0.01 });
+        let uniform =
+            [&clip_from_eye.to_cols_array()[..], &clip_from_eye.inverse().to_cols_array(), &[across, down, 0.0, 0.0]];
+        self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform.concat()));
+        let draws = draws::visible(frame, models, camera, clip_from_eye);
+        let rows: Vec<_> = draws.iter().map(|draw| draw.rows).collect();
+        let (contents, usage) = (bytemuck::cast_slice(&rows), wgpu::BufferUsages::VERTEX);
+        (
+            draws,
+            self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+                label: Some("instances"),
+                contents,
+                usage,
+            }),
+        )
+    }
+
+    /// Each draw comes with its place in `rows`.
+    fn record<'a>(
+        &mut self,
+        pass: &mut wgpu::RenderPass,
+        product: Product,
+        frame: &Frame,
+        draws: impl Iterator<Item = (u32, &'a Draw<'a>)>,
+        rows: &wgpu::Buffer,
+    ) {
+        pass.set_bind_group(0, &self.camera_group, &[]);
+        for (index, draw) in draws {
+            pass.set_pipeline(self.pipelines.get(product, draw.variant));
+            pass.set_bind_group(1, frame.bind_group(&self.materials[&draw.model].1[draw.instance.material].group), &[]);
+            pass.set_vertex_buffer(1, rows.slice(..));
+            frame.mesh(draw.instance.mesh).draw(pass, index..index + 1);
+        }
+    }
+
+    /// Draws adopted models, or just the sky, and submits.
     pub fn draw(
         &mut self,
         frame: &Frame,
-        model: Option<&Model>,
+        models: &[Placed],
         camera: &Camera,
         target: &wgpu::TextureView,
     ) -> wgpu::SubmissionIndex {
         let size = [target.texture().width(), target.texture().height()];
-        let clip_from_eye =
-            camera.clip_from_eye(size, (sphere(model.and_then(Model::bounds)).1 * 1e-3).min(0.01) as f32);
-        let matrices = [clip_from_eye, clip_from_eye.inverse()].map(|matrix| matrix.to_cols_array());
-        self.queue.write_buffer(&self.camera, 0, bytemuck::bytes_of(&matrices));
-        let draws = model.map_or(Vec::new(), |model| visible(frame, model, camera, clip_from_eye));
-        let rows: Vec<_> = draws.iter().map(|draw| draw.rows).collect();
-        let (contents, usage) = (bytemuck::cast_slice(&rows), wgpu::BufferUsages::VERTEX);
-        let rows = self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-            label: Some("instances"),
-            contents,
-            usage,
-        });
+        let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
         self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
         let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, size));
 
@@ -136,43 +177,12 @@ impl Renderer {
             }),
             ..Default::default()
         });
-        pass.set_bind_group(0, &self.camera_group, &[]);
-        let backdrop_at = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
-        for index in 0..=draws.len() {
-            if index == backdrop_at {
-                pass.set_pipeline(self.pipelines.get(Variant::backdrop()));
-                pass.draw(0..3, 0..1);
-            }
-            let Some(draw) = draws.get(index) else { break };
-            pass.set_pipeline(self.pipelines.get(draw.variant));
-            pass.set_bind_group(1, frame.bind_group(&self.materials[draw.instance.material]), &[]);
-            pass.set_vertex_buffer(1, rows.slice(..));
-            frame.mesh(draw.instance.mesh).draw(&mut pass, index as u32..index as u32 + 1);
-        }
+        let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
+        self.record(&mut pass, Product::Picture, frame, (0..).zip(&draws).take(solid), &rows);
+        pass.set_pipeline(self.pipelines.get(Product::Picture, Variant::backdrop()));
+        pass.draw(0..3, 0..1);
+        self.record(&mut pass, Product::Picture, frame, (0..).zip(&draws).skip(solid), &rows);
         drop(pass);
         self.queue.submit([encoder.finish()])
     }
-}
-
-/// The instances in the frustum: solid ones from front to back, then blended ones from back to front.
-fn visible<'a>(frame: &Frame, model: &'a Model, camera: &Camera, clip_from_eye: Mat4) -> Vec<Draw<'a>> {
-    let [x, y, _, w] = [0, 1, 2, 3].map(|row| clip_from_eye.row(row));
-    let from_eye = |point: Vec3| (point.as_dvec3() - camera.eye).as_vec3();
-    let draw = |instance: &'a Instance| {
-        let (min, max) = (from_eye(instance.bounds.min().into()), from_eye(instance.bounds.max().into()));
-        let outside =
-            |plane: Vec4| plane.dot(Vec3::select(plane.truncate().cmpge(Vec3::ZERO), max, min).extend(1.0)) < 0.0;
-        if [w + x, w - x, w + y, w - y].into_iter().any(outside) {
-            return None;
-        }
-        let mut transform = Mat4::from_cols_array_2d(&instance.transform);
-        transform.w_axis = from_eye(transform.w_axis.truncate()).extend(1.0);
-        let material = &model.materials()[instance.material];
-        let variant = Variant::new(material, frame.mesh(instance.mesh).topology(), transform.determinant() < 0.0);
-        let distance = (min + max).length() * if variant.pass == Pass::Blended { -1.0 } else { 1.0 };
-        Some(Draw { instance, variant, distance, rows: [0, 1, 2].map(|row| transform.row(row).into()) })
-    };
-    let mut draws: Vec<_> = model.instances().iter().filter_map(draw).collect();
-    draws.sort_by(|a, b| a.variant.pass.cmp(&b.variant.pass).then(a.distance.total_cmp(&b.distance)));
-    draws
 }

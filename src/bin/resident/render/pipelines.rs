@@ -5,6 +5,15 @@ use wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
 
 pub const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
 
+const VIEWER: &str = include_str!("../../../../shaders/viewer.wgsl");
+
+fn module(device: &wgpu::Device, source: &str) -> wgpu::ShaderModule {
+    device.create_shader_module(wgpu::ShaderModuleDescriptor {
+        label: Some("viewer"),
+        source: wgpu::ShaderSource::Wgsl(source.into()),
+    })
+}
+
 /// `Vertex` in the shader, up to the instance's rows. Positions come first.
 pub fn vertex_layout() -> VertexLayout {
     VertexLayout::new([
@@ -24,6 +33,14 @@ pub enum Pass {
     Masked,
     Backdrop,
     Blended,
+}
+
+/// What a pass makes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Product {
+    Picture,
+    Depth,
+    Counts,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,26 +74,37 @@ impl Variant {
 pub struct Pipelines {
     device: wgpu::Device,
     shader: wgpu::ShaderModule,
-    /// The camera's, then the material's.
-    groups: [wgpu::BindGroupLayout; 2],
+    /// The camera's, the material's, and the feedback's if there is one.
+    groups: Vec<wgpu::BindGroupLayout>,
     format: wgpu::TextureFormat,
-    made: HashMap<Variant, wgpu::RenderPipeline>,
+    made: HashMap<(Product, Variant), wgpu::RenderPipeline>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device, groups: [wgpu::BindGroupLayout; 2], format: wgpu::TextureFormat) -> Self {
-        let shader = device.create_shader_module(wgpu::include_wgsl!("../../../../shaders/viewer.wgsl"));
-        Self { device: device.clone(), shader, groups, format, made: HashMap::new() }
-    }
-
-    pub fn get(&mut self, variant: Variant) -> &wgpu::RenderPipeline {
-        if !self.made.contains_key(&variant) {
-            self.made.insert(variant, self.make(variant));
+        Self {
+            device: device.clone(),
+            shader: module(device, VIEWER),
+            groups: groups.into(),
+            format,
+            made: HashMap::new(),
         }
-        &self.made[&variant]
     }
 
-    fn make(&self, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
+    pub fn add_feedback(&mut self, layout: wgpu::BindGroupLayout) {
+        let own = include_str!("../../../../shaders/viewer_feedback.wgsl");
+        self.shader = module(&self.device, &[resident::Feedback::WGSL, VIEWER, own].concat());
+        self.groups.push(layout);
+    }
+
+    pub fn get(&mut self, product: Product, variant: Variant) -> &wgpu::RenderPipeline {
+        if !self.made.contains_key(&(product, variant)) {
+            self.made.insert((product, variant), self.make(product, variant));
+        }
+        &self.made[&(product, variant)]
+    }
+
+    fn make(&self, product: Product, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
         let (vertices, rows) =
             (vertex_layout(), wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4]);
         let mut buffers = vertices.buffers();
@@ -85,12 +113,16 @@ impl Pipelines {
             step_mode: wgpu::VertexStepMode::Instance,
             attributes: &rows,
         }));
-        let groups = self.groups.each_ref().map(Some);
-        let (vertex, fragment, buffers, groups) = match pass {
-            Pass::Opaque => ("place", "opaque", &buffers[..], &groups[..]),
-            Pass::Masked => ("place", "masked", &buffers[..], &groups[..]),
-            Pass::Blended => ("place", "blended", &buffers[..], &groups[..]),
-            Pass::Backdrop => ("cover_screen", "backdrop", &[][..], &groups[..1]),
+        let groups: Vec<_> = self.groups.iter().map(Some).collect();
+        let (vertex, fragment, buffers, groups) = match (product, pass) {
+            (_, Pass::Backdrop) => ("cover_screen", "backdrop", &[][..], &groups[..1]),
+            (Product::Picture, Pass::Opaque) => ("place", "opaque", &buffers[..], &groups[..2]),
+            (Product::Picture, Pass::Masked) => ("place", "masked", &buffers[..], &groups[..2]),
+            (Product::Picture, Pass::Blended) => ("place", "blended", &buffers[..], &groups[..2]),
+            (Product::Depth, Pass::Masked) => ("place", "depth_masked", &buffers[..], &groups[..2]),
+            (Product::Depth, _) => ("place", "depth_opaque", &buffers[..], &groups[..2]),
+            (Product::Counts, Pass::Masked) => ("place", "count_masked", &buffers[..], &groups[..]),
+            (Product::Counts, _) => ("place", "count_all", &buffers[..], &groups[..]),
         };
         let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: groups, ..Default::default() };
         let blend = (pass == Pass::Blended).then_some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING);
@@ -106,7 +138,7 @@ impl Pipelines {
             primitive,
             depth_stencil: Some(wgpu::DepthStencilState {
                 format: DEPTH_FORMAT,
-                depth_write_enabled: Some(pass < Pass::Backdrop),
+                depth_write_enabled: Some(pass < Pass::Backdrop && product != Product::Counts),
                 depth_compare: Some(wgpu::CompareFunction::GreaterEqual),
                 stencil: Default::default(),
                 bias: Default::default(),
@@ -116,7 +148,8 @@ impl Pipelines {
                 module: &self.shader,
                 entry_point: Some(fragment),
                 compilation_options: Default::default(),
-                targets: &[Some(wgpu::ColorTargetState { blend, ..self.format.into() })],
+                targets: &[Some(wgpu::ColorTargetState { blend, ..self.format.into() })]
+                    [..usize::from(product == Product::Picture)],
             }),
             multiview_mask: None,
             cache: None,

@@ -13,7 +13,7 @@ const UNSIGNED_INT: u32 = 5125;
 /// The JSON, and the buffer that it names.
 pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
     let (mut buffer, mut views, mut accessors) = (Vec::new(), Vec::new(), Vec::<Value>::new());
-    let shapes: Vec<_> = std::iter::once(Shape::Floor).chain(Shape::SCULPTURES).collect();
+    let shapes: Vec<_> = [Shape::Floor, Shape::Wall, Shape::Doorway].into_iter().chain(Shape::SCULPTURES).collect();
     for geometry in shapes.iter().map(|shape| shape.geometry()) {
         let (first, vertices) = (accessors.len(), geometry.positions.len());
         for (bytes, component, kind, count) in [

@@ -1,4 +1,4 @@
-//! The demo world: a sculpture court in which no two textures are alike. The same size always gives the same bytes.
+//! The demo world: a sculpture court and a gallery of rooms, in which no two textures are alike. The same size always gives the same bytes.
 
 mod gltf;
 mod noise;
@@ -8,6 +8,7 @@ mod shadows;
 mod shapes;
 mod textures;
 mod tour;
+mod walls;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,8 +21,9 @@ use self::plan::Plan;
 
 pub const SCENE: &str = "world.gltf";
 pub const TOUR: &str = "tour.json";
+pub const INDOORS: &str = "indoors.json";
 /// Raised when the world changes, so that one which was kept is not taken for it.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const GEOMETRY: &str = "world.bin";
 
@@ -31,7 +33,7 @@ fn texture_names(material: usize) -> [String; 2] {
 
 pub fn is_complete(folder: &Path, size: Bytes) -> bool {
     let textures = (0..Plan::new(size).materials.len()).flat_map(texture_names);
-    textures.chain([SCENE, TOUR, GEOMETRY].map(String::from)).all(|name| folder.join(name).is_file())
+    textures.chain([SCENE, TOUR, INDOORS, GEOMETRY].map(String::from)).all(|name| folder.join(name).is_file())
 }
 
 /// The scene file goes first and comes last, so that a world which was cut short does not open.
@@ -72,5 +74,6 @@ pub fn write(folder: &Path, size: Bytes) -> Result<()> {
     let (scene, geometry) = gltf::describe(&plan);
     save(GEOMETRY, &geometry)?;
     save(TOUR, &serde_json::to_vec(&tour::through(&plan))?)?;
+    save(INDOORS, &serde_json::to_vec(&tour::indoors(&plan))?)?;
     save(SCENE, &serde_json::to_vec(&scene)?)
 }

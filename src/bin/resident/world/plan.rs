@@ -6,6 +6,7 @@ use resident::Bytes;
 
 use super::patterns::Pattern;
 use super::shapes::Shape;
+use super::walls;
 
 /// The side of a cell, which has a floor and one sculpture in its middle. The tour goes between the cells.
 pub const CELL: f32 = 6.0;
@@ -54,9 +55,11 @@ impl Plan {
             [1024, 512, 256, 128, 64].into_iter().find(|&side| 20 * material_bytes(side) <= for_textures).unwrap_or(32);
         // About one sculpture in nine is a monument, with textures twice as wide; they take up what the grid leaves.
         let materials = (for_textures as f64 / material_bytes(side) as f64).round() as usize;
-        let columns = (materials as f64 / 2.33).sqrt().round().max(3.0) as usize;
-        let rows = ((materials as f64 / 2.2) as usize / columns).max(3);
-        let monuments = (materials.saturating_sub(2 * columns * rows) + 1) / 3;
+        let rows = 3 * (((materials as f64 / 2.7).sqrt() - 2.0) / 3.0).round().max(1.0) as usize + 2;
+        let needed = |columns: usize, rows: usize| 2 * columns * rows + walls::plan(columns, rows).len();
+        let columns = (4..).step_by(2).take_while(|&columns| needed(columns, rows) * 15 <= materials * 14).last();
+        let (columns, rows) = columns.map_or(((materials / 7).max(3), 3), |columns| (columns, rows));
+        let monuments = (materials.saturating_sub(needed(columns, rows)) + 1) / 3;
 
         let mut rng = Rng::with_seed(7);
         let mut plan = Self { columns, rows, materials: Vec::new(), objects: Vec::new() };
@@ -82,6 +85,13 @@ impl Plan {
                 [(3 * (cell % columns) + 2 * (cell / columns) + rng.usize(..2)) % Shape::SCULPTURES.len()];
             let scale = if is_monument { 1.6 } else { 0.85 + rng.f32() * 0.3 };
             plan.objects.push(Object { shape, position, turn: rng.f32() * std::f32::consts::TAU, scale });
+        }
+        for wall in walls::plan(columns, rows) {
+            let hue = 0.03 + rng.f32() * 0.09;
+            let palette = [colour(hue, 0.3 + rng.f32() * 0.2, 0.85), colour(hue, 0.5, 0.62), colour(0.56, 0.2, 0.7)];
+            let pattern = [Pattern::Bricks, Pattern::Bricks, Pattern::Marble, Pattern::Mosaic][rng.usize(..4)];
+            plan.materials.push(Material { pattern, side, seed: rng.u64(..), palette });
+            plan.objects.push(wall);
         }
         plan
     }

@@ -10,7 +10,7 @@ const TO_SUN: Vec3 = Vec3::new(0.48, 0.64, 0.6);
 const SIDE: usize = 192;
 /// Texels around the floor, so that blurring leaves no seam.
 const BORDER: usize = 8;
-const SAMPLES: usize = 320;
+const SAMPLES: usize = 400;
 /// The light in a shadow, as a share of that outside.
 const SHADE: Vec3 = Vec3::new(0.27, 0.31, 0.4);
 
@@ -20,8 +20,9 @@ pub struct Shadows(Vec<f32>);
 impl Shadows {
     pub fn on(floor: &Object, plan: &Plan) -> Self {
         let mut mask = vec![0.0; SIDE * SIDE];
-        let near =
-            |object: &&Object| object.shape != Shape::Floor && object.position.distance(floor.position) < 1.5 * CELL;
+        let reach =
+            |object: &Object| if matches!(object.shape, Shape::Wall | Shape::Doorway) { 2.6 } else { 1.5 } * CELL;
+        let near = |it: &&Object| it.shape != Shape::Floor && it.position.distance(floor.position) < reach(it);
         for object in plan.objects.iter().filter(near) {
             let turn = glam::Quat::from_rotation_y(object.turn);
             for sample in 0..SAMPLES * SAMPLES {

@@ -5,10 +5,13 @@ use std::f32::consts::{PI, TAU};
 use glam::{Quat, Vec2, Vec3};
 
 use super::plan::CELL;
+use super::walls;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Floor,
+    Wall,
+    Doorway,
     Ball,
     Vase,
     Ring,
@@ -18,6 +21,7 @@ pub enum Shape {
     Block,
 }
 
+#[derive(Default)]
 pub struct Geometry {
     pub positions: Vec<[f32; 3]>,
     pub normals: Vec<[f32; 3]>,
@@ -43,6 +47,7 @@ impl Shape {
     pub fn point(self, Vec2 { x: u, y: v }: Vec2) -> Vec3 {
         match self {
             Self::Floor => Vec3::new(u - 0.5, 0.0, v - 0.5) * CELL,
+            Self::Wall | Self::Doorway => walls::point(Vec2::new(u, v), self == Self::Doorway),
             Self::Ball => around(u, (v * PI).sin(), 0.97 + (v * PI).cos()),
             Self::Vase => {
                 let (radius, height) = capped(v);
@@ -82,7 +87,7 @@ impl Shape {
     /// The quads along each side, and how often the texture repeats.
     fn grid(self) -> ([u32; 2], Vec2) {
         match self {
-            Self::Floor => ([1, 1], Vec2::ONE),
+            Self::Floor | Self::Wall | Self::Doorway => ([1, 1], Vec2::ONE),
             Self::Ball | Self::Block => ([48, 24], Vec2::new(2.0, 1.0)),
             Self::Ring => ([48, 20], Vec2::new(2.0, 1.0)),
             Self::Knot => ([120, 12], Vec2::new(5.0, 1.0)),
@@ -92,6 +97,9 @@ impl Shape {
 
     pub fn geometry(self) -> Geometry {
         const STEP: f32 = 2e-3;
+        if matches!(self, Self::Wall | Self::Doorway) {
+            return walls::geometry(self == Self::Doorway);
+        }
         let ([columns, rows], repeats) = self.grid();
         let places = || {
             (0..=rows).flat_map(move |y| {

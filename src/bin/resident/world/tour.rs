@@ -1,4 +1,4 @@
-//! The flight through the world: up and down its lanes, once in a hurry, then a cut to a last glide over it.
+//! The flights through the world, up and down its lanes.
 
 use glam::{DVec2, DVec3};
 
@@ -39,10 +39,19 @@ impl Route {
     }
 }
 
-pub fn through(plan: &Plan) -> FlightPath {
-    let cell = f64::from(CELL);
-    let (width, depth) = (plan.columns as f64 * cell, plan.rows as f64 * cell);
-    let lanes = (1..plan.rows).step_by(if plan.rows < 8 { 1 } else { 3 }).enumerate();
+fn key(tick: u32, eye: DVec3, target: DVec3) -> PathKey {
+    let rounded = |point: DVec3| point.to_array().map(|coordinate| (coordinate * 1e3).round() / 1e3);
+    PathKey { seconds: f64::from(tick) / KEY_SECONDS.recip(), eye: rounded(eye), target: rounded(target), cut: false }
+}
+
+fn all_lanes(plan: &Plan) -> Vec<usize> {
+    (1..plan.rows).step_by(if plan.rows > 3 { 3 } else { 1 }).collect()
+}
+
+/// Half way, its speed is `hurry`.
+fn walk(plan: &Plan, lanes: Vec<usize>, hurry: f64) -> Vec<PathKey> {
+    let (cell, lanes) = (f64::from(CELL), lanes.into_iter().enumerate());
+    let width = plan.columns as f64 * cell;
     let route = Route(
         lanes
             .flat_map(|(index, lane)| {
@@ -52,13 +61,6 @@ pub fn through(plan: &Plan) -> FlightPath {
             .collect(),
     );
 
-    let rounded = |point: DVec3| point.to_array().map(|coordinate| (coordinate * 1e3).round() / 1e3);
-    let key = |tick: u32, eye, target| PathKey {
-        seconds: f64::from(tick) / KEY_SECONDS.recip(),
-        eye: rounded(eye),
-        target: rounded(target),
-        cut: false,
-    };
     let (mut keys, mut along, mut tick) = (Vec::new(), 0.0, 0);
     while along < route.len() {
         let at = route.rounded(along);
@@ -66,10 +68,22 @@ pub fn through(plan: &Plan) -> FlightPath {
         let ahead = at + glance.rotate((route.rounded(along + 5.0) - at).normalize()) * 5.0;
         keys.push(key(tick, DVec3::new(at.x, 1.7, at.y), DVec3::new(ahead.x, 1.0, ahead.y)));
         let haste = (-((along / route.len() - 0.5) / 0.08).powi(2)).exp();
-        along += (WALK + (HURRY - WALK) * haste) * KEY_SECONDS;
+        along += (WALK + (hurry - WALK) * haste) * KEY_SECONDS;
         tick += 1;
     }
+    keys
+}
 
+/// A walk through the gallery alone, or through all of a world that has none.
+pub fn indoors(plan: &Plan) -> FlightPath {
+    let lanes = Some(super::walls::lanes(plan.columns, plan.rows)).filter(|lanes| !lanes.is_empty());
+    FlightPath::new(walk(plan, lanes.unwrap_or_else(|| all_lanes(plan)), WALK))
+}
+
+/// Through all of it, once in a hurry, and then a cut to a last glide over the court.
+pub fn through(plan: &Plan) -> FlightPath {
+    let (mut keys, cell) = (walk(plan, all_lanes(plan), HURRY), f64::from(CELL));
+    let (width, depth, tick) = (plan.columns as f64 * cell, plan.rows as f64 * cell, keys.len() as u32);
     // The cut has the time of the key before it, so that the camera does not wait for it.
     let ticks = (GLIDE_SECONDS / KEY_SECONDS) as u32;
     for step in 0..=ticks {

@@ -1,3 +1,4 @@
+mod feedback_cost;
 mod table_cost;
 mod upload_cost;
 
@@ -33,6 +34,10 @@ enum Name {
     TableCost,
     /// The same with the swaps batched into every fourth frame
     TableCostBatched,
+    /// The time of the viewer's feedback passes, against that of drawing the picture
+    FeedbackGpu,
+    /// The render thread's time in the library with feedback, against that with the estimate alone
+    FeedbackThread,
 }
 
 impl Name {
@@ -68,6 +73,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         output::result(format_args!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" }));
     }
     let has_arrays = gpu.device.features().contains(wgpu::Features::TEXTURE_BINDING_ARRAY);
+    let has_atomics =
+        gpu.adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE);
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
         let measurement = match name {
             Name::UploadCost => upload_cost::measure(&gpu, 4096)?,
@@ -76,6 +83,12 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
                 output::note(format_args!("{} is left out: this adapter has no texture arrays", name.text()));
                 continue;
             }
+            Name::FeedbackGpu | Name::FeedbackThread if args.names.is_empty() && !has_atomics => {
+                output::note(format_args!("{} is left out: this adapter cannot give feedback", name.text()));
+                continue;
+            }
+            Name::FeedbackGpu => feedback_cost::measure(&gpu, feedback_cost::Part::Gpu)?,
+            Name::FeedbackThread => feedback_cost::measure(&gpu, feedback_cost::Part::Thread)?,
             Name::TableCost => table_cost::measure(&gpu, 1)?,
             Name::TableCostBatched => table_cost::measure(&gpu, 4)?,
         };
@@ -87,10 +100,9 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             output::result(name.text());
             for (clock, own, other) in [("processor", value, baseline_value), ("wall", wall_value, wall_baseline_value)]
             {
-                output::result(format_args!(
-                    "  {clock:<10}{own:8.1} {unit}, 1/{:.1} of {baseline} ({other:.1})",
-                    other / own
-                ));
+                let ratio =
+                    if own < other { format!("1/{:.1} of", other / own) } else { format!("{:.1} times", own / other) };
+                output::result(format_args!("  {clock:<10}{own:8.1} {unit}, {ratio} {baseline} ({other:.1})"));
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::{Global, Verdict, output};
 #[derive(clap::Args)]
 #[command(after_help = format!("Example:\n  resident view city.glb --budget 128MiB\n\n{}", pilot::HELP))]
 pub struct Args {
-    /// A glTF or GLB file, or one in a pack: game.pack:city.glb
+    /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb
     pub scene: PathBuf,
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "512MiB", value_name = "SIZE")]
@@ -24,6 +24,9 @@ pub struct Args {
     /// Follow this flight until a key or the mouse takes over
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
+    /// Take demand from the GPU's feedback as well
+    #[arg(long)]
+    pub feedback: bool,
     /// Reload the files that change
     #[arg(long)]
     pub watch: bool,

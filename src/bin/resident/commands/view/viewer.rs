@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use glam::DVec3;
-use resident::{Asset, Budget, Config, Frame, Model, Placement, Resources, State};
+use resident::{Budget, Config, Frame, Key, Resources};
 use winit::event::{MouseScrollDelta, WindowEvent};
 use winit::event_loop::ActiveEventLoop;
 use winit::keyboard::PhysicalKey;
@@ -17,14 +17,15 @@ use super::pilot::Pilot;
 use crate::adapter::Gpu;
 use crate::flight::FlightPath;
 use crate::render::{self, Camera, Renderer};
+use crate::stage::{Script, Stage};
 use crate::{Global, output};
 
 const TITLE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Viewer {
     resources: Resources,
-    model: Asset<Model>,
-    _placed: Placement,
+    key: Key,
+    stage: Stage,
     renderer: Renderer,
     pilot: Pilot,
     /// Flown in a loop until the user takes over, with the time along it.
@@ -47,7 +48,7 @@ impl Viewer {
     pub fn open(event_loop: &ActiveEventLoop, args: &Args, global: &Global) -> Result<Self> {
         let tour = args.path.as_deref().map(FlightPath::read).transpose()?.map(|path| (path, 0.0));
         let scene = args.source.open(&args.scene, global.root.as_deref(), &crate::scene::Disk)?;
-        let key = scene.model(&crate::scene::Disk)?;
+        let (key, script) = (scene.model(&crate::scene::Disk)?, Script::read(&scene, &crate::scene::Disk)?);
         let attributes = Window::default_attributes().with_title(format!("{key} - resident"));
         let window =
             Arc::new(event_loop.create_window(attributes.with_inner_size(winit::dpi::LogicalSize::new(1280, 720)))?);
@@ -63,13 +64,14 @@ impl Viewer {
 
         let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout()).watch(args.watch);
         let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
-        let model = resources.stream_with(key, render::model_settings());
+        let mut renderer = Renderer::new(&gpu, surface_config.format);
+        args.feedback.then(|| renderer.add_feedback(&resources));
         window.request_redraw();
         Ok(Self {
-            _placed: resources.place(&model, resident::IDENTITY),
+            stage: Stage::new(&resources, script, false)?,
             resources,
-            model,
-            renderer: Renderer::new(&gpu, surface_config.format),
+            key,
+            renderer,
             pilot: Pilot::new(Camera { eye: DVec3::Z, target: DVec3::ZERO, fov_y: 60f32.to_radians() }),
             tour,
             framed: false,
@@ -134,11 +136,12 @@ impl Viewer {
         self.window.request_redraw();
 
         let views = self.steer(size);
-        let frame = self.resources.begin_frame(&views);
-        self.renderer.adopt(&self.resources, &frame, &self.model);
-        let model = frame.get(&self.model);
-        if let Some(model) = model.filter(|_| !std::mem::replace(&mut self.framed, true)) {
-            let (center, radius) = render::sphere(model.bounds());
+        let frame = self.resources.begin_frame(&self.renderer.mark(views));
+        let models = self.stage.models();
+        self.renderer.adopt(&self.resources, &frame, &models);
+        self.renderer.give_feedback(&frame, &models, &self.pilot.camera, size)?;
+        if let Some(bounds) = self.stage.bounds(&frame).filter(|_| !std::mem::replace(&mut self.framed, true)) {
+            let (center, radius) = render::sphere(bounds);
             self.pilot.speed = radius / 4.0;
             if self.tour.is_none() {
                 self.pilot.camera.eye = center + DVec3::new(0.55, 0.35, 0.8).normalize() * radius * 2.0;
@@ -149,7 +152,7 @@ impl Viewer {
             wgpu::CurrentSurfaceTexture::Success(texture) | wgpu::CurrentSurfaceTexture::Suboptimal(texture) => {
                 self.renderer.draw(
                     &frame,
-                    model,
+                    &models,
                     &self.pilot.camera,
                     &texture.texture.create_view(&Default::default()),
                 );
@@ -178,23 +181,16 @@ impl Viewer {
             return Ok(());
         }
         self.last_title = Some(Instant::now());
-        if let State::Failed(error) = self.resources.state(&self.model)
-            && !self.watches
-        {
+        if let Some(error) = self.stage.failure(&self.resources).filter(|_| !self.watches) {
             return Err(error.into());
         }
-        self.window.set_title(&format!(
-            "{} - {} - {} - resident",
-            self.model.key(),
-            frame.coverage(),
-            self.resources.usage()
-        ));
+        self.window.set_title(&format!("{} - {} - {} - resident", self.key, frame.coverage(), self.resources.usage()));
         self.tell();
         Ok(())
     }
 
     fn tell(&mut self) {
-        let warnings = self.resources.warnings(&self.model).into_iter().map(|warning| format!("warning: {warning}"));
+        let warnings = self.stage.warnings(&self.resources);
         let failures = if self.watches { Vec::new() } else { self.resources.failures() };
         self.watches.then(|| output::events(&self.resources));
         let errors = output::summarise(&failures).into_iter().map(|error| format!("error: {error}"));

@@ -1,0 +1,158 @@
+mod pilot;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use resident::{Budget, Bytes, Config, EvictionPolicy, Resources};
+
+use self::pilot::Flight;
+use crate::adapter::{Compression, Gpu};
+use crate::flight::{FlightPath, PathClock, Report, SlowStorage};
+use crate::stage::{Script, Stage};
+use crate::{Global, Verdict, output, render, values};
+
+/// Fly through a scene without a window, and report on the streaming
+#[derive(clap::Parser)]
+#[command(after_help = "Example:\n  resident fly city.glb --budget 64MiB --latency 20ms --screenshot last.png")]
+pub struct Args {
+    /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb
+    pub scene: PathBuf,
+    /// GPU memory for textures and geometry
+    #[arg(long, default_value = "512MiB", value_name = "SIZE")]
+    pub budget: Bytes,
+    /// The flight, as JSON [default: an orbit that closes in on the scene]
+    #[arg(long, value_name = "FILE")]
+    pub path: Option<PathBuf>,
+    /// Frame n shows the path at n / fps seconds, and starts no earlier
+    #[arg(long, default_value = "60", value_parser = values::frame_rate)]
+    fps: f64,
+    /// How many frames to fly [default: the whole path]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    frames: Option<u32>,
+    /// Let streaming catch up before frame 0
+    #[arg(long)]
+    warm: bool,
+    /// The viewport
+    #[arg(long, default_value = "1280x720", value_name = "WxH", value_parser = values::resolution)]
+    resolution: [u32; 2],
+    /// Stream only, and draw just the screenshot
+    #[arg(long)]
+    pub no_draw: bool,
+    /// Make each read take this long, on the path's time
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    latency: Option<Duration>,
+    /// Make the source take this long to seek, for each read that does not follow the last
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    seek: Option<Duration>,
+    /// Read no more than this in each second of the path's time
+    #[arg(long, value_name = "SIZE", value_parser = values::throughput)]
+    throughput: Option<Bytes>,
+    /// Fetch nothing ahead of the camera, for comparison
+    #[arg(long)]
+    no_lead: bool,
+    /// Take demand from the GPU's feedback as well
+    #[arg(long)]
+    feedback: bool,
+    /// Which levels go first: lru, age-cost or s3-fifo
+    #[arg(long, default_value_t, value_name = "NAME")]
+    policy: EvictionPolicy,
+    /// Demand this many levels fewer of every texture, for comparison
+    #[arg(long, default_value = "0", value_name = "LEVELS", value_parser = values::levels, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "feedback")]
+    mip_bias: f32,
+    /// No streaming and no budget: every level is resident before the first frame
+    #[arg(long)]
+    reference: bool,
+    /// Write the last frame as a PNG
+    #[arg(long, value_name = "FILE")]
+    pub screenshot: Option<PathBuf>,
+    /// Let streaming catch up before the screenshot
+    #[arg(long)]
+    settle: bool,
+    /// Exit with 1 if mean coverage is lower
+    #[arg(long, value_name = "X", value_parser = values::share)]
+    min_coverage: Option<f64>,
+    /// Record the flight, for `replay` and `cook --order`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Reload the files that change during the flight
+    #[arg(long)]
+    watch: bool,
+    /// Destroy the device at this frame, and go on with a new one
+    #[arg(long, value_name = "N")]
+    lose_device_at: Option<u32>,
+    /// Open that new device without these formats
+    #[arg(long, value_name = "FORMATS", value_delimiter = ',', requires = "lose_device_at")]
+    then_without: Vec<Compression>,
+    #[command(flatten)]
+    source: crate::scene::Options,
+}
+
+pub fn run(args: &Args, global: &Global) -> Verdict {
+    fly(args, global, &Gpu::headless(&global.without)?)
+}
+
+pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
+    let longest = gpu.device.limits().max_texture_dimension_2d;
+    ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
+    for (file, what) in [(&args.screenshot, "screenshot"), (&args.trace, "trace")] {
+        if let Some(folder) = file.as_deref().and_then(|file| file.parent()).filter(|it| !it.as_os_str().is_empty()) {
+            ensure!(folder.is_dir(), "{}: there is no such folder for the {what}", folder.display());
+        }
+    }
+    let path = args.path.as_deref().map(FlightPath::read).transpose()?;
+    let (clock, opening) = (PathClock::default(), Instant::now());
+    let storage =
+        SlowStorage::new(clock.clone(), [args.latency, args.seek].map(Option::unwrap_or_default), args.throughput);
+    let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
+    let (script, opening) = (Script::read(&scene, &storage)?, opening.elapsed());
+    let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
+    let config = Config::new(Budget::device(budget)).vertex_layout(render::vertex_layout()).lead(!args.no_lead);
+    // The source may be as slow as the flags say.
+    let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
+    let flyer = std::thread::current();
+    let config = config.wake(move || flyer.unpark()).watch(args.watch).eviction_policy(args.policy);
+    let config = if args.trace.is_some() { config.record_trace() } else { config };
+    let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, config.clock(move || time.now()))?;
+
+    let mut report = Report {
+        adapter: gpu.name(),
+        budget_bytes: if args.reference { 0 } else { budget.get() },
+        ..Report::default()
+    };
+    let mut flight = Flight::new(args, global, gpu, &resources, clock);
+    let asked = Instant::now() - opening;
+    let stage = Stage::new(&resources, script, args.reference)?;
+    flight.fly(&stage, path, asked, &mut report)?;
+    args.trace.iter().try_for_each(|file| resources.trace().write(file))?;
+
+    let (failures, counters) = (resources.failures(), resources.counters());
+    stage.warnings(&resources).for_each(output::note);
+    output::summarise(&failures).iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    let last_gpu = flight.gpu.clone();
+    drop((flight, stage));
+    (report.arena_bytes, report.arena_slack_bytes) = (counters.arena_bytes.get(), counters.arena_slack.get());
+    report.failed_assets = failures.iter().map(Into::into).collect();
+    report.peak_device_bytes = resources.usage().device().peak.get();
+    (report.uploaded_bytes, report.reloads) = (counters.uploaded.get(), counters.reloads);
+    storage.summarise(&mut report);
+    for counters in scene.packs.iter().map(|pack| pack.counters()) {
+        report.backward_reads += counters.backward_reads;
+        report.repeated_reads += counters.repeated_reads;
+    }
+    report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).usage.total().get();
+    report.validation_errors =
+        gpu.validation_errors() + if last_gpu.device == gpu.device { 0 } else { last_gpu.validation_errors() };
+
+    if global.json {
+        output::json(&report)?;
+    } else if report.frames > 0 {
+        output::result(&report);
+    }
+    let too_low = args.min_coverage.filter(|&least| report.coverage.mean < least);
+    if let Some(least) = too_low {
+        output::note(format_args!("error: mean coverage is {:.4}, below {least}", report.coverage.mean));
+    }
+    Ok(failures.is_empty() && too_low.is_none() && report.validation_errors == 0 && report.leaked_bytes == 0)
+}

@@ -1,0 +1,172 @@
+//! The frames of a flight.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use resident::{Frame, Handover, Resources, View};
+
+use super::Args;
+use crate::adapter::Gpu;
+use crate::flight::{FlightPath, PathClock, Recorder, Report};
+use crate::render::{self, Camera, Renderer};
+use crate::stage::Stage;
+use crate::{Global, output};
+
+const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
+/// Between frames that are not paced, the workers get the processor for this long, or until they have something.
+const BREATH: Duration = Duration::from_millis(1);
+
+pub struct Flight<'a> {
+    args: &'a Args,
+    global: &'a Global,
+    pub gpu: Gpu,
+    resources: &'a Resources,
+    clock: PathClock,
+    renderer: Renderer,
+    target: wgpu::TextureView,
+}
+
+impl<'a> Flight<'a> {
+    pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, clock: PathClock) -> Self {
+        let (renderer, target) = (Renderer::new(gpu, FORMAT), render::target(&gpu.device, FORMAT, args.resolution));
+        let mut flight = Self { args, global, gpu: gpu.clone(), resources, clock, renderer, target };
+        args.feedback.then(|| flight.renderer.add_feedback(resources));
+        flight
+    }
+
+    fn dress(&self, views: Vec<View>) -> Vec<View> {
+        self.renderer.mark(views.into_iter().map(|view| view.mip_bias(self.args.mip_bias)).collect())
+    }
+
+    /// Leaves the report without frames if the scene fails or is refused.
+    pub fn fly(&mut self, stage: &Stage, path: Option<FlightPath>, asked: Instant, report: &mut Report) -> Result<()> {
+        let (args, resources) = (self.args, self.resources);
+        resources.mark_loading(true);
+        let start = path.as_ref().map(|path| path.camera(0.0));
+        let has_appeared = |frame: &Frame| stage.bounds(frame).is_some() || stage.failure(resources).is_some();
+        let frame = self.run_until(None, start, has_appeared)?;
+        let Some(bounds) = stage.bounds(&frame) else { return Ok(()) };
+        let path = path.unwrap_or_else(|| FlightPath::orbit(bounds));
+        self.renderer.adopt(resources, &frame, &stage.models());
+        drop(frame);
+
+        drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_loading())?);
+        report.first_frame_ms = asked.elapsed().as_secs_f64() * 1e3;
+        if args.warm || args.reference {
+            drop(self.run_until(Some(stage), Some(path.camera(0.0)), Frame::is_settled)?);
+        }
+        if stage.failure(resources).is_none() {
+            self.fly_path(stage, &path, report)?;
+        }
+        // Only the textures that have loaded know their size.
+        report.weigh(&stage.models(), &self.run_until(None, None, |_| !stage.is_loading(resources))?);
+        Ok(())
+    }
+
+    fn fly_path(&mut self, stage: &Stage, path: &FlightPath, report: &mut Report) -> Result<()> {
+        let args = self.args;
+        let frames = args.frames.unwrap_or(((path.seconds() * args.fps + 1e-6) as u32).saturating_add(1));
+        let seconds = |index: u32| f64::from(index) / args.fps;
+        let (started, clock_start) = (Instant::now(), self.clock.now());
+        let (mut recorder, mut last, mut drawing) = (Recorder::default(), None, None);
+        if let Some(frame) = args.lose_device_at {
+            ensure!(frame < frames, "the device cannot be lost at frame {frame}: the flight has {frames}, from 0");
+        }
+        self.resources.mark_loading(false);
+        let progress = indicatif::ProgressBar::new(frames.into());
+        for index in progress.wrap_iter(0..frames) {
+            let due = Duration::from_secs_f64(seconds(index));
+            std::thread::sleep(due.saturating_sub(started.elapsed()));
+            self.clock.advance_to(clock_start + due);
+            if args.lose_device_at == Some(index) {
+                (last, drawing) = (None, None);
+                self.change_device()?;
+            }
+            if args.watch {
+                progress.suspend(|| output::events(self.resources));
+            }
+
+            let views = self.dress(path.views(seconds(index.saturating_sub(1)), seconds(index), args.resolution));
+            let update = Instant::now();
+            drop(last.take());
+            let frame = self.resources.begin_frame(&views);
+            recorder.frame([frame.coverage(), frame.geometry_coverage()], update.elapsed());
+
+            // As with a swap chain, a GPU may be one frame behind. lavapipe may not: it would make the next submission,
+            // which is the library's, wait for the drawing.
+            let drawn = self.draw(stage, &frame, &path.camera(seconds(index)), !args.no_draw)?;
+            let awaited = if self.gpu.is_software() { drawn } else { std::mem::replace(&mut drawing, drawn) };
+            if awaited.is_some() {
+                self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
+            }
+            last = Some(frame);
+        }
+        self.resources.mark_loading(true);
+        progress.finish_and_clear();
+        recorder.summarise(report);
+
+        let camera = path.camera(seconds(frames - 1));
+        let last = last.filter(|_| !args.settle && !(args.reference && matches!(stage, Stage::Regions { .. })));
+        let frame = last.map_or_else(|| self.run_until(Some(stage), Some(camera), Frame::is_settled), Ok)?;
+        (report.coverage.last, report.geometry_coverage.last) =
+            (frame.coverage().ratio().into(), frame.geometry_coverage().ratio().into());
+        if let Some(file) = &args.screenshot {
+            self.draw(stage, &frame, &camera, true)?;
+            render::readback::save_png(&self.gpu, &self.target, file)?;
+        }
+        Ok(())
+    }
+
+    fn change_device(&mut self) -> Result<()> {
+        self.resources.release_device();
+        self.gpu.device.destroy();
+        self.gpu = self.gpu.another(&[&self.global.without[..], &self.args.then_without].concat())?;
+        self.renderer = Renderer::new(&self.gpu, FORMAT);
+        self.target = render::target(&self.gpu.device, FORMAT, self.args.resolution);
+        self.resources.set_device(Handover::new(&self.gpu.device, &self.gpu.queue))?;
+        self.args.feedback.then(|| self.renderer.add_feedback(self.resources));
+        Ok(())
+    }
+
+    /// The feedback, if there is one, and the picture if that is asked for. Returns the last submission.
+    fn draw(
+        &mut self,
+        stage: &Stage,
+        frame: &Frame,
+        camera: &Camera,
+        picture: bool,
+    ) -> Result<Option<wgpu::SubmissionIndex>> {
+        if !picture && !self.args.feedback {
+            return Ok(None);
+        }
+        let models = stage.models();
+        self.renderer.adopt(self.resources, frame, &models);
+        let counted = self.renderer.give_feedback(frame, &models, camera, self.args.resolution)?;
+        Ok(picture.then(|| self.renderer.draw(frame, &models, camera, &self.target)).or(counted))
+    }
+
+    /// Runs frames that are not paced and have no picture, in real time. They give feedback of the stage, if there is one.
+    fn run_until(
+        &mut self,
+        stage: Option<&Stage>,
+        camera: Option<Camera>,
+        done: impl Fn(&Frame) -> bool,
+    ) -> Result<Frame> {
+        let (started, clock_start) = (Instant::now(), self.clock.now());
+        let views = self.dress(camera.iter().map(|camera| camera.view(self.args.resolution)).collect());
+        loop {
+            self.clock.advance_to(clock_start + started.elapsed());
+            let frame = self.resources.begin_frame(&views);
+            if done(&frame) {
+                return Ok(frame);
+            }
+            if let Some((stage, camera)) = stage.zip(camera)
+                && self.draw(stage, &frame, &camera, false)?.is_some()
+            {
+                self.gpu.wait()?;
+            }
+            drop(frame);
+            std::thread::park_timeout(BREATH);
+        }
+    }
+}

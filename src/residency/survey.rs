@@ -1,0 +1,412 @@
+//! Looks at the world through the views, and works out what each ladder is wanted for.
+
+use std::ops::Range;
+
+use glam::DVec3;
+use slotmap::SlotMap;
+
+use super::demand::{Detail, Patch};
+use super::entry::Entry;
+use super::motion::{Motion, Velocity};
+use super::outline::{Outline, Tiles};
+use super::placements::{Cluster, Extent, Object, Part};
+use super::probe::Probe;
+use super::{Coverage, Demand, MeterId, Residency, View};
+use crate::budget::Domain;
+use crate::identity::EntryId;
+use crate::units::MipLevel;
+
+/// How many places along its path a moving camera is looked at.
+const LEAD_PROBES: u32 = 3;
+/// What a pixel counts for that only a small move or turn would show, beside one that is or will be in view.
+const NEAR_SHARE: f32 = 1.0 / 32.0;
+/// A plan looks at no more objects than this, each probe counted. The others stay as they were seen until their turn.
+const SIGHTS_PER_PLAN: usize = 1 << 15;
+
+slotmap::new_key_type! {
+    /// A view that is fetched ahead, in every frame.
+    pub(crate) struct WarmingId;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Visible,
+    Near,
+    Lead,
+}
+
+/// Whose coverage some pixels count in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Audience {
+    Frame,
+    Warming(WarmingId),
+}
+
+/// What a probe is for.
+#[derive(Clone, Copy)]
+struct Errand {
+    purpose: Purpose,
+    audience: Option<Audience>,
+    meter: Option<MeterId>,
+    /// The place of its view.
+    view: u32,
+    /// What is added to the footprints of textures, unless it draws none.
+    mip_bias: Option<f32>,
+    /// The same for meshes.
+    error_log2: f32,
+}
+
+/// How a probe has seen an object.
+pub(super) struct Seen {
+    object: u32,
+    errand: Errand,
+    pixel_log2: f32,
+    slant_log2: f32,
+    area: f32,
+    tiles: Tiles,
+}
+
+/// Some pixels, and what they need.
+pub(super) struct Sighting {
+    /// The model or mesh that they belong to, or the asset for which demand was stated. Feedback knows none.
+    pub subject: Option<EntryId>,
+    pub audience: Audience,
+    pub domain: Domain,
+    pub area: f32,
+    /// The area is from bounds, and may lie behind others.
+    pub is_estimate: bool,
+    /// In [`Survey::needs`].
+    pub needs: Range<usize>,
+}
+
+/// How a view is recognised in the next frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Identity {
+    Named(u64),
+    Position(usize),
+}
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub views: Vec<(View, Velocity)>,
+    motions: Vec<(Identity, Motion)>,
+    /// Each with the first aim that has it.
+    pub warmings: SlotMap<WarmingId, (View, u64)>,
+    /// Stated since the last frame began.
+    stated: Vec<(EntryId, Demand)>,
+    /// Stated for the current frame.
+    pub direct: Vec<(EntryId, Demand)>,
+    probes: Vec<(Probe, Errand)>,
+    /// Counts the changes of the views.
+    aim: u64,
+    /// Every cluster has been seen with this aim, or a later one.
+    pub oldest_aim: u64,
+    /// The cluster whose turn is next.
+    cursor: usize,
+    /// The views or the world have changed since the sightings were made.
+    pub stale: bool,
+    /// A view has jumped since the last plan.
+    pub cut: bool,
+    pub sightings: Vec<Sighting>,
+    pub needs: Vec<(EntryId, MipLevel)>,
+    /// The most pixels that the estimates can have together, for textures and for geometry.
+    pub outlines: [f64; 2],
+    /// The coverage of the sightings, of textures and of geometry, while nothing changes.
+    pub measured: Option<[Coverage; 2]>,
+}
+
+impl Survey {
+    /// Whether some view of the frame may see a box.
+    pub fn may_see(&self, extent: &Extent) -> bool {
+        self.probes.iter().any(|(probe, errand)| errand.audience == Some(Audience::Frame) && probe.may_see(extent))
+    }
+
+    /// Returns the work that it took.
+    fn look_at(&self, cluster: &mut Cluster, objects: &[Object]) -> usize {
+        cluster.seen.clear();
+        cluster.aim = Some(self.aim);
+        let mut work = 0;
+        for &(ref probe, errand) in self.probes.iter().filter(|(probe, _)| probe.may_see(&cluster.extent)) {
+            work += cluster.objects.len();
+            cluster.seen.extend(cluster.objects.clone().filter_map(|at| {
+                let sight = probe.sight(&objects[at].extent, objects[at].area)?;
+                Some(Seen {
+                    object: at as u32,
+                    errand,
+                    pixel_log2: sight.pixel_log2,
+ slant_log2: sight.slant_log2,
+                    area: sight.area,
+                    tiles: sight.tiles,
+                })
+            }));
+        }
+        work
+    }
+}
+
+impl Residency {
+    /// Adds to the demand of the next frame.
+    pub fn demand(&mut self, ladder: EntryId, demand: Demand) {
+        self.survey.stated.push((ladder, demand));
+    }
+
+    /// Replaces the views and the stated demand with those of a new frame.
+    pub fn look(&mut self, views: &[View]) {
+        self.listener.follow(self.now);
+        let survey = &mut self.survey;
+        let identity = |index: usize, view: &View| view.id.map_or(Identity::Position(index), Identity::Named);
+        let usable = || views.iter().enumerate().filter(|(_, view)| view.makes_sense());
+        survey.motions.retain(|(known, _)| usable().any(|(index, view)| identity(index, view) == *known && !view.cut));
+
+        let mut moved = survey.views.len() != usable().count();
+        survey.views.truncate(usable().count());
+        for (place, (index, view)) in usable().enumerate() {
+            let identity = identity(index, view);
+            let at = survey.motions.iter().position(|(known, _)| *known == identity).unwrap_or_else(|| {
+                survey.motions.push((identity, Motion::new(view.pose, self.now)));
+                survey.motions.len() - 1
+            });
+            survey.motions[at].1.update(view.pose, self.now);
+            let seen = (*view, survey.motions[at].1.velocity());
+            match survey.views.get_mut(place) {
+                Some(before) => moved |= std::mem::replace(before, seen) != seen,
+                None => survey.views.push(seen),
+            }
+            survey.cut |= view.cut && !view.geometry_only;
+        }
+        let changed = self.meters.begin_frame(views, moved) || moved || survey.stated != survey.direct;
+        std::mem::swap(&mut survey.direct, &mut survey.stated);
+        survey.stated.clear();
+        survey.aim += u64::from(moved);
+        survey.stale |= changed;
+        self.changed |= changed;
+    }
+
+    /// Fetches what a view needs as lead, until it is [forgotten](Self::forget_view).
+    pub fn warm_view(&mut self, view: View) -> WarmingId {
+        self.views_changed();
+        self.survey.warmings.insert((view, self.survey.aim))
+    }
+
+    pub fn forget_view(&mut self, id: WarmingId) {
+        self.survey.warmings.remove(id);
+        self.views_changed();
+    }
+
+    fn views_changed(&mut self) {
+        self.survey.aim += 1;
+        (self.survey.stale, self.changed) = (true, true);
+    }
+
+    /// Moves the whole world, with the cameras that look at it.
+    pub fn shift_world(&mut self, by: DVec3) {
+        let views = self
+            .survey
+            .views
+            .iter_mut()
+            .map(|it| &mut it.0)
+            .chain(self.survey.warmings.values_mut().map(|it| &mut it.0));
+        views.for_each(|view| view.pose.eye += by);
+        self.survey.motions.iter_mut().for_each(|(_, motion)| motion.shift(by));
+        self.placements.shift(by);
+        self.listener.shift(by);
+        self.views_changed();
+    }
+
+    fn aim_probes(&mut self) {
+        let Survey { views, warmings, probes, .. } = &mut self.survey;
+        let errand = |view: &View, place: usize, purpose, audience: Option<Audience>| Errand {
+            purpose,
+            audience: audience.filter(|&it| !view.geometry_only || it != Audience::Frame),
+            meter: view.meter.filter(|_| !view.upcoming),
+            view: place as u32,
+            mip_bias: (!view.geometry_only).then_some(view.mip_bias),
+            error_log2: view.geometry_error.log2(),
+        };
+        probes.clear();
+        for (place, (view, velocity)) in views.iter().enumerate() {
+            let mut add = |pose, margin, errand| probes.push((Probe::new(view, pose, margin), errand));
+            let lead = errand(view, place, Purpose::Lead, None);
+            if !view.upcoming {
+                add(view.pose, false, errand(view, place, Purpose::Visible, Some(Audience::Frame)));
+                add(view.pose, true, errand(view, place, Purpose::Near, None));
+            } else if self.policy.lead {
+                add(view.pose, false, lead);
+            }
+            for step in (1..=LEAD_PROBES).filter(|_| self.policy.lead && !view.upcoming && !velocity.is_zero()) {
+                let pose = velocity.carry(view.pose, self.latency.lead_time() * step / LEAD_PROBES);
+                add(pose, false, lead);
+            }
+        }
+        for (id, (view, _)) in warmings.iter().filter(|(_, (view, _))| view.makes_sense()) {
+            let errand = errand(&view.upcoming(), 0, Purpose::Lead, Some(Audience::Warming(id)));
+            probes.push((Probe::new(view, view.pose, false), errand));
+        }
+    }
+
+    /// Looks at the clusters that have moved, or all if a view has, as far as one plan may. Returns whether that was all.
+    fn look_at_clusters(&mut self) -> bool {
+        let (mut work, first) = (0, self.survey.cursor);
+        for is_late in [true, false] {
+            let all = self.placements.0.values_mut();
+            let clusters = all.flat_map(|it| it.clusters.iter_mut().zip(std::iter::repeat(&it.objects[..])));
+            for (place, (cluster, objects)) in clusters.enumerate() {
+                if (place >= first) == is_late && cluster.aim != Some(self.survey.aim) {
+                    if work >= SIGHTS_PER_PLAN {
+                        self.survey.cursor = place;
+                        return false;
+                    }
+                    work += self.survey.look_at(cluster, objects);
+                }
+            }
+        }
+        true
+    }
+
+    /// Works out every ladder's want and the sightings again, if anything that they rest on has changed.
+    pub(super) fn survey_if_stale(&mut self) {
+        if !std::mem::take(&mut self.survey.stale) {
+            return;
+        }
+        let mut before = Vec::with_capacity(self.streamed.len());
+        for &id in &self.streamed {
+            let ladder = self.entries.get_mut(id).and_then(Entry::ladder_mut);
+            before.push(ladder.map_or(0, |ladder| {
+                let wanted = std::mem::take(&mut ladder.want).finest().map_or(MipLevel::COUNT, MipLevel::index);
+                ladder.last_wanted[wanted..].fill(self.now);
+                wanted as u32
+            }));
+        }
+        self.aim_probes();
+        self.refresh_placements();
+        if !self.look_at_clusters() {
+            (self.survey.stale, self.changed) = (true, true);
+        }
+        self.survey.sightings.clear();
+        self.survey.needs.clear();
+        self.add_estimates();
+        self.add_readings();
+        self.add_stated();
+
+        for (at, &id) in self.streamed.iter().enumerate() {
+            let Some(ladder) = self.entries.get_mut(id).and_then(Entry::ladder_mut) else { continue };
+            ladder.want.weigh_guesses(&ladder.shape);
+            if let Some((finest, &before)) = ladder.want.finest().zip(before.get(at)) {
+                self.retention.hit(id, finest.get()..before);
+            }
+        }
+    }
+
+    fn add_estimates(&mut self) {
+        let pixels = |(view, _): &(View, _)| Outline::new(view.viewport.element_product().into());
+        let mut outlines: [Vec<_>; 2] = std::array::from_fn(|_| self.survey.views.iter().map(pixels).collect());
+        let placements = std::mem::take(&mut self.placements);
+        for placement in placements.0.values() {
+            for seen in placement.clusters.iter().flat_map(|cluster| &cluster.seen) {
+                let object = &placement.objects[seen.object as usize];
+                let counted = self.add_estimate(placement.subject, seen, object, &placement.parts[object.part]);
+                let is_shown = seen.errand.audience == Some(Audience::Frame);
+                for (outlines, _) in outlines.iter_mut().zip(counted).filter(|&(_, counted)| counted && is_shown) {
+                    outlines.get_mut(seen.errand.view as usize).into_iter().for_each(|it| it.add(seen.tiles));
+                }
+            }
+        }
+        let aims = placements.0.values().flat_map(|it| &it.clusters).map(|it| it.aim.unwrap_or(self.survey.oldest_aim));
+        self.survey.oldest_aim = aims.min().unwrap_or(self.survey.aim);
+        self.placements = placements;
+        self.survey.outlines = outlines.map(|all| all.iter().map(Outline::area).sum());
+    }
+
+    /// Returns whether it has made a sighting of textures, and one of geometry.
+    fn add_estimate(&mut self, subject: EntryId, seen: &Seen, object: &Object, part: &Part) -> [bool; 2] {
+        let &Seen { errand: Errand { purpose, audience, meter, mip_bias, error_log2, .. }, pixel_log2, area, .. } =
+            seen;
+        let (first, subject) = (self.survey.needs.len(), Some(subject));
+        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: true };
+        for &(id, density) in mip_bias.iter().flat_map(|_| &part.textures) {
+            let footprint = density - object.scale_log2 + pixel_log2 + seen.slant_log2 + mip_bias.unwrap_or_default();
+            if !meter.is_some_and(|meter| self.meters.knows(meter, id)) {
+                self.need(id, purpose, patch(footprint), audience.is_some());
+            } else if purpose == Purpose::Visible || self.policy.lead {
+                self.guess(id, purpose, area, footprint);
+            }
+        }
+        let sighting = |domain| Sighting {
+            subject,
+            audience: audience.unwrap_or(Audience::Frame),
+            domain,
+            area,
+            is_estimate: true,
+            needs: 0..0,
+        };
+        let textured = self.add_sighting(first, sighting(Domain::Textures));
+        let first = self.survey.needs.len();
+        if let Some(mesh) = part.mesh.filter(|&mesh| self.entries.get(mesh).is_some_and(|it| it.mesh().is_none())) {
+            self.need(mesh, purpose, patch(pixel_log2 + error_log2 - object.size_log2), audience.is_some());
+        }
+        [textured, self.add_sighting(first, sighting(Domain::Geometry))]
+    }
+
+    fn add_stated(&mut self) {
+        for index in 0..self.survey.direct.len() {
+            let (id, demand) = self.survey.direct[index];
+            let Some(entry) = self.entries.get(id).filter(|entry| entry.mesh().is_none()) else { continue };
+            let shape = entry.ladder().map(|ladder| &ladder.shape);
+            let texels = || shape.map_or(1.0, |it| 4f32.powf(-it.footprint_of(demand.detail.level(it)).max(-15.0)));
+            let area = demand.area.filter(|area| area.is_finite()).unwrap_or_else(texels).clamp(1e-3, 1e12);
+            let (first, domain) = (self.survey.needs.len(), shape.map_or(Domain::Textures, |it| it.domain()));
+            let purpose = if demand.upcoming { Purpose::Lead } else { Purpose::Visible };
+            self.need(id, purpose, Patch { detail: demand.detail, area, is_estimate: false }, !demand.upcoming);
+            let (subject, audience) = (Some(id), Audience::Frame);
+            self.add_sighting(first, Sighting { subject, audience, domain, area, is_estimate: false, needs: 0..0 });
+        }
+
+        // A file that is loaded again comes back with the levels that it has, whether or not a view needs them now.
+        let detail = |&id: &EntryId| {
+            let (entry, old) = self.entries.get(id).and_then(|entry| Some((entry, entry.ladder()?)))?;
+            let successor = entry.successor.filter(|&it| self.entries[it].batch.is_some())?;
+            Some((successor, Detail::Footprint(old.shape.footprint_of(old.detail?.top) + 0.01)))
+        };
+        for (successor, detail) in self.revised.iter().filter_map(detail).collect::<Vec<_>>() {
+            self.need(successor, Purpose::Lead, Patch { detail, area: 1.0, is_estimate: false }, false);
+        }
+    }
+
+    /// Gives it the needs from `first` on, if there are any, and returns whether there are.
+    pub(super) fn add_sighting(&mut self, first: usize, sighting: Sighting) -> bool {
+        let needs = first..self.survey.needs.len();
+        self.survey.sightings.extend((!needs.is_empty()).then_some(Sighting { needs, ..sighting }));
+        first < self.survey.needs.len()
+    }
+
+    /// Adds to the want of an entry and of its successor. If it is `counted`, the next sighting has it.
+    pub(super) fn need(&mut self, id: EntryId, purpose: Purpose, patch: Patch, counted: bool) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        let (successor, mut level) = (entry.successor, MipLevel::FINEST);
+        if let Some(ladder) = entry.ladder_mut() {
+            let patch = Patch { area: patch.area * if purpose == Purpose::Near { NEAR_SHARE } else { 1.0 }, ..patch };
+            level = patch.detail.level(&ladder.shape);
+            match purpose {
+                Purpose::Visible => ladder.want.visible.add(&ladder.shape, patch, level),
+                // Every ladder has its tail, so only what is visible is kept count of that far.
+                _ if !level.finer_than(ladder.shape.tail) && !counted && successor.is_none() => return,
+                Purpose::Near => ladder.want.near.add(&ladder.shape, patch, level),
+                Purpose::Lead => {}
+            }
+            if purpose == Purpose::Lead || (purpose == Purpose::Near && self.policy.lead) {
+                ladder.want.lead.widen(&ladder.shape, patch, level);
+            }
+            self.streamed.extend((!std::mem::replace(&mut ladder.listed, true)).then_some(id));
+        }
+        self.survey.needs.extend(counted.then_some((id, level)));
+        successor.into_iter().for_each(|successor| self.need(successor, purpose, patch, false));
+    }
+
+    fn guess(&mut self, id: EntryId, purpose: Purpose, area: f32, footprint: f32) {
+        let Some(ladder) = self.entries.get_mut(id).and_then(Entry::ladder_mut) else { return };
+        if ladder.shape.level_for(footprint).finer_than(ladder.shape.tail) {
+            ladder.want.guesses[usize::from(purpose != Purpose::Visible)].widen(footprint, area);
+            self.list_streamed(id);
+        }
+    }
+}

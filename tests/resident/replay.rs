@@ -1,0 +1,126 @@
+//! A replay is compared with real flights.
+
+use resident::{Bytes, EvictionPolicy, Trace};
+use serde_json::{Value, json};
+
+use crate::support::Workshop;
+use crate::support::encode::{BC1, Ktx2};
+use crate::support::gltf::Gltf;
+
+#[track_caller]
+pub fn assert_predicts(replayed: &Value, flown: &Value) {
+    let number = |value: &Value| value.as_f64().unwrap();
+    let read = number(&replayed["read_bytes"]) / number(&flown["read_bytes"]);
+    let errors = ["coverage", "geometry_coverage"]
+        .map(|it| number(&replayed[format!("{it}_mean")]) - number(&flown[it]["mean"]));
+    println!("it predicts {read:.3} of the bytes, and a coverage of {} off by {errors:.4?}", flown["coverage"]["mean"]);
+    assert!((0.9..1.1).contains(&read) && errors.iter().all(|error| error.abs() < 0.02), "{replayed}\n{flown}");
+    assert_eq!(replayed["frames"], flown["frames"]);
+}
+
+/// Twice up and down a row of squares.
+fn row() -> Workshop {
+    let (workshop, names) = (Workshop::new(), (0..16).map(|at| format!("{at}.ktx2")).collect::<Vec<_>>());
+    names.iter().for_each(|name| _ = workshop.put(name, Ktx2::noise(BC1, 1024, 1024)));
+    let key = |at: u32| {
+        let x = f64::from(at % 2) * 30.0;
+        json!({"seconds": at, "eye": [x, 0.0, 1.6], "target": [x, 0.0, 0.0]})
+    };
+    workshop.put("m.glb", Gltf::squares(names.iter().zip((0..).map(|at| [2.0 * at as f32, 0.0, 0.0]))));
+    workshop.put("path.json", json!({"keys": (0..5).map(key).collect::<Vec<_>>()}).to_string());
+    workshop
+}
+
+fn fly(workshop: &Workshop, options: &str) -> Value {
+    workshop.run(&format!("fly assets/m.glb --path assets/path.json --no-draw --json --fps 30 --latency 80ms --throughput 20MiB {options}")).exits(0).json()
+}
+
+#[test]
+fn it_predicts_the_recorded_flight_and_those_under_other_budgets_and_policies() {
+    let workshop = row();
+    for feedback in ["", "--feedback"] {
+        let recorded = fly(&workshop, &format!("--budget 8MiB --trace a.trace {feedback}"));
+        assert_predicts(&workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), &recorded);
+        for (budget, policy) in [("2MiB", "lru"), ("20MiB", "s3-fifo")] {
+            let options = format!("--budget {budget} --policy {policy}");
+            let replayed = workshop.run(&format!("replay a.trace --json {options}")).exits(0).json();
+            assert_predicts(&replayed, &fly(&workshop, &format!("{options} {feedback}")));
+        }
+    }
+}
+
+#[test]
+fn it_compares_policies_and_names_the_smallest_budget() {
+    let workshop = row();
+    fly(&workshop, "--budget 8MiB --trace a.trace");
+    let lines = workshop.run("replay a.trace --json --budget 9MiB,64mb").exits(0).lines();
+    let column = |key: &str| lines.iter().map(|line| line[key].as_u64().unwrap()).collect::<Vec<_>>();
+    assert_eq!(
+        lines.iter().map(|line| line["policy"].as_str().unwrap()).collect::<Vec<_>>()[..4],
+        ["lru", "age-cost", "s3-fifo", "offline"]
+    );
+    assert!(
+        column("read_bytes")[..3].iter().all(|&read| read >= column("read_bytes")[3])
+            && column("reloads")[..4].iter().all(|&it| it > 0)
+    );
+    assert!(column("reloads")[4..] == [0; 4] && column("missed_deadlines")[0] > 0);
+
+    let replay = Trace::read(workshop.path("a.trace")).unwrap().replay().unwrap();
+    let best = replay.smallest_budget(EvictionPolicy::Lru, 0.8).unwrap();
+    let less = replay.run(Bytes::new(best.budget.get() * 9 / 10), EvictionPolicy::Lru);
+    assert!(
+        best.coverage_mean >= 0.8 && less.coverage_mean < 0.8 && !replay.run(Bytes::kib(60), EvictionPolicy::Lru).fits
+    );
+    assert!(
+        workshop
+            .run("replay a.trace --policy lru --min-coverage 0.8")
+            .exits(0)
+            .stdout
+            .contains(&format!("{}", best.budget))
+    );
+    workshop.run("replay a.trace --policy lru --min-coverage 1 --latency 2s").exits(1).complains("no budget reaches 1");
+    workshop.run("replay a.trace --policy mru").exits(2).complains("There are lru, age-cost");
+}
+
+#[test]
+fn a_trace_that_is_damaged_gives_an_error_or_a_report() {
+    let workshop = row();
+    fly(&workshop, "--budget 4MiB --frames 20 --feedback --trace a.trace");
+    let text = String::from_utf8(workshop.bytes("a.trace")).unwrap();
+    let play = |text: &str| {
+        Trace::parse(text).and_then(|trace| trace.replay()).map(|it| it.run(Bytes::mib(4), EvictionPolicy::Offline))
+    };
+    let cause = |text: &str| play(text).unwrap_err().to_string();
+    assert!(
+        cause("a.png").contains("only the order")
+            && cause(&text.replace("\"version\":1", "\"version\":2")).contains("version 2")
+    );
+    assert!(cause(text.trim_end().rsplit_once('\n').unwrap().0).contains("cut short"));
+
+    let (mut rng, lines) = (fastrand::Rng::with_seed(5), text.lines().collect::<Vec<_>>());
+    let damage = |_| {
+        let (mut lines, at) = (lines.iter().map(ToString::to_string).collect::<Vec<_>>(), rng.usize(..lines.len()));
+        let is_number = |it: char| it.is_ascii_digit() || it == '.';
+        let starts: Vec<_> = lines[at].match_indices([':', ',', '[']).map(|(at, _)| at + 1).collect();
+        let start = *rng.choice(&starts).unwrap();
+        let end = start + lines[at][start..].find(|it| !is_number(it)).unwrap();
+        lines[at].replace_range(
+            start..end,
+            rng.choice(["0", "1", "17", "4294967295", "18446744073709551615", "-1", "1e38", "null"]).unwrap(),
+        );
+        let (other, last) = (rng.usize(..lines.len()), lines.len() - 1);
+        lines.swap(other, if rng.bool() { other } else { rng.usize(1..last) });
+        play(&lines.join("\n")).is_ok()
+    };
+    assert!((100..1400).contains(&(0..1500).map(damage).filter(|&is_ok| is_ok).count()));
+}
+
+#[test]
+fn a_trace_of_the_first_version_is_played() {
+    let trace = Trace::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/1/replay.trace")).unwrap();
+    let report = trace.replay().unwrap().run(Bytes::mib(64), EvictionPolicy::Lru);
+    assert!(
+        report.frames == 12 && report.fits && report.coverage_mean > 0.5 && report.read_bytes > Bytes::kib(100),
+        "{report:?}"
+    );
+}
