@@ -1,6 +1,6 @@
 //! A small renderer that streams 37 MiB of textures through a budget of 8, and saves its last frame as `embed.png`.
 //!
-//! `cargo run --release --example embed [BUDGET]`
+//! `cargo run --release --example embed [BUDGET]`, or with the inspector: `--features egui -- 8MiB inspect`
 
 mod offscreen;
 
@@ -46,6 +46,12 @@ fn main() -> Result<()> {
     buffers.push(Some(wgpu::VertexBufferLayout { array_stride: 64, step_mode, attributes }));
     let pipeline = screen.pipeline(SHADER, None, &buffers, wgpu::CompareFunction::Less);
     let mut materials = Vec::new();
+    #[cfg(feature = "egui")]
+    let mut tools = std::env::args().any(|it| it == "inspect").then(|| {
+        let options = egui_wgpu::RendererOptions { depth_stencil_format: Some(offscreen::DEPTH), ..Default::default() };
+        let painter = egui_wgpu::Renderer::new(device, offscreen::COLOR, options);
+        (resident::Inspector::default(), egui::Context::default(), painter)
+    });
 
     for tick in 0.. {
         let eye = Vec3::new(5.0, 1.5, -9.0).lerp(Vec3::new(1.6, 1.0, 2.4), (tick as f32 / 60.0).min(1.0));
@@ -55,7 +61,7 @@ fn main() -> Result<()> {
         let frame = resources.begin_frame(&[camera]);
 
         let mut encoder = device.create_command_encoder(&Default::default());
-        let mut pass = screen.pass(&mut encoder, 1.0);
+        let mut pass = screen.pass(&mut encoder, 1.0).forget_lifetime();
         if let Some(model) = frame.get(&crates) {
             // Each group is described once. It stays valid while the levels of its texture come and go.
             for material in &model.materials()[materials.len()..] {
@@ -74,6 +80,26 @@ fn main() -> Result<()> {
                 pass.set_bind_group(0, frame.bind_group(&materials[instance.material]), &[]);
                 frame.mesh(instance.mesh).draw(&mut pass, index..index + 1);
             }
+        }
+        #[cfg(feature = "egui")]
+        if let Some((inspector, egui, painter)) = &mut tools {
+            let screen_rect = Some(egui::Rect::from_x_y_ranges(0.0..=SIZE[0] as f32, 0.0..=SIZE[1] as f32));
+            let mut output = egui.run_ui(egui::RawInput { screen_rect, ..Default::default() }, |ui| {
+                egui::Panel::right("assets").exact_size(320.0).show(ui, |ui| inspector.show(ui, &resources, &frame));
+            });
+            for (id, deltas) in std::mem::take(&mut output.textures_delta.set) {
+                deltas.iter().for_each(|delta| painter.update_texture(device, queue, id, delta));
+            }
+            let shapes = egui.tessellate(output.shapes, 1.0);
+            let size = egui_wgpu::ScreenDescriptor { size_in_pixels: SIZE, pixels_per_point: 1.0 };
+            painter.update_buffers(
+                device,
+                queue,
+                &mut device.create_command_encoder(&Default::default()),
+                &shapes,
+                &size,
+            );
+            painter.render(&mut pass, &shapes, &size);
         }
         drop(pass);
         queue.submit([encoder.finish()]);

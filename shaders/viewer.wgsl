@@ -6,6 +6,8 @@ struct Camera {
     eye_from_clip: mat4x4f,
     // How many pixels of the picture one of the feedback spans, across and down.
     coarseness: vec4f,
+    // The legend of a diagram.
+    palette: array<vec4f, 8>,
 }
 
 struct Material {
@@ -57,6 +59,8 @@ struct Vertex {
     @location(6) row0: vec4f,
     @location(7) row1: vec4f,
     @location(8) row2: vec4f,
+    // For diagrams: what the instance has resident.
+    @location(9) status: vec4u,
 }
 
 struct Fragment {
@@ -66,6 +70,7 @@ struct Fragment {
     @location(2) tangent: vec4f,
     @location(3) uvs: vec4f,
     @location(4) color: vec4f,
+    @location(5) @interpolate(flat) status: vec4u,
 }
 
 fn unit(v: vec3f) -> vec3f {
@@ -84,6 +89,7 @@ fn place(in: Vertex) -> Fragment {
     out.tangent = vec4f(unit(linear * in.tangent.xyz), in.tangent.w * mirror);
     out.uvs = vec4f(in.uv0, in.uv1);
     out.color = in.color;
+    out.status = in.status;
     return out;
 }
 

@@ -32,6 +32,10 @@
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
+// The inspector names the crate as its users do, and a test builds it outside.
+#[cfg(feature = "egui")]
+extern crate self as resident;
+
 mod assets;
 mod budget;
 #[cfg(feature = "cook")]
@@ -41,6 +45,8 @@ mod formats;
 mod frame;
 mod gpu;
 mod identity;
+#[cfg(feature = "egui")]
+mod inspector;
 mod loader;
 mod loaders;
 #[cfg(feature = "manifest")]
@@ -60,12 +66,16 @@ pub use assets::*;
 pub use budget::{Account, Budget, Domain, Limits, Usage};
 #[cfg(feature = "cook")]
 pub use cook::{CookContext, CookReport, CookStep, Cooker};
+#[cfg(feature = "egui")]
+pub use egui;
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
 #[cfg(feature = "manifest")]
 pub use identity::Id;
 pub use identity::{Handle, Key};
+#[cfg(feature = "egui")]
+pub use inspector::{Inspector, TextureInspector};
 pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, Retry, TextureData};
 #[cfg(feature = "manifest")]
 pub use manifest::{IdReport, Ids, Manifest, ManifestBuilder, ManifestEntry};
@@ -77,9 +87,11 @@ pub use pack::{
 };
 pub use platform::{MaybeSend, MaybeSync};
 pub use priority::Priority;
-pub use residency::{Cache, Coverage, Demand, Eviction, EvictionPolicy, Importance, Phase, Shortfall, State, View};
+pub use residency::{
+    AssetSummary, Cache, Coverage, Demand, Eviction, EvictionPolicy, Importance, Phase, Shortfall, State, View,
+};
 #[cfg(feature = "pack")]
-pub use residency::{Replay, ReplayReport};
+pub use residency::{Replay, ReplayFrame, ReplayReport};
 #[cfg(feature = "manifest")]
 pub use resources::AssetRef;
 #[cfg(feature = "audio")]
@@ -112,6 +124,7 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/geometry.md")]
+#[doc = include_str!("../docs/inspector.md")]
 #[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/manifests.md")]
 #[doc = include_str!("../docs/packs.md")]

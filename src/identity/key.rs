@@ -107,9 +107,14 @@ impl From<&Key> for Key {
     }
 }
 
+/// Control characters are written as escapes, so that a name cannot steer a terminal. [`Key::as_str`] has them as they are.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text)
+        if !self.text.contains(char::is_control) {
+            return f.pad(&self.text);
+        }
+        let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+        f.pad(&self.text.chars().map(shown).collect::<String>())
     }
 }
 

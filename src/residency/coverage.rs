@@ -223,6 +223,12 @@ impl Residency {
         both
     }
 
+    /// Why a ladder lacks the level that the views need, if it does.
+    pub fn shortfall_of(&self, id: EntryId) -> Option<Shortfall> {
+        let (entry, level) = (self.entries.get(id)?, self.demanded_level(id)?);
+        finest_published(entry).is_none_or(|top| level.finer_than(top)).then(|| self.shortfall(entry, level))
+    }
+
     /// Why a frame lacks `level`.
     fn shortfall(&self, entry: &Entry, level: MipLevel) -> Shortfall {
         if finest_published(entry).is_some_and(|top| !level.finer_than(top)) {

@@ -85,7 +85,7 @@ pub(super) struct Patch {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Claim {
     finest: Option<MipLevel>,
-    area: f32,
+    pub area: f32,
     /// By level: how much it shows that nothing finer is there.
     gains: [f32; MipLevel::COUNT],
 }

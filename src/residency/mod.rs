@@ -38,6 +38,7 @@ mod slots;
 mod solver;
 mod stock;
 mod streaming;
+mod summary;
 mod survey;
 mod versions;
 mod view;
@@ -58,12 +59,13 @@ pub(crate) use placements::{Part, PlacementId};
 pub(crate) use protocol::*;
 pub(crate) use regions::{Nearness, Place, Space, Zone, Zones};
 #[cfg(feature = "pack")]
-pub use replay::{Replay, ReplayReport};
+pub use replay::{Replay, ReplayFrame, ReplayReport};
 pub use requests::State;
 pub(crate) use requests::{Interest, Origin, Standing};
 pub use retention::EvictionPolicy;
 pub(crate) use slots::Slots;
 pub use stock::Phase;
+pub use summary::AssetSummary;
 pub(crate) use survey::WarmingId;
 pub use view::View;
 

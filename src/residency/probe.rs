@@ -41,6 +41,8 @@ pub(super) struct Sight {
     pub pixel_log2: f32,
     /// How many octaves coarser every sample of a texture is, because the box is flat and seen at a slant.
     pub slant_log2: f32,
+    /// It is flat and faces the camera, so its typical pixel needs as much as its nearest.
+    pub is_even: bool,
     /// An estimate of the pixels that it covers.
     pub area: f32,
     pub tiles: Tiles,
@@ -101,8 +103,11 @@ impl Probe {
         // On a plane, a pixel covers this much more than on one that faces the camera, or more where it is deeper.
         let thinnest = extent.half.min_position();
         let is_flat = self.perspective && extent.half[thinnest] <= extent.half.max_element() * FLATNESS;
-        let stretch = if is_flat { (depth / (center[thinnest].abs() + extent.half[thinnest])).clamp(1.0, 1e6) } else { 1.0 };
+        let stretch =
+            if is_flat { (depth / (center[thinnest].abs() + extent.half[thinnest])).clamp(1.0, 1e6) } else { 1.0 };
         let slant_log2 = if stretch > self.anisotropy { (stretch / self.anisotropy).log2() / 2.0 } else { 0.0 };
+
+        let is_even = is_flat && self.to_camera.row(2).dot(center) < 1.05 * least_depth;
 
         let (center, axes) = (self.to_camera * center, self.to_camera * Mat3A::from_diagonal(extent.half.into()));
         let (mut min, mut max) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
@@ -120,6 +125,6 @@ impl Probe {
         };
         let tiles = Tiles { min: tile(min.min(max)), max: tile(max) };
         let area = outline.min(surface / (depth * depth * stretch)) * self.scale.element_product();
-        Some(Sight { pixel_log2: depth.log2() + self.pixel_log2, slant_log2, area: area.max(1e-3), tiles })
+        Some(Sight { pixel_log2: depth.log2() + self.pixel_log2, slant_log2, is_even, area: area.max(1e-3), tiles })
     }
 }

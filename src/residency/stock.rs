@@ -106,7 +106,8 @@ pub(crate) struct Facts {
     pub finest_level: Option<MipLevel>,
     pub phase: Option<Phase>,
     pub times: Vec<(Phase, Duration)>,
-    /// The dependencies that are on their way.
+    pub dependencies: Vec<EntryId>,
+    /// Those that are on their way.
     pub waits_for: Vec<EntryId>,
     pub dependants: Vec<EntryId>,
     pub leases: u32,
@@ -248,6 +249,7 @@ impl Residency {
             times: times
                 .map(|(phase, seconds)| (phase, Duration::try_from_secs_f32(seconds).unwrap_or(Duration::MAX)))
                 .collect(),
+            dependencies: entry.dependencies.clone(),
             waits_for: entry.dependencies.iter().copied().filter(|&child| self.entries[child].told.busy).collect(),
             callers: entry.holds
                 - entry.leases

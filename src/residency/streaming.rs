@@ -101,6 +101,16 @@ impl Residency {
         stuck.is_none()
     }
 
+    /// Returns whether it was streamed, and had more than its tail.
+    pub fn evict_detail(&mut self, id: EntryId) -> bool {
+        let has_detail = self.entries.get(id).and_then(elastic).is_some_and(|ladder| ladder.detail.is_some());
+        if has_detail {
+            self.fall_back_to_tail(id);
+            self.changed = true;
+        }
+        has_detail
+    }
+
     /// Needs neither I/O nor memory.
     pub(super) fn fall_back_to_tail(&mut self, id: EntryId) {
         self.cancel_fill(id);

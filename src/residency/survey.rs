@@ -1,6 +1,7 @@
 //! Looks at the world through the views, and works out what each ladder is wanted for.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use glam::DVec3;
 use slotmap::SlotMap;
@@ -62,6 +63,7 @@ pub(super) struct Seen {
     errand: Errand,
     pixel_log2: f32,
     slant_log2: f32,
+    is_even: bool,
     area: f32,
     tiles: Tiles,
 }
@@ -115,6 +117,13 @@ pub(super) struct Survey {
     pub measured: Option<[Coverage; 2]>,
 }
 
+/// The places along a view's way within `time`, or itself if it is upcoming.
+fn led(&(view, velocity): &(View, Velocity), time: Duration) -> impl Iterator<Item = View> {
+    let steps = (1..=LEAD_PROBES).filter(move |_| !view.upcoming && !velocity.is_zero());
+    let ahead = steps.map(move |step| View { pose: velocity.carry(view.pose, time * step / LEAD_PROBES), ..view });
+    ahead.chain(view.upcoming.then_some(view)).map(View::upcoming)
+}
+
 impl Survey {
     /// Whether some view of the frame may see a box.
     pub fn may_see(&self, extent: &Extent) -> bool {
@@ -134,7 +143,8 @@ impl Survey {
                     object: at as u32,
                     errand,
                     pixel_log2: sight.pixel_log2,
- slant_log2: sight.slant_log2,
+                    slant_log2: sight.slant_log2,
+                    is_even: sight.is_even,
                     area: sight.area,
                     tiles: sight.tiles,
                 })
@@ -193,6 +203,17 @@ impl Residency {
         self.views_changed();
     }
 
+    pub fn set_lead(&mut self, lead: bool) {
+        self.policy.lead = lead;
+        self.views_changed();
+    }
+
+    pub fn lead_views(&self) -> Vec<View> {
+        let time = self.latency.lead_time();
+        let all = self.survey.views.iter().filter(|_| self.policy.lead).flat_map(|it| led(it, time));
+        all.chain(self.survey.warmings.values().map(|(view, _)| view.upcoming())).collect()
+    }
+
     fn views_changed(&mut self) {
         self.survey.aim += 1;
         (self.survey.stale, self.changed) = (true, true);
@@ -224,18 +245,16 @@ impl Residency {
             error_log2: view.geometry_error.log2(),
         };
         probes.clear();
-        for (place, (view, velocity)) in views.iter().enumerate() {
-            let mut add = |pose, margin, errand| probes.push((Probe::new(view, pose, margin), errand));
-            let lead = errand(view, place, Purpose::Lead, None);
+        for (place, moving @ (view, _)) in views.iter().enumerate() {
+            let mut add = |pose, margin, purpose, audience| {
+                probes.push((Probe::new(view, pose, margin), errand(view, place, purpose, audience)));
+            };
             if !view.upcoming {
-                add(view.pose, false, errand(view, place, Purpose::Visible, Some(Audience::Frame)));
-                add(view.pose, true, errand(view, place, Purpose::Near, None));
-            } else if self.policy.lead {
-                add(view.pose, false, lead);
+                add(view.pose, false, Purpose::Visible, Some(Audience::Frame));
+                add(view.pose, true, Purpose::Near, None);
             }
-            for step in (1..=LEAD_PROBES).filter(|_| self.policy.lead && !view.upcoming && !velocity.is_zero()) {
-                let pose = velocity.carry(view.pose, self.latency.lead_time() * step / LEAD_PROBES);
-                add(pose, false, lead);
+            for ahead in led(moving, self.latency.lead_time()).filter(|_| self.policy.lead) {
+                add(ahead.pose, false, Purpose::Lead, None);
             }
         }
         for (id, (view, _)) in warmings.iter().filter(|(_, (view, _))| view.makes_sense()) {
@@ -322,7 +341,7 @@ impl Residency {
         let &Seen { errand: Errand { purpose, audience, meter, mip_bias, error_log2, .. }, pixel_log2, area, .. } =
             seen;
         let (first, subject) = (self.survey.needs.len(), Some(subject));
-        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: true };
+        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !seen.is_even };
         for &(id, density) in mip_bias.iter().flat_map(|_| &part.textures) {
             let footprint = density - object.scale_log2 + pixel_log2 + seen.slant_log2 + mip_bias.unwrap_or_default();
             if !meter.is_some_and(|meter| self.meters.knows(meter, id)) {

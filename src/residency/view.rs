@@ -67,7 +67,19 @@ impl View {
     pub(super) fn new(pose: Pose, lens: Lens, viewport: [u32; 2]) -> Self {
         let viewport = viewport.map(|side| side as f32).into();
         let (id, cut, upcoming, mip_bias, geometry_only, meter) = Default::default();
-        Self { pose, lens, viewport, id, cut, upcoming, mip_bias, anisotropy: 16.0, geometry_only, geometry_error: 1.0, meter }
+        Self {
+            pose,
+            lens,
+            viewport,
+            id,
+            cut,
+            upcoming,
+            mip_bias,
+            anisotropy: 16.0,
+            geometry_only,
+            geometry_error: 1.0,
+            meter,
+        }
     }
 
     /// A camera at `eye` that looks at `target`, with a vertical field of view in radians and no far plane.
@@ -179,6 +191,23 @@ impl View {
     pub fn geometry_only(mut self) -> Self {
         self.geometry_only = true;
         self
+    }
+
+    /// Where the camera is.
+    pub fn eye(&self) -> [f64; 3] {
+        self.pose.eye.into()
+    }
+
+    /// Its width and height in pixels.
+    pub fn viewport(&self) -> [u32; 2] {
+        self.viewport.to_array().map(|side| side as u32)
+    }
+
+    /// The corners of its image at a depth, anticlockwise from the lower left, for drawing the view.
+    pub fn corners(&self, depth: f64) -> [[f64; 3]; 4] {
+        let (Lens { min, max, perspective, .. }, Pose { eye, rotation }) = (self.lens, self.pose);
+        let at = |corner: Vec2| (corner.as_dvec2() * if perspective { depth } else { 1.0 }).extend(-depth);
+        [min, min.with_x(max.x), max, min.with_y(max.y)].map(|corner| (eye + rotation * at(corner)).into())
     }
 
     pub(super) fn makes_sense(&self) -> bool {

@@ -44,6 +44,13 @@ impl Resources {
         self.change(|engine| engine.residency.unload(id))
     }
 
+    /// Gives up the levels of a streamed texture or mesh down to its tail, and returns whether it had any. Those that are in
+    /// demand come back.
+    pub fn evict_detail<T>(&self, asset: impl Into<Handle<T>>) -> bool {
+        let id = self.entry(asset);
+        self.change(|engine| engine.residency.evict_detail(id))
+    }
+
     /// Empties the cache, and cancels every prefetch.
     pub fn unload_all(&self) {
         self.change(|engine| engine.residency.trim_idle(None));

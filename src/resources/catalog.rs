@@ -87,6 +87,10 @@ impl Catalog {
         })
     }
 
+    pub fn is_kind<T: 'static>(&self, kind: usize) -> bool {
+        self.kinds[kind].0 == std::any::TypeId::of::<T>()
+    }
+
     pub fn kind_name(&self, kind: usize) -> &str {
         &self.kinds[kind].1
     }

@@ -9,7 +9,7 @@ use super::engine::Engine;
 use super::journal::Departure;
 use crate::identity::{EntryId, Handle, Key};
 use crate::priority::Priority;
-use crate::residency::{Eviction, Phase, State};
+use crate::residency::{Eviction, Phase, Shortfall, State};
 use crate::source::Provenance;
 use crate::units::{Bytes, MipLevel};
 
@@ -22,6 +22,9 @@ pub struct Counters {
     pub read: Bytes,
     /// Copied from staging to the GPU, without padding.
     pub uploaded: Bytes,
+    /// The real time that [`begin_frame`](Resources::begin_frame) has taken.
+    #[cfg_attr(feature = "json", serde(rename = "update_seconds", serialize_with = "in_seconds"))]
+    pub update_time: Duration,
     /// Levels that were fetched again after they had been given up.
     pub reloads: u64,
     /// Requests and dependencies that found their asset held, cached or on its way.
@@ -54,6 +57,11 @@ pub struct Counters {
     pub arena_bytes: Bytes,
     /// The part of that which no mesh has.
     pub arena_slack: Bytes,
+}
+
+#[cfg(feature = "json")]
+fn in_seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
 }
 
 /// What the assets of one type have resident.
@@ -123,7 +131,9 @@ pub struct Explanation {
     pub phase: Option<Phase>,
     /// With which priority.
     pub priority: Priority,
-    /// The dependencies that are still loading.
+    /// What it holds.
+    pub dependencies: Vec<Key>,
+    /// Those of them that are still loading.
     pub waits_for: Vec<Key>,
     /// Who keeps it.
     pub keepers: Vec<Keeper>,
@@ -135,6 +145,10 @@ pub struct Explanation {
     pub host_bytes: Bytes,
     /// Of a texture or a mesh with levels of detail, the finest level that is resident.
     pub finest_level: Option<MipLevel>,
+    /// The finest that the views need, if they see it.
+    pub demanded_level: Option<MipLevel>,
+    /// Why it lacks that level.
+    pub shortfall: Option<Shortfall>,
     /// The layer that served it, and how it was cooked.
     pub provenance: Option<Provenance>,
 }
@@ -202,12 +216,15 @@ impl Engine {
             eviction: None,
             phase: facts.phase,
             priority: self.residency.priority(id),
+            dependencies: facts.dependencies.iter().map(key).collect(),
             waits_for: facts.waits_for.iter().map(key).collect(),
             keepers: keepers.chain(facts.dependants.iter().map(key).map(Keeper::Asset)).collect(),
             times: facts.times,
             device_bytes: facts.weight.device(),
             host_bytes: facts.weight.host,
             finest_level: facts.finest_level,
+            demanded_level: self.residency.demanded_level(id),
+            shortfall: self.residency.shortfall_of(id),
             provenance: self.catalog[id].opening.as_ref().and_then(|it| it.provenance.get()).map(|it| (**it).clone()),
         })
     }
@@ -218,10 +235,14 @@ impl Engine {
         Some(Explanation { key, asset_type, eviction: Some(*reason), ..Explanation::default() })
     }
 
+    /// All but the fallbacks.
+    pub(super) fn listed(&self) -> impl Iterator<Item = EntryId> {
+        self.catalog.iter().map(|(id, _)| id).filter(|id| !self.publisher.contents.fallback_meshes.contains(id))
+    }
+
     /// In the order of their keys.
     pub(super) fn explain_all(&mut self) -> Vec<Explanation> {
-        let own = self.publisher.contents.fallback_meshes;
-        let ids: Vec<_> = self.catalog.iter().map(|(id, _)| id).filter(|id| !own.contains(id)).collect();
+        let ids: Vec<_> = self.listed().collect();
         let mut all: Vec<_> = ids.into_iter().filter_map(|id| self.explain(id)).collect();
         all.sort_by(|a, b| a.key.cmp(&b.key));
         all
@@ -236,6 +257,7 @@ impl Resources {
         Counters {
             read: Bytes::new(reader.read_bytes.load(Ordering::Relaxed)),
             uploaded: engine.gpu.uploaded,
+            update_time: Duration::from_nanos(self.shared.update_nanos.load(Ordering::Relaxed)),
             reloads: engine.residency.reloads(),
             hits: journal.hits,
             misses: journal.misses,

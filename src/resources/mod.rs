@@ -36,6 +36,7 @@ mod requests;
 mod reservations;
 mod scopes;
 mod shared;
+mod summaries;
 mod tracking;
 mod waiters;
 #[cfg(not(target_family = "wasm"))]
@@ -43,6 +44,7 @@ mod waits;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -184,12 +186,13 @@ impl Resources {
     /// It never waits for the GPU or for a worker.
     pub fn begin_frame(&self, views: &[View]) -> Frame {
         let _span = tracing::debug_span!("begin_frame").entered();
-        let mailbox = &self.shared.mailbox;
+        let (mailbox, started) = (&self.shared.mailbox, web_time::Instant::now());
         mailbox.bell.hush();
         let begin =
             |engine: &mut Engine| (engine.publisher.begin_frame(&mut engine.residency, mailbox), engine.wishes());
         let (frame, wishes) = self.shared.step(Some(views), begin).expect("the manager lives");
         mailbox.bell.listen(Wishes { frame: wishes.frame || self.shared.executor.waits_for_a_step(), ..wishes });
+        self.shared.update_nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         frame
     }
 

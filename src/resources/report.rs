@@ -41,6 +41,8 @@ fn asset(asset: &Explanation) -> Value {
         "phase": asset.phase, "priority": asset.priority, "waits_for": asset.waits_for,
         "keepers": asset.keepers.iter().map(keeper).collect::<Vec<_>>(), "seconds": seconds.collect::<Map<_, _>>(),
         "device_bytes": asset.device_bytes, "host_bytes": asset.host_bytes,
+        "dependencies": asset.dependencies, "demanded_level": asset.demanded_level.map(MipLevel::get),
+        "shortfall": asset.shortfall.map(|it| it.to_string()),
         "finest_level": asset.finest_level.map(MipLevel::get), "provenance": asset.provenance,
     })
 }

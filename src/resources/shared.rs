@@ -34,6 +34,8 @@ pub(super) struct Shared {
     pub engine: Mutex<Engine>,
     /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
     pub stepping: Mutex<()>,
+    /// The real time that `begin_frame` has taken.
+    pub update_nanos: std::sync::atomic::AtomicU64,
     pub tracker: Arc<Tracker>,
     #[cfg(feature = "audio")]
     pub audio: Mutex<super::audio::AudioLane>,
@@ -106,6 +108,7 @@ impl Shared {
             engine,
             ledger,
             stepping: Mutex::new(()),
+            update_nanos: Default::default(),
             tracker,
             #[cfg(feature = "audio")]
             audio: Mutex::default(),

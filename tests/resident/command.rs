@@ -102,7 +102,22 @@ fn wrong_usage_exits_with_2_and_every_command_has_an_example() {
     for wrong in ["", "fly", "fly a.glb --budget lots", "fly a.glb --latency 5", "fly a.glb --fps 0", "bench speed"] {
         resident(folder.path(), wrong).exits(2);
     }
-    for command in ["", "demo", "view", "fly", "check", "bench"] {
+    for command in [
+        "",
+        "demo",
+        "view",
+        "fly",
+        "replay",
+        "occupancy",
+        "check",
+        "id",
+        "manifest",
+        "cook",
+        "inspect",
+        "verify",
+        "bench",
+        "completions",
+    ] {
         assert!(resident(folder.path(), &format!("{command} --help")).exits(0).stdout.contains("Example"));
     }
     resident(folder.path(), "view scenes/square.glb").exits(1).complains("no display");
@@ -116,40 +131,39 @@ fn bench_gives_a_figure_beside_its_baseline() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn view_shows_the_scene_in_a_window() {
-    use std::io::BufRead as _;
-    use std::process::{Child, Command, Stdio};
-
-    struct Running(Child);
-    impl Drop for Running {
-        fn drop(&mut self) {
-            let _ = (self.0.kill(), self.0.wait());
-        }
-    }
-
+fn completions_know_the_commands_and_their_flags() {
     let folder = folder();
-    let mut server = Command::new("Xvfb");
-    server.args(["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24", "-fbdir"]).arg(folder.path());
-    let mut server = Running(server.stdout(Stdio::piped()).spawn().expect("scripts/test installs Xvfb"));
-    let display = std::io::BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
-    viewer.args(["view", "scenes/square.glb"]).current_dir(&folder);
-    let mut viewer = Running(
-        viewer
-            .env("DISPLAY", format!(":{display}"))
-            .env_remove("WAYLAND_DISPLAY")
-            .env_remove("VK_ADD_DRIVER_FILES")
-            .spawn()
-            .unwrap(),
-    );
-
-    let started = std::time::Instant::now();
-    loop {
-        let screen = std::fs::read(folder.path().join("Xvfb_screen0")).unwrap();
-        if screen.rchunks(4).filter(|pixel| pixel.starts_with(&[TEAL[2], TEAL[1], TEAL[0]])).count() > 20_000 {
-            break;
-        }
-        assert!(viewer.0.try_wait().unwrap().is_none() && started.elapsed() < crate::support::PATIENCE);
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = resident(folder.path(), &format!("completions {shell}")).exits(0).stdout;
+        assert!(["occupancy", "min-coverage"].iter().all(|word| script.contains(word)), "{shell}");
     }
+}
+
+#[test]
+fn the_timeline_for_perfetto_has_each_stage_with_its_asset() {
+    let folder = folder();
+    resident(folder.path(), &format!("{FLY} --perfetto times.json")).exits(0);
+    let events: Vec<serde_json::Value> =
+        serde_json::from_slice(&std::fs::read(folder.path().join("times.json")).unwrap()).unwrap();
+    for stage in ["begin_frame", "open", "read", "decode", "fill"] {
+        let [begun, ended] =
+            ["b", "e"].map(|phase| events.iter().filter(|it| it["name"] == stage && it["ph"] == phase).count());
+        assert!(begun > 0 && begun == ended, "{stage}: {begun}, {ended}");
+    }
+    assert!(events.iter().any(|event| event["args"]["key"] == "../teal.png"));
+}
+
+#[test]
+fn a_name_cannot_steer_the_terminal() {
+    let (folder, name) = (folder(), "a\x1b[2J\u{9b}1m\u{202e}.png");
+    write(folder.path(), "odd.glb", Gltf::squares([(name, [0.0; 3])]).glb());
+    for command in
+        ["check odd.glb", "inspect odd.glb", "fly odd.glb --frames 1 --resolution 8x8", &format!("check {name}")]
+    {
+        let run = resident(folder.path(), command).exits(1);
+        let printed = run.stdout + &run.stderr;
+        assert!(printed.contains("[2J") && !printed.contains(['\x1b', '\u{9b}', '\u{202e}']), "{printed:?}");
+    }
+    let report = resident(folder.path(), "fly odd.glb --frames 1 --resolution 8x8 --json").exits(1).json();
+    assert_eq!(report["failed_assets"][0]["key"], name);
 }

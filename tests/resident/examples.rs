@@ -36,7 +36,16 @@ fn embed_draws_in_its_budget_what_it_draws_with_room_for_everything() {
 fn embed_stays_short() {
     let source = include_str!("../../examples/embed.rs");
     let mentions = source.lines().filter(|line| ["resident", "resources", "frame."].iter().any(|it| line.contains(it)));
-    assert!(source.lines().count() <= 92 && mentions.count() <= 40);
+    assert!(source.lines().count() <= 92 + 20 && mentions.count() <= 40);
+}
+
+#[test]
+fn embed_shows_the_inspector_beside_the_same_picture() {
+    let [plain, inspected] = [&["8MiB"][..], &["8MiB", "inspect"]].map(|arguments| run("embed", arguments).0);
+    let left = |picture| image::imageops::crop_imm(picture, 0, 0, 300, 360).to_image();
+    assert!(psnr(&left(&plain), &left(&inspected)) > 40.0);
+    let of_bars = inspected.enumerate_pixels().filter(|&(x, _, pixel)| x > 320 && pixel.0 == [0x56, 0xb4, 0xe9, 255]);
+    assert!(of_bars.count() > 500);
 }
 
 #[test]

@@ -30,6 +30,7 @@ const LAYERS: &[(&[&str], &[&str])] = &[
     ),
     (&["cook"], &["wgpu::Device", "crate::residency"]),
     (&["frame", "resources"], &["crate::cook"]),
+    (&["inspector"], &["crate::"]),
 ];
 
 #[test]

@@ -145,7 +145,7 @@ fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_m
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
     };
     let ((_, reference), (report, picture)) =
-        (fly("--reference --fps 1"), fly("--budget 5MiB --latency 20ms --settle --trace a.trace"));
+        (fly("--reference --fps 1"), fly("--budget 5MiB --latency 20ms --settle"));
     println!("{report}\n{} dB", psnr(&picture, &reference));
     let number = |key: &str| report[key].as_u64().unwrap();
     assert!(
@@ -153,7 +153,10 @@ fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_m
     );
     assert_eq!([number("fallback_frames"), number("validation_errors"), number("leaked_bytes")], [0; 3]);
     assert!(report["geometry_coverage"]["mean"].as_f64().unwrap() > 0.9 && psnr(&picture, &reference) > 40.0);
-    crate::replay::assert_predicts(&workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), &report);
+    crate::replay::assert_predicts(|| {
+        let flown = fly("--budget 5MiB --latency 20ms --trace a.trace").0;
+        (workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), flown)
+    });
 }
 
 #[test]
@@ -188,7 +191,9 @@ fn after_a_long_churn_the_arenas_have_little_slack_and_every_mesh_has_its_vertic
                 held = None;
                 drop(rig.settle(&[]));
                 let counters = rig.resources.counters();
-                worst = worst.max((counters.arena_slack.get() as f64 - 32e3) / counters.arena_bytes.get() as f64);
+                // A single arena keeps the size that it was asked to start with.
+                let allowed = if single { 32e3 + 131_072.0 } else { 32e3 };
+                worst = worst.max((counters.arena_slack.get() as f64 - allowed) / counters.arena_bytes.get() as f64);
             }
         }
         let frame = rig.settle(&[]);

@@ -193,21 +193,19 @@ fn the_commands_report_on_a_list_and_fly_through_it() {
     let key = |seconds: f32, x: f32| json!({"seconds": seconds, "eye": [x, 0.0, 4.0], "target": [x + 5.0, 0.0, 0.0]});
     workshop.put("path.json", json!({"keys": [key(0.0, 50.0), key(4.0, 250.0)]}).to_string());
     workshop.run("cook assets --out a.pack --target lossless").exits(0);
-    let pictures = [
-        "assets/world.json --budget 1.5MiB --trace a.trace",
-        "a.pack:world.json --feedback",
-        "assets/world.json --reference --fps 1",
-    ]
-    .map(|scene| {
+    let fly = |scene: &str| {
         let flight = format!(
             "fly {scene} --path assets/path.json --no-draw --settle --resolution 320x180 --json --screenshot a.png"
         );
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
-    });
+    };
+    let scenes =
+        ["assets/world.json --budget 1.5MiB", "a.pack:world.json --feedback", "assets/world.json --reference --fps 1"];
+    let pictures = scenes.map(fly);
     assert!(pictures.iter().all(|(_, it)| *it == pictures[0].1 && it[(160, 90)] != it[(20, 90)]));
     assert!(pictures[0].0["peak_device_bytes"].as_u64().unwrap() <= 3 << 19);
-    crate::replay::assert_predicts(
-        &workshop.run("replay a.trace --json --policy age-cost").exits(0).json(),
-        &pictures[0].0,
-    );
+    crate::replay::assert_predicts(|| {
+        let flown = fly(&format!("{} --trace a.trace", scenes[0])).0;
+        (workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), flown)
+    });
 }

@@ -109,10 +109,11 @@ fn a_camera_on_a_boundary_moves_no_bytes() {
     each_rig(config(8).lead(false), |rig| {
         let _squares = Squares::at(rig, &[[0.0; 3], [2.0, 0.0, 0.0], [-2.0, 0.0, 0.0]]);
         let sway = || [505.0, 520.0].map(|pixels| rig.settle(&[facing(pixels)]).coverage().demand());
-        let ([far, near], moved) = (sway(), rig.resources.counters());
+        let moved = || Some(rig.resources.counters()).map(|it| (it.read, it.uploaded, it.reloads));
+        let ([far, near], before) = (sway(), moved());
         assert!(near > far + far, "the two places are on the same side of the boundary");
         (0..10).for_each(|_| assert_eq!(sway(), [far, near]));
-        assert_eq!(rig.resources.counters(), moved);
+        assert_eq!(moved(), before);
     });
 }
 

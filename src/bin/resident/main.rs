@@ -3,8 +3,11 @@
 mod adapter;
 mod commands;
 mod flight;
+mod kind;
 mod ktx2_writer;
+mod logging;
 mod output;
+mod page;
 mod render;
 mod scene;
 mod stage;
@@ -14,7 +17,6 @@ mod world;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 /// Streams textures and meshes into wgpu under a hard GPU memory budget.
 #[derive(Parser)]
@@ -47,6 +49,9 @@ struct Global {
     /// Read nothing outside this folder
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<std::path::PathBuf>,
+    /// Write the time of each read, decode, upload and frame to a file that Perfetto opens
+    #[arg(long, global = true, value_name = "FILE")]
+    perfetto: Option<std::path::PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -63,16 +68,15 @@ enum Command {
     Inspect(commands::inspect::Args),
     Verify(commands::verify::Args),
     Bench(commands::bench::Args),
+    Completions(commands::completions::Args),
 }
 
 /// Whether every asset and check was good. What was not has been reported.
 type Verdict = anyhow::Result<bool>;
 
-fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("off"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
-    let verdict = match command {
+fn run(Cli { command, global }: Cli) -> Verdict {
+    let _timeline = logging::start(global.perfetto.as_deref())?;
+    match command {
         Command::Demo(args) => commands::demo::run(&args, &global),
         Command::View(args) => commands::view::run(&args, &global),
         Command::Fly(args) => commands::fly::run(&args, &global),
@@ -85,8 +89,12 @@ fn main() -> ExitCode {
         Command::Inspect(args) => commands::inspect::run(&args, &global),
         Command::Verify(args) => commands::verify::run(&args, &global),
         Command::Bench(args) => commands::bench::run(&args, &global),
-    };
-    match verdict {
+        Command::Completions(args) => commands::completions::run(&args),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {

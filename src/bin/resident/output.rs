@@ -5,8 +5,20 @@ use std::io::Write as _;
 
 use resident::{Error, ErrorKind};
 
+/// With the characters that would steer a terminal as escapes, which JSON reads too.
+fn harmless(text: impl Display) -> String {
+    let text = text.to_string();
+    let steers = |c: char| {
+        c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(steers) {
+        return text;
+    }
+    text.chars().map(|c| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}
+
 pub fn result(text: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    let _ = writeln!(std::io::stdout(), "{}", harmless(text));
 }
 
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
@@ -14,7 +26,15 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 }
 
 pub fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    let _ = writeln!(std::io::stderr(), "{}", harmless(text));
+}
+
+/// Fails before the work is done whose result would have no place.
+pub fn check_place(file: Option<&std::path::Path>, what: &str) -> anyhow::Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    anyhow::ensure!(!file.is_dir(), "{}: it is a folder, and the {what} needs the name of a file", file.display());
+    let folder = file.parent().filter(|it| !it.as_os_str().is_empty() && !it.is_dir());
+    folder.map_or(Ok(()), |folder| anyhow::bail!("{}: there is no such folder for the {what}", folder.display()))
 }
 
 pub fn failed_assets(failures: &[Error]) -> serde_json::Value {

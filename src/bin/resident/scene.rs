@@ -11,7 +11,7 @@ use resident::{Bytes, Config, DerivedCache, Dir, Key, Layers, Pack, Source};
 pub const CACHE_SIZE: &str = "16GiB";
 
 /// The options of the commands that load assets.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Source options")]
 pub struct Options {
     /// A patch pack or a folder whose files go before the others; a later one lies higher
@@ -82,6 +82,8 @@ pub struct Scene {
     pub source: Arc<Layers>,
     /// `None` for a whole pack.
     pub key: Option<Key>,
+    /// What it was named by, if it is in a pack.
+    pub pack_name: Option<String>,
     /// The lowest first.
     pub packs: Vec<Arc<Pack>>,
 }
@@ -117,7 +119,9 @@ impl Options {
                 pair[0].key()
             ));
         }
-        Ok(Scene { source: Arc::new(source), key, packs })
+        let pack_name =
+            if let Address::Pack(pack, _) = Address::of(path) { pack.to_str().map(Into::into) } else { None };
+        Ok(Scene { source: Arc::new(source), key, pack_name, packs })
     }
 
     pub fn configure(&self, config: Config) -> Config {

@@ -1,5 +1,6 @@
 //! Runs the decisions again on a recording, without a GPU, under another budget or policy.
 
+mod moment;
 mod play;
 mod record;
 mod script;
@@ -8,6 +9,7 @@ mod source;
 use std::fmt;
 use std::time::Duration;
 
+pub use self::moment::ReplayFrame;
 use self::play::{Futures, Player};
 pub(super) use self::record::Recorder;
 use self::script::{Line, Setup};
@@ -132,11 +134,16 @@ impl Replay {
 
     /// Plays it. The same arguments give the same report.
     pub fn run(&self, budget: Bytes, policy: EvictionPolicy) -> ReplayReport {
-        let play = |futures: &Futures| Player::new(self, budget, policy, futures).play(&self.lines);
-        match play(&Futures::new()) {
-            (_, futures) if policy == EvictionPolicy::Offline => play(&futures).0,
-            (report, _) => report,
+        self.watch(budget, policy, |_| {})
+    }
+
+    /// The same, with a call for each frame that counts.
+    pub fn watch(&self, budget: Bytes, policy: EvictionPolicy, mut each: impl FnMut(ReplayFrame<'_>)) -> ReplayReport {
+        let mut futures = Futures::new();
+        if policy == EvictionPolicy::Offline {
+            futures = Player::new(self, budget, policy, &Futures::new()).play(&self.lines, &mut |_| {}).1;
         }
+        Player::new(self, budget, policy, &futures).play(&self.lines, &mut each).0
     }
 
     /// The smallest budget, to within a fiftieth, under which all assets fit and both mean coverages are at least

@@ -9,7 +9,7 @@ use slotmap::SecondaryMap;
 
 use super::script::{Camera, Form, Line, Step};
 use super::source::Speed;
-use super::{Replay, ReplayReport};
+use super::{Replay, ReplayFrame, ReplayReport};
 use crate::assets::Bounds;
 use crate::budget::{Budget, Charge, Domain, Ledger};
 use crate::identity::{EntryId, Key};
@@ -23,6 +23,7 @@ const MOST_EXTRA_FRAMES: usize = 100_000;
 
 #[derive(Default)]
 struct Asset<'a> {
+    key: &'a str,
     form: Option<(&'a Form, bool)>,
     entry: Option<EntryId>,
     hold: Option<Interest>,
@@ -107,7 +108,7 @@ impl<'a> Player<'a> {
     }
 
     /// Also returns when each level came into demand.
-    pub fn play(mut self, lines: &'a [Line]) -> (ReplayReport, Futures) {
+    pub fn play(mut self, lines: &'a [Line], watch: &mut dyn FnMut(ReplayFrame<'_>)) -> (ReplayReport, Futures) {
         let mut loading = None;
         for line in lines {
             let Line::Step(step) = line else {
@@ -121,6 +122,8 @@ impl<'a> Player<'a> {
             self.step(step, step.time.saturating_add(self.delay));
             if is_counted {
                 self.count_frame();
+                let (coverage, read) = (self.residency.coverage(), self.report.read_bytes);
+                watch(ReplayFrame { residency: &mut self.residency, coverage, read });
             } else if step.views.is_some() {
                 loading = Some(step);
             }
@@ -152,8 +155,8 @@ impl<'a> Player<'a> {
         }
     }
 
-    fn open(&mut self, shape: Shape, origin: Origin) -> EntryId {
-        let id = self.residency.create(Key::file("replayed"), 0, origin);
+    fn open(&mut self, key: &str, shape: Shape, origin: Origin) -> EntryId {
+        let id = self.residency.create(Key::new(key), 0, origin);
         self.residency.start_open(id);
         self.residency.handle(Event::Opened(id, Ok(shape)));
         id
@@ -164,10 +167,11 @@ impl<'a> Player<'a> {
     }
 
     fn hold(&mut self, number: u32, interest: Option<Interest>) {
-        let Some(&Asset { form: Some((form, cached)), hold, .. }) = self.assets.get(&number) else { return };
+        let Some(&Asset { form: Some((form, cached)), hold, key, .. }) = self.assets.get(&number) else { return };
         let entry = self.entry(number).or_else(|| {
             interest?;
-            let id = self.open(form.shape(), if cached { Origin::Request(Default::default()) } else { Origin::Made });
+            let id =
+                self.open(key, form.shape(), if cached { Origin::Request(Default::default()) } else { Origin::Made });
             self.numbers.insert(id, number);
             self.residency.set_contrasts(id, self.assets[&number].contrasts);
             self.residency.retention.futures.extend(self.futures.get(&number).map(|future| (id, future.clone())));
@@ -181,11 +185,11 @@ impl<'a> Player<'a> {
 
     fn follow(&mut self, line: &'a Line) {
         match *line {
-            Line::Asset { number, ref form, cached } => {
+            Line::Asset { number, ref name, ref form, cached } => {
                 self.hold(number, None);
                 self.entry(number).into_iter().for_each(|old| _ = self.residency.unload(old));
                 let asset = self.assets.entry(number).or_default();
-                (asset.form, asset.entry) = (Some((form, cached)), None);
+                (asset.key, asset.form, asset.entry) = (name, Some((form, cached)), None);
             }
             Line::Hold { number, whole, bias, floor } => {
                 self.hold(number, whole.map(|whole| if whole { Interest::Whole } else { Interest::Streamed }));
@@ -198,7 +202,7 @@ impl<'a> Player<'a> {
                 self.entry(number).into_iter().for_each(|id| self.residency.set_contrasts(id, levels));
             }
             Line::Parts(ref parts) => {
-                let model = self.open(Shape::Plain, Origin::Made);
+                let model = self.open("model", Shape::Plain, Origin::Made);
                 self.residency.hold(model, Interest::Streamed);
                 self.residency.refresh();
                 self.models.push((parts, model));

@@ -68,7 +68,12 @@ impl Recorder {
         let number = self.number(residency, id).expect("it is there");
         if self.assets[number as usize].form.as_ref().is_none_or(|form| form.shape() != shape) {
             let Some(form) = Form::of(&shape, || reads(id)) else { return };
-            self.write(&Line::Asset { number, form: form.clone(), cached: entry.from_file });
+            self.write(&Line::Asset {
+                number,
+                name: entry.key.as_str().into(),
+                form: form.clone(),
+                cached: entry.from_file,
+            });
             (self.assets[number as usize].form, self.assets[number as usize].hold) = (Some(form), Default::default());
         }
         if let Some(ladder) = entry

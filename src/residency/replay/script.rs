@@ -22,6 +22,7 @@ pub(super) enum Line {
     /// What an asset has turned out to be.
     Asset {
         number: u32,
+        name: String,
         form: Form,
         cached: bool,
     },
@@ -290,6 +291,13 @@ impl Camera {
         let lens =
             Lens { perspective: !parallel, min: self.lens[0].into(), max: self.lens[1].into(), depths: self.lens[2] };
         let view = View::new(pose, lens, self.viewport).mip_bias(self.biases[0]).geometry_error(self.biases[1]);
-        View { id: self.id, meter: self.meter.map(MeterId), cut, upcoming, geometry_only, ..view.anisotropy(self.anisotropy) }
+        View {
+            id: self.id,
+            meter: self.meter.map(MeterId),
+            cut,
+            upcoming,
+            geometry_only,
+            ..view.anisotropy(self.anisotropy)
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod cooked;
 mod damage;
 mod facts;
+mod marks;
 mod models;
 mod pixels;
 mod solver;

@@ -5,6 +5,15 @@ use std::process::Command;
 
 use serde_json::Value;
 
+/// A process that ends with the test.
+pub struct Running(pub std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
 pub struct Run {
     pub status: i32,
     pub stdout: String,
@@ -66,4 +75,9 @@ pub fn psnr(a: &image::RgbaImage, b: &image::RgbaImage) -> f64 {
     let channels = a.pixels().zip(b.pixels()).flat_map(|(a, b)| (0..3).map(|at| f64::from(a[at]) - f64::from(b[at])));
     let mean = channels.map(|error| error * error).sum::<f64>() / f64::from(3 * a.width() * a.height());
     10.0 * (255.0 * 255.0 / mean).log10()
+}
+
+/// The pixels that are within 2 of `color` in every channel.
+pub fn count(picture: &image::RgbaImage, color: [u8; 3]) -> usize {
+    picture.pixels().filter(|pixel| pixel.0.iter().zip(color).all(|(own, wanted)| own.abs_diff(wanted) <= 2)).count()
 }

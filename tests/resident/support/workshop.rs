@@ -27,6 +27,11 @@ impl Workshop {
         self
     }
 
+    /// The same. Returns where it is.
+    pub fn file(&self, key: &str, bytes: impl Into<Vec<u8>>) -> PathBuf {
+        self.put(key, bytes).path("assets").join(key)
+    }
+
     pub fn bytes(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
     }

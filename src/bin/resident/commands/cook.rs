@@ -117,7 +117,8 @@ fn tell(args: &Args, global: &Global, report: &CookReport) -> Verdict {
     warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
     if global.json {
-        let reasons: serde_json::Map<_, _> = cooked.iter().map(|(key, why)| (key.to_string(), json!(why))).collect();
+        let reasons: serde_json::Map<_, _> =
+            cooked.iter().map(|(key, why)| (key.as_str().into(), json!(why))).collect();
         output::json(&json!({
             "assets": assets, "cooked": cooked.len(), "reused": reused, "pack_bytes": pack_bytes.unwrap_or_default(),
             "seconds": seconds, "reasons": reasons, "written": written, "deleted": deleted, "missed": missed,

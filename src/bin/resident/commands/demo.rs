@@ -49,11 +49,9 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let folder = kept_world(args.size)?;
     let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
-        return view::show(
-            &view::Args { scene, budget: args.budget, path, feedback: false, watch: false, source: Default::default() },
-            global,
-            event_loop,
-        );
+        let mut window = view::Args::parse_from([Path::new("view"), &scene]);
+        (window.budget, window.path) = (args.budget, path);
+        return view::show(&window, global, event_loop);
     }
     let gpu = Gpu::headless(&global.without)?;
     let screenshot = folder.join("screenshot.png");

@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod check;
+pub mod completions;
 pub mod cook;
 pub mod demo;
 pub mod fly;

@@ -4,6 +4,6 @@ mod pace;
 mod path;
 mod report;
 
-pub use pace::{PathClock, SlowStorage};
+pub use pace::{PathClock, SlowStorage, Speed};
 pub use path::{FlightPath, PathKey};
 pub use report::{Recorder, Report};

@@ -53,14 +53,19 @@ impl PathClock {
 #[derive(Clone)]
 pub struct SlowStorage {
     clock: PathClock,
-    latency: Duration,
-    seek: Duration,
-    throughput: Option<Bytes>,
     log: Arc<Mutex<Log>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Speed {
+    pub latency: Duration,
+    pub seek: Duration,
+    pub throughput: Option<Bytes>,
 }
 
 #[derive(Default)]
 struct Log {
+    speed: Speed,
     line_free_at: Duration,
     /// Where the last read ended.
     head: Option<(Key, u64)>,
@@ -74,8 +79,16 @@ struct Log {
 }
 
 impl SlowStorage {
-    pub fn new(clock: PathClock, [latency, seek]: [Duration; 2], throughput: Option<Bytes>) -> Self {
-        Self { clock, latency, seek, throughput, log: Arc::default() }
+    pub fn new(clock: PathClock, speed: Speed) -> Self {
+        Self { clock, log: Arc::new(Mutex::new(Log { speed, ..Log::default() })) }
+    }
+
+    /// The reads that come from now on do not wait for those that were slowed before.
+    pub fn set_speed(&self, speed: Speed) {
+        let log = &mut *self.log.lock();
+        if std::mem::replace(&mut log.speed, speed) != speed {
+            log.line_free_at = Duration::ZERO;
+        }
     }
 
     pub fn summarise(&self, report: &mut Report) {
@@ -88,10 +101,10 @@ impl SlowStorage {
         let log = &mut *self.log.lock();
         (log.reads, log.bytes) = (log.reads + 1, log.bytes + len);
         let follows = log.head.replace((key.clone(), start + len)) == Some((key.clone(), start));
-        let transfer = Duration::from_secs_f64(self.throughput.map_or(0.0, |rate| len as f64 / rate.get() as f64));
-        let busy = transfer.saturating_add(if follows { Duration::ZERO } else { self.seek });
+        let transfer = Duration::from_secs_f64(log.speed.throughput.map_or(0.0, |rate| len as f64 / rate.get() as f64));
+        let busy = transfer.saturating_add(if follows { Duration::ZERO } else { log.speed.seek });
         log.busy = log.busy.saturating_add(busy);
-        log.line_free_at = log.line_free_at.max(asked.saturating_add(self.latency)).saturating_add(busy);
+        log.line_free_at = log.line_free_at.max(asked.saturating_add(log.speed.latency)).saturating_add(busy);
         log.line_free_at
     }
 }

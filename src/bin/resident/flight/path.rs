@@ -46,6 +46,10 @@ impl FlightPath {
         Self { version: VERSION, fov_y_degrees: usual_fov(), keys }
     }
 
+    pub fn with_fov(self, fov_y: f32) -> Self {
+        Self { fov_y_degrees: fov_y.to_degrees(), ..self }
+    }
+
     pub fn read(file: &Path) -> Result<Self> {
         let parse = || Self::parse(std::fs::read(file)?);
         parse().with_context(|| file.display().to_string())

@@ -73,7 +73,7 @@ pub struct FailedAsset {
 
 impl From<&resident::Error> for FailedAsset {
     fn from(error: &resident::Error) -> Self {
-        Self { key: error.key().map(ToString::to_string).unwrap_or_default(), error: error.to_string() }
+        Self { key: error.key().map(|key| key.as_str().into()).unwrap_or_default(), error: error.to_string() }
     }
 }
 
@@ -125,16 +125,15 @@ impl Report {
         let meshes = meshes.into_iter().map(|handle| frame.mesh(handle)).filter(|mesh| !mesh.presence().is_fallback());
         self.content_bytes = self.texture_bytes + meshes.map(|mesh| mesh.whole_bytes().get()).sum::<u64>();
     }
-}
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// For people, each with its name.
+    pub fn rows(&self) -> [(&'static str, String); 12] {
         let size = Bytes::new;
         let Self { demand_bytes: demand, update_ms: update, .. } = self;
         let budget = if self.budget_bytes == 0 { "none".into() } else { size(self.budget_bytes).to_string() };
         let reasons = self.shortfall.iter().filter(|(_, share)| **share > 0.0);
         let reasons: Vec<_> = reasons.map(|(reason, share)| format!("{reason} {share:.4}")).collect();
-        let rows = [
+        [
             ("adapter", self.adapter.clone()),
             ("frames", format!("{}, {} of them with a fallback", self.frames, self.fallback_frames)),
             ("content", format!("{}, of which textures {}", size(self.content_bytes), size(self.texture_bytes))),
@@ -168,7 +167,12 @@ impl fmt::Display for Report {
                     size(self.leaked_bytes)
                 ),
             ),
-        ];
-        f.write_str(&rows.map(|(name, value)| format!("{name:<15}{value}")).join("\n"))
+        ]
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.rows().map(|(name, value)| format!("{name:<15}{value}")).join("\n"))
     }
 }

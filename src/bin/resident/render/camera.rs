@@ -17,7 +17,17 @@ pub fn sphere(bounds: Option<Bounds>) -> (DVec3, f64) {
 }
 
 impl Camera {
-    fn forward(&self) -> DVec3 {
+    /// Upright, and with the view's vertical angle.
+    pub fn of(view: &View) -> Self {
+        let (eye, corners) = (DVec3::from(view.eye()), view.corners(1.0).map(DVec3::from));
+        Self {
+            eye,
+            target: corners[0].midpoint(corners[2]),
+            fov_y: 2.0 * (corners[0].distance(corners[3]) / 2.0).atan() as f32,
+        }
+    }
+
+    pub fn forward(&self) -> DVec3 {
         (self.target - self.eye).normalize_or(DVec3::NEG_Z)
     }
 
@@ -27,11 +37,12 @@ impl Camera {
     }
 
     pub fn view(&self, viewport: [u32; 2]) -> View {
-        View::perspective(self.eye.into(), (self.eye + self.forward()).into(), self.up().into(), self.fov_y, viewport).anisotropy(1)
+        View::perspective(self.eye.into(), (self.eye + self.forward()).into(), self.up().into(), self.fov_y, viewport)
+            .anisotropy(1)
     }
 
     /// For positions that are measured from the eye. Depth is reversed and has no far plane.
-    pub(super) fn clip_from_eye(&self, viewport: [u32; 2], near: f32) -> Mat4 {
+    pub fn clip_from_eye(&self, viewport: [u32; 2], near: f32) -> Mat4 {
         use glam::camera::rh::{proj::directx, view};
         let projection =
             directx::perspective_infinite_reverse(self.fov_y, viewport[0] as f32 / viewport[1] as f32, near);

@@ -1,5 +1,8 @@
 //! What a camera sees of some models, in the order in which it is drawn.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use glam::{DMat4, DVec3, Mat4, Vec3, Vec4};
 use resident::{Frame, Handle, Instance, Model};
 
@@ -14,8 +17,23 @@ pub struct Draw<'a> {
     pub instance: &'a Instance,
     pub variant: Variant,
     distance: f32,
+    pub attributes: Attributes,
+}
+
+/// The instance's part of `Vertex` in the shader.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Attributes {
     /// Of its transform, about the eye.
-    pub rows: [[f32; 4]; 3],
+    rows: [[f32; 4]; 3],
+    status: [u32; 4],
+}
+
+impl Draw<'_> {
+    /// Neighbours that have the same are one draw call.
+    pub fn batch(&self) -> impl Eq + Hash + use<> {
+        (self.variant, self.model, self.instance.material, self.instance.mesh)
+    }
 }
 
 /// The instances in the frustum: solid ones from front to back, then blended ones from back to front.
@@ -37,15 +55,15 @@ pub fn visible<'a>(frame: &'a Frame, models: &[Placed], camera: &Camera, clip_fr
             let material = &model.materials()[instance.material];
             let variant = Variant::new(material, frame.mesh(instance.mesh).topology(), transform.determinant() < 0.0);
             let distance = center.length() * if variant.pass == Pass::Blended { -1.0 } else { 1.0 };
-            Some(Draw {
-                model: handle,
-                instance,
-                variant,
-                distance,
-                rows: [0, 1, 2].map(|row| transform.row(row).into()),
-            })
+            let rows = [0, 1, 2].map(|row| transform.row(row).into());
+            let attributes = Attributes { rows, status: super::modes::status(frame, instance, material) };
+            Some(Draw { model: handle, instance, variant, distance, attributes })
         }));
     }
     draws.sort_by(|a, b| a.variant.pass.cmp(&b.variant.pass).then(a.distance.total_cmp(&b.distance)));
+    // The other instances of a solid mesh follow its nearest.
+    let (solid, mut firsts) = (draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop), HashMap::new());
+    (0..).zip(&draws[..solid]).for_each(|(at, draw)| _ = firsts.entry(draw.batch()).or_insert(at));
+    draws[..solid].sort_by_cached_key(|draw| firsts[&draw.batch()]);
     draws
 }

@@ -88,7 +88,7 @@ impl Renderer {
             if product == Product::Counts {
                 pass.set_bind_group(2, &group, &[]);
             }
-            self.record(&mut pass, product, frame, (0..).zip(draws), &rows);
+            self.record(&mut pass, product, frame, (draws, 0), &rows);
         }
         Ok(Some(encoder))
     }

@@ -1,6 +1,6 @@
 //! Gives each material of a model its bind group.
 
-use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Material, Resources};
+use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Handle, Material, Resources, Texture};
 use wgpu::util::DeviceExt as _;
 
 const UNIFORM_BINDING: u32 = 10;
@@ -55,6 +55,12 @@ pub fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
     device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("material"), entries: &entries })
 }
 
+/// The textures that it is shaded with, each with its place in the shader.
+pub fn shown(material: &Material) -> impl Iterator<Item = (usize, Handle<Texture>)> {
+    let all = material.textures().into_iter().map(|used| used.texture).enumerate();
+    all.take(if material.unlit { 1 } else { 5 }).filter(|(_, texture)| !texture.is_null())
+}
+
 pub fn bind(
     device: &wgpu::Device,
     resources: &Resources,
@@ -62,9 +68,7 @@ pub fn bind(
     material: &Material,
     feedback: Option<&Feedback>,
 ) -> Bound {
-    let all = material.textures().into_iter().map(|used| used.texture).enumerate();
-    let shown: Vec<_> =
-        all.take(if material.unlit { 1 } else { 5 }).filter(|(_, texture)| !texture.is_null()).collect();
+    let shown: Vec<_> = shown(material).collect();
     // Where the feedback is full, the estimate stands.
     let slot = feedback.and_then(|feedback| feedback.insert(shown.iter().map(|&(_, texture)| texture)).ok());
     let mut indices = [u32::MAX; 8];

@@ -4,6 +4,7 @@ mod camera;
 mod draws;
 mod feedback;
 mod materials;
+mod modes;
 mod pipelines;
 pub mod readback;
 
@@ -15,9 +16,13 @@ use wgpu::util::DeviceExt as _;
 pub use self::camera::{Camera, sphere};
 use self::draws::Draw;
 pub use self::draws::Placed;
+pub use self::modes::Mode;
 pub use self::pipelines::vertex_layout;
 use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Product, Variant};
 use crate::adapter::Gpu;
+
+/// Of the targets that are read back.
+pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
 
 /// The renderer shades with no texture of a material extension.
 pub fn model_settings() -> resident::ModelSettings {
@@ -25,6 +30,7 @@ pub fn model_settings() -> resident::ModelSettings {
 }
 
 pub struct Renderer {
+    pub mode: Mode,
     device: wgpu::Device,
     queue: wgpu::Queue,
     pipelines: Pipelines,
@@ -66,7 +72,7 @@ impl Renderer {
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
         let camera = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("camera"),
-            size: size_of::<[[f32; 4]; 9]>() as u64,
+            size: size_of::<[[f32; 4]; 17]>() as u64,
             usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
@@ -80,6 +86,7 @@ impl Renderer {
         let pipelines = Pipelines::new(device, [camera_layout, material_layout.clone()], format);
         let (device, queue) = (device.clone(), queue.clone());
         Self {
+            mode: Mode::Shaded,
             device,
             queue,
             pipelines,
@@ -122,9 +129,10 @@ impl Renderer {
             camera.clip_from_eye(size, if radius > 0.0 { (radius * 1e-3).min(0.01) as f32 } else { 0.01 });
         let uniform =
             [&clip_from_eye.to_cols_array()[..], &clip_from_eye.inverse().to_cols_array(), &[across, down, 0.0, 0.0]];
-        self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform.concat()));
+        let uniform = [uniform.concat(), self.mode.palette().concat()].concat();
+        self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform));
         let draws = draws::visible(frame, models, camera, clip_from_eye);
-        let rows: Vec<_> = draws.iter().map(|draw| draw.rows).collect();
+        let rows: Vec<_> = draws.iter().map(|draw| draw.attributes).collect();
         let (contents, usage) = (bytemuck::cast_slice(&rows), wgpu::BufferUsages::VERTEX);
         (
             draws,
@@ -136,36 +144,57 @@ impl Renderer {
         )
     }
 
-    /// Each draw comes with its place in `rows`.
-    fn record<'a>(
+    /// `first` is the place of the first draw in `rows`.
+    fn record(
         &mut self,
         pass: &mut wgpu::RenderPass,
         product: Product,
         frame: &Frame,
-        draws: impl Iterator<Item = (u32, &'a Draw<'a>)>,
+        (draws, mut first): (&[Draw], u32),
         rows: &wgpu::Buffer,
     ) {
         pass.set_bind_group(0, &self.camera_group, &[]);
-        for (index, draw) in draws {
+        for batch in draws.chunk_by(|a, b| a.batch() == b.batch()) {
+            let (draw, end) = (&batch[0], first + batch.len() as u32);
             pass.set_pipeline(self.pipelines.get(product, draw.variant));
             pass.set_bind_group(1, frame.bind_group(&self.materials[&draw.model].1[draw.instance.material].group), &[]);
             pass.set_vertex_buffer(1, rows.slice(..));
-            frame.mesh(draw.instance.mesh).draw(pass, index..index + 1);
+            frame.mesh(draw.instance.mesh).draw(pass, std::mem::replace(&mut first, end)..end);
         }
     }
 
-    /// Draws adopted models, or just the sky, and submits.
+    /// The shaded picture and that of its shortfall.
+    pub fn shoot(
+        &mut self,
+        gpu: &Gpu,
+        frame: &Frame,
+        models: &[Placed],
+        camera: &Camera,
+        target: &wgpu::TextureView,
+    ) -> anyhow::Result<Vec<image::RgbaImage>> {
+        let (own, size) = (self.mode, [target.texture().width(), target.texture().height()]);
+        let shots = [Mode::Shaded, Mode::Shortfall].map(|mode| {
+            self.mode = mode;
+            self.draw(frame, models, camera, target, size);
+            readback::pixels(gpu, target)
+        });
+        self.mode = own;
+        shots.into_iter().collect()
+    }
+
+    /// Draws adopted models, or just the sky, in the upper left `size` of the target, and submits.
     pub fn draw(
         &mut self,
         frame: &Frame,
         models: &[Placed],
         camera: &Camera,
         target: &wgpu::TextureView,
+        size: [u32; 2],
     ) -> wgpu::SubmissionIndex {
-        let size = [target.texture().width(), target.texture().height()];
+        let (whole, product) = ([target.texture().width(), target.texture().height()], Product::Picture(self.mode));
         let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
         self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
-        let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, size));
+        let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, whole));
 
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
@@ -178,10 +207,11 @@ impl Renderer {
             ..Default::default()
         });
         let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
-        self.record(&mut pass, Product::Picture, frame, (0..).zip(&draws).take(solid), &rows);
-        pass.set_pipeline(self.pipelines.get(Product::Picture, Variant::backdrop()));
+        pass.set_viewport(0.0, 0.0, size[0] as f32, size[1] as f32, 0.0, 1.0);
+        self.record(&mut pass, product, frame, (&draws[..solid], 0), &rows);
+        pass.set_pipeline(self.pipelines.get(product, Variant::backdrop()));
         pass.draw(0..3, 0..1);
-        self.record(&mut pass, Product::Picture, frame, (0..).zip(&draws).skip(solid), &rows);
+        self.record(&mut pass, product, frame, (&draws[solid..], solid as u32), &rows);
         drop(pass);
         self.queue.submit([encoder.finish()])
     }

@@ -3,9 +3,12 @@ use std::collections::HashMap;
 use resident::{AlphaMode, Attribute, Material, VertexLayout};
 use wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
 
+use super::Mode;
+
 pub const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
 
-const VIEWER: &str = include_str!("../../../../shaders/viewer.wgsl");
+const VIEWER: &str =
+    concat!(include_str!("../../../../shaders/viewer.wgsl"), include_str!("../../../../shaders/viewer_modes.wgsl"));
 
 fn module(device: &wgpu::Device, source: &str) -> wgpu::ShaderModule {
     device.create_shader_module(wgpu::ShaderModuleDescriptor {
@@ -38,7 +41,7 @@ pub enum Pass {
 /// What a pass makes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Product {
-    Picture,
+    Picture(Mode),
     Depth,
     Counts,
 }
@@ -106,19 +109,24 @@ impl Pipelines {
 
     fn make(&self, product: Product, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
         let (vertices, rows) =
-            (vertex_layout(), wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4]);
+            (vertex_layout(), wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4, 9 => Uint32x4]);
         let mut buffers = vertices.buffers();
         buffers.push(Some(wgpu::VertexBufferLayout {
-            array_stride: 48,
+            array_stride: size_of::<super::draws::Attributes>() as u64,
             step_mode: wgpu::VertexStepMode::Instance,
             attributes: &rows,
         }));
         let groups: Vec<_> = self.groups.iter().map(Some).collect();
         let (vertex, fragment, buffers, groups) = match (product, pass) {
-            (_, Pass::Backdrop) => ("cover_screen", "backdrop", &[][..], &groups[..1]),
-            (Product::Picture, Pass::Opaque) => ("place", "opaque", &buffers[..], &groups[..2]),
-            (Product::Picture, Pass::Masked) => ("place", "masked", &buffers[..], &groups[..2]),
-            (Product::Picture, Pass::Blended) => ("place", "blended", &buffers[..], &groups[..2]),
+            (Product::Picture(Mode::Shaded), Pass::Backdrop) => ("cover_screen", "backdrop", &[][..], &groups[..1]),
+            (_, Pass::Backdrop) => ("cover_screen", "black", &[][..], &groups[..1]),
+            (Product::Picture(Mode::Level), _) => ("place", "show_level", &buffers[..], &groups[..2]),
+            (Product::Picture(Mode::Shortfall), _) => ("place", "show_shortfall", &buffers[..], &groups[..2]),
+            (Product::Picture(Mode::Waste), _) => ("place", "show_waste", &buffers[..], &groups[..2]),
+            (Product::Picture(Mode::Fallbacks), _) => ("place", "show_fallbacks", &buffers[..], &groups[..2]),
+            (Product::Picture(_), Pass::Opaque) => ("place", "opaque", &buffers[..], &groups[..2]),
+            (Product::Picture(_), Pass::Masked) => ("place", "masked", &buffers[..], &groups[..2]),
+            (Product::Picture(_), Pass::Blended) => ("place", "blended", &buffers[..], &groups[..2]),
             (Product::Depth, Pass::Masked) => ("place", "depth_masked", &buffers[..], &groups[..2]),
             (Product::Depth, _) => ("place", "depth_opaque", &buffers[..], &groups[..2]),
             (Product::Counts, Pass::Masked) => ("place", "count_masked", &buffers[..], &groups[..]),
@@ -149,7 +157,7 @@ impl Pipelines {
                 entry_point: Some(fragment),
                 compilation_options: Default::default(),
                 targets: &[Some(wgpu::ColorTargetState { blend, ..self.format.into() })]
-                    [..usize::from(product == Product::Picture)],
+                    [..usize::from(matches!(product, Product::Picture(_)))],
             }),
             multiview_mask: None,
             cache: None,

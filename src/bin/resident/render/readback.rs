@@ -29,8 +29,8 @@ pub fn slice(gpu: &Gpu, slice: wgpu::BufferSlice) -> Result<Vec<u8>> {
     })
 }
 
-/// Writes an 8-bit RGBA target as a PNG.
-pub fn save_png(gpu: &Gpu, target: &wgpu::TextureView, file: &Path) -> Result<()> {
+/// Of an 8-bit RGBA target.
+pub fn pixels(gpu: &Gpu, target: &wgpu::TextureView) -> Result<image::RgbaImage> {
     let (texture, row_bytes) = (target.texture(), target.texture().width() * 4);
     let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
     let padded = read(gpu, u64::from(pitch) * u64::from(texture.height()), |encoder, buffer| {
@@ -42,8 +42,12 @@ pub fn save_png(gpu: &Gpu, target: &wgpu::TextureView, file: &Path) -> Result<()
         );
     })?;
     let pixels = padded.chunks(pitch as usize).map(|row| &row[..row_bytes as usize]).collect::<Vec<_>>().concat();
-    let (color, format) = (image::ColorType::Rgba8, image::ImageFormat::Png);
-    image::save_buffer_with_format(file, &pixels, texture.width(), texture.height(), color, format)
+    image::RgbaImage::from_raw(texture.width(), texture.height(), pixels).context("the GPU gave too few pixels")
+}
+
+pub fn save_png(gpu: &Gpu, target: &wgpu::TextureView, file: &Path) -> Result<()> {
+    pixels(gpu, target)?
+        .save_with_format(file, image::ImageFormat::Png)
         .with_context(|| format!("{} could not be written", file.display()))
 }
 

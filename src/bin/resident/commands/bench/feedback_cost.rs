@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
             passes.time(|| {
                 match counted {
                     Some(encoder) => drop(self.gpu.queue.submit([encoder.finish()])),
-                    None if part == Part::Gpu => drop(self.renderer.draw(&frame, &models, &camera, &self.target)),
+                    None if part == Part::Gpu => drop(self.renderer.draw(&frame, &models, &camera, &self.target, SIZE)),
                     None => {}
                 }
                 self.gpu.wait()

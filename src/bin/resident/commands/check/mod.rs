@@ -1,5 +1,4 @@
 mod facts;
-mod kind;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -11,8 +10,8 @@ use resident::{Asset, AssetType, Budget, Bytes, Config, Dir, Frame, Key, Layers,
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use self::kind::{Kind, Specimen};
 use crate::adapter::Gpu;
+use crate::kind::{Kind, Specimen};
 use crate::render;
 use crate::scene::{Disk, Options, Scene};
 use crate::{Global, Verdict, output};
@@ -108,7 +107,7 @@ fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
 /// The file itself, or the assets in a pack.
 fn subjects_in(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
     let name = path.display().to_string();
-    let list = |Scene { source, key, packs }| {
+    let list = |Scene { source, key, packs, .. }| {
         if let Some(key) = key {
             return Ok(vec![(name.clone(), Ok((source, key)))]);
         }

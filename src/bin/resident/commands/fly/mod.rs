@@ -8,7 +8,8 @@ use resident::{Budget, Bytes, Config, EvictionPolicy, Resources};
 
 use self::pilot::Flight;
 use crate::adapter::{Compression, Gpu};
-use crate::flight::{FlightPath, PathClock, Report, SlowStorage};
+use crate::flight::{FlightPath, PathClock, Report, SlowStorage, Speed};
+use crate::page::{self, Page};
 use crate::stage::{Script, Stage};
 use crate::{Global, Verdict, output, render, values};
 
@@ -70,6 +71,12 @@ pub struct Args {
     /// Let streaming catch up before the screenshot
     #[arg(long)]
     settle: bool,
+    /// What is drawn, and so what the screenshot shows
+    #[arg(long, default_value = "shaded")]
+    mode: render::Mode,
+    /// Write a web page about the flight: its timeline, its worst frames, and the assets at fault
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Exit with 1 if mean coverage is lower
     #[arg(long, value_name = "X", value_parser = values::share)]
     min_coverage: Option<f64>,
@@ -96,15 +103,13 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let longest = gpu.device.limits().max_texture_dimension_2d;
     ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
-    for (file, what) in [(&args.screenshot, "screenshot"), (&args.trace, "trace")] {
-        if let Some(folder) = file.as_deref().and_then(|file| file.parent()).filter(|it| !it.as_os_str().is_empty()) {
-            ensure!(folder.is_dir(), "{}: there is no such folder for the {what}", folder.display());
-        }
+    for (file, what) in [(&args.screenshot, "screenshot"), (&args.trace, "trace"), (&args.report, "report")] {
+        output::check_place(file.as_deref(), what)?;
     }
     let path = args.path.as_deref().map(FlightPath::read).transpose()?;
     let (clock, opening) = (PathClock::default(), Instant::now());
-    let storage =
-        SlowStorage::new(clock.clone(), [args.latency, args.seek].map(Option::unwrap_or_default), args.throughput);
+    let [latency, seek] = [args.latency, args.seek].map(Option::unwrap_or_default);
+    let storage = SlowStorage::new(clock.clone(), Speed { latency, seek, throughput: args.throughput });
     let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
     let (script, opening) = (Script::read(&scene, &storage)?, opening.elapsed());
     let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
@@ -113,7 +118,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
     let flyer = std::thread::current();
     let config = config.wake(move || flyer.unpark()).watch(args.watch).eviction_policy(args.policy);
-    let config = if args.trace.is_some() { config.record_trace() } else { config };
+    let config = if args.trace.is_some() || args.report.is_some() { config.record_trace() } else { config };
     let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, config.clock(move || time.now()))?;
 
     let mut report = Report {
@@ -125,12 +130,13 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let asked = Instant::now() - opening;
     let stage = Stage::new(&resources, script, args.reference)?;
     flight.fly(&stage, path, asked, &mut report)?;
-    args.trace.iter().try_for_each(|file| resources.trace().write(file))?;
+    let trace = resources.trace();
+    args.trace.iter().try_for_each(|file| trace.write(file))?;
 
     let (failures, counters) = (resources.failures(), resources.counters());
     stage.warnings(&resources).for_each(output::note);
     output::summarise(&failures).iter().for_each(|failure| output::note(format_args!("error: {failure}")));
-    let last_gpu = flight.gpu.clone();
+    let (last_gpu, chronicle) = (flight.gpu.clone(), std::mem::take(&mut flight.chronicle));
     drop((flight, stage));
     (report.arena_bytes, report.arena_slack_bytes) = (counters.arena_bytes.get(), counters.arena_slack.get());
     report.failed_assets = failures.iter().map(Into::into).collect();
@@ -149,6 +155,16 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         output::json(&report)?;
     } else if report.frames > 0 {
         output::result(&report);
+    }
+    if let Some(file) = &args.report {
+        let (around, has_flown) = (budget.min(Bytes::new(report.peak_device_bytes / 4 * 5)), report.frames > 0);
+        let curves = if has_flown { page::curves(&trace.replay()?, &[args.policy], around, &[]) } else { Vec::new() };
+        let (title, facts) = (
+            format!("A flight through {}", args.scene.display()),
+            report.rows().into_iter().filter(|_| has_flown).collect(),
+        );
+        let (min_coverage, failures) = (args.min_coverage, output::summarise(&failures));
+        Page { title, facts, budget, min_coverage, failures, chronicle, curves }.write(file)?;
     }
     let too_low = args.min_coverage.filter(|&least| report.coverage.mean < least);
     if let Some(least) = too_low {

@@ -8,11 +8,11 @@ use resident::{Frame, Handover, Resources, View};
 use super::Args;
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, PathClock, Recorder, Report};
-use crate::render::{self, Camera, Renderer};
+use crate::page::{Chronicle, Sample};
+use crate::render::{self, Camera, Renderer, SHOT_FORMAT};
 use crate::stage::Stage;
 use crate::{Global, output};
 
-const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
 /// Between frames that are not paced, the workers get the processor for this long, or until they have something.
 const BREATH: Duration = Duration::from_millis(1);
 
@@ -20,6 +20,8 @@ pub struct Flight<'a> {
     args: &'a Args,
     global: &'a Global,
     pub gpu: Gpu,
+    /// It stays empty unless a page is asked for.
+    pub chronicle: Chronicle,
     resources: &'a Resources,
     clock: PathClock,
     renderer: Renderer,
@@ -28,8 +30,18 @@ pub struct Flight<'a> {
 
 impl<'a> Flight<'a> {
     pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, clock: PathClock) -> Self {
-        let (renderer, target) = (Renderer::new(gpu, FORMAT), render::target(&gpu.device, FORMAT, args.resolution));
-        let mut flight = Self { args, global, gpu: gpu.clone(), resources, clock, renderer, target };
+        let (renderer, target) =
+            (Renderer::new(gpu, SHOT_FORMAT), render::target(&gpu.device, SHOT_FORMAT, args.resolution));
+        let mut flight = Self {
+            args,
+            global,
+            gpu: gpu.clone(),
+            chronicle: Chronicle::default(),
+            resources,
+            clock,
+            renderer,
+            target,
+        };
         args.feedback.then(|| flight.renderer.add_feedback(resources));
         flight
     }
@@ -90,7 +102,8 @@ impl<'a> Flight<'a> {
             let update = Instant::now();
             drop(last.take());
             let frame = self.resources.begin_frame(&views);
-            recorder.frame([frame.coverage(), frame.geometry_coverage()], update.elapsed());
+            let (coverage, update) = ([frame.coverage(), frame.geometry_coverage()], update.elapsed());
+            recorder.frame(coverage, update);
 
             // As with a swap chain, a GPU may be one frame behind. lavapipe may not: it would make the next submission,
             // which is the library's, wait for the drawing.
@@ -98,6 +111,17 @@ impl<'a> Flight<'a> {
             let awaited = if self.gpu.is_software() { drawn } else { std::mem::replace(&mut drawing, drawn) };
             if awaited.is_some() {
                 self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
+            }
+            if args.report.is_some() {
+                let (charged, read) = (self.resources.usage().device().total(), self.resources.counters().read);
+                let sample = Sample {
+                    seconds: seconds(index),
+                    coverage,
+                    charged,
+                    read,
+                    update_ms: Some(update.as_secs_f64() * 1e3),
+                };
+                self.chronicle_frame(stage, &frame, &path.camera(seconds(index)), sample)?;
             }
             last = Some(frame);
         }
@@ -117,12 +141,22 @@ impl<'a> Flight<'a> {
         Ok(())
     }
 
+    fn chronicle_frame(&mut self, stage: &Stage, frame: &Frame, camera: &Camera, sample: Sample) -> Result<()> {
+        let (resources, view) = (self.resources, camera.view(self.args.resolution));
+        if let Some(dip) = self.chronicle.frame(sample, Some(view), || resources.summaries(&resources.assets())) {
+            let models = stage.models();
+            self.renderer.adopt(resources, frame, &models);
+            dip.shots = self.renderer.shoot(&self.gpu, frame, &models, camera, &self.target)?;
+        }
+        Ok(())
+    }
+
     fn change_device(&mut self) -> Result<()> {
         self.resources.release_device();
         self.gpu.device.destroy();
         self.gpu = self.gpu.another(&[&self.global.without[..], &self.args.then_without].concat())?;
-        self.renderer = Renderer::new(&self.gpu, FORMAT);
-        self.target = render::target(&self.gpu.device, FORMAT, self.args.resolution);
+        self.renderer = Renderer::new(&self.gpu, SHOT_FORMAT);
+        self.target = render::target(&self.gpu.device, SHOT_FORMAT, self.args.resolution);
         self.resources.set_device(Handover::new(&self.gpu.device, &self.gpu.queue))?;
         self.args.feedback.then(|| self.renderer.add_feedback(self.resources));
         Ok(())
@@ -142,7 +176,8 @@ impl<'a> Flight<'a> {
         let models = stage.models();
         self.renderer.adopt(self.resources, frame, &models);
         let counted = self.renderer.give_feedback(frame, &models, camera, self.args.resolution)?;
-        Ok(picture.then(|| self.renderer.draw(frame, &models, camera, &self.target)).or(counted))
+        self.renderer.mode = self.args.mode;
+        Ok(picture.then(|| self.renderer.draw(frame, &models, camera, &self.target, self.args.resolution)).or(counted))
     }
 
     /// Runs frames that are not paced and have no picture, in real time. They give feedback of the stage, if there is one.

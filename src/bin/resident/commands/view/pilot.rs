@@ -1,64 +1,86 @@
-//! The fly camera.
+//! The orbit camera and the fly camera.
 
-use std::collections::HashSet;
-
+use egui::{Key, PointerButton};
 use glam::{DQuat, DVec3};
-use winit::keyboard::KeyCode;
+use resident::Bounds;
 
-use crate::render::Camera;
+use crate::render::{self, Camera};
 
-pub const HELP: &str = "W A S D or the arrows move, Q and E sink and rise, Shift hurries, the wheel sets the speed. Drag to look. Esc quits.";
-
-const RADIANS_PER_PIXEL: f64 = 0.004;
+const RADIANS_PER_POINT: f64 = 0.005;
+/// The wheel scrolls about this far for a notch.
+const NOTCH: f64 = 40.0;
 
 pub struct Pilot {
     pub camera: Camera,
+    /// Dragging goes round the target, and does not turn the head.
+    pub orbits: bool,
     /// Units a second.
-    pub speed: f64,
-    held: HashSet<KeyCode>,
+    speed: f64,
+}
+
+impl Default for Pilot {
+    fn default() -> Self {
+        Self {
+            camera: Camera { eye: DVec3::Z, target: DVec3::ZERO, fov_y: 60f32.to_radians() },
+            orbits: true,
+            speed: 1.0,
+        }
+    }
 }
 
 impl Pilot {
-    pub fn new(camera: Camera) -> Self {
-        Self { camera, speed: 1.0, held: HashSet::new() }
+    /// Fits the bounds into a picture of this size, seen as the camera is turned or from `side`.
+    pub fn frame(&mut self, bounds: Option<Bounds>, side: Option<DVec3>, [width, height]: [u32; 2]) {
+        let (center, radius) = render::sphere(bounds);
+        let narrowest = (f64::from(self.camera.fov_y) / 2.0).tan() * (f64::from(width) / f64::from(height)).min(1.0);
+        let back = side.map_or(-self.camera.forward(), DVec3::normalize);
+        (self.camera.eye, self.camera.target) = (center + back * radius / narrowest.atan().sin(), center);
+        self.speed = radius / 4.0;
     }
 
-    pub fn key(&mut self, key: KeyCode, pressed: bool) {
-        if pressed {
-            self.held.insert(key);
+    fn turn(&mut self, drag: egui::Vec2) {
+        let (forward, distance) = (self.camera.forward(), self.camera.eye.distance(self.camera.target));
+        let yaw = f64::atan2(-forward.x, -forward.z) - f64::from(drag.x) * RADIANS_PER_POINT;
+        let pitch = (forward.y.clamp(-1.0, 1.0).asin() - f64::from(drag.y) * RADIANS_PER_POINT).clamp(-1.55, 1.55);
+        let arm = DQuat::from_rotation_y(yaw) * DQuat::from_rotation_x(pitch) * DVec3::NEG_Z * distance;
+        if self.orbits {
+            self.camera.eye = self.camera.target - arm;
         } else {
-            self.held.remove(&key);
+            self.camera.target = self.camera.eye + arm;
         }
     }
 
-    pub fn release_keys(&mut self) {
-        self.held.clear();
-    }
-
-    fn forward(&self) -> DVec3 {
-        (self.camera.target - self.camera.eye).normalize_or(DVec3::NEG_Z)
-    }
-
-    /// Turns by a drag of the mouse.
-    pub fn look(&mut self, right: f64, down: f64) {
-        let forward = self.forward();
-        let yaw = f64::atan2(-forward.x, -forward.z) - right * RADIANS_PER_PIXEL;
-        let pitch = (forward.y.asin() - down * RADIANS_PER_PIXEL).clamp(-1.55, 1.55);
-        self.camera.target =
-            self.camera.eye + DQuat::from_rotation_y(yaw) * DQuat::from_rotation_x(pitch) * DVec3::NEG_Z;
-    }
-
-    /// Moves as the held keys say, and returns whether any did.
-    pub fn advance(&mut self, seconds: f64) -> bool {
-        use KeyCode::*;
-        let held = |keys: [KeyCode; 2]| f64::from(u8::from(keys.iter().any(|key| self.held.contains(key))));
-        let forward = self.forward();
-        let direction = forward * (held([KeyW, ArrowUp]) - held([KeyS, ArrowDown]))
-            + forward.cross(DVec3::Y).normalize_or_zero() * (held([KeyD, ArrowRight]) - held([KeyA, ArrowLeft]))
-            + DVec3::Y * (held([KeyE, PageUp]) - held([KeyQ, PageDown]));
-        let step = direction.normalize_or_zero() * self.speed * (1.0 + 3.0 * held([ShiftLeft, ShiftRight])) * seconds;
+    /// Follows the pointer on the picture, and the keys. Returns whether any of them moved the camera.
+    pub fn steer(&mut self, ui: &egui::Ui, picture: &egui::Response, seconds: f64) -> bool {
+        let (before, is_typing) = (self.camera, ui.ctx().text_edit_focused());
+        let (forward, distance) = (before.forward(), before.eye.distance(before.target));
+        let (right, drag) = (forward.cross(DVec3::Y).normalize_or(DVec3::X), picture.drag_delta());
+        let mut step = DVec3::ZERO;
+        if !picture.dragged_by(PointerButton::Primary) {
+            let point =
+                2.0 * distance * (f64::from(before.fov_y) / 2.0).tan() / f64::from(picture.rect.height().max(1.0));
+            step = (right.cross(forward) * f64::from(drag.y) - right * f64::from(drag.x)) * point;
+        } else if drag != egui::Vec2::ZERO {
+            self.turn(drag);
+        }
+        ui.input(|input| {
+            let wheel =
+                if picture.hovered() { 1.2f64.powf(f64::from(input.smooth_scroll_delta.y) / NOTCH) } else { 1.0 };
+            if !self.orbits {
+                self.speed *= wheel;
+            } else if wheel != 1.0 {
+                self.camera.eye =
+                    self.camera.target - self.camera.forward() * (distance / wheel).max(self.speed * 1e-4);
+            }
+            let held = |keys: [Key; 2]| f64::from(!is_typing && keys.into_iter().any(|key| input.key_down(key)));
+            let direction = forward * (held([Key::W, Key::ArrowUp]) - held([Key::S, Key::ArrowDown]))
+                + right * (held([Key::D, Key::ArrowRight]) - held([Key::A, Key::ArrowLeft]))
+                + DVec3::Y * (held([Key::E, Key::PageUp]) - held([Key::Q, Key::PageDown]));
+            step +=
+                direction.normalize_or_zero() * self.speed * if input.modifiers.shift { 4.0 } else { 1.0 } * seconds;
+        });
         self.camera.eye += step;
         self.camera.target += step;
-        direction != DVec3::ZERO
+        (self.camera.eye, self.camera.target) != (before.eye, before.target)
     }
 }

@@ -1,199 +1,182 @@
-//! One window on one scene.
+//! One window, and what is open in it.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
-use glam::DVec3;
-use resident::{Budget, Config, Frame, Key, Resources};
-use winit::event::{MouseScrollDelta, WindowEvent};
-use winit::event_loop::ActiveEventLoop;
-use winit::keyboard::PhysicalKey;
-use winit::window::Window;
+use anyhow::Result;
+use egui::Ui;
 
-use super::Args;
-use super::pilot::Pilot;
+use super::controls::{self, Wish};
+use super::session::Session;
+use super::subject::Subject;
+use super::{Args, Settings, overlay};
 use crate::adapter::Gpu;
 use crate::flight::FlightPath;
-use crate::render::{self, Camera, Renderer};
-use crate::stage::{Script, Stage};
 use crate::{Global, output};
 
-const TITLE_INTERVAL: Duration = Duration::from_millis(250);
+/// How often the title and the failures are brought up to date.
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+const NOTE_TIME: Duration = Duration::from_secs(8);
 
-pub struct Viewer {
-    resources: Resources,
-    key: Key,
-    stage: Stage,
-    renderer: Renderer,
-    pilot: Pilot,
-    /// Flown in a loop until the user takes over, with the time along it.
-    tour: Option<(FlightPath, f64)>,
-    framed: bool,
-    watches: bool,
-    dragging: bool,
-    cursor: Option<[f64; 2]>,
-    last_frame: Instant,
-    last_title: Option<Instant>,
-    /// The errors and warnings that have been printed.
-    told: HashSet<String>,
-    surface: wgpu::Surface<'static>,
-    surface_config: wgpu::SurfaceConfiguration,
+pub struct Viewer<'a> {
+    args: &'a Args,
+    global: &'a Global,
     gpu: Gpu,
-    window: Arc<Window>,
+    session: Session,
+    settings: Settings,
+    /// What is being opened on another thread.
+    opening: Option<(PathBuf, mpsc::Receiver<Result<Subject>>)>,
+    /// The session is that of the command line.
+    is_first: bool,
+    /// With whether it is bad, and when it was made.
+    note: Option<(String, bool, Instant)>,
+    was_typing: bool,
+    last_frame: Instant,
+    last_report: Option<Instant>,
+    /// Why the window closes.
+    pub end: Option<Result<()>>,
 }
 
-impl Viewer {
-    pub fn open(event_loop: &ActiveEventLoop, args: &Args, global: &Global) -> Result<Self> {
-        let tour = args.path.as_deref().map(FlightPath::read).transpose()?.map(|path| (path, 0.0));
-        let scene = args.source.open(&args.scene, global.root.as_deref(), &crate::scene::Disk)?;
-        let (key, script) = (scene.model(&crate::scene::Disk)?, Script::read(&scene, &crate::scene::Disk)?);
-        let attributes = Window::default_attributes().with_title(format!("{key} - resident"));
-        let window =
-            Arc::new(event_loop.create_window(attributes.with_inner_size(winit::dpi::LogicalSize::new(1280, 720)))?);
-        let display = Box::new(event_loop.owned_display_handle());
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_with_display_handle_from_env(display));
-        let surface = instance.create_surface(window.clone())?;
-        let gpu = Gpu::new(&instance, Some(&surface), &global.without)?;
-        let mut surface_config =
-            surface.get_default_config(&gpu.adapter, 0, 0).context("the adapter cannot draw to this window")?;
-        let srgb = surface.get_capabilities(&gpu.adapter).formats.into_iter().find(wgpu::TextureFormat::is_srgb);
-        surface_config.format = srgb.context("the window has no sRGB format")?;
-        surface_config.present_mode = wgpu::PresentMode::AutoVsync;
-
-        let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout()).watch(args.watch);
-        let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
-        let mut renderer = Renderer::new(&gpu, surface_config.format);
-        args.feedback.then(|| renderer.add_feedback(&resources));
-        window.request_redraw();
+impl<'a> Viewer<'a> {
+    pub fn new(
+        args: &'a Args,
+        global: &'a Global,
+        gpu: &Gpu,
+        subject: Subject,
+        path: Option<FlightPath>,
+    ) -> Result<Self> {
+        let session = Session::new(subject, gpu, args, args.budget, path)?;
+        let (settings, gpu, last_frame) = (Settings::new(args), gpu.clone(), Instant::now());
+        let (opening, note, was_typing, last_report, end) = Default::default();
         Ok(Self {
-            stage: Stage::new(&resources, script, false)?,
-            resources,
-            key,
-            renderer,
-            pilot: Pilot::new(Camera { eye: DVec3::Z, target: DVec3::ZERO, fov_y: 60f32.to_radians() }),
-            tour,
-            framed: false,
-            watches: args.watch,
-            dragging: false,
-            cursor: None,
-            last_frame: Instant::now(),
-            last_title: None,
-            told: HashSet::new(),
-            surface,
-            surface_config,
+            args,
+            global,
             gpu,
-            window,
+            session,
+            settings,
+            opening,
+            is_first: true,
+            note,
+            was_typing,
+            last_frame,
+            last_report,
+            end,
         })
     }
 
-    /// Whether nothing has gone wrong.
-    pub fn close(mut self) -> bool {
-        self.tell();
-        self.resources.failures().is_empty() && self.gpu.validation_errors() == 0
+    /// Whether nothing that is open has gone wrong.
+    pub fn close(mut self) -> Result<bool> {
+        self.end.take().transpose()?;
+        self.save_recording();
+        self.session.tell();
+        Ok(self.session.failures.is_empty() && self.gpu.validation_errors() == 0)
     }
 
-    /// Fails if the scene does, unless a save can mend that.
-    pub fn event(&mut self, event: WindowEvent) -> Result<()> {
-        match event {
-            WindowEvent::RedrawRequested => return self.redraw(),
-            WindowEvent::KeyboardInput { event, .. } => {
-                if let PhysicalKey::Code(key) = event.physical_key {
-                    self.pilot.key(key, event.state.is_pressed());
+    fn tell(&mut self, outcome: Result<String>) {
+        let (text, is_bad) = outcome.map_or_else(|error| (format!("{error:#}"), true), |text| (text, false));
+        output::note(format_args!("{}{text}", if is_bad { "error: " } else { "" }));
+        self.note = Some((text, is_bad, Instant::now()));
+    }
+
+    pub fn open(&mut self, path: PathBuf) {
+        let ((sender, receiver), root) = (mpsc::channel(), self.global.root.clone());
+        let (name, options) = (path.clone(), self.args.source.clone());
+        std::thread::spawn(move || sender.send(Subject::find(&name, &options, root.as_deref())).is_ok());
+        self.opening = Some((path, receiver));
+    }
+
+    /// What is open stays if the new one cannot be opened.
+    fn finish_opening(&mut self) {
+        let Some(Ok(subject)) = self.opening.as_ref().map(|(_, receiver)| receiver.try_recv()) else { return };
+        let budget = self.session.resources.budget().device_limit();
+        self.opening = None;
+        match subject.and_then(|subject| Session::new(subject, &self.gpu, self.args, budget, None)) {
+            Ok(session) => {
+                self.save_recording();
+                (self.session, self.is_first, self.settings.is_frozen, self.note) = (session, false, false, None);
+            }
+            Err(error) => self.tell(Err(error)),
+        }
+    }
+
+    fn save_recording(&mut self) {
+        if let Some(saved) = self.session.tour().and_then(|tour| tour.save_recording()) {
+            self.tell(saved.map(|file| format!("The flight is in {0}, for `resident fly --path {0}`", file.display())));
+        }
+    }
+
+    fn grant(&mut self, wish: Wish) {
+        match wish {
+            Wish::Open(path) => self.open(path),
+            Wish::Budget(limit) => {
+                if let Err(error) =
+                    self.session.resources.set_budget(self.session.resources.budget().with_device(limit))
+                {
+                    self.tell(Err(error.into()));
                 }
             }
-            WindowEvent::Focused(false) => self.pilot.release_keys(),
-            WindowEvent::MouseInput { state, .. } => self.dragging = state.is_pressed(),
-            WindowEvent::CursorMoved { position, .. } => {
-                if let Some([x, y]) = self.cursor.replace([position.x, position.y]).filter(|_| self.dragging) {
-                    self.pilot.look(position.x - x, position.y - y);
-                    self.tour = None;
-                }
-            }
-            WindowEvent::MouseWheel { delta, .. } => {
-                self.pilot.speed *= 1.2f64.powf(match delta {
-                    MouseScrollDelta::LineDelta(_, lines) => lines.into(),
-                    MouseScrollDelta::PixelDelta(pixels) => pixels.y / 40.0,
-                });
-            }
-            WindowEvent::Resized(_) | WindowEvent::Occluded(false) => self.window.request_redraw(),
-            _ => {}
+            Wish::Record => match self.session.tour() {
+                Some(tour) if tour.recording.is_none() => tour.recording = Some(Default::default()),
+                _ => self.save_recording(),
+            },
+            Wish::Quit => self.end = Some(Ok(())),
         }
-        Ok(())
     }
 
-    fn redraw(&mut self) -> Result<()> {
-        let longest = self.gpu.device.limits().max_texture_dimension_2d;
-        let size = <[u32; 2]>::from(self.window.inner_size()).map(|side| side.min(longest));
-        if size.contains(&0) {
-            return Ok(());
-        }
-        if size != [self.surface_config.width, self.surface_config.height] {
-            [self.surface_config.width, self.surface_config.height] = size;
-            self.surface.configure(&self.gpu.device, &self.surface_config);
-        }
-        self.window.request_redraw();
-
-        let views = self.steer(size);
-        let frame = self.resources.begin_frame(&self.renderer.mark(views));
-        let models = self.stage.models();
-        self.renderer.adopt(&self.resources, &frame, &models);
-        self.renderer.give_feedback(&frame, &models, &self.pilot.camera, size)?;
-        if let Some(bounds) = self.stage.bounds(&frame).filter(|_| !std::mem::replace(&mut self.framed, true)) {
-            let (center, radius) = render::sphere(bounds);
-            self.pilot.speed = radius / 4.0;
-            if self.tour.is_none() {
-                self.pilot.camera.eye = center + DVec3::new(0.55, 0.35, 0.8).normalize() * radius * 2.0;
-                self.pilot.camera.target = center;
-            }
-        }
-        match self.surface.get_current_texture() {
-            wgpu::CurrentSurfaceTexture::Success(texture) | wgpu::CurrentSurfaceTexture::Suboptimal(texture) => {
-                self.renderer.draw(
-                    &frame,
-                    &models,
-                    &self.pilot.camera,
-                    &texture.texture.create_view(&Default::default()),
-                );
-                self.window.pre_present_notify();
-                self.gpu.queue.present(texture);
-            }
-            wgpu::CurrentSurfaceTexture::Timeout | wgpu::CurrentSurfaceTexture::Occluded => {}
-            _ => self.surface.configure(&self.gpu.device, &self.surface_config),
-        }
-        self.report(&frame)
-    }
-
-    fn steer(&mut self, size: [u32; 2]) -> Vec<resident::View> {
+    /// Returns whether the target was drawn to.
+    pub fn show(&mut self, ui: &mut Ui, target: &wgpu::TextureView) -> bool {
+        self.finish_opening();
+        let Self { session, settings, .. } = self;
         let seconds = std::mem::replace(&mut self.last_frame, Instant::now()).elapsed().as_secs_f64().min(0.25);
-        if self.pilot.advance(seconds) {
-            self.tour = None;
+        // A second pass of egui over the same frame has no events.
+        let mut wishes = controls::keys(ui, session, settings, self.was_typing);
+        if settings.has_panel {
+            egui::Panel::right("panel").default_size(420.0).max_size(ui.available_width() * 0.6).show(ui, |ui| {
+                ui.add_space(4.0);
+                wishes.extend(controls::show(ui, session, settings));
+                ui.separator();
+                session.inspector.show(ui, &session.resources, &session.frame);
+            });
         }
-        let Some((path, time)) = &mut self.tour else { return vec![self.pilot.camera.view(size)] };
-        let before = std::mem::replace(time, if *time > path.seconds() { 0.0 } else { *time + seconds });
-        self.pilot.camera = path.camera(*time);
-        path.views(before, *time, size)
+        self.was_typing = ui.ctx().text_edit_focused();
+        // A button that kept the focus would take the space bar and the arrows as well.
+        if !self.was_typing {
+            ui.memory_mut(|memory| memory.stop_text_input());
+        }
+        let room = ui.available_rect_before_wrap();
+        let drawn = session.show(ui, &self.gpu, target, settings, seconds);
+
+        self.note.take_if(|(.., since)| since.elapsed() > NOTE_TIME);
+        let recording = session
+            .tour()
+            .and_then(|tour| Some(format!("Recording, {:.0} s. R saves it.", tour.recording.as_ref()?.1)));
+        let opening = self.opening.as_ref().map(|(path, _)| format!("Opening {}", path.display()));
+        let note = self.note.as_ref().map(|(text, is_bad, _)| (text.clone(), *is_bad));
+        let notes: Vec<_> = recording.into_iter().chain(opening).map(|text| (text, false)).chain(note).collect();
+        overlay::show(ui, room, session, settings, &notes);
+        wishes.into_iter().for_each(|wish| self.grant(wish));
+        drawn.unwrap_or_else(|error| self.end.insert(Err(error)).is_ok())
     }
 
-    fn report(&mut self, frame: &Frame) -> Result<()> {
-        if self.last_title.is_some_and(|shown| shown.elapsed() < TITLE_INTERVAL) {
-            return Ok(());
+    /// A new title, now and then. The scene of the command line ends the viewer if it fails, unless a save can mend that.
+    pub fn report(&mut self) -> Option<String> {
+        if self.last_report.is_some_and(|last| last.elapsed() < REPORT_INTERVAL) {
+            return None;
         }
-        self.last_title = Some(Instant::now());
-        if let Some(error) = self.stage.failure(&self.resources).filter(|_| !self.watches) {
-            return Err(error.into());
+        self.last_report = Some(Instant::now());
+        match self.session.failure().filter(|_| self.is_first && !self.args.watch) {
+            Some(error) => self.end = Some(Err(error.into())),
+            None => self.session.tell(),
         }
-        self.window.set_title(&format!("{} - {} - {} - resident", self.key, frame.coverage(), self.resources.usage()));
-        self.tell();
-        Ok(())
-    }
-
-    fn tell(&mut self) {
-        let warnings = self.stage.warnings(&self.resources);
-        let failures = if self.watches { Vec::new() } else { self.resources.failures() };
-        self.watches.then(|| output::events(&self.resources));
-        let errors = output::summarise(&failures).into_iter().map(|error| format!("error: {error}"));
-        warnings.chain(errors).filter(|line| self.told.insert(line.clone())).for_each(output::note);
+        let Session { key, frame, resources, .. } = &self.session;
+        let state = if self.settings.is_frozen {
+            "frozen"
+        } else if frame.is_settled() {
+            "settled"
+        } else {
+            "streaming"
+        };
+        Some(format!("{key} - {} - {} - {state} - resident", frame.coverage(), resources.usage()))
     }
 }

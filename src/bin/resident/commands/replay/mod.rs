@@ -1,16 +1,20 @@
-use std::path::PathBuf;
+mod shots;
+
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context as _;
-use resident::{Bytes, EvictionPolicy, ReplayReport, Trace};
+use resident::{Bytes, EvictionPolicy, Replay, ReplayReport, Trace};
 
+use crate::page::{self, Chronicle, Page, Sample};
 use crate::{Global, Verdict, output, values};
 
 /// Play a recorded flight again without a GPU, under other budgets and policies
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   resident replay tour.trace --budget 32MiB,64MiB --policy lru,offline
-  resident replay tour.trace --min-coverage 0.99")]
+  resident replay tour.trace --min-coverage 0.99
+  resident replay tour.trace --budget 48MiB --report tour.html --scene city.glb")]
 pub struct Args {
     /// From `fly --trace`, or from `Resources::trace`
     trace: PathBuf,
@@ -29,6 +33,14 @@ pub struct Args {
     /// What is read in a second [default: fitted likewise]
     #[arg(long, value_name = "SIZE", value_parser = values::throughput)]
     throughput: Option<Bytes>,
+    /// Write a web page about the first budget and policy
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The scene that was flown, for the page's screenshots. They need an adapter
+    #[arg(long, requires = "report")]
+    scene: Option<PathBuf>,
+    #[command(flatten)]
+    source: crate::scene::Options,
 }
 
 #[derive(serde::Serialize)]
@@ -71,7 +83,37 @@ fn show(row: Row, global: &Global) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> anyhow::Result<()> {
+    let (budget, recorded) = (args.budget.first().copied().unwrap_or(replay.budget()), [replay.policy()]);
+    let policies = if args.policy.is_empty() { &recorded[..] } else { &args.policy };
+    let (mut chronicle, mut start) = (Chronicle::default(), None);
+    let report = replay.watch(budget, policies[0], |mut frame| {
+        let seconds = frame.time().saturating_sub(*start.get_or_insert(frame.time())).as_secs_f64();
+        let (coverage, charged) = ([frame.coverage(), frame.geometry_coverage()], frame.usage().device().total());
+        let sample = Sample { seconds, coverage, charged, read: frame.read_bytes(), update_ms: None };
+        chronicle.frame(sample, frame.view(), || frame.summaries());
+    });
+    args.scene.iter().try_for_each(|scene| shots::shoot(&mut chronicle.dips, scene, &args.source, global))?;
+    let facts = vec![
+        ("frames", report.frames.to_string()),
+        ("source", format!("{:.0?} and {} a second", replay.latency(), replay.throughput())),
+        ("policy", report.policy.to_string()),
+        ("peak", report.peak_bytes.to_string()),
+        ("read", format!("{}, of which {} ahead and never seen", report.read_bytes, report.unused_bytes)),
+        ("levels", format!("{} read again, {} late", report.reloads, report.missed_deadlines)),
+    ];
+    let failures = (!report.fits)
+        .then(|| "The budget cannot hold the tails and meshes of all assets.".into())
+        .into_iter()
+        .collect();
+    let around = if report.fits { budget.min(Bytes::new(report.peak_bytes.get() / 4 * 5)) } else { budget };
+    let (title, curves) =
+        (format!("A replay of {}", args.trace.display()), page::curves(replay, policies, around, &args.budget));
+    Page { title, facts, budget, min_coverage: args.min_coverage, failures, chronicle, curves }.write(file)
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
+    output::check_place(args.report.as_deref(), "report")?;
     let mut replay = Trace::read(&args.trace)?.replay().with_context(|| args.trace.display().to_string())?;
     args.latency.into_iter().for_each(|latency| replay.set_latency(latency));
     args.throughput.into_iter().for_each(|throughput| replay.set_throughput(throughput));
@@ -95,5 +137,6 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             is_reached = false;
         }
     }
+    args.report.iter().try_for_each(|file| write_page(args, global, &replay, file))?;
     Ok(is_reached)
 }

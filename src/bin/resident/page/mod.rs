@@ -1,0 +1,206 @@
+//! A flight as one HTML page that needs no other file and runs no script.
+
+mod chart;
+mod chronicle;
+mod curve;
+mod html;
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use resident::{AssetSummary, Bytes, MipLevel, ReplayReport, Shortfall, State};
+
+use self::chart::Chart;
+use self::chronicle::Tally;
+pub use self::chronicle::{Chronicle, Dip, Sample};
+pub use self::curve::curves;
+use self::html::Html;
+use crate::render::Mode;
+
+/// The most points of a line, and rows of a table.
+const POINTS: usize = 450;
+const ROWS: usize = 12;
+/// What counts as a good picture, unless `--min-coverage` says.
+const GOOD: f64 = 0.99;
+
+const HEAD: &str = r#"<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<link rel="icon" href="data:,">
+<style>
+:root { color-scheme: light dark }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+.good, .bad { font-size: 1.2em; padding: .6em 1em; border-left: 6px solid #0072b2; background: #8882 }
+.bad { border-color: #d55e00 }
+table { border-collapse: collapse; margin: .5em 0 }
+th, td { text-align: left; padding: .1em 1.5em .1em 0; border-bottom: 1px solid #8883; font-variant-numeric: tabular-nums }
+figure { margin: .8em 0 }
+i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 1em }
+img { width: 49% }
+text { font-size: 11px; fill: currentColor }
+polyline { fill: none; stroke-width: 1.5 }
+.grid { stroke: #8884 }
+</style>
+"#;
+
+pub struct Page {
+    pub title: String,
+    pub facts: Vec<(&'static str, String)>,
+    /// `Bytes::MAX` for none.
+    pub budget: Bytes,
+    pub min_coverage: Option<f64>,
+    pub failures: Vec<String>,
+    pub chronicle: Chronicle,
+    pub curves: Vec<Vec<ReplayReport>>,
+}
+
+fn mib(bytes: Bytes) -> f64 {
+    bytes.get() as f64 / Bytes::mib(1).get() as f64
+}
+
+impl Page {
+    pub fn write(&self, file: &Path) -> Result<()> {
+        let (mut html, (is_good, verdict)) = (Html::default(), self.verdict());
+        html.raw(HEAD).element("title", &self.title).element("h1", &self.title);
+        html.element(if is_good { r#"p class="good""# } else { r#"p class="bad""# }, verdict);
+        html.table(["", ""], self.facts.iter().map(|(name, value)| [name.to_string(), value.clone()]));
+        if !self.failures.is_empty() {
+            html.element("h2", "Failed assets");
+            let more =
+                self.failures.len().checked_sub(4 * ROWS).filter(|&it| it > 0).map(|it| format!("and {it} more"));
+            html.table([""], self.failures.iter().take(4 * ROWS).cloned().chain(more).map(|line| [line]));
+        }
+        if !self.chronicle.samples.is_empty() {
+            self.write_timeline(&mut html)?;
+            self.write_dips(&mut html)?;
+            self.write_assets(&mut html);
+            self.write_curves(&mut html)?;
+        }
+        std::fs::write(file, html.0).with_context(|| format!("{} could not be written", file.display()))
+    }
+
+    fn verdict(&self) -> (bool, String) {
+        let samples = &self.chronicle.samples;
+        if samples.is_empty() {
+            return (false, "No frame was flown, because the scene did not load.".into());
+        }
+        let mean = |of: &dyn Fn(&Sample) -> f32| {
+            samples.iter().map(|it| f64::from(of(it))).sum::<f64>() / samples.len() as f64
+        };
+        let (coverage, aim) = (mean(&|it| it.coverage[0].ratio()), self.min_coverage.unwrap_or(GOOD));
+        let budget = if self.budget == Bytes::MAX { "without a budget".into() } else { format!("in {}", self.budget) };
+        let start = format!("Mean coverage is {coverage:.4} {budget}");
+        if coverage >= aim {
+            let but = if self.failures.is_empty() { "" } else { ", but some assets have failed" };
+            return (but.is_empty(), format!("{start}, which meets {aim}{but}."));
+        }
+        let share = |&reason: &Shortfall| mean(&|it| it.coverage[0].share(reason));
+        let cause = match Shortfall::ALL.iter().max_by(|a, b| share(a).total_cmp(&share(b))) {
+            Some(Shortfall::Budget) => "the budget is too small",
+            Some(Shortfall::Reading) => "levels are read too late",
+            Some(Shortfall::Decoding) => "levels are decoded too late",
+            Some(Shortfall::Failed) => "assets have failed",
+            _ => "levels are uploaded too late",
+        };
+        let mut larger = self.curves.first().into_iter().flatten().filter(|it| it.budget > self.budget);
+        let cure =
+            larger.find(|it| it.fits && it.coverage_mean >= aim).map(|it| format!("; {} would reach it", it.budget));
+        (false, format!("{start}, below {aim}, mostly because {cause}{}.", cure.unwrap_or_default()))
+    }
+
+    fn write_timeline(&self, html: &mut Html) -> Result<()> {
+        let samples = &self.chronicle.samples;
+        let parts = || samples.chunks(samples.len().div_ceil(POINTS));
+        let line = |name: &str, worst: fn(f64, f64) -> f64, of: &dyn Fn(&Sample) -> f64| {
+            (
+                name.into(),
+                parts().map(|part| [part[0].seconds, part.iter().map(of).reduce(worst).unwrap_or(0.0)]).collect(),
+            )
+        };
+        let coverage = [("textures", 0), ("geometry", 1)]
+            .map(|(name, at)| line(name, f64::min, &|it| it.coverage[at].ratio().into()));
+        let mut memory = vec![
+            line("charged", f64::max, &|it| mib(it.charged)),
+            line("demand", f64::max, &|it| mib(it.coverage[0].demand() + it.coverage[1].demand())),
+        ];
+        let is_near = samples.iter().any(|it| it.charged.get() > self.budget.get() / 4);
+        memory.extend(is_near.then(|| line("budget", f64::max, &|_| mib(self.budget))));
+        let mut charts = vec![("Coverage", coverage.into()), ("GPU memory, MiB", memory)];
+        charts.push(("Read, MiB", vec![line("so far", f64::max, &|it| mib(it.read))]));
+        let update = line("the library's time", f64::max, &|it| it.update_ms.unwrap_or(0.0));
+        charts.extend(samples[0].update_ms.map(|_| ("Render thread, ms", vec![update])));
+        html.element("h2", "Timeline")
+            .element("p", "Where a point stands for several frames, it has the worst of them.");
+        Ok(charts.into_iter().try_for_each(|(title, lines)| Chart { title, x_unit: "s", lines }.write(html))?)
+    }
+
+    fn write_dips(&self, html: &mut Html) -> Result<()> {
+        let mut dips: Vec<_> = self.chronicle.dips.iter().collect();
+        dips.sort_by(|a, b| a.sample.worse().ratio().total_cmp(&b.sample.worse().ratio()));
+        html.element("h2", "The worst frames");
+        match dips.first() {
+            None => _ = html.element("p", "Every frame was covered."),
+            Some(dip) if dip.shots.is_empty() => {
+                html.element("p", "For screenshots, give the replay its scene with --scene.");
+            }
+            Some(_) => {
+                html.raw("<p>Each as it was drawn, and with its shortfall:");
+                for (name, [red, green, blue]) in Mode::Shortfall.legend() {
+                    html.0 += &format!(r#"<i style="background:rgb({red} {green} {blue})"></i>{name}"#);
+                }
+            }
+        }
+        for Dip { frame, sample, view, assets, shots } in dips {
+            html.element("h3", format_args!("Frame {frame}, at {:.2} s: {}", sample.seconds, sample.worse()));
+            view.iter().for_each(|view| _ = html.element("p", format_args!("The camera is at {:.2?}.", view.eye())));
+            shots.iter().zip(["the frame", "its shortfall"]).try_for_each(|(shot, name)| html.picture(shot, name))?;
+            let level = |level: Option<MipLevel>, none: &str| level.map_or(none.into(), |it| it.get().to_string());
+            let row = |it: &AssetSummary| {
+                let none = if matches!(it.state, State::Failed(_)) { "failed" } else { "loading" };
+                [
+                    it.key.to_string(),
+                    level(it.finest_level, none),
+                    level(it.demanded_level, ""),
+                    format!("{:.0}", it.pixels),
+                ]
+            };
+            let at_fault = assets.iter().filter(|it| it.missing_levels() > 0 || it.state != State::Ready);
+            html.table(["Asset at fault", "Resident level", "Demanded", "Pixels"], at_fault.take(ROWS / 2).map(row));
+        }
+        Ok(())
+    }
+
+    fn write_assets(&self, html: &mut Html) {
+        let Chronicle { tallies, censuses, .. } = &self.chronicle;
+        let mut write = |title, meaning, of: &dyn Fn(&Tally) -> Bytes| {
+            let mut all: Vec<_> = tallies.iter().filter(|(_, tally)| of(tally) > Bytes::ZERO).collect();
+            all.sort_by_key(|&(key, tally)| (std::cmp::Reverse(of(tally)), key));
+            let rows =
+                all.iter().take(ROWS).map(|(key, it)| [key.to_string(), it.asset_type.clone(), of(it).to_string()]);
+            html.element("h2", title).table(["Asset", "Type", meaning], rows);
+        };
+        write("The largest assets", "At most, on the GPU", &|it| it.peak);
+        write("The most wasteful assets", "Finer than the view needed, on average", &|it| {
+            Bytes::new(it.spare / censuses)
+        });
+    }
+
+    fn write_curves(&self, html: &mut Html) -> Result<()> {
+        let line = |reports: &Vec<ReplayReport>| {
+            let points = reports.iter().filter(|it| it.fits).map(|it| [mib(it.budget), it.coverage_mean]);
+            Some((reports.first()?.policy.to_string(), points.collect()))
+        };
+        html.element("h2", "Coverage against budget").element("p", "Predicted by replaying the flight's decisions.");
+        Chart { title: "Mean coverage", x_unit: "MiB", lines: self.curves.iter().filter_map(line).collect() }
+            .write(html)?;
+        let row = |it: &ReplayReport| {
+            let coverage = if it.fits { format!("{:.4}", it.coverage_mean) } else { "some assets do not fit".into() };
+            [it.budget.to_string(), it.policy.to_string(), coverage, it.read_bytes.to_string(), it.reloads.to_string()]
+        };
+        html.table(
+            ["Budget", "Policy", "Mean coverage", "Read", "Levels read again"],
+            self.curves.iter().flatten().map(row),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The pages of `fly --report` and `replay --report`, in a browser.
+
+use serde_json::json;
+
+use crate::support::browser::visit;
+use crate::support::encode::{encode, noise};
+use crate::support::gltf::Gltf;
+use crate::support::{Workshop, resident};
+
+const NAME: &str = "<script>&\"'.png";
+
+/// Ten minutes to and from a square of noise, which no JPEG makes small.
+fn workshop() -> Workshop {
+    let workshop = Workshop::new();
+    let picture = image::RgbaImage::from_raw(1024, 1024, noise(4 << 20, 3)).unwrap();
+    workshop.put(NAME, encode(picture, image::ImageFormat::Png));
+    workshop.put("scene.glb", Gltf::squares([(NAME, [0.0; 3])]).glb());
+    let key =
+        |at: u32| json!({"seconds": 3 * at, "eye": [0, 0, if at % 2 == 0 { 40 } else { 1 }], "target": [0, 0, 0]});
+    std::fs::write(workshop.path("path.json"), json!({"keys": (0..=200).map(key).collect::<Vec<_>>()}).to_string())
+        .unwrap();
+    workshop
+}
+
+fn check(file: &std::path::Path, verdict: &str, pictures: usize) {
+    let (visit, bytes) = (visit(file), file.metadata().unwrap().len());
+    assert!(visit.console.is_empty() && visit.requests.is_empty(), "{:?} {:?}", visit.console, visit.requests);
+    assert!(bytes < 5 << 20 && !visit.document.contains("<script"), "{bytes}");
+    for text in [verdict, "<td>&lt;script&gt;&amp;\"'.png</td>", "Timeline", "most wasteful", "Coverage against budget"]
+    {
+        assert!(visit.document.contains(text), "{text}");
+    }
+    assert_eq!(visit.document.matches("<img").count(), pictures);
+}
+
+#[test]
+fn a_page_needs_nothing_else_and_has_names_as_text() {
+    let workshop = workshop();
+    let (folder, scene) = (workshop.path(""), workshop.path("assets/scene.glb"));
+    let flight = format!("fly {} --path path.json --frames 20 --fps 5 --budget 1MiB --no-draw", scene.display());
+    resident(&folder, &format!("{flight} --report fly.html --trace a.trace --min-coverage 0.99")).exits(1);
+    check(&folder.join("fly.html"), "below 0.99, mostly because the budget is too small", 2);
+
+    // Flying ten minutes takes ten minutes, so the recorded frames are repeated for that long.
+    let text = std::fs::read_to_string(folder.join("a.trace")).unwrap();
+    let mut lines: Vec<serde_json::Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let is_flown = |line: &serde_json::Value| {
+        line["step"].is_object() && line["step"]["loading"].is_null() && line["step"]["views"].is_array()
+    };
+    let (end, flown) = (
+        lines.iter().rposition(is_flown).unwrap(),
+        lines.iter().filter(|it| is_flown(it)).cloned().collect::<Vec<_>>(),
+    );
+    let start = lines[end]["step"]["time"].as_u64().unwrap();
+    let last = lines.pop();
+    lines.truncate(end + 1);
+    lines.extend((1..=36_000).map(|at| {
+        let mut line = flown[at / 12 % flown.len()].clone();
+        line["step"]["time"] = (start + at as u64 * 16_667).into();
+        line
+    }));
+    lines.extend(last);
+    std::fs::write(folder.join("long.trace"), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+        .unwrap();
+    let replay = format!("replay long.trace --policy lru --report replay.html --scene {} --json", scene.display());
+    assert!(resident(&folder, &replay).exits(0).json()["frames"].as_u64().unwrap() > 36_000);
+    check(&folder.join("replay.html"), "mostly because the budget is too small", 8);
+}
+
+#[test]
+fn the_browser_would_tell_of_an_error_and_a_request() {
+    let (folder, server) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (file, address) = (folder.path().join("bad.html"), server.local_addr().unwrap());
+    std::thread::spawn(move || server.incoming().for_each(drop));
+    std::fs::write(&file, format!("<script>nonsense()</script><img src='http://{address}/a.png'>")).unwrap();
+    let visit = visit(&file);
+    assert!(visit.console.iter().any(|line| line.contains("nonsense")), "{:?}", visit.console);
+    assert!(visit.requests.iter().any(|url| url.contains("a.png")), "{:?}", visit.requests);
+}
