@@ -68,3 +68,25 @@ need_imagemagick() {
     command -v apt-cache >/dev/null || return 0
     need_packages "$(apt-cache pkgnames libmagickcore | grep -E 'q16-[0-9]+-extra$' | sort | tail -n 1)"
 }
+
+# Runs cargo with a toolchain that has the standard library of the target $1: rustup's, or else conda-forge's.
+cargo_for() {
+    local target="$1" toolchain="$PWD/target/toolchain"
+    shift
+    if [ -d "$(rustc --print target-libdir --target "$target")" ] ||
+        { [ ! -d "$toolchain" ] && timeout 60 rustup target add "$target" 2>/dev/null; }; then
+        cargo "$1" --target "$target" --target-dir target/cross "${@:2}"
+        return
+    fi
+    if [ ! -d "$toolchain" ]; then
+        command -v micromamba >/dev/null || {
+            echo "Rust's standard library for $target is missing, and neither rustup nor micromamba can install it." >&2
+            exit 1
+        }
+        say "Installing Rust's standard libraries for other targets from conda-forge"
+        micromamba create -q -y -p "$toolchain" -c conda-forge rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 \
+            rust-std-x86_64-pc-windows-msvc=1.96.0 rust-std-aarch64-apple-darwin=1.96.0 >&2
+    fi
+    PATH="$toolchain/bin:$PATH" CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
+        cargo "$1" --target "$target" --target-dir target/cross "${@:2}"
+}

@@ -85,6 +85,17 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// For a read that was made outside the manager.
+    pub(crate) fn of_read(error: &std::io::Error) -> Self {
+        let kind = match error.kind() {
+            std::io::ErrorKind::NotFound => ErrorKind::NotFound,
+            std::io::ErrorKind::InvalidData => ErrorKind::Invalid,
+            std::io::ErrorKind::Unsupported => ErrorKind::Unsupported,
+            _ => ErrorKind::Read,
+        };
+        Self::new(kind, error.to_string())
+    }
+
     /// An error for a loader to return. The asset's key is added to it, so `cause` reads like "its header is damaged".
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self(Arc::new(Details { kind, key: None, cause: cause.into(), sufficient: None, link: None }))

@@ -28,22 +28,27 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 // Without a format, the code that would serve it has no caller.
-#![cfg_attr(not(all(feature = "cook", feature = "watch")), allow(unused, unreachable_code))]
+#![cfg_attr(not(all(feature = "cook", feature = "watch", feature = "http")), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
 // The inspector names the crate as its users do, and a test builds it outside.
 #[cfg(feature = "egui")]
 extern crate self as resident;
+#[cfg(all(feature = "wgpu-31", not(feature = "wgpu-30")))]
+pub extern crate wgpu_31 as wgpu;
 
 mod assets;
 mod budget;
+mod compat;
 #[cfg(feature = "cook")]
 mod cook;
 mod error;
 mod formats;
 mod frame;
 mod gpu;
+#[cfg(feature = "http")]
+mod http;
 mod identity;
 #[cfg(feature = "egui")]
 mod inspector;
@@ -58,6 +63,7 @@ mod priority;
 mod residency;
 mod resources;
 mod sabotage;
+mod slices;
 mod source;
 mod units;
 mod watch;
@@ -71,11 +77,15 @@ pub use egui;
 pub use error::{Error, ErrorKind};
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
+#[cfg(feature = "http")]
+pub use http::{Http, HttpCounters};
 #[cfg(feature = "manifest")]
 pub use identity::Id;
 pub use identity::{Handle, Key};
 #[cfg(feature = "egui")]
 pub use inspector::{Inspector, TextureInspector};
+#[cfg(not(target_family = "wasm"))]
+pub use loader::ThreadPool;
 pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, Retry, TextureData};
 #[cfg(feature = "manifest")]
 pub use manifest::{IdReport, Ids, Manifest, ManifestBuilder, ManifestEntry};
@@ -106,6 +116,7 @@ pub use resources::{Leftovers, Occupancy, Occupant};
 pub use source::{Chunk, Dir, Embedded, Layers, Memory, Provenance, Source};
 pub use units::{Bytes, MipLevel};
 pub use watch::Changes;
+#[cfg(feature = "wgpu-30")]
 pub use wgpu;
 
 /// The transform that leaves a model where its file has it.
@@ -124,7 +135,9 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/geometry.md")]
-#[doc = include_str!("../docs/inspector.md")]
+#[cfg_attr(feature = "egui", doc = include_str!("../docs/inspector.md"))]
+#[doc = include_str!("../docs/http.md")]
+#[doc = include_str!("../docs/platforms.md")]
 #[doc = include_str!("../docs/loaders.md")]
 #[doc = include_str!("../docs/manifests.md")]
 #[doc = include_str!("../docs/packs.md")]

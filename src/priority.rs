@@ -65,11 +65,25 @@ impl<T> Queue<T> {
     }
 
     pub fn pop(&mut self) -> Option<T> {
-        let levels = self.waiting.iter().map(|(urgency, _)| urgency.0.load(Ordering::Relaxed));
-        let (first, _) = levels.enumerate().rev().max_by_key(|&(_, level)| level)?;
-        let at = if self.passes < PASSES { first } else { 0 };
-        self.passes = if at == 0 { 0 } else { self.passes + 1 };
+        self.pop_where(|_| true)
+    }
+
+    pub fn pop_where(&mut self, may_go: impl Fn(&T) -> bool) -> Option<T> {
+        let mut ready = self.waiting.iter().enumerate().filter(|(_, (_, item))| may_go(item)).peekable();
+        let oldest = ready.peek()?.0;
+        let (first, _) = ready.rev().max_by_key(|(_, (urgency, _))| urgency.0.load(Ordering::Relaxed))?;
+        let at = if self.passes < PASSES { first } else { oldest };
+        self.passes = if at == oldest { 0 } else { self.passes + 1 };
         self.waiting.remove(at).map(|(_, item)| item)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.waiting.iter().map(|(_, item)| item)
+    }
+
+    pub fn extract(&mut self, mut which: impl FnMut(&T) -> bool) -> Vec<T> {
+        let places: Vec<_> = self.iter().enumerate().filter(|(_, item)| which(item)).map(|(at, _)| at).collect();
+        places.into_iter().rev().filter_map(|at| self.waiting.remove(at)).map(|(_, item)| item).collect()
     }
 
     pub fn is_empty(&self) -> bool {

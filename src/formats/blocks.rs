@@ -46,6 +46,30 @@ pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8]) -> Ve
     texels
 }
 
+/// The same, a row of blocks at a time where work is cut into slices.
+pub(crate) async fn decode_in_slices(format: TextureFormat, size: Extent3d, blocks: &[u8]) -> Vec<u8> {
+    if !crate::slices::are_cut() {
+        return decode(format, size, blocks);
+    }
+    let block_height = format.block_dimensions().1;
+    let rows = size.height.div_ceil(block_height);
+    let mut texels = Vec::new();
+    for (row, blocks) in
+        (0..rows).cycle().zip(blocks.chunks(blocks.len() / (rows * size.depth_or_array_layers) as usize))
+    {
+        crate::slices::pause().await;
+        let height = block_height.min(size.height - row * block_height);
+        let band = decode(format, Extent3d { height, depth_or_array_layers: 1, ..size }, blocks);
+        if texels.is_empty() {
+            texels.reserve_exact(
+                band.len() / height as usize * size.height as usize * size.depth_or_array_layers as usize,
+            );
+        }
+        texels.extend(band);
+    }
+    texels
+}
+
 fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: usize) {
     use TextureFormat as T;
     match format.remove_srgb_suffix() {

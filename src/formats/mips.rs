@@ -34,7 +34,7 @@ impl Filter {
     }
 
     /// Appends the other levels of `info` to `chain`, which holds level 0.
-    pub fn extend(&self, info: &TextureInfo, chain: &mut Vec<u8>) {
+    pub async fn extend(&self, info: &TextureInfo, chain: &mut Vec<u8>) {
         let total = info.packed_bytes(0..info.mips) as usize;
         chain.reserve_exact(total - chain.len());
         chain.resize(total, 0);
@@ -48,7 +48,7 @@ impl Filter {
                 let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
                 let slices = if is_volume { taps(z, layers.len()) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
                 let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
-                self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes);
+                self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes).await;
             }
             rest = after;
         }
@@ -85,11 +85,12 @@ impl Filter {
         }
     }
 
-    fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
+    async fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
         let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
         let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
         let (mut line, mut sums) = (vec![Vec4::ZERO; from[0]], vec![Vec4::ZERO; from[0]]);
         for (y, row) in target.chunks_mut(to_pitch).enumerate() {
+            crate::slices::pause().await;
             sums.fill(Vec4::ZERO);
             let rows = slices
                 .iter()
@@ -139,9 +140,9 @@ mod tests {
         let size = wgpu::Extent3d { width, height: texels.len() as u32 / width, depth_or_array_layers: 1 };
         let mips = size.max_mips(wgpu::TextureDimension::D2);
         let mut chain = texels.concat();
-        Filter::new(format, &role.into())
-            .unwrap()
-            .extend(&TextureInfo::new(format, role.dimension(), size, mips), &mut chain);
+        let (filter, info) =
+            (Filter::new(format, &role.into()).unwrap(), TextureInfo::new(format, role.dimension(), size, mips));
+        crate::slices::at_once(filter.extend(&info, &mut chain)).unwrap();
         chain.as_chunks().0[texels.len()..].to_vec()
     }
 

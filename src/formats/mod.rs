@@ -7,6 +7,8 @@ pub(crate) mod audio;
 #[cfg(feature = "basis")]
 pub(crate) mod basis;
 pub(crate) mod blocks;
+#[cfg(target_family = "wasm")]
+pub(crate) mod chore;
 pub(crate) mod contrast;
 #[cfg(feature = "pack")]
 pub(crate) mod cooked;

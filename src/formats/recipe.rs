@@ -102,11 +102,15 @@ impl Recipe {
     }
 
     /// Takes each of `levels` from `stored`, and returns what is made from them, packed.
-    pub fn make<'a>(&self, levels: Levels, stored: impl Fn(u32) -> Result<Cow<'a, [u8]>>) -> Result<Vec<u8>> {
+    pub async fn make<'a, F: Future<Output = Result<Cow<'a, [u8]>>>>(
+        &self,
+        levels: Levels,
+        stored: impl Fn(u32) -> F,
+    ) -> Result<Vec<u8>> {
         let total = self.plain.packed_bytes(self.made_from(levels.clone())) as usize;
         let mut chain = Vec::new();
         for level in levels {
-            let mut bytes = stored(level)?;
+            let mut bytes = stored(level).await?;
             let (found, expected) = (bytes.len() as u64, self.stored.geometry(level).bytes());
             if found != expected {
                 return Err(Error::invalid(format!(
@@ -114,7 +118,8 @@ impl Recipe {
                 )));
             }
             if self.decodes_blocks() {
-                bytes = blocks::decode(self.stored.format, self.stored.level_size(level), &bytes).into();
+                bytes =
+                    blocks::decode_in_slices(self.stored.format, self.stored.level_size(level), &bytes).await.into();
             }
             if chain.is_empty() {
                 chain = bytes.into_owned();
@@ -124,11 +129,13 @@ impl Recipe {
             }
         }
         if let Some(builder) = self.builder {
-            builder.extend(&self.plain, &mut chain);
+            builder.extend(&self.plain, &mut chain).await;
         }
         Ok(match self.conversion {
-            Some(codecs) if self.premultiply => texels::convert(codecs, &chain, |it| it.with_w(1.0) * it.w),
-            Some(codecs) => texels::convert(codecs, &chain, |texel| texel),
+            Some(codecs) if self.premultiply => {
+                texels::convert_in_slices(codecs, &chain, |it| it.with_w(1.0) * it.w).await
+            }
+            Some(codecs) => texels::convert_in_slices(codecs, &chain, |texel| texel).await,
             None => chain,
         })
     }

@@ -245,10 +245,15 @@ impl Codec {
 }
 
 /// The same texels in another format, each after `change`.
-pub(crate) fn convert([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
+pub(crate) fn convert(codecs: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
+    crate::slices::at_once(convert_in_slices(codecs, source, change)).expect("it waits for nothing")
+}
+
+pub(crate) async fn convert_in_slices([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
     let mut target = vec![0; source.len() / from.texel_bytes() * to.texel_bytes()];
     let mut texels = [Vec4::ZERO; RUN];
     for (source, target) in source.chunks(RUN * from.texel_bytes()).zip(target.chunks_mut(RUN * to.texel_bytes())) {
+        crate::slices::pause().await;
         from.read(source, &mut texels);
         texels.iter_mut().for_each(|texel| *texel = change(*texel));
         to.write(&texels, target);

@@ -13,6 +13,7 @@ use super::upload::StagedCopy;
 use crate::budget::{Charge, Domain, Ledger, Stage};
 use crate::error::{Error, ErrorKind, Result};
 use crate::priority::{Turnstile, Urgency};
+use crate::slices;
 use crate::units::Bytes;
 
 /// The usual size. A larger level gets a larger chunk if it can: wgpu zeroes a level that is first written in part.
@@ -162,12 +163,15 @@ impl Belt {
             _ if wanted <= most => wanted.next_power_of_two().max(CHUNK_SIZE.get()),
             _ => CHUNK_SIZE.get(),
         };
-        let size = size.min(most);
+        // A browser takes a millisecond to make a buffer of that size.
+        let size = size.min(most).min(if slices::are_cut() { 1 << 20 } else { u64::MAX });
         size - size % ALIGNMENT
     }
 
     /// Waits for room for `rows` of `pitch` bytes, or for as many of them as a chunk holds.
     pub async fn claim(&self, pitch: u64, rows: u32, urgency: &Urgency) -> Result<Claim<'_>> {
+        slices::pause().await;
+        let rows = if slices::are_cut() { rows.min((2 * slices::PIECE as u64).div_ceil(pitch) as u32) } else { rows };
         let _turn = self.turnstile.enter(urgency).await;
         loop {
             let size = self.chunk_size(pitch * u64::from(rows)).max(pitch.next_multiple_of(ALIGNMENT));

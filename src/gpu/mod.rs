@@ -49,11 +49,20 @@ pub(crate) enum Foreign {
     Buffer(wgpu::Buffer),
 }
 
-/// What wgpu's callbacks enqueue.
-enum Completion {
-    Fence(Submission),
-    /// With whether it is mapped again.
-    Chunk(wgpu::Buffer, bool),
+type Channel<T> = (Sender<T>, Receiver<T>);
+
+/// What wgpu's callbacks enqueue. The callback for a fence must be `Send` even in the browser, where a buffer is not.
+#[derive(Clone)]
+struct Completions {
+    fences: Channel<Submission>,
+    /// Each with whether it is mapped again.
+    chunks: Channel<(wgpu::Buffer, bool)>,
+}
+
+impl Completions {
+    fn new() -> Self {
+        Self { fences: crossbeam_channel::unbounded(), chunks: crossbeam_channel::unbounded() }
+    }
 }
 
 /// All GPU objects. Completions arrive on a channel of its own, so those of one device cannot reach another's `Gpu`.
@@ -73,7 +82,7 @@ pub(crate) struct Gpu {
     /// This step's copies out of the belt, and then those between textures.
     staged: Option<Load>,
     encoder: Option<wgpu::CommandEncoder>,
-    completions: (Sender<Completion>, Receiver<Completion>),
+    completions: Completions,
     pub uploaded: Bytes,
 }
 
@@ -93,22 +102,16 @@ impl Gpu {
             samplers: HashMap::new(),
             encoder: None,
             staged: None,
-            completions: crossbeam_channel::unbounded(),
+            completions: Completions::new(),
             uploaded: Bytes::ZERO,
         }
     }
 
     /// Takes back the chunks that the GPU is done with, and returns the latest fence that has completed since.
     pub fn collect(&mut self, now: Duration) -> Option<Submission> {
-        let mut completed = None;
-        for completion in self.completions.1.try_iter() {
-            match completion {
-                Completion::Fence(submission) => completed = completed.max(Some(submission)),
-                Completion::Chunk(chunk, is_mapped) => self.belt.give_back(&chunk, is_mapped, now),
-            }
-        }
+        self.completions.chunks.1.try_iter().for_each(|(chunk, is_mapped)| self.belt.give_back(&chunk, is_mapped, now));
         self.belt.trim(now);
-        completed
+        self.completions.fences.1.try_iter().max()
     }
 
     /// Adds to this step the staged copies that the allowance covers. Returns the last chunk that any step has taken.
@@ -261,7 +264,7 @@ impl Gpu {
         self.belt.close();
         (self.textures, self.meshes, self.buffers, self.foreign, self.arenas, self.staged, self.encoder) =
             Default::default();
-        self.completions = crossbeam_channel::unbounded();
+        self.completions = Completions::new();
     }
 
     /// Whether staged bytes wait for another step, or chunks for the GPU.
@@ -282,7 +285,7 @@ impl Gpu {
             encoder: self.encoder.take(),
             staged: self.staged.take(),
             fence,
-            completions: self.completions.0.clone(),
+            completions: self.completions.clone(),
         })
     }
 }
@@ -295,7 +298,7 @@ pub(crate) struct Batch {
     encoder: Option<wgpu::CommandEncoder>,
     staged: Option<Load>,
     fence: Option<Submission>,
-    completions: Sender<Completion>,
+    completions: Completions,
 }
 
 impl Batch {
@@ -303,19 +306,23 @@ impl Batch {
     pub fn submit(self) {
         let (uploads, chunks) = self.staged.map(|load| (load.commands, load.chunks)).unzip();
         if uploads.is_some() || self.encoder.is_some() {
-            self.queue.submit(uploads.into_iter().chain(self.encoder.map(wgpu::CommandEncoder::finish)));
+            crate::compat::submit(
+                &self.queue,
+                uploads.into_iter().chain(self.encoder.map(wgpu::CommandEncoder::finish)),
+            );
         }
         for chunk in chunks.into_iter().flatten() {
-            let (buffer, completions) = (chunk.clone(), self.completions.clone());
+            let (buffer, completions) = (chunk.clone(), self.completions.chunks.0.clone());
             // It fails on a device that is lost, which the callback hears of, and the host need not.
             let _silence = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
             // Mapping waits for the submission that reads the buffer, so it is the chunk's fence.
             buffer.map_async(wgpu::MapMode::Write, .., move |mapped| {
-                drop(completions.send(Completion::Chunk(chunk, mapped.is_ok())));
+                drop(completions.send((chunk, mapped.is_ok())));
             });
         }
         if let Some(fence) = self.fence {
-            self.queue.on_submitted_work_done(move || drop(self.completions.send(Completion::Fence(fence))));
+            let fences = self.completions.fences.0;
+            self.queue.on_submitted_work_done(move || _ = fences.send(fence));
         }
     }
 }

@@ -11,6 +11,13 @@ use crate::units::{Bytes, MipLevel};
 /// The tail starts at the first level that is no larger than this on either side.
 pub(crate) const TAIL_SIDE: u32 = 64;
 
+/// Two compressed channels are a normal map, whose tail would take twice the memory of a colour map's, and shows least from afar.
+fn tail_side(format: TextureFormat) -> u32 {
+    use TextureFormat as T;
+    let has_two_channels = matches!(format, T::Bc5RgUnorm | T::Bc5RgSnorm | T::EacRg11Unorm | T::EacRg11Snorm);
+    TAIL_SIDE >> u32::from(has_two_channels)
+}
+
 /// What differs between back ends.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules(Backend);
@@ -24,14 +31,15 @@ impl Rules {
         Self(device.adapter_info().backend)
     }
 
-    /// GL gives a blank texture, and no error, for a copy between compressed ones.
-    fn can_copy(self, format: TextureFormat) -> bool {
-        self.0 != Backend::Gl || !format.is_compressed()
+    /// GL copies through a framebuffer, one layer of it. For what cannot be drawn to, that gives a blank texture, and no error.
+    fn can_copy(self, info: &TextureInfo) -> bool {
+        let is_plain = info.format.remove_srgb_suffix() == TextureFormat::Rgba8Unorm;
+        self.0 != Backend::Gl || (is_plain && info.dimension == wgpu::TextureViewDimension::D2)
     }
 
     /// It does the same for compressed rows with padding.
     pub(super) fn can_stage(self, format: TextureFormat, row_bytes: u32) -> bool {
-        self.can_copy(format) || row_bytes.is_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+        self.0 != Backend::Gl || !format.is_compressed() || row_bytes.is_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
     }
 
     /// What an allocation of `bytes` is rounded up to. wgpu cannot be asked, so these are the usual alignments.
@@ -82,7 +90,7 @@ impl Rules {
         let tops = || (0..info.mips).map(MipLevel::new).filter(|&top| info.can_start_at(top));
         let is_small = |top: &MipLevel| {
             let size = info.level_size(top.get());
-            size.width.max(size.height) <= TAIL_SIDE
+            size.width.max(size.height) <= tail_side(info.format)
         };
         LadderShape {
             scale: Scale::Texels {
@@ -95,7 +103,7 @@ impl Rules {
                 .map(|top| info.can_start_at(top).then(|| self.charge(info, top)))
                 .collect(),
             tail: tops().find(is_small).or(tops().next_back()).unwrap_or_default(),
-            copies: self.can_copy(info.format),
+            copies: self.can_copy(info),
         }
     }
 }
@@ -113,16 +121,10 @@ pub(crate) struct GpuTexture {
 impl GpuTexture {
     pub fn new(device: &wgpu::Device, name: &str, info: TextureInfo, top: MipLevel, version: u64) -> Self {
         let label = format!("resident {name}");
-        let texture = device.create_texture(&wgpu::TextureDescriptor {
-            label: Some(&label),
-            size: info.level_size(top.get()),
-            mip_level_count: info.mips - top.get(),
-            sample_count: 1,
-            dimension: info.texture_dimension(),
-            format: info.format,
-            usage: info.usages,
-            view_formats: info.view_format.as_slice(),
-        });
+        let levels = (info.level_size(top.get()), info.mips - top.get());
+        let descriptor = crate::compat::texture(Some(&label), info.dimension, levels, info.format, info.usages);
+        let texture =
+            device.create_texture(&wgpu::TextureDescriptor { view_formats: info.view_format.as_slice(), ..descriptor });
         let view =
             wgpu::TextureViewDescriptor { label: Some(&label), dimension: Some(info.dimension), ..Default::default() };
         Self { view: texture.create_view(&view), info, top, version, host: None }

@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization as _;
 /// Where an asset is found: a normalised relative path, with `#label` for a part of a file.
 ///
 /// Spellings of the same path give the same key. A key that climbs out of its root is kept as it is, and the source
-/// decides whether to serve it.
+/// decides whether to serve it. The same goes for an `http` or `https` URL.
 ///
 /// ```
 /// # use resident::Key;
@@ -36,6 +36,9 @@ impl Key {
 
     /// The key of a whole file, whatever characters its path has.
     pub fn file(path: &str) -> Self {
+        if is_url(path) {
+            return Self { path_len: path.len(), text: path.into() };
+        }
         let mut names: Vec<&str> = Vec::new();
         for name in path.split(['/', '\\']) {
             match name {
@@ -61,10 +64,25 @@ impl Key {
 
     /// The key of the file at `path`, as seen from this key's folder.
     pub fn sibling(&self, path: &str) -> Self {
-        match self.path().rsplit_once('/') {
+        if self.is_url() && !is_url(path) {
+            let own = self.path().split('?').next().unwrap_or_default();
+            // The first two slashes are those of the scheme.
+            let mut slashes = own.match_indices('/').skip(2).map(|(at, _)| at);
+            let end = if path.starts_with('/') { slashes.next() } else { slashes.last() }.unwrap_or(own.len());
+            return Self::file(&format!(
+                "{}/{}",
+                &own[..end],
+                escape_path(Self::file(path).path().trim_start_matches('/'))
+            ));
+        }
+        match self.path().rsplit_once('/').filter(|_| !is_url(path)) {
             Some((folder, _)) if !path.starts_with(['/', '\\']) => Self::file(&format!("{folder}/{path}")),
             _ => Self::file(path),
         }
+    }
+
+    pub(crate) fn is_url(&self) -> bool {
+        is_url(self.path())
     }
 
     /// The file, with `/` between folders.
@@ -81,6 +99,19 @@ impl Key {
     pub fn as_str(&self) -> &str {
         &self.text
     }
+}
+
+pub(crate) fn is_url(text: &str) -> bool {
+    ["http://", "https://"]
+        .iter()
+        .any(|scheme| text.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme)))
+}
+
+/// As a part of a URL.
+pub(crate) fn escape_path(path: &str) -> impl fmt::Display {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+    percent_encoding::utf8_percent_encode(path, ESCAPED)
 }
 
 /// What the spellings of a name have in common.

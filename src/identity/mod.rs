@@ -10,4 +10,4 @@ pub(crate) use handle::{EntryId, Owner};
 #[cfg(feature = "manifest")]
 pub use id::Id;
 pub use key::Key;
-pub(crate) use key::folded;
+pub(crate) use key::{escape_path, folded, is_url};

@@ -175,7 +175,8 @@ impl LoadContext {
     }
 
     fn heed(&self, mut chunk: Chunk) -> Chunk {
-        chunk.warning.take().into_iter().for_each(|warning| self.warn(warning));
+        let notice = chunk.notice.take().filter(|it| self.job.environment.reader.notices.lock().insert(it.clone()));
+        chunk.warning.take().into_iter().chain(notice).for_each(|warning| self.warn(warning));
         chunk.provenance.iter().for_each(|provenance| self.job.parent.served(provenance));
         chunk
     }

@@ -34,6 +34,8 @@ pub(crate) struct Environment {
     pub limits: Limits,
     pub loaders: Loaders,
     pub chains: super::Chains,
+    #[cfg(target_family = "wasm")]
+    pub web_worker: super::web_worker::WebWorker,
 }
 
 impl Environment {

@@ -5,11 +5,13 @@ use std::time::Duration;
 use async_task::Runnable;
 use futures_util::FutureExt as _;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use web_time::Instant;
 
 use super::Timers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::MaybeSend;
 use crate::priority::{Priority, Queue, Urgency};
+use crate::slices;
 
 /// Waking a thread costs the render thread more than the rest of a step does. So while there has been work lately,
 /// one idle worker looks for more by itself, this often and this many times, and nobody has to be woken.
@@ -18,20 +20,101 @@ const NAPS: u32 = 100;
 /// The host's clock may run faster than the real one, so a worker that waits for a timer looks at least this often.
 const TIMER_POLL: Duration = Duration::from_millis(50);
 
+/// Without a thread that waits for timers, frames are asked for while one is due within this.
+const SOON: Duration = Duration::from_secs(5);
+
 /// Dropping it cancels the job, whose future is then dropped on the executor.
 pub(crate) type Task = async_task::Task<()>;
 
-/// Runs jobs on worker threads, or without any, when it is asked to.
+/// The host's own threads, for [`Config::thread_pool`](crate::Config::thread_pool). A closure that takes a job is one.
+#[cfg(not(target_family = "wasm"))]
+pub trait ThreadPool: Send + Sync + 'static {
+    /// Runs `job` soon, on one of its threads. It is called with locks held, so it must neither run the job itself nor use
+    /// the library. A job ends after one decode or a millisecond of smaller work, and blocks only while a local file is read.
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>);
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl<F: Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static> ThreadPool for F {
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
+        self(job);
+    }
+}
+
+/// Who runs the jobs.
+#[derive(Clone)]
+pub(crate) struct Crew {
+    pub workers: usize,
+    /// Lends the threads for those.
+    #[cfg(not(target_family = "wasm"))]
+    pub host: Option<Arc<dyn ThreadPool>>,
+    /// What a step may spend on jobs when there are none.
+    pub allowance: Option<Duration>,
+}
+
+impl Crew {
+    pub fn of(workers: usize) -> Self {
+        Self {
+            workers: if cfg!(target_family = "wasm") { 0 } else { workers },
+            #[cfg(not(target_family = "wasm"))]
+            host: None,
+            allowance: cfg!(target_family = "wasm").then_some(Duration::from_millis(2)),
+        }
+    }
+
+    fn own_threads(&self) -> usize {
+        #[cfg(not(target_family = "wasm"))]
+        if self.host.is_some() {
+            return 0;
+        }
+        self.workers
+    }
+}
+
+/// Runs jobs on threads of its own, on the host's, or without any, when it is asked to.
 pub(crate) struct Executor(Arc<Pool>);
 
 struct Pool {
-    workers: usize,
+    crew: Crew,
     timers: Arc<Timers>,
     state: Mutex<State>,
     more_work: Condvar,
     all_stopped: Condvar,
-    /// Called when a job is ready and there are no workers.
+    /// Called when only a step can bring a job on.
     nudge: Box<dyn Fn() + Send + Sync>,
+}
+
+/// One turn on a thread of the host's. However it ends, even unstarted, it makes way for another.
+#[cfg(not(target_family = "wasm"))]
+struct Shift(Arc<Pool>);
+
+#[cfg(not(target_family = "wasm"))]
+impl Shift {
+    const LENGTH: Duration = Duration::from_millis(1);
+
+    fn work(self) {
+        let (pool, started) = (self.0.clone(), Instant::now());
+        let next = || pool.state.lock().ready.pop();
+        while let Some(job) = next() {
+            job.run();
+            if started.elapsed() >= Self::LENGTH {
+                break;
+            }
+        }
+        drop(self);
+        pool.start_shifts();
+        if pool.timers.next().is_some_and(|time| time < SOON) {
+            (pool.nudge)();
+        }
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl Drop for Shift {
+    fn drop(&mut self) {
+        self.0.state.lock().shifts -= 1;
+        self.0.all_stopped.notify_all();
+    }
 }
 
 #[derive(Default)]
@@ -41,21 +124,38 @@ struct State {
     someone_naps: bool,
     stopping: bool,
     stopped: usize,
+    shifts: usize,
 }
 
 impl Pool {
-    fn schedule(&self, urgency: Urgency, job: Runnable) {
+    fn start_shifts(self: &Arc<Self>) {
+        #[cfg(not(target_family = "wasm"))]
+        if let Some(host) = &self.crew.host {
+            let mut state = self.state.lock();
+            if state.shifts < self.crew.workers && !state.ready.is_empty() && !state.stopping {
+                state.shifts += 1;
+                drop(state);
+                let shift = Shift(self.clone());
+                host.spawn(Box::new(|| shift.work()));
+            }
+        }
+    }
+
+    fn schedule(self: &Arc<Self>, urgency: Urgency, job: Runnable) {
         let mut state = self.state.lock();
         state.ready.push(urgency, job);
         let must_wake = !state.someone_naps;
         drop(state);
-        if self.workers == 0 {
+        if self.crew.workers == 0 {
             (self.nudge)();
+        } else if self.crew.own_threads() == 0 {
+            self.start_shifts();
         } else if must_wake {
             self.more_work.notify_one();
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
     fn work(&self) {
         let mut state = self.state.lock();
         let mut naps_left = 0;
@@ -92,10 +192,11 @@ impl Pool {
 }
 
 impl Executor {
-    pub fn new(workers: usize, timers: Arc<Timers>, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
+    pub fn new(crew: Crew, timers: Arc<Timers>, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
         let (state, more_work, all_stopped) = Default::default();
-        let executor = Self(Arc::new(Pool { workers, timers, state, more_work, all_stopped, nudge: Box::new(nudge) }));
-        for index in 0..workers {
+        let executor = Self(Arc::new(Pool { crew, timers, state, more_work, all_stopped, nudge: Box::new(nudge) }));
+        #[cfg(not(target_family = "wasm"))]
+        for index in 0..executor.0.crew.own_threads() {
             let pool = executor.0.clone();
             if let Err(error) = std::thread::Builder::new().name(format!("resident-{index}")).spawn(move || pool.work())
             {
@@ -124,34 +225,58 @@ impl Executor {
     }
 
     pub fn has_workers(&self) -> bool {
-        self.0.workers > 0
+        self.0.crew.workers > 0
     }
 
-    /// Whether a job will soon be ready, and only a step can see to that.
+    /// Whether a job is ready or soon will be, and only a step can see to that.
     pub fn waits_for_a_step(&self) -> bool {
-        const SOON: Duration = Duration::from_secs(5);
-        !self.has_workers() && self.0.timers.next().is_some_and(|time| time < SOON)
+        let is_ready = || !self.has_workers() && !self.0.state.lock().ready.is_empty();
+        self.0.crew.own_threads() == 0 && (is_ready() || self.0.timers.next().is_some_and(|time| time < SOON))
     }
 
-    /// Fires the timers. Where there are no workers, runs the jobs that are ready, but not those that become so meanwhile.
+    /// Fires the timers. Where there are no workers, it runs jobs for the allowance, and always one.
     pub fn run_without_workers(&self) {
         self.0.timers.fire();
-        if self.0.workers == 0 {
-            let mut ready = std::mem::take(&mut self.0.state.lock().ready);
-            while let Some(job) = ready.pop() {
-                job.run();
-            }
+        self.0.start_shifts();
+        match self.0.crew.allowance.and_then(|time| Instant::now().checked_add(time)) {
+            _ if self.has_workers() => {}
+            None => self.run_ready(),
+            end => slices::until(end, || {
+                let next = || self.0.state.lock().ready.pop();
+                while let Some(job) = next() {
+                    job.run();
+                    if slices::is_over() {
+                        break;
+                    }
+                }
+            }),
+        }
+    }
+
+    /// But not those that become ready meanwhile.
+    fn run_ready(&self) {
+        let mut ready = std::mem::take(&mut self.0.state.lock().ready);
+        while let Some(job) = ready.pop() {
+            job.run();
         }
     }
 
     /// Lets the workers finish what is queued, and waits a while for that: one may be stuck in a read.
     pub fn stop(&self, patience: Duration) {
-        self.run_without_workers();
+        self.0.timers.fire();
+        let threads = self.0.crew.own_threads();
+        if threads == 0 {
+            self.run_ready();
+        }
         let mut state = self.0.state.lock();
         state.stopping = true;
         self.0.more_work.notify_all();
-        if self.0.workers > 0 {
-            self.0.all_stopped.wait_while_for(&mut state, |state| state.stopped < self.0.workers, patience);
+        if self.has_workers() {
+            self.0.all_stopped.wait_while_for(
+                &mut state,
+                |state| state.stopped < threads || state.shifts > 0,
+                patience,
+            );
         }
     }
 

@@ -118,7 +118,7 @@ impl File {
         };
         let mut chunk = reads.read(key, range).await.map_err(|error| error.of(key))?;
         if first_seen.set((chunk.revision, chunk.file_len)).is_err() {
-            chunk.warning = None;
+            (chunk.warning, chunk.notice) = (None, None);
         }
         if first_seen.get() != Some(&(chunk.revision, chunk.file_len)) {
             return Err(super::reader::changed().of(key));

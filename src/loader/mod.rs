@@ -22,6 +22,8 @@ mod texture_data;
 mod throttle;
 mod timers;
 mod traits;
+#[cfg(target_family = "wasm")]
+mod web_worker;
 
 pub(crate) use chains::Chains;
 #[cfg(feature = "cook")]
@@ -29,7 +31,9 @@ pub(crate) use context::HEAD_BYTES;
 pub use context::LoadContext;
 pub(crate) use context::{Job, Parent};
 pub(crate) use environment::{Capabilities, Environment, Fetch};
-pub(crate) use executor::{Executor, Task};
+#[cfg(not(target_family = "wasm"))]
+pub use executor::ThreadPool;
+pub(crate) use executor::{Crew, Executor, Task};
 pub use file::File;
 pub(crate) use file::merged;
 pub use loaded::Loaded;
@@ -38,7 +42,7 @@ pub(crate) use opened::{Opened, Payload, Value};
 pub use order::Dependency;
 pub(crate) use order::{Open, Order};
 pub use reader::Retry;
-pub(crate) use reader::{Reader, Reads};
+pub(crate) use reader::{Reader, Reads, may_pass};
 pub(crate) use texture::{LevelData, TextureSupply};
 pub use texture_data::TextureData;
 pub(crate) use timers::{Clock, Timers};

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures_util::FutureExt as _;
-
 use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
 use crate::assets::Residence;
 use crate::budget::{Charge, Held};
@@ -106,7 +104,7 @@ impl Opened {
     pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
         let urgency = Urgency::new(Priority::Urgent);
         let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };
-        Executor::guard(self.fetch_floor(fetch)).now_or_never().unwrap_or(Ok(None))
+        crate::slices::at_once(Executor::guard(self.fetch_floor(fetch))).unwrap_or(Ok(None))
     }
 
     pub fn print(&self) -> Option<Print> {

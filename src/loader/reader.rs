@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::io;
 use std::ops::Range;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -15,8 +16,8 @@ use super::Timers;
 use super::throttle::Throttle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
-use crate::priority::Urgency;
-use crate::source::{AnySource, Chunk};
+use crate::priority::{Priority, Urgency};
+use crate::source::{AnySource, Chunk, Errand};
 
 /// A try gets the timeout once more for each time that this much is being read.
 const BYTES_PER_TIMEOUT: u64 = 8 << 20;
@@ -30,9 +31,9 @@ const PIECES_AT_ONCE: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Retry {
-    times: u32,
+    pub(crate) times: u32,
     delay: Duration,
-    timeout: Duration,
+    pub(crate) timeout: Duration,
 }
 
 impl Default for Retry {
@@ -61,7 +62,7 @@ impl Retry {
         self
     }
 
-    fn back_off(&self, failures: u32, key: &Key, now: Duration) -> Duration {
+    pub(crate) fn back_off(&self, failures: u32, key: &Key, now: Duration) -> Duration {
         let mut hasher = DefaultHasher::new();
         (key, now).hash(&mut hasher);
         let thousandths = 750 + (hasher.finish() % 501) as u32;
@@ -69,7 +70,7 @@ impl Retry {
     }
 }
 
-fn may_pass(error: &io::Error) -> bool {
+pub(crate) fn may_pass(error: &io::Error) -> bool {
     use io::ErrorKind::*;
     let permanent = [
         NotFound,
@@ -93,6 +94,8 @@ pub(crate) struct Reader {
     pub given_bytes: AtomicU64,
     pub read_bytes: AtomicU64,
     pub retries: AtomicU64,
+    /// What the source has said of itself. Only the first asset to hear each gets it as a warning.
+    pub notices: parking_lot::Mutex<std::collections::HashSet<String>>,
 }
 
 impl Reader {
@@ -104,6 +107,7 @@ impl Reader {
             given_bytes: 0.into(),
             read_bytes: 0.into(),
             retries: 0.into(),
+            notices: Default::default(),
         }
     }
 
@@ -146,14 +150,15 @@ impl Reads<'_> {
     }
 
     async fn insist(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
+        let errand = Errand::new(self.urgency.cloned().unwrap_or_else(|| Urgency::new(Priority::Urgent)));
         let mut failures = 0;
         let chunk = loop {
             let span = tracing::debug_span!("read", %key, start = range.start, end = range.end);
-            let error = match self.try_once(key, range.clone()).instrument(span).await {
+            let error = match self.try_once(key, range.clone(), &errand).instrument(span).await {
                 Ok(chunk) => break chunk,
                 Err(error) => error,
             };
-            if failures == self.reader.retry.times || !may_pass(&error) {
+            if failures == self.reader.retry.times || !may_pass(&error) || errand.is_taken() {
                 return Err(match error.kind() {
                     io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error.to_string()),
                     io::ErrorKind::InvalidData => Error::invalid(error.to_string()),
@@ -179,13 +184,18 @@ impl Reads<'_> {
         Ok(chunk)
     }
 
-    async fn try_once(self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+    async fn try_once(self, key: &Key, range: Range<u64>, errand: &Arc<Errand>) -> io::Result<Chunk> {
         let pass = self.reader.throttle.admit(range.end.saturating_sub(range.start), self.urgency).await;
         let times = pass.in_flight.div_ceil(BYTES_PER_TIMEOUT).clamp(1, u32::MAX.into()) as u32;
         let (timeout, started) = (self.reader.retry.timeout.saturating_mul(times), self.timers.now());
-        match select(self.reader.source.read_boxed(key, range), pin!(self.timers.sleep(timeout))).await {
-            Either::Left((result, _)) => result.inspect(|_| pass.took(self.timers.now().saturating_sub(started))),
-            Either::Right(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))),
-        }
+        let result =
+            match select(errand.attend(self.reader.source.read_boxed(key, range)), pin!(self.timers.sleep(timeout)))
+                .await
+            {
+                Either::Left((result, _)) => result,
+                Either::Right(((), read)) if errand.is_taken() => read.await,
+                Either::Right(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))),
+            };
+        result.inspect(|_| pass.took(self.timers.now().saturating_sub(started)))
     }
 }

@@ -58,13 +58,26 @@ pub struct TextureData {
     pub(super) original: Option<(Extent3d, u32)>,
     /// Stands for the decoder in the derived cache.
     pub(super) decoder_name: Option<&'static str>,
+    /// Does what the decoder does.
+    #[cfg(target_family = "wasm")]
+    pub(crate) chore: Option<crate::formats::chore::Chore>,
 }
 
 impl TextureData {
     fn flat(format: TextureFormat, [width, height]: [u32; 2], stored: Stored) -> Self {
         let size = Extent3d { width, height, depth_or_array_layers: 1 };
         let info = TextureInfo::new(format, TextureViewDimension::D2, size, 0);
-        Self { info, stored, decoder: None, scratch: Bytes::ZERO, settings: None, original: None, decoder_name: None }
+        Self {
+            info,
+            stored,
+            decoder: None,
+            scratch: Bytes::ZERO,
+            settings: None,
+            original: None,
+            decoder_name: None,
+            #[cfg(target_family = "wasm")]
+            chore: None,
+        }
     }
 
     /// A texture from memory, which is resident whole. `texels` is level 0, or several levels, finest first. They are
@@ -102,7 +115,13 @@ impl TextureData {
     ) -> Self {
         let decode =
             move |info: &TextureInfo, level, bytes: &[u8]| decode(MipLevel::new(level), info.level_size(level), bytes);
-        Self { decoder: Some(Box::new(decode)), scratch, ..self }
+        Self {
+            decoder: Some(Box::new(decode)),
+            scratch,
+            #[cfg(target_family = "wasm")]
+            chore: None,
+            ..self
+        }
     }
 
     /// Lets the [derived cache](crate::Config::derived_cache) keep the chain that is built from what its decoder makes. That

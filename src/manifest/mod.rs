@@ -154,6 +154,18 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// From a file of any source. A base that is a relative path is then joined to that file's folder, so
+    /// `Http::folder(manifest.base())` has its assets.
+    ///
+    /// # Errors
+    /// The same, or if it is over 256 MiB.
+    pub async fn read_from(source: &impl crate::source::Source, key: impl Into<Key>) -> Result<Self> {
+        let key = key.into();
+        let chunk = source.read(&key, 0..256 << 20).await.map_err(|error| Error::of_read(&error).of(&key))?;
+        let manifest = Self::parse(chunk.bytes).map_err(|error| error.of(&key))?;
+        Ok(Self { base: key.sibling(&manifest.base).path().into(), ..manifest })
+    }
+
     /// Its file's text, with one asset on each line.
     pub fn to_json(&self) -> String {
         fn text(value: &impl Serialize) -> String {

@@ -6,7 +6,7 @@ use super::entry::{LONGEST_SPAN, STREAMS};
 use super::fields::digest;
 use super::plan::Plan;
 use super::sequence::Sequence;
-use super::{Pack, PackChunk, Trace, error_of};
+use super::{Pack, PackChunk, Trace};
 use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::units::Bytes;
@@ -38,7 +38,7 @@ impl Pack {
     /// Reads every byte, and returns an error for each page of the index and each asset that is damaged.
     pub async fn verify(&self) -> Vec<Error> {
         let pages = self.index.pages(&self.file).await.unwrap_or_else(|error| vec![Err(error)]);
-        let mut errors: Vec<_> = pages.iter().filter_map(|page| page.as_ref().err().map(error_of)).collect();
+        let mut errors: Vec<_> = pages.iter().filter_map(|page| page.as_ref().err().map(Error::of_read)).collect();
         let entries: Vec<_> = pages.into_iter().flatten().flatten().collect();
         let all = entries.iter().flat_map(|entry| entry.chunks.iter().map(|chunk| (chunk, &entry.key)));
         let (mut chunks, absent): (Vec<_>, Vec<_>) = all.partition(|(chunk, _)| chunk.stored_len > 0);
@@ -58,12 +58,12 @@ impl Pack {
             let (start, end) = (run[0].0.offset, run.iter().map(|(chunk, _)| chunk.stored().end).max());
             let bytes = self.file.read(start..end.unwrap_or(start)).await;
             for &(chunk, key) in run {
-                let fault = bytes.as_ref().map_err(error_of).and_then(|bytes| {
+                let fault = bytes.as_ref().map_err(Error::of_read).and_then(|bytes| {
                     let stored = &bytes[(chunk.offset - start) as usize..][..chunk.stored_len as usize];
                     expanded.clear();
                     let is_sound = digest(stored) == chunk.hash
                         && chunk.compression.expand(stored, chunk.len as usize, &mut expanded);
-                    is_sound.then_some(()).ok_or_else(|| error_of(&self.file.damage("chunk", chunk.offset)))
+                    is_sound.then_some(()).ok_or_else(|| Error::of_read(&self.file.damage("chunk", chunk.offset)))
                 });
                 errors.extend(fault.err().filter(|_| failed.insert(key)).map(|error| error.of(key)));
             }

@@ -88,11 +88,19 @@ impl DerivedCache {
         total
     }
 
+    async fn read(&self, name: &Digest, range: Range<u64>) -> Option<Vec<u8>> {
+        let pack = self.touch(name).then(|| Pack::open(self.path(name)).ok())??;
+        Some(pack.read(&Key::file(CONTENT), range).await.ok()?.bytes)
+    }
+
     /// Some bytes of a result, if it is there and sound.
     pub(crate) async fn load(&self, name: &Digest, range: Range<u64>) -> Option<Vec<u8>> {
-        let pack = self.touch(name).then(|| Pack::open(self.path(name)).ok())??;
-        let chunk = pack.read(&Key::file(CONTENT), range.clone()).await.ok()?;
-        Some(chunk.bytes).filter(|bytes| bytes.len() as u64 == range.end - range.start)
+        self.read(name, range.clone()).await.filter(|bytes| bytes.len() as u64 == range.end - range.start)
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) async fn load_whole(&self, name: &Digest) -> Option<Vec<u8>> {
+        self.read(name, 0..u64::MAX).await
     }
 
     /// Keeps a result whose `pieces` can be read apart. Returns whether it fits.

@@ -14,6 +14,7 @@ pub(super) struct PackFile {
     pub key: Key,
     /// When it was opened.
     pub revision: u64,
+    pub notice: Option<String>,
     last_revision: AtomicU64,
     pub reads: AtomicU64,
     pub read_bytes: AtomicU64,
@@ -24,7 +25,18 @@ impl PackFile {
     pub async fn open(source: Arc<dyn AnySource>, key: Key, len: u64) -> io::Result<(Self, Chunk)> {
         let head = source.read_boxed(&key, 0..len).await?;
         let (revision, read_bytes) = (head.revision, (head.bytes.len() as u64).into());
-        Ok((Self { source, key, revision, last_revision: revision.into(), reads: 1.into(), read_bytes }, head))
+        Ok((
+            Self {
+                source,
+                key,
+                revision,
+                notice: head.notice.clone(),
+                last_revision: revision.into(),
+                reads: 1.into(),
+                read_bytes,
+            },
+            head,
+        ))
     }
 
     /// All of `range`. The caller checks it against a hash, so it may be from any revision.

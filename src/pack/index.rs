@@ -69,6 +69,7 @@ impl Index {
                 let run = next..self.pages.partition_point(|page| page.bytes.start < start + RUN_BYTES);
                 let bytes = file.read(start..self.pages[run.end - 1].bytes.end).await?;
                 for at in run.clone() {
+                    crate::slices::pause().await;
                     let place = &self.pages[at].bytes;
                     let page = &bytes[(place.start - start) as usize..(place.end - start) as usize];
                     if let Some(entries) = self.parse(at, page) {

@@ -38,7 +38,7 @@ use self::index::Index;
 use self::payload::{Payload, Stored};
 use self::root::{HEADER_BYTES, Header};
 use self::sequel::Sequel;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::manifest::{Manifest, ManifestBuilder, ManifestEntry};
 use crate::source::{AnySource, Chunk, Deleted, Provenance, Source};
@@ -80,16 +80,6 @@ pub struct PackCounters {
     pub repeated_reads: u64,
 }
 
-fn error_of(error: &io::Error) -> Error {
-    let kind = match error.kind() {
-        io::ErrorKind::NotFound => ErrorKind::NotFound,
-        io::ErrorKind::InvalidData => ErrorKind::Invalid,
-        io::ErrorKind::Unsupported => ErrorKind::Unsupported,
-        _ => ErrorKind::Read,
-    };
-    Error::new(kind, error.to_string())
-}
-
 impl Pack {
     /// The pack in a local file.
     ///
@@ -97,11 +87,10 @@ impl Pack {
     /// If it cannot be read, is damaged or cut short, or is of a later version.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        use futures_util::FutureExt as _;
         let path = path.as_ref();
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let folder = crate::source::Dir::new(path.parent().unwrap_or(path)).unconfined();
-        Self::open_in(folder, Key::file(name)).now_or_never().expect("a folder answers at once")
+        crate::slices::at_once(Self::open_in(folder, Key::file(name))).expect("a folder answers at once")
     }
 
     /// The pack in a file of any source.
@@ -110,7 +99,7 @@ impl Pack {
     /// The same.
     pub async fn open_in(source: impl Source, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
-        Self::open_file(Arc::new(source), key.clone()).await.map_err(|error| error_of(&error).of(&key))
+        Self::open_file(Arc::new(source), key.clone()).await.map_err(|error| Error::of_read(&error).of(&key))
     }
 
     async fn open_file(source: Arc<dyn AnySource>, key: Key) -> io::Result<Self> {
@@ -162,13 +151,13 @@ impl Pack {
     /// # Errors
     /// Here and below: if the index cannot be read, or is damaged.
     pub async fn entry(&self, key: impl Into<Key>) -> Result<Option<&PackEntry>> {
-        self.index.get(&self.file, key.into().path()).await.map_err(|error| error_of(&error))
+        self.index.get(&self.file, key.into().path()).await.map_err(|error| Error::of_read(&error))
     }
 
     /// The same for every file, in the order of their keys.
     pub async fn entries(&self) -> Result<Vec<&PackEntry>> {
         let pages = self.index.pages(&self.file).await.and_then(|it| it.into_iter().collect::<io::Result<Vec<_>>>());
-        Ok(pages.map_err(|error| error_of(&error))?.into_iter().flatten().collect())
+        Ok(pages.map_err(|error| Error::of_read(&error))?.into_iter().flatten().collect())
     }
 
     /// Its ids, types, groups, priorities and sizes, for [`Config::manifest`](crate::Config::manifest).
@@ -225,10 +214,13 @@ impl Pack {
     }
 
     /// `range` lies within the cooked file, and `chunks` are those that have a part of it.
-    fn assemble(&self, chunks: &[PackChunk], mut stored: Stored, range: Range<u64>) -> io::Result<Vec<u8>> {
+    async fn assemble(&self, chunks: &[PackChunk], mut stored: Stored, range: Range<u64>) -> io::Result<Vec<u8>> {
         let damage = |chunk: &PackChunk| self.file.damage("chunk", chunk.offset);
-        if let Some(chunk) = chunks.iter().find(|chunk| digest(&stored.get(chunk.stored())) != chunk.hash) {
-            return Err(damage(chunk));
+        for chunk in chunks {
+            crate::slices::pause().await;
+            if digest(&stored.get(chunk.stored())) != chunk.hash {
+                return Err(damage(chunk));
+            }
         }
         let start = chunks.first().map_or(range.start, |first| first.start.min(range.start));
         let end = chunks.last().map_or(range.end, |last| last.end().max(range.end));
@@ -241,6 +233,7 @@ impl Pack {
         if bytes.is_empty() {
             bytes.try_reserve_exact(usize::try_from(end - start).unwrap_or(usize::MAX))?;
             for chunk in chunks {
+                crate::slices::pause().await;
                 bytes.resize((chunk.start - start) as usize, 0);
                 if !chunk.compression.expand(&stored.get(chunk.stored()), chunk.len as usize, &mut bytes) {
                     return Err(damage(chunk));
@@ -276,7 +269,7 @@ impl Pack {
             let cause = format!("only the coarse tier of {} can be read, and that lacks some of it", self.file.key);
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
-        let bytes = self.assemble(chunks, self.payload.read(chunks).await?, range).inspect_err(|_| {
+        let bytes = self.assemble(chunks, self.payload.read(chunks).await?, range).await.inspect_err(|_| {
             // The next try reads them again.
             chunks.iter().for_each(|chunk| self.payload.plan.lock().forget(chunk.stored(), |_| true));
         })?;
@@ -289,6 +282,7 @@ impl Pack {
         };
         Ok(Chunk {
             warning,
+            notice: self.file.notice.clone(),
             provenance: Some(Arc::new(provenance)),
             stored_len: chunks.iter().map(|chunk| u64::from(chunk.stored_len)).sum(),
             ..Chunk::new(bytes, entry.size().get(), entry.revision())

@@ -13,7 +13,7 @@ use crate::budget::Domain;
 use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::loader::audio_feed::{Control, FRAME_BITS, feed};
-use crate::loader::{Executor, Task, Timers};
+use crate::loader::{Crew, Executor, Task, Timers};
 use crate::priority::{Priority, Urgency};
 use crate::units::Bytes;
 
@@ -72,7 +72,7 @@ impl Resources {
         let lane = &mut *self.shared.audio.lock();
         if lane.thread.is_none() && self.shared.executor.has_workers() {
             let timers = Timers::new(None);
-            lane.thread = Some((Executor::new(1, timers.clone(), || {})?, timers));
+            lane.thread = Some((Executor::new(Crew::of(1), timers.clone(), || {})?, timers));
         }
         let own = lane.thread.as_ref().map(|(executor, timers)| (executor, timers));
         let (executor, timers) = own.unwrap_or((&self.shared.executor, &environment.timers));

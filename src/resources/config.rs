@@ -6,7 +6,7 @@ use super::bell::Wake;
 use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
-use crate::loader::{Chains, Clock, Loader, Loaders, Retry};
+use crate::loader::{Chains, Clock, Crew, Loader, Loaders, Retry};
 use crate::residency::{Cache, EvictionPolicy};
 use crate::units::Bytes;
 
@@ -18,7 +18,7 @@ pub struct Config {
     pub(super) layout: VertexLayout,
     pub(super) limits: Limits,
     pub(super) loaders: Loaders,
-    pub(super) workers: usize,
+    pub(super) crew: Crew,
     pub(super) concurrent_loads: usize,
     pub(super) queue_limit: usize,
     pub(super) cache: Cache,
@@ -50,7 +50,7 @@ impl Config {
             layout: VertexLayout::default(),
             limits: Limits::default(),
             loaders: Loaders::default(),
-            workers: if cfg!(target_family = "wasm") { 0 } else { (cores - 1).clamp(2, 8) },
+            crew: Crew::of((cores - 1).clamp(2, 8)),
             concurrent_loads: 256,
             queue_limit: 1 << 20,
             cache: Cache::default(),
@@ -149,9 +149,24 @@ impl Config {
     }
 
     /// The number of threads that read and decode: by default one fewer than there are cores, from 2 to 8. With none,
-    /// that work is done inside `begin_frame` and the waits.
+    /// that work is done inside `begin_frame` and the waits. The browser always has none.
     pub fn workers(mut self, count: usize) -> Self {
-        self.workers = count;
+        self.crew.workers = Crew::of(count).workers;
+        self
+    }
+
+    /// Runs that work on the host's threads, on at most as many at once as there are [`workers`](Self::workers). Streamed audio
+    /// keeps a thread of its own, and so does each request of `Http`.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn thread_pool(mut self, pool: impl crate::loader::ThreadPool) -> Self {
+        self.crew.host = Some(Arc::new(pool));
+        self
+    }
+
+    /// Without workers, cuts that work into slices, and lets each frame spend this long on them. It is 2 ms in the browser, and on
+    /// native there is no limit by default.
+    pub fn work_allowance(mut self, time: Duration) -> Self {
+        self.crew.allowance = Some(time);
         self
     }
 
@@ -234,6 +249,9 @@ impl Config {
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config").field("budget", &self.budget).field("workers", &self.workers).finish_non_exhaustive()
+        f.debug_struct("Config")
+            .field("budget", &self.budget)
+            .field("workers", &self.crew.workers)
+            .finish_non_exhaustive()
     }
 }

@@ -80,7 +80,7 @@ impl Shared {
         let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
         let nudge = mailbox.bell.nudge();
         let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
-        let memory = HostMemory::new(ledger.clone(), config.workers, config.decoded_cache);
+        let memory = HostMemory::new(ledger.clone(), config.crew.workers, config.decoded_cache);
         let environment = Environment {
             reader: Reader::new(Box::new(tracker.clone()), config.retry),
             timers: timers.clone(),
@@ -90,6 +90,8 @@ impl Shared {
             limits: config.limits,
             loaders: config.loaders,
             chains: config.chains,
+            #[cfg(target_family = "wasm")]
+            web_worker: Default::default(),
         };
         let mut residency = Residency::new(ledger.clone(), policy);
         residency.set_arena_gate(gpu.arena_gate(environment.layout.usages));
@@ -103,7 +105,7 @@ impl Shared {
         let shared = Self {
             owner,
             mailbox,
-            executor: Executor::new(config.workers, timers, nudge)?,
+            executor: Executor::new(config.crew, timers, nudge)?,
             environment: Arc::new(environment),
             engine,
             ledger,

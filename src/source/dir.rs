@@ -145,6 +145,12 @@ impl Source for Dir {
     }
 
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        if key.is_url() {
+            return Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("it is a URL, and only {} is read", self.root.display()),
+            ));
+        }
         let read = self.read_now(key.path().as_ref(), range.clone()).or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {
                 return Err(error);

@@ -1,6 +1,7 @@
 //! Where bytes come from.
 
 mod dir;
+mod errand;
 mod layers;
 mod memory;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub use dir::Dir;
+pub(crate) use errand::Errand;
 pub use layers::Layers;
 pub use memory::{Embedded, Memory};
 
@@ -65,6 +67,8 @@ pub struct Chunk {
     pub(crate) file_len: u64,
     pub(crate) revision: u64,
     pub(crate) warning: Option<String>,
+    /// A warning too, but the file is no look-alike.
+    pub(crate) notice: Option<String>,
     pub(crate) provenance: Option<Arc<Provenance>>,
     /// What its bytes take in storage.
     pub(crate) stored_len: u64,
@@ -121,7 +125,15 @@ impl Chunk {
     /// `bytes` of a file that is `file_len` long. `revision` is any number that changes when the file's content
     /// does: bytes of two revisions are never combined.
     pub fn new(bytes: Vec<u8>, file_len: u64, revision: u64) -> Self {
-        Self { stored_len: bytes.len() as u64, bytes, file_len, revision, warning: None, provenance: None }
+        Self {
+            stored_len: bytes.len() as u64,
+            bytes,
+            file_len,
+            revision,
+            warning: None,
+            notice: None,
+            provenance: None,
+        }
     }
 
     /// Says what was odd about finding the file. It joins the warnings of the asset that opens it.

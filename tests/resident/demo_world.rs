@@ -101,3 +101,19 @@ fn an_eighth_of_it_gives_the_picture_of_all_of_it() {
     assert_eq!([&report["validation_errors"], &report["leaked_bytes"]], [0, 0]);
     assert!(psnr(&streamed, &reference) >= 40.0);
 }
+
+#[test]
+#[cfg(unix)]
+fn over_http_it_moves_as_little_as_from_disk() {
+    let workshop = crate::support::Workshop::new();
+    workshop.run(&format!("cook {} --out world.pack --cache cache", WORLD.display())).exits(0);
+    let nginx = crate::support::nginx::Nginx::serve(&workshop.path(""));
+    let flight = format!("--path {} --budget 64MiB --frames 400 --no-draw --json", WORLD.join("tour.json").display());
+    let [local, remote] =
+        ["world.pack --latency 50ms".into(), nginx.distant_url("world.pack", std::time::Duration::from_millis(50))]
+            .map(|it| workshop.run(&format!("fly {it} {flight}")).exits(0).json());
+    let (served, pack) = (nginx.take_bytes(), workshop.path("world.pack").metadata().unwrap().len());
+    println!("{served} of {pack} bytes\n{local}\n{remote}");
+    assert!(served * 10 <= local["read_bytes"].as_u64().unwrap() * 12 && remote["fallback_frames"] == 0);
+    assert!(remote["first_frame_bytes"].as_u64().unwrap() * 50 < pack);
+}

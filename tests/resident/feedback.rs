@@ -122,6 +122,7 @@ fn the_level_follows_anisotropy_and_the_textures_shape_whatever_is_resident() {
             &format!("{size:?} {down} {anisotropy}.ktx2"),
             Ktx2::noise(crate::support::encode::RGBA8, size[0], size[1]),
         );
+        drop(rig.ready(&texture));
         let slot = feedback.insert([&texture]).unwrap();
         let sheet = Sheet(slot.index(), [across / size[0] as f32, down / size[1] as f32], anisotropy, 1.0);
         let frame = settle(&rig, &feedback, &[facing(1.0).feedback(&feedback)], texture.handle(), &[sheet]);

@@ -4,7 +4,11 @@ use std::path::Path;
 
 /// Each layer's modules, and what it must not mention.
 const LAYERS: &[(&[&str], &[&str])] = &[
-    (&["units", "identity", "error", "platform", "priority", "sabotage"], &["wgpu::", "std::fs", "std::thread"]),
+    (
+        &["units", "identity", "error", "platform", "priority", "sabotage", "slices"],
+        &["wgpu::", "std::fs", "std::thread"],
+    ),
+    (&["compat"], &["crate::"]),
     (&["watch"], &["wgpu", "EntryId"]),
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
     (&["manifest"], &["wgpu", "EntryId", "std::thread"]),
@@ -28,6 +32,7 @@ const LAYERS: &[(&[&str], &[&str])] = &[
         &["loaders"],
         &["crate::gpu", "crate::residency", "Environment", "Opened", "Order::", "Supply", "Needs", "Ledger"],
     ),
+    (&["http"], &["wgpu", "EntryId", "crate::residency"]),
     (&["cook"], &["wgpu::Device", "crate::residency"]),
     (&["frame", "resources"], &["crate::cook"]),
     (&["inspector"], &["crate::"]),

@@ -1,20 +1,31 @@
 //! Tests through the public API and the command, on a real adapter. Without one they fail.
 
+#![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(unused))]
+
+#[cfg(not(feature = "wgpu-30"))]
+extern crate wgpu_31 as wgpu;
+
 mod animations;
 mod atlases;
 mod audio_streams;
 mod audit;
+mod back_ends;
 mod bad_files;
 mod bind_groups;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod browser;
 mod budget;
 mod cache;
 mod cameras;
 mod command;
+#[path = "../../src/compat.rs"]
+mod compat;
 mod corpus;
 mod demo_world;
 mod dependencies;
 mod device_loss;
 mod diagnostics;
+#[cfg(feature = "wgpu-30")]
 mod examples;
 mod extensions;
 mod failures;
@@ -24,8 +35,10 @@ mod fences;
 mod generated;
 mod geometry;
 mod host_memory;
+mod http;
 mod identity;
 mod ids;
+#[cfg(feature = "cli")]
 mod inspector;
 mod layering;
 mod leases;
@@ -54,6 +67,7 @@ mod tables;
 mod texture_formats;
 mod texture_settings;
 mod textures;
+mod threads;
 mod view_modes;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod viewer;

@@ -15,8 +15,7 @@ fn workshop() -> Workshop {
     let picture = image::RgbaImage::from_raw(1024, 1024, noise(4 << 20, 3)).unwrap();
     workshop.put(NAME, encode(picture, image::ImageFormat::Png));
     workshop.put("scene.glb", Gltf::squares([(NAME, [0.0; 3])]).glb());
-    let key =
-        |at: u32| json!({"seconds": 3 * at, "eye": [0, 0, if at % 2 == 0 { 40 } else { 1 }], "target": [0, 0, 0]});
+    let key = |at: u32| json!({"seconds": 3 * at, "eye": [0, 0, if at.is_multiple_of(2) { 40 } else { 1 }], "target": [0, 0, 0]});
     std::fs::write(workshop.path("path.json"), json!({"keys": (0..=200).map(key).collect::<Vec<_>>()}).to_string())
         .unwrap();
     workshop

@@ -6,19 +6,19 @@ use resident::{Chunk, Dir, Embedded, Key, Layers, Memory, Model, Resources, Sour
 
 use crate::support::{Gpu, PATIENCE, Workshop, config};
 
-const FILES: [(&str, &[u8]); 4] = [
+pub const FILES: [(&str, &[u8]); 4] = [
     ("digits.txt", b"0123456789"),
     ("deep/in side/empty", b""),
     ("crates.gltf", include_bytes!("../../assets/crates.gltf")),
     ("crates.bin", include_bytes!("../../assets/crates.bin")),
 ];
 
-fn read(source: &impl Source, key: &str, range: std::ops::Range<u64>) -> std::io::Result<Chunk> {
+pub fn read(source: &impl Source, key: &str, range: std::ops::Range<u64>) -> std::io::Result<Chunk> {
     pollster::block_on(source.read(&Key::new(key), range))
 }
 
 /// `change` gives `digits.txt` other content, if the source can change.
-fn suite(source: impl Source, change: Option<&dyn Fn()>) {
+pub fn suite(source: impl Source, change: Option<&dyn Fn()>) {
     for (range, expected) in
         [(0..10, "0123456789"), (3..5, "34"), (8..u64::MAX, "89"), (4..4, ""), (u64::MAX - 1..u64::MAX, "")]
     {
@@ -28,9 +28,9 @@ fn suite(source: impl Source, change: Option<&dyn Fn()>) {
     assert_eq!(read(&source, "deep/in side/empty", 0..9).unwrap().file_len(), 0);
     assert_eq!(read(&source, "deep/missing", 0..1).unwrap_err().kind(), ErrorKind::NotFound);
     assert!(read(&source, "deep", 0..1).is_err() && read(&source, "../digits.txt", 0..1).is_err());
-    let revision = || read(&source, "digits.txt", 0..1).unwrap().revision();
+    let revision = || read(&source, "digits.txt", 0..0).unwrap().revision();
     let first = revision();
-    assert_eq!(revision(), first);
+    assert_eq!(read(&source, "digits.txt", 0..1).unwrap().revision(), first);
     if let Some(change) = change {
         change();
         assert_ne!(revision(), first);

@@ -1,7 +1,15 @@
 //! The `resident` command. It uses only the library's public API.
 
+// Without the viewer, what only that calls has no caller.
+#![cfg_attr(not(feature = "cli"), allow(unused))]
+
+#[cfg(not(feature = "wgpu-30"))]
+extern crate wgpu_31 as wgpu;
+
 mod adapter;
 mod commands;
+#[path = "../../compat.rs"]
+mod compat;
 mod flight;
 mod kind;
 mod ktx2_writer;
@@ -57,6 +65,7 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     Demo(commands::demo::Args),
+    #[cfg(feature = "cli")]
     View(commands::view::Args),
     Fly(commands::fly::Args),
     Replay(commands::replay::Args),
@@ -78,6 +87,7 @@ fn run(Cli { command, global }: Cli) -> Verdict {
     let _timeline = logging::start(global.perfetto.as_deref())?;
     match command {
         Command::Demo(args) => commands::demo::run(&args, &global),
+        #[cfg(feature = "cli")]
         Command::View(args) => commands::view::run(&args, &global),
         Command::Fly(args) => commands::fly::run(&args, &global),
         Command::Replay(args) => commands::replay::run(&args, &global),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use resident::{Bytes, Config, DerivedCache, Dir, Key, Layers, Pack, Source};
+use resident::{Bytes, Config, DerivedCache, Dir, Http, Key, Layers, Pack, Source};
 
 /// What the derived cache may take, unless a flag says.
 pub const CACHE_SIZE: &str = "16GiB";
@@ -20,12 +20,54 @@ pub struct Options {
     /// Read only the coarse tier of packs
     #[arg(long)]
     coarse_only: bool,
-    /// Keep the mip chains of loose images here, so that each is decoded once
+    /// Keep what is downloaded here, and the mip chains of loose images
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// The most that this cache may take
     #[arg(long, default_value = CACHE_SIZE, value_name = "SIZE")]
     cache_size: Bytes,
+    /// Send this header to the URL's own server: "Authorization: Bearer 1234"
+    #[arg(long = "header", value_name = "HEADER", value_parser = header)]
+    headers: Vec<(String, String)>,
+    /// Let a scene from the network name files on this other server
+    #[arg(long = "allow-origin", value_name = "URL")]
+    origins: Vec<String>,
+    /// How many HTTP requests are under way at once [default: 6]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    connections: Option<u16>,
+}
+
+fn header(text: &str) -> Result<(String, String)> {
+    text.split_once(':')
+        .map(|(name, value)| (name.trim().into(), value.trim().into()))
+        .context("it is written `Name: value`")
+}
+
+pub fn url(path: &Path) -> Option<&str> {
+    path.to_str()
+        .filter(|text| text.split_once("://").is_some_and(|(it, _)| ["http", "https"].contains(&&*it.to_lowercase())))
+}
+
+/// Where the files of a scene are.
+pub enum Home {
+    Dir(Dir),
+    Http(Http),
+}
+
+impl Source for Home {
+    async fn read(&self, key: &Key, range: std::ops::Range<u64>) -> std::io::Result<resident::Chunk> {
+        match self {
+            Self::Dir(dir) => dir.read(key, range).await,
+            Self::Http(http) => http.read(key, range).await,
+        }
+    }
+
+    fn watch(&self, key: &Key, changes: &resident::Changes) {
+        match self {
+            Self::Dir(dir) => dir.watch(key, changes),
+            Self::Http(http) => http.watch(key, changes),
+        }
+    }
 }
 
 /// A file, an asset in a pack, or a whole pack.
@@ -37,6 +79,9 @@ pub enum Address<'a> {
 
 /// A damaged one is still told by its name.
 fn is_pack(path: &Path) -> bool {
+    if let Some(url) = url(path) {
+        return url.split('?').next().is_some_and(|it| it.ends_with(".pack") && it.matches('/').count() > 2);
+    }
     let mut head = [0; 4];
     let mut read = || std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head));
     path.extension().is_some_and(|it| it == "pack") && !path.is_dir()
@@ -56,8 +101,8 @@ impl<'a> Address<'a> {
 
 /// How the files of a scene are reached.
 pub trait Storage {
-    fn folder(&self, dir: Dir) -> impl Source;
-    fn pack(&self, dir: Dir) -> impl Source;
+    fn folder(&self, home: Home) -> impl Source;
+    fn pack(&self, home: Home) -> impl Source;
     fn wait<T>(&self, reading: impl Future<Output = T>) -> T;
 }
 
@@ -65,12 +110,12 @@ pub trait Storage {
 pub struct Disk;
 
 impl Storage for Disk {
-    fn folder(&self, dir: Dir) -> impl Source {
-        dir
+    fn folder(&self, home: Home) -> impl Source {
+        home
     }
 
-    fn pack(&self, dir: Dir) -> impl Source {
-        dir
+    fn pack(&self, home: Home) -> impl Source {
+        home
     }
 
     fn wait<T>(&self, reading: impl Future<Output = T>) -> T {
@@ -92,7 +137,7 @@ impl Options {
     pub fn open(&self, path: &Path, root: Option<&Path>, storage: &impl Storage) -> Result<Scene> {
         let mut packs = Vec::new();
         let mut open_pack = |path, root| {
-            let (dir, key) = locate(path, root)?;
+            let (dir, key) = self.locate(path, root)?;
             let pack = storage.wait(Pack::open_in(storage.pack(dir), key))?;
             packs.push(Arc::new(if self.coarse_only { pack.coarse_only() } else { pack }));
             anyhow::Ok(packs[packs.len() - 1].clone())
@@ -100,13 +145,13 @@ impl Options {
         let (mut source, key) = match Address::of(path) {
             Address::Pack(path, key) => (Layers::new().with(open_pack(path, root)?), key.map(Key::new)),
             Address::File(path) => {
-                locate(path, root).map(|(dir, key)| (Layers::new().with(storage.folder(dir)), Some(key)))?
+                self.locate(path, root).map(|(dir, key)| (Layers::new().with(storage.folder(dir)), Some(key)))?
             }
         };
         for path in &self.layers {
-            ensure!(path.exists(), "{}: there is no such layer", path.display());
+            ensure!(path.exists() || url(path).is_some(), "{}: there is no such layer", path.display());
             source = if path.is_dir() {
-                source.with(storage.folder(Dir::new(path)))
+                source.with(storage.folder(Home::Dir(Dir::new(path))))
             } else {
                 source.with(open_pack(path, None)?)
             };
@@ -122,6 +167,21 @@ impl Options {
         let pack_name =
             if let Address::Pack(pack, _) = Address::of(path) { pack.to_str().map(Into::into) } else { None };
         Ok(Scene { source: Arc::new(source), key, pack_name, packs })
+    }
+
+    pub fn locate(&self, path: &Path, root: Option<&Path>) -> Result<(Home, Key)> {
+        let Some(url) = url(path) else { return locate_file(path, root).map(|(dir, key)| (Home::Dir(dir), key)) };
+        let (http, key) = Http::of_file(url)?;
+        let http = self.headers.iter().try_fold(http, |http, (name, value)| http.header(name, value))?;
+        let http = self.origins.iter().try_fold(http, |http, origin| http.allow_origin(origin))?;
+        let http = self.connections.iter().fold(http, |http, &count| http.connections(count.into()));
+        let http = self.cache.iter().fold(http, |http, folder| http.cache(DerivedCache::new(folder, self.cache_size)));
+        Ok((Home::Http(if root.is_some() { http } else { http.unconfined() }), key))
+    }
+
+    pub fn pack(&self, path: &Path) -> Result<Pack> {
+        let (home, key) = self.locate(path, None)?;
+        Ok(pollster::block_on(Pack::open_in(home, key))?)
     }
 
     pub fn configure(&self, config: Config) -> Config {
@@ -147,7 +207,7 @@ impl Scene {
     }
 }
 
-fn locate(path: &Path, root: Option<&Path>) -> Result<(Dir, Key)> {
+fn locate_file(path: &Path, root: Option<&Path>) -> Result<(Dir, Key)> {
     let key = |path: &Path| {
         path.to_str().map(Key::file).with_context(|| format!("{}: the name is not UTF-8", path.display()))
     };

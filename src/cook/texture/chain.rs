@@ -158,7 +158,7 @@ impl Chain {
         let info = TextureInfo { size, mips: size.max_mips(wgpu::TextureDimension::D2), ..self.info };
         let mut chain = vec![0; values.len() * codec.texel_bytes()];
         codec.write(&values, &mut chain);
-        filter.extend(&info, &mut chain);
+        crate::slices::at_once(filter.extend(&info, &mut chain))?;
         Some(Self {
             info,
             levels: info.packed_ranges(0, 0..info.mips).into_iter().map(|it| chain[it].to_vec()).collect(),

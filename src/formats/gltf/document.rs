@@ -131,8 +131,13 @@ fn parse_leniently(text: &str) -> Result<json::Root> {
 fn locate_uri(uri: &str) -> Result<Location> {
     let decoded = |text| percent_encoding::percent_decode_str(text);
     let Some(data) = uri.strip_prefix("data:") else {
-        if uri.contains("://") {
-            return Err(Error::unsupported(format!("it refers to {uri}, and only relative paths are supported")));
+        if crate::identity::is_url(uri) {
+            return Ok(Location::File(uri.into()));
+        }
+        if uri.contains("://") || uri.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:")) {
+            return Err(Error::unsupported(format!(
+                "it refers to {uri}, and only relative paths and http URLs are supported"
+            )));
         }
         return Ok(Location::File(decoded(uri).decode_utf8().map_or_else(|_| uri.to_owned(), String::from)));
     };

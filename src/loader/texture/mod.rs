@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
+use tracing::Instrument as _;
 use twox_hash::XxHash3_64;
 
 use super::chains::Name;
@@ -20,10 +21,14 @@ use crate::error::{Error, Result};
 use crate::formats::contrast;
 use crate::formats::recipe::Recipe;
 use crate::residency::{LadderShape, Progress};
+use crate::slices;
 use crate::units::{Bytes, Levels, MipLevel};
 
 /// What any decoder may take, however small its level is.
 const DECODER_BYTES: u64 = 1 << 20;
+/// It is decoded sooner than a worker would answer.
+#[cfg(target_family = "wasm")]
+const SMALL_LEVEL: u64 = 4 << 10;
 
 /// A texture whose size on the GPU is known.
 pub(crate) struct TextureSupply {
@@ -38,6 +43,8 @@ pub(crate) struct TextureSupply {
     recipe: Recipe,
     origin: Origin,
     decoder: Option<Arc<dyn Decode>>,
+    #[cfg(target_family = "wasm")]
+    chore: Option<crate::formats::chore::Chore>,
     scratch: Bytes,
     /// The start of the file, until the first fetch.
     head: Cached,
@@ -110,6 +117,8 @@ impl TextureSupply {
             recipe,
             origin,
             decoder: data.decoder.map(Arc::from),
+            #[cfg(target_family = "wasm")]
+            chore: data.chore,
             scratch: data.scratch,
             head,
             built,
@@ -177,7 +186,7 @@ impl TextureSupply {
         }
         let grant = fetch.admit(self.needs(wanted.clone())).await?;
         let read = self.read(fetch, wanted.clone()).await?;
-        let held = grant.keep_decoded(self.decode(fetch, wanted.clone(), &read)?);
+        let held = grant.keep_decoded(self.decode(fetch, wanted.clone(), &read).await?);
         Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
     }
 
@@ -204,7 +213,7 @@ impl TextureSupply {
         {
             return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
         }
-        let held = grant.keep_decoded(self.decode(fetch, 0..1, &read)?);
+        let held = grant.keep_decoded(self.decode(fetch, 0..1, &read).await?);
         drop(read);
         let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
         if wanted.len() < self.info.mips as usize {
@@ -246,8 +255,13 @@ impl TextureSupply {
         let read: Vec<Vec<u8>> = try_join_all(reads.iter().map(read).collect::<Vec<_>>()).await?;
         let digests = pieces.iter().zip(&self.level_digests[levels.start as usize..]);
         for (pieces, digest) in digests.filter(|(_, digest)| digest.load(Ordering::Relaxed) == 0) {
-            let places = pieces.iter().map(|piece| file::find(&reads, piece));
-            let hash = places.fold(0, |seed, (at, range)| XxHash3_64::oneshot_with_seed(seed, &read[at][range]));
+            let mut hash = 0;
+            for (at, range) in pieces.iter().map(|piece| file::find(&reads, piece)) {
+                for bytes in read[at][range].chunks(slices::PIECE) {
+                    slices::pause().await;
+                    hash = XxHash3_64::oneshot_with_seed(hash, bytes);
+                }
+            }
             digest.store(hash | 1, Ordering::Relaxed);
         }
         Ok(read)
@@ -307,25 +321,35 @@ impl TextureSupply {
     }
 
     /// Follows the recipe, from what was `read` for the stored `levels`.
-    fn decode(&self, fetch: Fetch<'_>, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
+    async fn decode(&self, fetch: Fetch<'_>, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
         let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
         (fetch.report)(Progress::Decoding);
-        let (_span, texels) = (tracing::debug_span!("decode").entered(), self.texels()?);
+        let texels = self.texels()?;
         let piece = |range| {
             let (at, range) = file::find(&reads, range);
             &read[at][range]
         };
-        recipe.make(levels.clone(), |level| {
+        let made = recipe.make(levels.clone(), |level| {
             let stored = match (&texels, pieces.get((level - levels.start) as usize).map_or(&[][..], Vec::as_slice)) {
                 (Some(texels), _) => texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)].into(),
                 (None, [only]) => piece(only).into(),
                 (None, pieces) => Cow::Owned(pieces.iter().map(piece).collect::<Vec<_>>().concat()),
             };
-            match &self.decoder {
-                Some(decoder) => decoder.decode(&recipe.stored, level, &stored).map(Cow::Owned),
-                None => Ok(stored),
+            async move {
+                slices::pause().await;
+                #[cfg(target_family = "wasm")]
+                if let Some(chore) = self.chore.as_ref().filter(|_| recipe.stored.geometry(level).bytes() > SMALL_LEVEL)
+                    && let Some(decoded) = fetch.environment.web_worker.decode(chore, level, &stored).await
+                {
+                    return decoded.map(Cow::Owned);
+                }
+                match &self.decoder {
+                    Some(decoder) => decoder.decode(&recipe.stored, level, &stored).map(Cow::Owned),
+                    None => Ok(stored),
+                }
             }
-        })
+        });
+        made.instrument(tracing::debug_span!("decode")).await
     }
 }
 

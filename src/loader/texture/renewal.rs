@@ -41,6 +41,8 @@ impl TextureSupply {
     pub fn data(&self) -> Option<TextureData> {
         let settings = *self.settings.clone()?;
         let data = |info, stored, settings, decoder| TextureData {
+            #[cfg(target_family = "wasm")]
+            chore: None,
             info,
             stored,
             decoder,

@@ -21,6 +21,7 @@ impl Loader for ModelLoader {
     async fn load(&self, context: &LoadContext, settings: &ModelSettings) -> Result<Model> {
         let mut gltf = Gltf::open(context).await?;
         context.reserve(Domain::Decoded, Bytes::new(gltf.document.pose_bytes())).await?;
+        crate::slices::pause().await;
         let mut parts = gltf.document.model_parts()?;
         parts.meshes = gltf.document.meshes(&mut |message| context.warn(message));
         gltf.read_copies(&mut parts).await?;
@@ -37,13 +38,16 @@ impl Loader for ModelLoader {
         let used: HashSet<_> =
             primitives().flat_map(|it| it.variants.iter().map(|&(_, other)| other).chain([it.material])).collect();
         let in_file = gltf.document.material_count();
-        let material =
-            |index| gltf.material(index, Some(settings).filter(|_| context.label().is_none() || used.contains(&index)));
-        parts.materials = (0..in_file).map(material).collect();
+        parts.materials.clear();
+        for index in 0..in_file {
+            crate::slices::pause().await;
+            let is_used = context.label().is_none() || used.contains(&index);
+            parts.materials.push(gltf.material(index, Some(settings).filter(|_| is_used)));
+        }
         if parts.meshes.iter().flat_map(|mesh| &mesh.primitives).any(|primitive| primitive.material == in_file) {
             parts.materials.push(Material::default());
         }
-        gltf.request_meshes(&mut parts, &meshes, settings.for_meshes());
+        gltf.request_meshes(&mut parts, &meshes, settings.for_meshes()).await;
         gltf.request_animations(&mut parts);
         Model::new(parts, context.limits())
     }
@@ -110,9 +114,10 @@ impl Gltf<'_> {
             .try_for_each(|(node, copies)| copies.build(&fetched).map(|copies| parts.nodes[*node].copies = copies))
     }
 
-    fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &MeshSettings) {
+    async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &MeshSettings) {
         let mut known = HashMap::new();
         for &mesh in meshes {
+            crate::slices::pause().await;
             for (index, primitive) in parts.meshes[mesh].primitives.iter_mut().enumerate() {
                 let request = || self.request_mesh(mesh, index, settings);
                 primitive.mesh = *known.entry(self.document.geometry(mesh, index)).or_insert_with(request);

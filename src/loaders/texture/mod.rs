@@ -86,6 +86,27 @@ impl Opening<'_> {
         data
     }
 
+    /// In the browser, a worker then decodes it. KTX2 has `metadata`.
+    #[cfg_attr(not(target_family = "wasm"), expect(unused_variables, unused_mut))]
+    fn offload(
+        &self,
+        mut data: TextureData,
+        kind: &str,
+        format: Option<TextureFormat>,
+        metadata: &[Vec<u8>],
+    ) -> TextureData {
+        #[cfg(target_family = "wasm")]
+        if let Some(format) = format {
+            let header = match metadata {
+                [a, b, c] => [self.head.bytes(), a, b, c].map(Vec::from),
+                _ => Default::default(),
+            };
+            data.chore =
+                Some(formats::chore::Chore { kind: kind.into(), format, file_len: self.head.file_len(), header });
+        }
+        data
+    }
+
     /// Parses the header of an image, before which may come metadata of any length, or all its pixels.
     async fn header<T>(&self, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
         match parse(self.head.bytes()) {
@@ -112,7 +133,12 @@ impl Opening<'_> {
         let image = self.header(|bytes| formats::image::Image::parse(name, bytes)).await?;
         let ((data, format), scratch) =
             (self.whole(image.own_format, image.size), image.scratch_bytes(self.head.file_len()));
-        Ok(data.decoder(Bytes::new(scratch), move |_, _, bytes| image.decode(bytes, format)))
+        Ok(self.offload(
+            data.decoder(Bytes::new(scratch), move |_, _, bytes| image.decode(bytes, format)),
+            name,
+            Some(format),
+            &[],
+        ))
     }
 
     #[cfg(feature = "tiff")]
@@ -120,14 +146,20 @@ impl Opening<'_> {
         let image = self.header(formats::tiff::Tiff::parse).await?;
         let (data, format) = self.whole(image.own_format, image.size);
         let scratch = Bytes::new(image.scratch_bytes) + Bytes::new(self.head.file_len());
-        Ok(data.decoder(scratch, move |_, _, bytes| image.decode(bytes, format)))
+        Ok(self.offload(
+            data.decoder(scratch, move |_, _, bytes| image.decode(bytes, format)),
+            "tiff",
+            Some(format),
+            &[],
+        ))
     }
 
     #[cfg(feature = "exr")]
     async fn exr(self) -> Result<TextureData> {
         let image = self.header(formats::exr::Exr::parse).await?;
         let (data, format) = self.whole(TextureFormat::Rgba32Float, image.size);
-        Ok(data.decoder(Bytes::new(image.scratch_bytes), move |_, _, bytes| image.decode(bytes, format)))
+        let data = data.decoder(Bytes::new(image.scratch_bytes), move |_, _, bytes| image.decode(bytes, format));
+        Ok(self.offload(data, "exr", Some(format), &[]))
     }
 
     #[cfg(any(feature = "ktx2", feature = "dds"))]
@@ -160,14 +192,14 @@ impl Opening<'_> {
     async fn ktx2(self) -> Result<TextureData> {
         let ktx2 = formats::ktx2::Ktx2::parse(self.head.bytes(), self.head.file_len(), self.context.limits())?;
         let metadata = self.context.read_ranges(&self.file, &ktx2.metadata).await?;
-        let [descriptor, keys_and_values, global] = metadata.try_into().expect("three were read");
+        let [descriptor, keys_and_values, global] = &metadata[..] else { unreachable!("three were read") };
         #[cfg(feature = "pack")]
-        if let Some(note) = formats::cooked::Note::find(&keys_and_values)? {
+        if let Some(note) = formats::cooked::Note::find(keys_and_values)? {
             return self.cooked(ktx2, note).await;
         }
-        let (arrangement, shape) = (ktx2.arrangement(&keys_and_values), (ktx2.dimension, ktx2.size));
+        let (arrangement, shape) = (ktx2.arrangement(keys_and_values), (ktx2.dimension, ktx2.size));
         let levels: Vec<_> = ktx2.levels.iter().map(|level| vec![level.clone()]).collect();
-        if ktx2.is_basis(&descriptor, self.context.features()) {
+        if ktx2.is_basis(descriptor, self.context.features()) {
             #[cfg(not(feature = "basis"))]
             return Err(feature_is_off("basis"));
             #[cfg(feature = "basis")]
@@ -176,10 +208,13 @@ impl Opening<'_> {
                 let keeps = |format| {
                     self.settings.keeps(format, shape.1, shape.0, levels.len() as u32, self.context.features())
                 };
-                let basis = formats::basis::Basis::new(ktx2, [descriptor, global], &arrangement, keeps)?;
+                let basis =
+                    formats::basis::Basis::new(ktx2, [descriptor.clone(), global.clone()], &arrangement, keeps)?;
                 let (data, scratch) =
                     (self.container(&basis.unpacker, shape, levels)?, Bytes::new(basis.scratch_bytes()));
-                return Ok(data.decoder(scratch, move |level, _, bytes| basis.transcode(level.get(), bytes)));
+                let format = basis.unpacker.result();
+                let data = data.decoder(scratch, move |level, _, bytes| basis.transcode(level.get(), bytes));
+                return Ok(self.offload(data, "basis", format, &metadata));
             }
         }
         let unpacker = ktx2.unpacker(&arrangement)?;
@@ -188,7 +223,9 @@ impl Opening<'_> {
             return Ok(data);
         }
         let scratch = Bytes::new(2 * unpacker.scratch_bytes(ktx2.size));
-        Ok(data
-            .decoder(scratch, move |level, size, bytes| Ok(unpacker.unpack(size, ktx2.inflate(level.get(), bytes)?))))
+        let format = unpacker.result();
+        let data = data
+            .decoder(scratch, move |level, size, bytes| Ok(unpacker.unpack(size, ktx2.inflate(level.get(), bytes)?)));
+        Ok(self.offload(data, "ktx2", format, &metadata))
     }
 }

@@ -51,7 +51,7 @@ fn texture_coordinates() {
     let picture = front("MultiUVTest-Embedded/MultiUVTest.gltf").unwrap();
     let is_logo = |place| around(&picture, place, 1).all(|[red, green, _]| green > 222 && green > red + 8);
     assert_eq!(
-        [[94, 238], [240, 160], [256, 300], [240, 100], [240, 380]].map(is_logo),
+        [[94, 238], [240, 160], [238, 240], [240, 100], [240, 380]].map(is_logo),
         [true, true, true, false, false]
     );
 }

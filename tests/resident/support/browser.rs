@@ -1,7 +1,11 @@
 //! Headless Chromium, which reaches nothing but what it is given.
 
+use std::io::BufRead as _;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use base64::Engine as _;
 
 pub fn chromium(profile: &Path) -> Command {
     let mut command = Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
@@ -41,4 +45,53 @@ pub fn visit(file: &Path) -> Visit {
         console: printed.lines().filter(|it| it.contains(":CONSOLE")).map(Into::into).collect(),
         requests,
     }
+}
+
+/// What `scripts/web --build` has made, as directives for nginx that serve it under `/viewer/`.
+pub fn viewer_location() -> String {
+    let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/web/");
+    assert!(built.join("viewer_bg.wasm").exists(), "scripts/test runs `scripts/web --build` first");
+    format!("location /viewer/ {{ alias {built:?}; }}")
+}
+
+/// Opens the viewer on a measured flight. Returns its report, its last picture, and whatever else was logged.
+pub fn fly(url: &str) -> (serde_json::Value, image::RgbaImage, Vec<String>) {
+    let profile = tempfile::tempdir().unwrap();
+    let mut command = chromium(profile.path());
+    command.args([
+        "--enable-unsafe-webgpu",
+        "--use-webgpu-adapter=swiftshader",
+        "--enable-features=Vulkan",
+        "--use-vulkan=swiftshader",
+    ]);
+    command.args([
+        "--use-angle=swiftshader",
+        "--enable-unsafe-swiftshader",
+        "--disable-gpu-watchdog",
+        "--remote-debugging-port=0",
+        url,
+    ]);
+    let mut browser =
+        command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("scripts/test installs Chromium");
+    let ((sender, lines), printed) =
+        (std::sync::mpsc::channel(), std::io::BufReader::new(browser.stderr.take().unwrap()));
+    std::thread::spawn(move || {
+        printed.lines().map_while(Result::ok).filter(|it| it.contains(":CONSOLE")).try_for_each(|it| sender.send(it))
+    });
+    let mut console = Vec::new();
+    let report = loop {
+        let Ok(line) = lines.recv_timeout(Duration::from_secs(120)) else { break None };
+        if let Some((_, json)) = line.split_once("\"report ") {
+            break serde_json::Deserializer::from_str(json).into_iter::<serde_json::Value>().next();
+        }
+        console.push(line);
+        if console[console.len() - 1].contains("\"error: ") {
+            break None;
+        }
+    };
+    _ = (browser.kill(), browser.wait());
+    let mut report = report.unwrap_or_else(|| panic!("{console:#?}")).unwrap();
+    let png = base64::engine::general_purpose::STANDARD
+        .decode(report["picture"].take().as_str().unwrap().split_once(',').unwrap().1);
+    (report, image::load_from_memory(&png.unwrap()).unwrap().into_rgba8(), console)
 }

@@ -9,7 +9,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// The usual adapter, with BC.
+    /// The usual adapter, or the one that `WGPU_BACKEND` and `WGPU_ADAPTER_NAME` choose, with BC.
     pub fn new() -> Self {
         Self::with(Features::TEXTURE_COMPRESSION_BC)
     }
@@ -25,7 +25,13 @@ impl Gpu {
     }
 
     pub fn with(features: Features) -> Self {
-        Self::open(Backends::from_env().unwrap_or_default(), features, |limits| limits)
+        let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
+        Self::open_where(
+            Backends::from_env().unwrap_or_default(),
+            features,
+            |it| it,
+            |name| name.to_lowercase().contains(&wanted),
+        )
     }
 
     pub fn open(backends: Backends, features: Features, limits: impl FnOnce(wgpu::Limits) -> wgpu::Limits) -> Self {
@@ -76,16 +82,9 @@ impl Gpu {
     }
 
     pub fn descriptor(side: u32, usage: wgpu::TextureUsages) -> wgpu::TextureDescriptor<'static> {
-        wgpu::TextureDescriptor {
-            label: Some("host texture"),
-            size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
-            mip_level_count: 1,
-            sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
-            format: wgpu::TextureFormat::Rgba8Unorm,
-            usage,
-            view_formats: &[],
-        }
+        let (size, format) =
+            (wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 }, wgpu::TextureFormat::Rgba8Unorm);
+        crate::compat::texture(Some("host texture"), wgpu::TextureViewDimension::D2, (size, 1), format, usage)
     }
 
     /// Submits what `record` copies into a buffer, and returns what waits for the bytes.
@@ -97,7 +96,7 @@ impl Gpu {
         let buffer = self.buffer(size, wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
         let mut encoder = self.device.create_command_encoder(&Default::default());
         record(&mut encoder, &buffer);
-        self.queue.submit([encoder.finish()]);
+        crate::compat::submit(&self.queue, [encoder.finish()]);
         let gpu = self.clone();
         Box::new(move || {
             let (sender, mapped) = std::sync::mpsc::channel();
@@ -183,7 +182,7 @@ impl Gpu {
         pass.set_bind_group(1, &self.group(&probe.get_bind_group_layout(1), &[results.as_entire_binding()]), &[]);
         pass.dispatch_workgroups(count.div_ceil(128), 1, 1);
         drop(pass);
-        self.queue.submit([encoder.finish()]);
+        crate::compat::submit(&self.queue, [encoder.finish()]);
         self.read(results.slice(..))
     }
 
@@ -199,23 +198,32 @@ impl Gpu {
 
     /// What a shader reads from the first texel of each level of a 2D view, as bytes.
     pub fn first_texels(&self, view: &wgpu::TextureView) -> Vec<[u8; 4]> {
-        let probe = self.probe("@group(0) @binding(0) var t: texture_2d<f32>;", "textureLoad(t, vec2u(0), i32(i))");
-        let group = self.group(&probe.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]);
-        let texels = self.evaluate(&probe, &group, view.texture().mip_level_count());
-        texels.into_iter().map(|texel| texel.map(|value| (value * 255.0).round() as u8)).collect()
+        let values =
+            self.draw(view, [view.texture().mip_level_count(), 1], "2d", "textureLoad(t, vec2u(0), i32(at.x))");
+        values.as_chunks().0.iter().map(|texel: &[f32; 4]| texel.map(|value| (value * 255.0).round() as u8)).collect()
     }
 
-    /// What a fragment shader reads from the first level of a 2D view. In a compute shader, SwiftShader reads
-    /// compressed textures as black.
-    pub fn texels(&self, view: &wgpu::TextureView, [width, height]: [u32; 2]) -> Vec<f32> {
-        let source = "@group(0) @binding(0) var t: texture_2d<f32>;
+    /// What a shader reads from the first level of a 2D view.
+    pub fn texels(&self, view: &wgpu::TextureView, size: [u32; 2]) -> Vec<f32> {
+        self.draw(view, size, "2d", "textureLoad(t, vec2u(at.xy), 0)")
+    }
+
+    /// `read` is an expression of the pixel `at`, the texture `t` and the sampler `nearest`.
+    ///
+    /// By a fragment shader: WebGL2 has no other, and in SwiftShader's compute shaders compressed textures are black.
+    pub fn draw(&self, view: &wgpu::TextureView, [width, height]: [u32; 2], shape: &str, read: &str) -> Vec<f32> {
+        let source = "@group(0) @binding(0) var t: texture_SHAPE<f32>;
+            @group(0) @binding(1) var nearest: sampler;
             @vertex fn corner(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {
                 return vec4f(f32(i / 2) * 4 - 1, f32(i % 2) * 4 - 1, 0, 1);
             }
-            @fragment fn texel(@builtin(position) at: vec4f) -> @location(0) vec4f {
-                return textureLoad(t, vec2u(at.xy), 0);
-            }";
-        let (source, format) = (wgpu::ShaderSource::Wgsl(source.into()), wgpu::TextureFormat::Rgba32Float);
+            @fragment fn texel(@builtin(position) at: vec4f) -> @location(0) vec4u {
+                _ = nearest;
+                return bitcast<vec4u>(READ);
+            }"
+        .replace("SHAPE", shape)
+        .replace("READ", read);
+        let (source, format) = (wgpu::ShaderSource::Wgsl(source.into()), wgpu::TextureFormat::Rgba32Uint);
         let module = &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
         let (entry_point, targets) = (None, &[Some(format.into())]);
         let pipeline = self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
@@ -249,11 +257,15 @@ impl Gpu {
         let mut pass =
             encoder.begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments, ..Default::default() });
         pass.set_pipeline(&pipeline);
-        let group = self.group(&pipeline.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]);
+        let sampler = self.device.create_sampler(&Default::default());
+        let group = self.group(
+            &pipeline.get_bind_group_layout(0),
+            &[wgpu::BindingResource::TextureView(view), wgpu::BindingResource::Sampler(&sampler)],
+        );
         pass.set_bind_group(0, &group, &[]);
         pass.draw(0..3, 0..1);
         drop(pass);
-        self.queue.submit([encoder.finish()]);
+        crate::compat::submit(&self.queue, [encoder.finish()]);
         self.level(&target, 0).as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
     }
 

@@ -5,8 +5,10 @@ pub mod encode;
 mod files;
 pub mod gltf;
 mod gpu;
+pub mod nginx;
 mod rig;
 mod script;
+pub mod server;
 mod shell;
 mod time;
 #[cfg(target_os = "linux")]

@@ -23,7 +23,9 @@ pub struct Run {
 /// Runs `resident` in `folder`, without a display. Arguments are separated by spaces, or by line ends if there are any.
 pub fn resident(folder: &Path, arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
-    command.env_remove("VK_ADD_DRIVER_FILES");
+    if std::env::var_os("WGPU_ADAPTER_NAME").is_none() {
+        command.env_remove("VK_ADD_DRIVER_FILES");
+    }
     run(command, folder, arguments)
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Parser as _;
 use resident::Bytes;
 
-use super::{fly, view};
+use super::fly;
 use crate::adapter::Gpu;
 use crate::{Global, Verdict, output, world};
 
@@ -48,10 +48,11 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 
     let folder = kept_world(args.size)?;
     let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
+    #[cfg(feature = "cli")]
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
-        let mut window = view::Args::parse_from([Path::new("view"), &scene]);
+        let mut window = super::view::Args::parse_from([Path::new("view"), &scene]);
         (window.budget, window.path) = (args.budget, path);
-        return view::show(&window, global, event_loop);
+        return super::view::show(&window, global, event_loop);
     }
     let gpu = Gpu::headless(&global.without)?;
     let screenshot = folder.join("screenshot.png");

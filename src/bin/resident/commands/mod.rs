@@ -12,6 +12,7 @@ pub mod manifest;
 pub mod occupancy;
 pub mod replay;
 pub mod verify;
+#[cfg(feature = "cli")]
 pub mod view;
 
 /// For the waits of a command, which its user can interrupt.

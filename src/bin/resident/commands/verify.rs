@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use pollster::block_on;
-use resident::{Pack, Trace};
+use resident::Trace;
 use serde_json::json;
 
 use crate::{Global, Verdict, output};
@@ -15,10 +15,12 @@ pub struct Args {
     /// Also fail where this trace or list would read backwards
     #[arg(long, value_name = "TRACE")]
     order: Option<PathBuf>,
+    #[command(flatten)]
+    source: crate::scene::Options,
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let (pack, trace) = (Pack::open(&args.pack)?, args.order.as_ref().map(Trace::read).transpose()?);
+    let (pack, trace) = (args.source.pack(&args.pack)?, args.order.as_ref().map(Trace::read).transpose()?);
     let mut failures = block_on(pack.verify());
     let rehearsal = trace.filter(|_| failures.is_empty()).map(|trace| block_on(pack.rehearse(&trace))).transpose()?;
     if let Some(rehearsal) = &rehearsal {

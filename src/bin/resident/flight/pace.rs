@@ -9,10 +9,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use resident::{Bytes, Chunk, Dir, Key, Source};
+use resident::{Bytes, Chunk, Key, Source};
 
 use super::Report;
-use crate::scene::Storage;
+use crate::scene::{Home, Storage};
 
 #[derive(Clone, Default)]
 pub struct PathClock(Arc<Mutex<Time>>);
@@ -52,7 +52,7 @@ impl PathClock {
 /// Each read takes the latency, and then its turn on one line of limited throughput, which may have to seek first.
 #[derive(Clone)]
 pub struct SlowStorage {
-    clock: PathClock,
+    pub clock: PathClock,
     log: Arc<Mutex<Log>>,
 }
 
@@ -91,6 +91,10 @@ impl SlowStorage {
         }
     }
 
+    pub fn read_bytes(&self) -> u64 {
+        self.log.lock().bytes
+    }
+
     pub fn summarise(&self, report: &mut Report) {
         let log = self.log.lock();
         report.source_busy_ms = log.busy.as_secs_f64() * 1e3;
@@ -110,12 +114,12 @@ impl SlowStorage {
 }
 
 impl Storage for SlowStorage {
-    fn folder(&self, dir: Dir) -> impl Source {
-        SlowSource { dir, storage: self.clone(), is_pack: false }
+    fn folder(&self, home: Home) -> impl Source {
+        SlowSource { home, storage: self.clone(), is_pack: false }
     }
 
-    fn pack(&self, dir: Dir) -> impl Source {
-        SlowSource { dir, storage: self.clone(), is_pack: true }
+    fn pack(&self, home: Home) -> impl Source {
+        SlowSource { home, storage: self.clone(), is_pack: true }
     }
 
     /// No frame moves the clock yet.
@@ -133,19 +137,19 @@ impl Storage for SlowStorage {
 }
 
 struct SlowSource {
-    dir: Dir,
+    home: Home,
     storage: SlowStorage,
     is_pack: bool,
 }
 
 impl Source for SlowSource {
     fn watch(&self, key: &Key, changes: &resident::Changes) {
-        self.dir.watch(key, changes);
+        self.home.watch(key, changes);
     }
 
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
         let (storage, asked) = (&self.storage, self.storage.clock.now());
-        let chunk = self.dir.read(key, range.clone()).await;
+        let chunk = self.home.read(key, range.clone()).await;
         if !self.is_pack {
             let log = &mut *storage.log.lock();
             log.backward_reads += u64::from(log.positions.insert(key.clone(), range.start) > Some(range.start));

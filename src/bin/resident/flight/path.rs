@@ -55,7 +55,7 @@ impl FlightPath {
         parse().with_context(|| file.display().to_string())
     }
 
-    fn parse(bytes: Vec<u8>) -> Result<Self> {
+    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
         let path: Self = JsonText::from_bytes(bytes)?.parse().context("it is not a flight path")?;
         ensure!(
             path.version == VERSION,

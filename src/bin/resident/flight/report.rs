@@ -21,6 +21,7 @@ pub struct Report {
     pub arena_slack_bytes: u64,
     pub demand_bytes: DemandBytes,
     pub first_frame_ms: f64,
+    pub first_frame_bytes: u64,
     pub update_ms: UpdateMs,
     pub coverage: CoverageSummary,
     pub geometry_coverage: CoverageSummary,

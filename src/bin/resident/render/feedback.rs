@@ -75,7 +75,10 @@ impl Renderer {
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
         for (product, draws) in [(Product::Depth, &draws[..solid]), (Product::Counts, &draws[..])] {
-            let depth_ops = (product == Product::Depth)
+            // GL has no depth attachment that is only read.
+            let is_apart = product == Product::Counts && self.device.adapter_info().backend == wgpu::Backend::Gl;
+            let depth = if is_apart { super::target(&self.device, DEPTH_FORMAT, own) } else { depth.clone() };
+            let depth_ops = (product == Product::Depth || is_apart)
                 .then_some(wgpu::Operations { load: wgpu::LoadOp::Clear(0.0), store: wgpu::StoreOp::Store });
             let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
                 depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
@@ -105,9 +108,9 @@ impl Renderer {
         camera: &Camera,
         size: [u32; 2],
     ) -> Result<Option<wgpu::SubmissionIndex>> {
-        Ok(self.count(frame, models, camera, size)?.map(|mut encoder| {
+        Ok(self.count(frame, models, camera, size)?.and_then(|mut encoder| {
             self.resolve(frame, &mut encoder);
-            self.queue.submit([encoder.finish()])
+            crate::compat::submit(&self.queue, [encoder.finish()])
         }))
     }
 }

@@ -6,6 +6,7 @@ mod feedback;
 mod materials;
 mod modes;
 mod pipelines;
+#[cfg(not(target_family = "wasm"))]
 pub mod readback;
 
 use std::collections::HashMap;
@@ -47,16 +48,15 @@ pub struct Renderer {
 pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height]: [u32; 2]) -> wgpu::TextureView {
     let copied =
         if format.has_depth_aspect() { wgpu::TextureUsages::TEXTURE_BINDING } else { wgpu::TextureUsages::COPY_SRC };
-    let texture = device.create_texture(&wgpu::TextureDescriptor {
-        label: Some("target"),
-        size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-        mip_level_count: 1,
-        sample_count: 1,
-        dimension: wgpu::TextureDimension::D2,
+    let (size, usage) =
+        (wgpu::Extent3d { width, height, depth_or_array_layers: 1 }, wgpu::TextureUsages::RENDER_ATTACHMENT | copied);
+    let texture = device.create_texture(&crate::compat::texture(
+        Some("target"),
+        wgpu::TextureViewDimension::D2,
+        (size, 1),
         format,
-        usage: wgpu::TextureUsages::RENDER_ATTACHMENT | copied,
-        view_formats: &[],
-    });
+        usage,
+    ));
     texture.create_view(&Default::default())
 }
 
@@ -164,6 +164,7 @@ impl Renderer {
     }
 
     /// The shaded picture and that of its shortfall.
+    #[cfg(not(target_family = "wasm"))]
     pub fn shoot(
         &mut self,
         gpu: &Gpu,
@@ -190,7 +191,7 @@ impl Renderer {
         camera: &Camera,
         target: &wgpu::TextureView,
         size: [u32; 2],
-    ) -> wgpu::SubmissionIndex {
+    ) -> Option<wgpu::SubmissionIndex> {
         let (whole, product) = ([target.texture().width(), target.texture().height()], Product::Picture(self.mode));
         let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
         self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
@@ -213,6 +214,6 @@ impl Renderer {
         pass.draw(0..3, 0..1);
         self.record(&mut pass, product, frame, (&draws[solid..], solid as u32), &rows);
         drop(pass);
-        self.queue.submit([encoder.finish()])
+        crate::compat::submit(&self.queue, [encoder.finish()])
     }
 }

@@ -2,7 +2,8 @@
 
 use resident::{Fallback, Frame, Instance, Material, Presence};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(target_family = "wasm"), derive(clap::ValueEnum))]
 pub enum Mode {
     /// The scene
     #[default]

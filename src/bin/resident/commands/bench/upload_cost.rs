@@ -95,16 +95,17 @@ fn with_resident(gpu: &Gpu, workload: &Arc<Workload>) -> Result<[f64; 2]> {
 
 fn with_write_texture(gpu: &Gpu, workload: &Workload) -> Result<[f64; 2]> {
     let create = || {
-        gpu.device.create_texture(&wgpu::TextureDescriptor {
-            label: None,
-            size: workload.size(0),
-            mip_level_count: workload.levels.len() as u32,
-            sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
-            format: workload.format,
-            usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST,
-            view_formats: &[],
-        })
+        let (levels, usage) = (
+            (workload.size(0), workload.levels.len() as u32),
+            wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST,
+        );
+        gpu.device.create_texture(&crate::compat::texture(
+            None,
+            wgpu::TextureViewDimension::D2,
+            levels,
+            workload.format,
+            usage,
+        ))
     };
     let (mut watch, mut textures, mut written) = (Stopwatch::default(), Vec::new(), 0);
     for _ in 0..workload.count() {

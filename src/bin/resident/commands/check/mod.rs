@@ -83,8 +83,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 }
 
 /// For one file.
-pub fn without_a_gpu(path: &Path, global: &Global) -> Result<Finding> {
-    let args = Args { paths: Vec::new(), png: None, level: None, budget: Bytes::MAX, source: Options::default() };
+pub fn without_a_gpu(path: &Path, source: &Options, global: &Global) -> Result<Finding> {
+    let args = Args { paths: Vec::new(), png: None, level: None, budget: Bytes::MAX, source: source.clone() };
     Ok(finding(subjects_in(path, &args.source, global).remove(0), &args, &Gpu::none()?))
 }
 

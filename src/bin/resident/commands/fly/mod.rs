@@ -126,7 +126,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         budget_bytes: if args.reference { 0 } else { budget.get() },
         ..Report::default()
     };
-    let mut flight = Flight::new(args, global, gpu, &resources, clock);
+    let mut flight = Flight::new(args, global, gpu, &resources, storage.clone());
     let asked = Instant::now() - opening;
     let stage = Stage::new(&resources, script, args.reference)?;
     flight.fly(&stage, path, asked, &mut report)?;

@@ -7,7 +7,7 @@ use resident::{Frame, Handover, Resources, View};
 
 use super::Args;
 use crate::adapter::Gpu;
-use crate::flight::{FlightPath, PathClock, Recorder, Report};
+use crate::flight::{FlightPath, Recorder, Report, SlowStorage};
 use crate::page::{Chronicle, Sample};
 use crate::render::{self, Camera, Renderer, SHOT_FORMAT};
 use crate::stage::Stage;
@@ -23,13 +23,13 @@ pub struct Flight<'a> {
     /// It stays empty unless a page is asked for.
     pub chronicle: Chronicle,
     resources: &'a Resources,
-    clock: PathClock,
+    storage: SlowStorage,
     renderer: Renderer,
     target: wgpu::TextureView,
 }
 
 impl<'a> Flight<'a> {
-    pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, clock: PathClock) -> Self {
+    pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, storage: SlowStorage) -> Self {
         let (renderer, target) =
             (Renderer::new(gpu, SHOT_FORMAT), render::target(&gpu.device, SHOT_FORMAT, args.resolution));
         let mut flight = Self {
@@ -38,7 +38,7 @@ impl<'a> Flight<'a> {
             gpu: gpu.clone(),
             chronicle: Chronicle::default(),
             resources,
-            clock,
+            storage,
             renderer,
             target,
         };
@@ -64,6 +64,7 @@ impl<'a> Flight<'a> {
 
         drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_loading())?);
         report.first_frame_ms = asked.elapsed().as_secs_f64() * 1e3;
+        report.first_frame_bytes = self.storage.read_bytes();
         if args.warm || args.reference {
             drop(self.run_until(Some(stage), Some(path.camera(0.0)), Frame::is_settled)?);
         }
@@ -79,7 +80,7 @@ impl<'a> Flight<'a> {
         let args = self.args;
         let frames = args.frames.unwrap_or(((path.seconds() * args.fps + 1e-6) as u32).saturating_add(1));
         let seconds = |index: u32| f64::from(index) / args.fps;
-        let (started, clock_start) = (Instant::now(), self.clock.now());
+        let (started, clock_start) = (Instant::now(), self.storage.clock.now());
         let (mut recorder, mut last, mut drawing) = (Recorder::default(), None, None);
         if let Some(frame) = args.lose_device_at {
             ensure!(frame < frames, "the device cannot be lost at frame {frame}: the flight has {frames}, from 0");
@@ -89,7 +90,7 @@ impl<'a> Flight<'a> {
         for index in progress.wrap_iter(0..frames) {
             let due = Duration::from_secs_f64(seconds(index));
             std::thread::sleep(due.saturating_sub(started.elapsed()));
-            self.clock.advance_to(clock_start + due);
+            self.storage.clock.advance_to(clock_start + due);
             if args.lose_device_at == Some(index) {
                 (last, drawing) = (None, None);
                 self.change_device()?;
@@ -130,7 +131,7 @@ impl<'a> Flight<'a> {
         recorder.summarise(report);
 
         let camera = path.camera(seconds(frames - 1));
-        let last = last.filter(|_| !args.settle && !(args.reference && matches!(stage, Stage::Regions { .. })));
+        let last = last.filter(|_| !(args.settle || args.reference && matches!(stage, Stage::Regions { .. })));
         let frame = last.map_or_else(|| self.run_until(Some(stage), Some(camera), Frame::is_settled), Ok)?;
         (report.coverage.last, report.geometry_coverage.last) =
             (frame.coverage().ratio().into(), frame.geometry_coverage().ratio().into());
@@ -177,7 +178,10 @@ impl<'a> Flight<'a> {
         self.renderer.adopt(self.resources, frame, &models);
         let counted = self.renderer.give_feedback(frame, &models, camera, self.args.resolution)?;
         self.renderer.mode = self.args.mode;
-        Ok(picture.then(|| self.renderer.draw(frame, &models, camera, &self.target, self.args.resolution)).or(counted))
+        Ok(picture
+            .then(|| self.renderer.draw(frame, &models, camera, &self.target, self.args.resolution))
+            .flatten()
+            .or(counted))
     }
 
     /// Runs frames that are not paced and have no picture, in real time. They give feedback of the stage, if there is one.
@@ -187,10 +191,10 @@ impl<'a> Flight<'a> {
         camera: Option<Camera>,
         done: impl Fn(&Frame) -> bool,
     ) -> Result<Frame> {
-        let (started, clock_start) = (Instant::now(), self.clock.now());
+        let (started, clock_start) = (Instant::now(), self.storage.clock.now());
         let views = self.dress(camera.iter().map(|camera| camera.view(self.args.resolution)).collect());
         loop {
-            self.clock.advance_to(clock_start + started.elapsed());
+            self.storage.clock.advance_to(clock_start + started.elapsed());
             let frame = self.resources.begin_frame(&views);
             if done(&frame) {
                 return Ok(frame);

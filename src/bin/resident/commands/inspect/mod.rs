@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use pollster::block_on;
-use resident::{Bytes, Manifest, Pack, Trace};
+use resident::{Bytes, Manifest, Trace};
 use serde_json::Value;
 
 use super::check;
-use crate::scene::Address;
+use crate::scene::{Address, Options, url};
 use crate::{Global, Verdict, output};
 
 /// Dump a pack, a manifest or an asset, without a GPU
@@ -25,6 +25,8 @@ pub struct Args {
     /// Also say what a patch from this older pack would hold
     #[arg(long, visible_alias = "against", value_name = "OLD")]
     patch_against: Option<PathBuf>,
+    #[command(flatten)]
+    source: Options,
 }
 
 /// For people, and as JSON.
@@ -39,23 +41,28 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     );
     let ((lines, json), is_ok) = match address {
         Address::Pack(path, None) => {
-            let (trace, old) = (args.order.as_ref().map(Trace::read), args.patch_against.as_ref().map(Pack::open));
-            (pack::whole(&Pack::open(path)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
+            let (trace, old) =
+                (args.order.as_ref().map(Trace::read), args.patch_against.as_ref().map(|it| args.source.pack(it)));
+            (pack::whole(&args.source.pack(path)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
         }
         Address::Pack(path, Some(key)) => {
-            let pack = Pack::open(path)?;
+            let pack = args.source.pack(path)?;
             let entry =
                 block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", path.display()))?;
             let is_loadable = !["bytes", "text", ""].contains(&entry.asset_type.as_str());
             let ((mut lines, mut json), (facts, is_ok)) =
-                (pack::entry(entry), is_loadable.then(|| asset(&args.path, global)).transpose()?.unzip());
+                (pack::entry(entry), is_loadable.then(|| asset(args, global)).transpose()?.unzip());
             facts.into_iter().for_each(|(text, facts)| json["facts"] = (lines.splice(1..1, text), facts).1);
             ((lines, json), is_ok.unwrap_or(true))
         }
-        Address::File(path) if path.extension().is_some_and(|it| it == "json") && !check::is_asset(path) => {
-            (manifest(path)?, true)
+        Address::File(path)
+            if path.extension().is_some_and(|it| it == "json") && url(path).is_none() && !check::is_asset(path) =>
+        {
+            (manifest(path, &args.source)?, true)
         }
-        Address::File(path) => manifest(path).map(|dump| (dump, true)).or_else(|_| asset(path, global))?,
+        Address::File(path) => {
+            manifest(path, &args.source).map(|dump| (dump, true)).or_else(|_| asset(args, global))?
+        }
     };
     if global.json {
         output::json(&json)?;
@@ -65,20 +72,26 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     Ok(is_ok)
 }
 
-fn asset(path: &Path, global: &Global) -> Result<(Dump, bool)> {
-    let finding = check::without_a_gpu(path, global)?;
+fn asset(args: &Args, global: &Global) -> Result<(Dump, bool)> {
+    let finding = check::without_a_gpu(&args.path, &args.source, global)?;
     finding.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     Ok(((vec![finding.to_string()], serde_json::to_value(&finding)?), finding.ok))
 }
 
-fn manifest(path: &Path) -> Result<Dump> {
+fn manifest(path: &Path, options: &Options) -> Result<Dump> {
     const LONGEST: u64 = 1 << 30;
     ensure!(
         path.metadata().map_or(true, |it| it.is_file() && it.len() < LONGEST),
         "{}: it is no manifest",
         path.display()
     );
-    let manifest = Manifest::read(path)?;
+    let manifest = if let Some(url) = url(path) {
+        ensure!(url.split('?').next().is_some_and(|it| it.ends_with(".json")), "it is no manifest");
+        let (home, key) = options.locate(path, None)?;
+        block_on(Manifest::read_from(&home, key))?
+    } else {
+        Manifest::read(path)?
+    };
     let bytes: Bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum();
     let mut lines =
         vec![format!("{}: {} assets, {bytes}, in {}", path.display(), manifest.entries().len(), manifest.base())];

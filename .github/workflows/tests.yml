@@ -1,0 +1,32 @@
+name: Tests
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  linux:
+    runs-on: ubuntu-latest
+    container: rust:bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup component add clippy rustfmt
+      - run: bash .ci/run
+  others:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.system }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable
+      - run: cargo test --locked --features cli --lib --bins
+      - run: cargo test --locked --features cli --doc
+      - run: scripts/test-gpu --features cli
+      - name: The tests that need no tool of Linux
+        run: >-
+          cargo test --locked --features cli --test resident --
+          dependencies:: http:: ids:: inspector:: manifests:: packs:: reloads::saves requests:: scopes:: sources::
+          --skip nginx:: --skip corpus::

@@ -1,0 +1,42 @@
+//! All that differs between the versions of wgpu. The command and the tests include this file too.
+
+#[cfg(all(feature = "wgpu-30", feature = "wgpu-31"))]
+compile_error!(
+    "resident has both `wgpu-30` and `wgpu-31`, and takes one. For wgpu 31, set `default-features = false` wherever resident is a \
+     dependency, and leave out `egui` and `cli`, which need 30"
+);
+#[cfg(not(any(feature = "wgpu-30", feature = "wgpu-31")))]
+compile_error!("resident needs the feature `wgpu-30` or `wgpu-31`: the version of wgpu that your program uses");
+
+/// For one sample, and views of `dimension`.
+pub(crate) fn texture<'a>(
+    label: Option<&'a str>,
+    dimension: wgpu::TextureViewDimension,
+    (size, mip_level_count): (wgpu::Extent3d, u32),
+    format: wgpu::TextureFormat,
+    usage: wgpu::TextureUsages,
+) -> wgpu::TextureDescriptor<'a> {
+    wgpu::TextureDescriptor {
+        label,
+        size,
+        mip_level_count,
+        sample_count: 1,
+        dimension: dimension.compatible_texture_dimension(),
+        format,
+        usage,
+        view_formats: &[],
+        #[cfg(not(feature = "wgpu-30"))]
+        texture_binding_view_dimension: Some(dimension),
+    }
+}
+
+/// Returns what can be waited for, if there is such a thing.
+pub(crate) fn submit(
+    queue: &wgpu::Queue,
+    commands: impl IntoIterator<Item = wgpu::CommandBuffer>,
+) -> Option<wgpu::SubmissionIndex> {
+    let submission = queue.submit(commands);
+    #[cfg(feature = "wgpu-30")]
+    let submission = Some(submission);
+    submission
+}

@@ -1,0 +1,94 @@
+//! Decoding that cannot be cut into slices, as plain bytes, so that a copy of the program which shares no memory can do it.
+
+use wgpu::TextureFormat;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// All that it takes to decode any level of a file, besides that level.
+#[derive(Clone)]
+pub(crate) struct Chore {
+    /// `ktx2`, `basis`, or the feature of an image format.
+    pub kind: String,
+    pub format: TextureFormat,
+    pub file_len: u64,
+    /// Of KTX2: its start, and its three kinds of metadata.
+    pub header: [Vec<u8>; 4],
+}
+
+impl Chore {
+    /// The level's bytes follow it.
+    pub fn preamble(&self, level: u32) -> Vec<u8> {
+        let line = format!("{}|{:?}|{}|{level}", self.kind, self.format, self.file_len);
+        let parts = [line.as_bytes()].into_iter().chain(self.header.iter().map(Vec::as_slice));
+        parts.flat_map(|part| (part.len() as u32).to_le_bytes().into_iter().chain(part.iter().copied())).collect()
+    }
+
+    /// The texels, or a cause, and then one byte that says which.
+    pub fn perform(message: &[u8]) -> Vec<u8> {
+        let (mut reply, verdict) =
+            match decode(message).unwrap_or_else(|| Err(Error::invalid("its decoder was not understood"))) {
+                Ok(texels) => (texels, 0),
+                Err(error) => (error.reason().into(), 1 + u8::from(error.kind() == ErrorKind::Unsupported)),
+            };
+        reply.reserve_exact(1);
+        reply.push(verdict);
+        reply
+    }
+
+    pub fn outcome(mut reply: Vec<u8>) -> Result<Vec<u8>> {
+        match reply.pop() {
+            Some(0) => Ok(reply),
+            Some(1) => Err(Error::invalid(String::from_utf8_lossy(&reply))),
+            Some(_) => Err(Error::unsupported(String::from_utf8_lossy(&reply))),
+            None => Err(Error::invalid("its decoder has crashed")),
+        }
+    }
+}
+
+fn decode(mut stored: &[u8]) -> Option<Result<Vec<u8>>> {
+    let mut part = || {
+        let len = u32::from_le_bytes(stored.split_off(..4)?.try_into().ok()?);
+        stored.split_off(..len as usize)
+    };
+    let (line, header) = (str::from_utf8(part()?).ok()?, [part()?, part()?, part()?, part()?]);
+    let [kind, format, file_len, level] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+    let is_named = |it: TextureFormat| format!("{it:?}") == format;
+    let plain = [
+        TextureFormat::Rgba8UnormSrgb,
+        TextureFormat::Rgba16Unorm,
+        TextureFormat::Rgba16Float,
+        TextureFormat::Rgba32Float,
+    ];
+    let plain = plain.into_iter().find(|&it| is_named(it));
+    Some(match kind {
+        #[cfg(feature = "ktx2")]
+        "ktx2" | "basis" => decode_ktx2(kind, (header, file_len.parse().ok()?), is_named, level.parse().ok()?, stored),
+        #[cfg(feature = "tiff")]
+        "tiff" => plain.map(|format| super::tiff::Tiff::parse(stored)?.decode(stored, format))?,
+        #[cfg(feature = "exr")]
+        "exr" => plain.map(|format| super::exr::Exr::parse(stored)?.decode(stored, format))?,
+        #[cfg(feature = "image")]
+        name => plain.map(|format| super::image::Image::parse(name, stored)?.decode(stored, format))?,
+        #[cfg(not(feature = "image"))]
+        _ => return None,
+    })
+}
+
+/// The manager's own limits have been checked already.
+#[cfg(feature = "ktx2")]
+fn decode_ktx2(
+    kind: &str,
+    ([head, descriptor, keys_and_values, global], file_len): ([&[u8]; 4], u64),
+    is_named: impl Fn(TextureFormat) -> bool,
+    level: u32,
+    stored: &[u8],
+) -> Result<Vec<u8>> {
+    let file = super::ktx2::Ktx2::parse(head, file_len, &Default::default())?;
+    let arrangement = file.arrangement(keys_and_values);
+    #[cfg(feature = "basis")]
+    if kind == "basis" {
+        return super::basis::Basis::new(file, [descriptor.into(), global.into()], &arrangement, is_named)?
+            .transcode(level, stored);
+    }
+    Ok(file.unpacker(&arrangement)?.unpack(file.level_size(level), file.inflate(level, stored)?))
+}

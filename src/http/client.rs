@@ -1,0 +1,319 @@
+//! Keeps so many requests under way, tries them again, and gives each read its part of an answer.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+use parking_lot::Mutex;
+use web_time::Instant;
+
+use super::HttpCounters;
+use super::disk::Disk;
+use super::exchange::{Answer, BEYOND, Exchange, Failure, Progress, Version};
+use super::line::{self, Line};
+use super::queue::{Wish, Wishes};
+use super::url::Url;
+use crate::identity::Key;
+use crate::loader::{Retry, may_pass};
+use crate::source::{Chunk, Errand};
+use crate::units::Bytes;
+
+/// How often one lane looks whether a read has become due.
+const NAP: Duration = Duration::from_millis(20);
+/// A request that nobody wants any more ends by itself if it is as small and as young, since that keeps the connection.
+const SHORT: (u64, Duration) = (64 << 10, Duration::from_millis(500));
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    /// The one that gets the headers.
+    pub origin: String,
+    pub other_origins: Vec<String>,
+    pub headers: Vec<(String, String)>,
+    pub connections: usize,
+    pub retry: Retry,
+    pub whole_files: Bytes,
+    pub disk: Disk,
+}
+
+pub(super) struct Client {
+    pub settings: Settings,
+    state: Mutex<State>,
+    started: Instant,
+}
+
+#[derive(Default)]
+struct State {
+    wishes: Wishes,
+    last_number: u64,
+    /// By the number of their first wish.
+    requests: HashMap<u64, Request>,
+    /// Each lane makes one request after another.
+    lanes: usize,
+    someone_naps: bool,
+    idle_lines: Vec<Line>,
+    files: HashMap<Url, File>,
+    /// The files that came whole, the one that was used last at the end.
+    wholes: Vec<(Url, Arc<Answer>)>,
+    counters: HttpCounters,
+}
+
+struct File {
+    version: Version,
+    /// Until that is known, one request at a time asks for it, since each may bring all of it.
+    has_ranges: bool,
+}
+
+struct Request {
+    url: Url,
+    wishes: Vec<Wish>,
+    /// `None` once it is cancelled.
+    line: Option<Line>,
+    pending: u64,
+    started: Instant,
+}
+
+/// Takes a wish back when its read is dropped.
+struct Ticket<'a>(&'a Client, u64);
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        let State { wishes, requests, files, .. } = &mut *self.0.state.lock();
+        wishes.waiting.extract(|wish| wish.number == self.1);
+        for request in requests.values_mut() {
+            request.wishes.retain(|wish| wish.number != self.1);
+            let is_short = request.pending <= SHORT.0 && request.started.elapsed() < SHORT.1;
+            let is_awaited =
+                || !files.contains_key(&request.url) && wishes.waiting.iter().any(|it| it.url == request.url);
+            if request.wishes.is_empty() && !is_short && !is_awaited() {
+                request.line.take().into_iter().for_each(Line::cancel);
+            }
+        }
+    }
+}
+
+fn known_len(range: &Range<u64>) -> u64 {
+    if range.end >= BEYOND { 0 } else { range.end - range.start }
+}
+
+impl Answer {
+    fn place(&self, range: &Range<u64>) -> Range<usize> {
+        let at = |offset: u64| offset.saturating_sub(self.start).min(self.bytes.len() as u64) as usize;
+        at(range.start)..at(range.end)
+    }
+
+    fn chunk(&self, url: &Url, bytes: Vec<u8>) -> Chunk {
+        let notice = self
+            .whole_since
+            .map(|reason| format!("the server at {} {reason}, so files are downloaded whole", url.origin()));
+        Chunk { notice, ..Chunk::new(bytes, self.version.len, self.version.revision) }
+    }
+
+    fn copy(&self, url: &Url, range: &Range<u64>) -> Chunk {
+        self.chunk(url, self.bytes[self.place(range)].to_vec())
+    }
+}
+
+impl Client {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { settings, state: Mutex::default(), started: Instant::now() })
+    }
+
+    pub fn counters(&self) -> HttpCounters {
+        let state = self.state.lock();
+        let waiting = state.wishes.waiting.iter().map(|wish| known_len(&wish.range));
+        HttpCounters {
+            pending: waiting.chain(state.requests.values().map(|it| it.pending)).map(Bytes::new).sum(),
+            ..state.counters
+        }
+    }
+
+    /// A read of no bytes from the start always asks the server what the file is now.
+    pub async fn read(self: &Arc<Self>, url: Url, range: Range<u64>) -> io::Result<Chunk> {
+        let (range, disk) = (range.start..range.end.max(range.start), &self.settings.disk);
+        if range != (0..0) {
+            if !self.state.lock().files.contains_key(&url) && disk.version(&url).await.is_some() {
+                self.ask(url.clone(), 0..0).await?;
+            }
+            let (whole, version) = {
+                let State { wholes, files, .. } = &mut *self.state.lock();
+                let whole = wholes.iter().rposition(|it| it.0 == url).map(|at| wholes.remove(at));
+                wholes.extend(whole.clone());
+                (whole, files.get(&url).map(|file| file.version.clone()))
+            };
+            if let Some((_, whole)) = whole {
+                return Ok(whole.copy(&url, &range));
+            }
+            if let Some(version) = version
+                && let Some(bytes) = disk.load(&url, &version, range.clone()).await
+            {
+                self.state.lock().counters.cached += Bytes::of(&bytes);
+                return Ok(Chunk::new(bytes, version.len, version.revision));
+            }
+        }
+        self.ask(url, range).await
+    }
+
+    async fn ask(self: &Arc<Self>, url: Url, range: Range<u64>) -> io::Result<Chunk> {
+        let ((reply, answer), urgency) = (oneshot::channel(), Errand::take_charge());
+        let _ticket = {
+            let mut state = self.state.lock();
+            state.last_number += 1;
+            let number = state.last_number;
+            state
+                .wishes
+                .waiting
+                .push(urgency.clone(), Wish { number, url, range, urgency, failures: 0, due: Instant::now(), reply });
+            Ticket(self, number)
+        };
+        self.add_lane()?;
+        answer.await.unwrap_or_else(|_| Err(io::Error::other("its request was lost")))
+    }
+
+    fn add_lane(self: &Arc<Self>) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if state.lanes >= self.settings.connections || state.wishes.waiting.is_empty() {
+            return Ok(());
+        }
+        let client = self.clone();
+        match line::spawn(move || client.lane()) {
+            Ok(()) => state.lanes += 1,
+            Err(error) if state.lanes == 0 => return Err(error),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn lane(self: Arc<Self>) {
+        loop {
+            let next = {
+                let State { wishes, requests, files, idle_lines, lanes, someone_naps, .. } = &mut *self.state.lock();
+                let is_free = |url: &Url| {
+                    files.get(url).is_some_and(|it| it.has_ranges) || requests.values().all(|it| it.url != *url)
+                };
+                match wishes.take(is_free) {
+                    Some((wishes, range)) => {
+                        let line = idle_lines.pop().unwrap_or_else(|| Line::new(self.settings.retry.timeout));
+                        let (number, url, started) = (wishes[0].number, wishes[0].url.clone(), Instant::now());
+                        let pending = known_len(&range);
+                        requests.insert(
+                            number,
+                            Request { url: url.clone(), wishes, line: Some(line.clone()), pending, started },
+                        );
+                        Some((number, url, range, line))
+                    }
+                    None if wishes.waiting.is_empty() || *someone_naps => return *lanes -= 1,
+                    None => {
+                        *someone_naps = true;
+                        None
+                    }
+                }
+            };
+            let Some((number, url, range, line)) = next else {
+                line::sleep(NAP).await;
+                self.state.lock().someone_naps = false;
+                continue;
+            };
+            _ = self.add_lane();
+            let outcome = self.fetch(number, &url, range, &line).await;
+            self.finish(number, outcome);
+        }
+    }
+
+    /// With whether the server has sent less than the file.
+    async fn fetch(&self, number: u64, url: &Url, range: Range<u64>, line: &Line) -> Result<(Answer, bool), Failure> {
+        let report = |progress| {
+            let State { requests, counters, .. } = &mut *self.state.lock();
+            let Some(Request { pending, .. }) = requests.get_mut(&number) else { return };
+            match progress {
+                Progress::Sent => counters.requests += 1,
+                Progress::Expected(len) => *pending = len,
+                Progress::Received(len) => {
+                    (counters.received, *pending) = (counters.received + Bytes::new(len), pending.saturating_sub(len))
+                }
+            }
+        };
+        let (disk, whole) = (
+            &self.settings.disk,
+            self.state.lock().wholes.iter().find(|it| it.0 == *url).map(|it| it.1.version.clone()),
+        );
+        // In a browser, the condition would need the server's leave, by a request of its own.
+        let known = match whole {
+            _ if range != (0..0) || cfg!(target_family = "wasm") => None,
+            None => disk.version(url).await,
+            whole => whole,
+        };
+        let exchange = Exchange { settings: &self.settings, line, url, report };
+        let Some(answer) = exchange.get(disk.widen(range), known.as_ref().and_then(|it| it.etag.as_deref())).await?
+        else {
+            let version = known.unwrap_or_default();
+            return Ok((
+                Answer { version, start: 0, bytes: Vec::new(), whole_since: None, may_be_stored: false },
+                false,
+            ));
+        };
+        disk.store(url, &answer).await;
+        let has_ranges = (answer.bytes.len() as u64) < answer.version.len;
+        Ok((answer, has_ranges))
+    }
+
+    fn finish(&self, number: u64, outcome: Result<(Answer, bool), Failure>) {
+        let mut state = self.state.lock();
+        let Some(Request { url, mut wishes, line, .. }) = state.requests.remove(&number) else { return };
+        state.idle_lines.extend(line);
+        let (mut answer, has_ranges) = match outcome {
+            Ok(outcome) => outcome,
+            Err(failure) => {
+                let failed = self.try_again(&mut state, wishes, &failure);
+                drop(state);
+                for (wish, tries) in failed.into_iter().map(|wish| (wish.reply, wish.failures)) {
+                    let tries = if tries > 1 { format!(", at the last of {tries} tries") } else { String::new() };
+                    _ = wish
+                        .send(Err(io::Error::new(failure.error.kind(), format!("{url}: {}{tries}", failure.error))));
+                }
+                return;
+            }
+        };
+        state
+            .wholes
+            .retain(|(own, whole)| *own != url || (whole.version == answer.version && answer.whole_since.is_none()));
+        let had_ranges = state.files.get(&url).is_some_and(|file| file.has_ranges && answer.whole_since.is_none());
+        state.files.insert(url.clone(), File { version: answer.version.clone(), has_ranges: has_ranges || had_ranges });
+        if answer.whole_since.is_none()
+            && matches!(&wishes[..], [only] if answer.place(&only.range) == (0..answer.bytes.len()))
+        {
+            drop(state);
+            let bytes = std::mem::take(&mut answer.bytes);
+            return drop(wishes.remove(0).reply.send(Ok(answer.chunk(&url, bytes))));
+        }
+        let answer = Arc::new(answer);
+        if answer.whole_since.is_some() {
+            wishes.extend(state.wishes.waiting.extract(|wish| wish.url == url));
+            state.wholes.push((url.clone(), answer.clone()));
+            let mut total: Bytes = state.wholes.iter().map(|it| Bytes::of(&it.1.bytes)).sum();
+            while total > self.settings.whole_files {
+                total -= Bytes::of(&state.wholes.remove(0).1.bytes);
+            }
+        }
+        drop(state);
+        wishes.into_iter().for_each(|wish| drop(wish.reply.send(Ok(answer.copy(&url, &wish.range)))));
+    }
+
+    /// Returns those that have had their last try.
+    fn try_again(&self, state: &mut State, mut wishes: Vec<Wish>, Failure { error, pause }: &Failure) -> Vec<Wish> {
+        let (retry, now) = (self.settings.retry, Instant::now());
+        state.wishes.pauses.extend(pause.zip(wishes.first()).map(|(pause, wish)| (wish.url.origin(), now + pause)));
+        wishes.iter_mut().for_each(|wish| wish.failures += 1);
+        let (again, failed): (Vec<_>, _) =
+            wishes.into_iter().partition(|wish| may_pass(error) && wish.failures <= retry.times);
+        state.counters.retries += u64::from(!again.is_empty());
+        for wish in again {
+            tracing::info!(url = %wish.url, %error, "a request is tried again");
+            let wait = retry.back_off(wish.failures - 1, &Key::file(wish.url.as_str()), now - self.started);
+            state.wishes.waiting.push(wish.urgency.clone(), Wish { due: now + wait.min(line::LONGEST_WAIT), ..wish });
+        }
+        failed
+    }
+}

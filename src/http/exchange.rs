@@ -1,0 +1,264 @@
+//! What is asked of a server for a range, and what its answers mean.
+
+use std::io::{self, ErrorKind, Read as _};
+use std::ops::Range;
+use std::time::Duration;
+
+use twox_hash::XxHash3_64;
+
+use super::client::Settings;
+use super::line::{Line, Response};
+use super::url::Url;
+use crate::units::Bytes;
+
+const MOST_REDIRECTS: usize = 10;
+/// A server that asks for a longer wait has refused.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// No file is as long, and servers cannot read larger numbers.
+pub(super) const BEYOND: u64 = 1 << 62;
+/// Of a body that is of no use, so much is read to keep the connection.
+const DRAINED: u64 = 16 << 10;
+
+/// What a file was when it was last asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Version {
+    pub len: u64,
+    pub revision: u64,
+    pub etag: Option<String>,
+}
+
+pub(super) struct Answer {
+    pub version: Version,
+    pub start: u64,
+    pub bytes: Vec<u8>,
+    /// Why the whole file came, when less was asked for.
+    pub whole_since: Option<&'static str>,
+    pub may_be_stored: bool,
+}
+
+pub(super) struct Failure {
+    pub error: io::Error,
+    /// How long the server wants to be left alone.
+    pub pause: Option<Duration>,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self { error, pause: None }
+    }
+}
+
+fn failure(kind: ErrorKind, cause: impl Into<String>) -> Failure {
+    io::Error::new(kind, cause.into()).into()
+}
+
+pub(super) enum Progress {
+    Sent,
+    Expected(u64),
+    Received(u64),
+}
+
+pub(super) struct Exchange<'a, F> {
+    pub settings: &'a Settings,
+    pub line: &'a Line,
+    pub url: &'a Url,
+    pub report: F,
+}
+
+fn pause_of(response: &Response) -> Option<Duration> {
+    let (text, date) = (response.header("retry-after")?, |text: &str| httpdate::parse_http_date(text).ok());
+    let by_date = || date(&text)?.duration_since(date(&response.header("date")?)?).ok();
+    text.trim().parse().ok().map(Duration::from_secs).or_else(by_date)
+}
+
+fn refusal(response: &Response) -> Failure {
+    let (status, pause) = (response.status(), pause_of(response));
+    let cause = format!("the server answers {status}");
+    match status {
+        404 | 410 => failure(ErrorKind::NotFound, cause),
+        401 | 403 | 407 => failure(ErrorKind::PermissionDenied, cause),
+        408 | 425 | 429 | 500 | 502..=504 | 507.. => match pause.filter(|&pause| pause > LONGEST_PAUSE) {
+            Some(pause) => failure(ErrorKind::InvalidInput, format!("{cause}, and asks for a wait of {pause:?}")),
+            None => Failure { error: io::Error::other(cause), pause },
+        },
+        _ => failure(ErrorKind::InvalidInput, cause),
+    }
+}
+
+/// What it has, and the length of the file.
+fn content_range(response: &Response) -> Option<(Range<u64>, u64)> {
+    let text = response.header("content-range")?;
+    let (range, len) = text.strip_prefix("bytes")?.split_once('/')?;
+    let (first, last) = range.split_once('-')?;
+    let [first, last, len] = [first, last, len].map(|it| it.trim().parse::<u64>().ok());
+    Some((first?..last?.checked_add(1)?, len?)).filter(|(range, len)| !range.is_empty() && range.end <= *len)
+}
+
+fn encoding(response: &Response) -> Option<String> {
+    response
+        .header("content-encoding")
+        .map(|it| it.trim().to_lowercase())
+        .filter(|it| !["", "identity"].contains(&&**it))
+}
+
+/// `None` if nothing tells one content from another.
+fn version(response: &Response, len: u64) -> Option<Version> {
+    let etag = response.header("etag");
+    let mark = etag.clone().or_else(|| response.header("last-modified"))?;
+    Some(Version { len, revision: XxHash3_64::oneshot_with_seed(len, mark.trim_start_matches("W/").as_bytes()), etag })
+}
+
+fn may_be_stored(response: &Response) -> bool {
+    response.header("cache-control").is_none_or(|it| !it.to_lowercase().contains("no-store"))
+}
+
+impl<F: Fn(Progress)> Exchange<'_, F> {
+    /// As much of `range` as there is. `None` if the file still has the tag that is `known`.
+    pub async fn get(&self, range: Range<u64>, known: Option<&str>) -> Result<Option<Answer>, Failure> {
+        let mut wanted = if range.is_empty() || range.start >= BEYOND { 0..1 } else { range };
+        let mut answer = None::<Answer>;
+        loop {
+            let last = if wanted.end >= BEYOND { String::new() } else { (wanted.end - 1).to_string() };
+            let asked = format!("bytes={}-{last}", wanted.start);
+            let headers: Vec<_> =
+                [("Range", &*asked)].into_iter().chain(known.map(|tag| ("If-None-Match", tag))).collect();
+            let mut response = self.send(&headers).await?;
+            let part = match (response.status(), content_range(&response)) {
+                (304, _) if known.is_some() => return Ok(None),
+                (200, _) => return self.whole(response, &wanted, "ignores ranges").await.map(Some),
+                (206, _) if encoding(&response).is_some() => Err("compresses ranges"),
+                (206, Some((given, len))) if given.contains(&wanted.start) && given.end <= wanted.end => {
+                    version(&response, len)
+                        .map(|version| (given, version))
+                        .ok_or("sends neither ETag nor Last-Modified")
+                }
+                (206, _) => Err("sends no Content-Range that can be used"),
+                // That answer has no tag.
+                (416, _) if wanted.start > 0 => {
+                    _ = self.body(&mut response, DRAINED, &mut Vec::new()).await;
+                    (wanted, answer) = (0..1, None);
+                    continue;
+                }
+                (416, _) => Err("refuses ranges"),
+                _ => return Err(self.refused(response).await),
+            };
+            let (given, version) = match part {
+                Ok(part) => part,
+                Err(reason) => {
+                    drop(response);
+                    return self.whole(self.send(&[]).await?, &wanted, reason).await.map(Some);
+                }
+            };
+            let (start, may_be_stored) = (given.start, may_be_stored(&response));
+            let begin =
+                || Answer { version: version.clone(), start, bytes: Vec::new(), whole_since: None, may_be_stored };
+            let Answer { version: first, start, bytes, .. } = answer.get_or_insert_with(begin);
+            if (first.revision, *start + bytes.len() as u64) != (version.revision, given.start) {
+                return Err(failure(ErrorKind::Other, "it has changed while it was read"));
+            }
+            let len = given.end - *start;
+            self.check_size(if wanted.end >= BEYOND { len } else { 0 })?;
+            bytes
+                .try_reserve_exact(usize::try_from(given.end - given.start).unwrap_or(usize::MAX))
+                .map_err(io::Error::from)?;
+            (self.report)(Progress::Expected(given.end - given.start));
+            self.body(&mut response, len, bytes).await?;
+            if bytes.len() as u64 != len {
+                return Err(failure(
+                    ErrorKind::UnexpectedEof,
+                    format!("the server sent {} of {len} bytes", bytes.len()),
+                ));
+            }
+            // Some servers give no more than so much at a time.
+            wanted.start = given.end;
+            if wanted.start >= wanted.end.min(version.len) {
+                return Ok(answer);
+            }
+        }
+    }
+
+    async fn refused(&self, mut response: Response) -> Failure {
+        _ = self.body(&mut response, DRAINED, &mut Vec::new()).await;
+        refusal(&response)
+    }
+
+    fn check_size(&self, len: u64) -> Result<(), Failure> {
+        let most = self.settings.whole_files;
+        if Bytes::new(len) <= most {
+            return Ok(());
+        }
+        Err(failure(ErrorKind::OutOfMemory, format!("it comes only whole, and is over the limit of {most} for that")))
+    }
+
+    async fn whole(
+        &self,
+        mut response: Response,
+        wanted: &Range<u64>,
+        reason: &'static str,
+    ) -> Result<Answer, Failure> {
+        if response.status() != 200 {
+            return Err(self.refused(response).await);
+        }
+        let (most, mut bytes) = (self.settings.whole_files.get(), Vec::new());
+        let announced = response.header("content-length").and_then(|it| it.parse().ok()).unwrap_or(0);
+        self.check_size(announced)?;
+        (self.report)(Progress::Expected(announced));
+        self.body(&mut response, most, &mut bytes).await?;
+        self.check_size(bytes.len() as u64)?;
+        // A browser has undone the compression.
+        match encoding(&response).filter(|_| cfg!(not(target_family = "wasm"))).as_deref() {
+            None => {}
+            Some("gzip" | "x-gzip") => {
+                let packed = std::mem::take(&mut bytes);
+                let read =
+                    flate2::read::MultiGzDecoder::new(&packed[..]).take(most.saturating_add(1)).read_to_end(&mut bytes);
+                read.map_err(|error| io::Error::other(format!("its gzip is damaged: {error}")))?;
+            }
+            Some(other) => {
+                return Err(failure(ErrorKind::Unsupported, format!("the server compresses it with {other}, unasked")));
+            }
+        }
+        let len = bytes.len() as u64;
+        self.check_size(len)?;
+        let version = version(&response, len).unwrap_or_else(|| Version {
+            len,
+            revision: XxHash3_64::oneshot(&bytes),
+            etag: None,
+        });
+        let whole_since = (wanted.start > 0 || wanted.end < len).then_some(reason);
+        Ok(Answer { version, start: 0, bytes, whole_since, may_be_stored: may_be_stored(&response) })
+    }
+
+    /// Appends to `bytes` until the end, or until they are more than `most`.
+    async fn body(&self, response: &mut Response, most: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+        while bytes.len() as u64 <= most {
+            match response.read(bytes).await? {
+                0 => break,
+                len => (self.report)(Progress::Received(len as u64)),
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&self, headers: &[(&str, &str)]) -> Result<Response, Failure> {
+        let (mut url, mut is_home) = (self.url.clone(), true);
+        for _ in 0..=MOST_REDIRECTS {
+            // Another origin does not get to choose what is asked of the own one in the user's name.
+            is_home &= url.origin() == self.settings.origin;
+            let own = self.settings.headers.iter().filter(|_| is_home).map(|(name, value)| (&**name, &**value));
+            (self.report)(Progress::Sent);
+            let mut response = self.line.get(&url, headers, &own.collect::<Vec<_>>()).await?;
+            let location = response.header("location").filter(|_| matches!(response.status(), 301..=303 | 307 | 308));
+            let Some(location) = location else { return Ok(response) };
+            let next = url
+                .join(&location)
+                .map_err(|error| failure(ErrorKind::InvalidInput, format!("it is redirected, and {error}")))?;
+            if url.as_str().starts_with("https:") && !next.as_str().starts_with("https:") {
+                return Err(failure(ErrorKind::PermissionDenied, format!("it is redirected from https to {next}")));
+            }
+            _ = self.body(&mut response, DRAINED, &mut Vec::new()).await;
+            url = next;
+        }
+        Err(failure(ErrorKind::InvalidInput, format!("it is redirected more than {MOST_REDIRECTS} times")))
+    }
+}

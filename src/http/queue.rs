@@ -1,0 +1,62 @@
+//! Which reads go into the next request.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+
+use futures_channel::oneshot;
+use web_time::Instant;
+
+use super::url::Url;
+use crate::priority::{Queue, Urgency};
+use crate::source::Chunk;
+
+/// Reads of a file that are closer than this are one request, as long as that is no longer than the second.
+const GAP: u64 = 8 << 10;
+const LONGEST_MERGE: u64 = 2 << 20;
+
+/// A read that waits for a request.
+pub(super) struct Wish {
+    pub number: u64,
+    pub url: Url,
+    pub range: Range<u64>,
+    pub urgency: Urgency,
+    pub failures: u32,
+    pub due: Instant,
+    pub reply: oneshot::Sender<io::Result<Chunk>>,
+}
+
+#[derive(Default)]
+pub(super) struct Wishes {
+    pub waiting: Queue<Wish>,
+    /// Origins that have asked to be left alone for a while.
+    pub pauses: HashMap<String, Instant>,
+}
+
+impl Wishes {
+    /// The most urgent that is due and whose file `is_free`, with its neighbours, and the range that covers them.
+    pub fn take(&mut self, is_free: impl Fn(&Url) -> bool) -> Option<(Vec<Wish>, Range<u64>)> {
+        let now = Instant::now();
+        self.pauses.retain(|_, until| *until > now);
+        let is_paused = |url: &Url| !self.pauses.is_empty() && self.pauses.contains_key(&url.origin());
+        let first = self.waiting.pop_where(|wish| wish.due <= now && !is_paused(&wish.url) && is_free(&wish.url))?;
+        let (url, mut range, mut wishes) = (first.url.clone(), first.range.clone(), vec![first]);
+        loop {
+            let near = self.waiting.extract(|wish| {
+                let joined = range.start.min(wish.range.start)..range.end.max(wish.range.end);
+                let is_near = wish.range.start <= range.end.saturating_add(GAP)
+                    && range.start <= wish.range.end.saturating_add(GAP);
+                let joins = wish.due <= now
+                    && wish.url == url
+                    && is_near
+                    && (joined == range || joined.end - joined.start <= LONGEST_MERGE);
+                range = if joins { joined } else { range.clone() };
+                joins
+            });
+            if near.is_empty() {
+                return Some((wishes, range));
+            }
+            wishes.extend(near);
+        }
+    }
+}

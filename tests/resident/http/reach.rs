@@ -1,0 +1,84 @@
+//! What a scene from the network may name, and who gets the user's headers.
+
+use std::io::ErrorKind;
+
+use resident::{Http, Manifest, Model};
+
+use super::hasty;
+use crate::sources::read;
+use crate::support::encode::png;
+use crate::support::gltf::Gltf;
+use crate::support::server::{Fault, Server};
+use crate::support::{Gpu, Rig, Workshop, config};
+
+#[test]
+fn a_redirect_is_followed_and_another_origin_gets_no_header() {
+    let [home, other] = [b"home", b"else"].map(|text| Server::new(&[("b c", text)]));
+    let http = Http::new(&format!("{}?sign=1", home.url)).unwrap().header("X-Key", "secret").unwrap();
+    let to = |url: &str| Fault::Status(302, format!("Location: {url}\r\n"));
+    home.state().faults = [to("/b%20c"), Fault::None, to(&format!("{}b%20c", other.url))].into();
+    assert_eq!(["a", "z"].map(|key| read(&http, key, 1..4).unwrap().bytes().to_vec()), [b"ome", b"lse"]);
+    let keys =
+        |server: &Server| server.state().requests.iter().map(|it| it.headers.contains_key("x-key")).collect::<Vec<_>>();
+    assert_eq!([keys(&home), keys(&other)], [vec![true; 3], vec![false]]);
+    assert_eq!(home.state().requests[0].path, "a?sign=1");
+
+    for (location, cause) in [("a", "more than 10 times"), ("file:///a", "no http or https URL")] {
+        home.state().always = Some(to(location));
+        let error = read(&http, "a", 0..1).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("sign"), "{error}");
+    }
+    assert!(http.clone().header("X-Key", "a\r\nHost: b").is_err() && http.header("Range", "bytes=0-").is_err());
+}
+
+#[test]
+fn a_key_stays_under_the_base() {
+    let server = Server::new(&[("secret", b"1"), ("assets/%2e%2e/a:b?#", b"2")]);
+    let http = Http::new(&format!("{}assets", server.url)).unwrap();
+    let urls =
+        ["secret", "assets/../secret", "assets/%2e%2E/secret", "assets/..%2fsecret", "assets/..\\secret", "assets2/a"];
+    for key in ["../secret", "/secret", "a/../../secret", "..\\secret"]
+        .map(String::from)
+        .into_iter()
+        .chain(urls.map(|it| server.url.clone() + it))
+    {
+        assert_eq!(read(&http, &key, 0..1).unwrap_err().kind(), ErrorKind::PermissionDenied, "{key}");
+    }
+    assert!(server.state().requests.is_empty());
+    _ = read(&http, "%2e%2e/a:b#", 0..1);
+    assert_eq!(server.state().requests[0].path, "assets/%2e%2e/a:b#");
+    assert_eq!(read(&http.unconfined(), "../secret", 0..1).unwrap().bytes(), b"1");
+    assert!(["ftp://a/", "a/b", "http://", "http://a:99999/"].iter().all(|url| Http::new(url).is_err()));
+}
+
+#[test]
+fn a_scene_names_no_local_file_and_another_origin_only_if_that_is_allowed() {
+    let (picture, workshop) = (png(4, [1; 4]), Workshop::new());
+    let (other, local) = (Server::new(&[("a b.png", &picture)]), workshop.file("local.png", picture.clone()));
+    let names = [format!("{}a%20b.png", other.url), format!("file://{}", local.display()), local.display().to_string()];
+    let home = Server::new(&[("m.glb", &Gltf::squares(names.iter().map(|name| (name, [0.0; 3]))).glb())]);
+    for (http, failed) in
+        [(hasty(&home), 3), (hasty(&home).header("X-Key", "1").unwrap().allow_origin(&other.url).unwrap(), 2)]
+    {
+        let rig = Rig::over(&Gpu::noop(), http.unconfined(), config(8));
+        let model = rig.resources.load::<Model>("m.glb");
+        drop(rig.ready(&model));
+        assert_eq!((rig.resources.failures().len(), other.state().requests.is_empty()), (failed, failed == 3));
+    }
+    assert!(other.state().requests.iter().all(|request| !request.headers.contains_key("x-key")));
+    workshop.run(&format!("check {}m.glb", home.url)).exits(1).stdout.find("is not allowed").unwrap();
+}
+
+#[test]
+fn a_manifest_leads_to_its_assets() {
+    let workshop = Workshop::new();
+    workshop.put("a.txt", "listed").run("manifest build assets --out list.json --base ../assets").exits(0);
+    let server = Server::new(&[("lists/list.json", &workshop.bytes("list.json")), ("assets/a.txt", b"listed")]);
+    let http = hasty(&server);
+    let manifest = pollster::block_on(Manifest::read_from(&http, "lists/list.json")).unwrap();
+    let rig = Rig::over(&Gpu::noop(), http.folder(manifest.base()).unwrap(), config(8).manifest(manifest));
+    let text = rig.resources.load::<String>("a.txt");
+    assert_eq!(rig.ready(&text).get(&text).unwrap(), "listed");
+    assert!(http.folder("http://127.0.0.1:1/assets").is_err());
+    assert!(workshop.run(&format!("inspect {}lists/list.json", server.url)).exits(0).stdout.contains("a.txt"));
+}
