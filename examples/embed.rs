@@ -90,15 +90,9 @@ fn main() -> Result<()> {
             for (id, deltas) in std::mem::take(&mut output.textures_delta.set) {
                 deltas.iter().for_each(|delta| painter.update_texture(device, queue, id, delta));
             }
-            let shapes = egui.tessellate(output.shapes, 1.0);
             let size = egui_wgpu::ScreenDescriptor { size_in_pixels: SIZE, pixels_per_point: 1.0 };
-            painter.update_buffers(
-                device,
-                queue,
-                &mut device.create_command_encoder(&Default::default()),
-                &shapes,
-                &size,
-            );
+            let shapes = egui.tessellate(output.shapes, 1.0);
+            painter.update_buffers(device, queue, &mut device.create_command_encoder(&<_>::default()), &shapes, &size);
             painter.render(&mut pass, &shapes, &size);
         }
         drop(pass);

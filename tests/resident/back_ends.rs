@@ -60,7 +60,7 @@ fn cubes_arrays_volumes_and_other_formats_keep_their_levels_as_they_grow() {
     let cases = [
         (Rgba8Unorm, Cube, 6, "cube", "textureSampleLevel(t, nearest, vec3f(0, 0, -1), floor(at.x))", vec![51; 4], 0.2),
         (Rgba8Unorm, D2Array, 3, "2d_array", "textureLoad(t, vec2u(0), 2, i32(at.x))", vec![51; 4], 0.2),
-        (Rgba8Unorm, D3, 16, "3d", "textureLoad(t, textureDimensions(t, i32(at.x)) - 1, i32(at.x))", vec![51; 4], 0.2),
+        (Rgba8Unorm, D3, 16, "3d", "textureLoad(t, vec3u(0, 0, 15u >> u32(at.x)), i32(at.x))", vec![51; 4], 0.2),
         (Rgba8UnormSrgb, D2, 1, "2d", "textureLoad(t, vec2u(0), i32(at.x))", vec![188; 4], 0.503),
         (Rg8Snorm, D2, 1, "2d", "textureLoad(t, vec2u(0), i32(at.x))", vec![0xc0; 2], -0.504),
         (

@@ -48,12 +48,12 @@ fn it_predicts_the_recorded_flight_and_those_under_other_budgets_and_policies() 
     for feedback in ["", "--feedback"] {
         let record = || fly(&workshop, &format!("--budget 8MiB --trace a.trace {feedback}"));
         let replay = |options: &str| workshop.run(&format!("replay a.trace --json {options}")).exits(0).json();
-        assert_predicts(|| {
-            let flown = record();
-            (replay("--policy age-cost"), flown)
-        });
-        for options in ["--budget 4MiB --policy lru", "--budget 20MiB --policy s3-fifo"] {
-            assert_predicts(|| (replay(options), fly(&workshop, &format!("{options} {feedback}"))));
+        for other in [None, Some("--budget 2MiB --policy lru"), Some("--budget 20MiB --policy s3-fifo")] {
+            assert_predicts(|| {
+                let recorded = record();
+                let flown = other.map_or(recorded, |options| fly(&workshop, &format!("{options} {feedback}")));
+                (replay(other.unwrap_or("--policy age-cost")), flown)
+            });
         }
     }
 }

@@ -25,6 +25,9 @@ use crate::adapter::Gpu;
 /// Of the targets that are read back.
 pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
 
+/// lavapipe holds about 150 KB for each draw until its submission is done, so it gets no more than these at a time.
+const SOFTWARE_DRAWS: usize = 64;
+
 /// The renderer shades with no texture of a material extension.
 pub fn model_settings() -> resident::ModelSettings {
     resident::ModelSettings::default().without_extension_textures()
@@ -195,25 +198,43 @@ impl Renderer {
         let (whole, product) = ([target.texture().width(), target.texture().height()], Product::Picture(self.mode));
         let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
         self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
-        let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, whole));
+        let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, whole)).clone();
 
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &[attachment(target)],
-            depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
-                view: depth,
-                depth_ops: Some(wgpu::Operations { load: wgpu::LoadOp::Clear(0.0), store: wgpu::StoreOp::Discard }),
-                stencil_ops: None,
-            }),
-            ..Default::default()
-        });
-        let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
-        pass.set_viewport(0.0, 0.0, size[0] as f32, size[1] as f32, 0.0, 1.0);
-        self.record(&mut pass, product, frame, (&draws[..solid], 0), &rows);
-        pass.set_pipeline(self.pipelines.get(product, Variant::backdrop()));
-        pass.draw(0..3, 0..1);
-        self.record(&mut pass, product, frame, (&draws[solid..], solid as u32), &rows);
-        drop(pass);
-        crate::compat::submit(&self.queue, [encoder.finish()])
+        let is_software =
+            cfg!(not(target_family = "wasm")) && self.device.adapter_info().device_type == wgpu::DeviceType::Cpu;
+        let (solid, mut start) = (draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop), 0);
+        loop {
+            let end = if is_software { solid.min(start + SOFTWARE_DRAWS) } else { solid };
+            let store = if end == solid { wgpu::StoreOp::Discard } else { wgpu::StoreOp::Store };
+            let (mut color, mut load) = (attachment(target), wgpu::LoadOp::Clear(0.0));
+            if let Some(color) = color.as_mut().filter(|_| start > 0) {
+                (color.ops.load, load) = (wgpu::LoadOp::Load, wgpu::LoadOp::Load);
+            }
+            let depth_ops = Some(wgpu::Operations { load, store });
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+                color_attachments: &[color],
+                depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
+                    view: &depth,
+                    depth_ops,
+                    stencil_ops: None,
+                }),
+                ..Default::default()
+            });
+            pass.set_viewport(0.0, 0.0, size[0] as f32, size[1] as f32, 0.0, 1.0);
+            self.record(&mut pass, product, frame, (&draws[start..end], start as u32), &rows);
+            if end == solid {
+                pass.set_pipeline(self.pipelines.get(product, Variant::backdrop()));
+                pass.draw(0..3, 0..1);
+                self.record(&mut pass, product, frame, (&draws[solid..], solid as u32), &rows);
+            }
+            drop(pass);
+            let submission_index = crate::compat::submit(&self.queue, [encoder.finish()]);
+            if end == solid {
+                return submission_index;
+            }
+            _ = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+            start = end;
+        }
     }
 }
