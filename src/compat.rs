@@ -40,3 +40,14 @@ pub(crate) fn submit(
     let submission = Some(submission);
     submission
 }
+
+pub(crate) trait Format {
+    /// The versions have different names for this.
+    fn in_srgb(&self) -> bool;
+}
+
+impl Format for wgpu::TextureFormat {
+    fn in_srgb(&self) -> bool {
+        self.remove_srgb_suffix() != *self
+    }
+}

@@ -31,6 +31,8 @@
 #![cfg_attr(not(all(feature = "cook", feature = "watch", feature = "http")), allow(unused, unreachable_code))]
 // In the browser wgpu's objects stay on one thread, and so does all that holds them.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+// A file is nothing there.
+#![cfg_attr(target_family = "wasm", allow(clippy::drop_non_drop))]
 
 // The inspector names the crate as its users do, and a test builds it outside.
 #[cfg(feature = "egui")]

@@ -4,6 +4,7 @@
 
 mod adapter;
 #[path = "../src/compat.rs"]
+#[expect(dead_code)]
 mod compat;
 mod page;
 // The command has uses for the rest of these two.
@@ -106,7 +107,7 @@ impl Viewer {
     fn draw(&mut self, frame: &Frame, camera: &Camera, size: [u32; 2]) {
         let models = [(self.model.handle(), glam::DMat4::IDENTITY)];
         self.renderer.adopt(&self.resources, frame, &models);
-        self.gpu.present(size, |target| drop(self.renderer.draw(frame, &models, camera, target, size)));
+        self.gpu.present(size, |target| _ = self.renderer.draw(frame, &models, camera, target, size));
     }
 
     fn follow_controls(&mut self) {

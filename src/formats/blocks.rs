@@ -1,5 +1,6 @@
 //! Decodes block-compressed levels that the device cannot take as they are.
 
+use crate::compat::Format as _;
 use half::f16;
 use wgpu::{AstcChannel, Extent3d, TextureFormat};
 
@@ -16,7 +17,7 @@ pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
         T::EacRg11Unorm | T::EacRg11Snorm => T::Rg16Float,
         T::Astc { channel: AstcChannel::Hdr, .. } => return None,
         _ if !format.is_compressed() => return None,
-        _ if format.is_srgb() => T::Rgba8UnormSrgb,
+        _ if format.in_srgb() => T::Rgba8UnormSrgb,
         _ => T::Rgba8Unorm,
     })
 }

@@ -8,6 +8,7 @@ use wgpu::TextureFormat;
 
 use super::texels::{self, Codec};
 use crate::assets::{Role, TextureInfo, TextureSettings};
+use crate::compat::Format as _;
 
 /// What averaging means for a texture's values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +31,7 @@ impl Filter {
         let codec = Codec::of(format).filter(|codec| !codec.is_integer())?;
         let normals = settings.role == Role::Normal && codec.channels == 4 && codec.is_unorm();
         let cutoff = settings.alpha_cutoff.map(f32::from_bits).filter(|_| codec.channels == 4);
-        Some(Self { codec, by_alpha: format.is_srgb() || settings.premultiply || cutoff.is_some(), normals, cutoff })
+        Some(Self { codec, by_alpha: format.in_srgb() || settings.premultiply || cutoff.is_some(), normals, cutoff })
     }
 
     /// Appends the other levels of `info` to `chain`, which holds level 0.

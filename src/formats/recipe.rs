@@ -10,6 +10,7 @@ use super::blocks;
 use super::mips::Filter;
 use super::texels::{self, Codec};
 use crate::assets::{ColorSpace, Mips, Role, Scalar, TextureInfo, TextureSettings};
+use crate::compat::Format as _;
 use crate::error::{Error, Result};
 use crate::units::{Levels, MipLevel};
 
@@ -226,7 +227,7 @@ impl Choice<'_> {
         for format in candidates {
             let from = match Codec::of(format) {
                 _ if format == own || format == as_stored(own) => format,
-                Some(codec) if !codec.is_float() && !format.is_srgb() => as_stored(plain),
+                Some(codec) if !codec.is_float() && !format.in_srgb() => as_stored(plain),
                 _ => plain,
             };
             let Some(objection) = self.objection(from, format) else {

@@ -246,7 +246,7 @@ impl Client {
             whole => whole,
         };
         let exchange = Exchange { settings: &self.settings, line, url, report };
-        let Some(answer) = exchange.get(disk.widen(range), known.as_ref().and_then(|it| it.etag.as_deref())).await?
+        let Some(answer) = exchange.get(disk.widen(range), known.as_ref().and_then(|it| it.tag.as_deref())).await?
         else {
             let version = known.unwrap_or_default();
             return Ok((
@@ -266,7 +266,10 @@ impl Client {
         let (mut answer, has_ranges) = match outcome {
             Ok(outcome) => outcome,
             Err(failure) => {
-                let failed = self.try_again(&mut state, wishes, &failure);
+                if let Some(end) = failure.pause.map(|pause| Instant::now() + pause) {
+                    state.wishes.pauses.entry(url.origin()).and_modify(|it| *it = end.max(*it)).or_insert(end);
+                }
+                let failed = self.try_again(&mut state, wishes, &failure.error);
                 drop(state);
                 for (wish, tries) in failed.into_iter().map(|wish| (wish.reply, wish.failures)) {
                     let tries = if tries > 1 { format!(", at the last of {tries} tries") } else { String::new() };
@@ -302,9 +305,8 @@ impl Client {
     }
 
     /// Returns those that have had their last try.
-    fn try_again(&self, state: &mut State, mut wishes: Vec<Wish>, Failure { error, pause }: &Failure) -> Vec<Wish> {
+    fn try_again(&self, state: &mut State, mut wishes: Vec<Wish>, error: &io::Error) -> Vec<Wish> {
         let (retry, now) = (self.settings.retry, Instant::now());
-        state.wishes.pauses.extend(pause.zip(wishes.first()).map(|(pause, wish)| (wish.url.origin(), now + pause)));
         wishes.iter_mut().for_each(|wish| wish.failures += 1);
         let (again, failed): (Vec<_>, _) =
             wishes.into_iter().partition(|wish| may_pass(error) && wish.failures <= retry.times);

@@ -63,7 +63,7 @@ impl Disk {
         let text = String::from_utf8(self.get(url, "version 1").await?).ok()?;
         let mut words = text.splitn(3, ' ');
         let (len, revision) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
-        Some(Version { len, revision, etag: words.next().filter(|tag| !tag.is_empty()).map(Into::into) })
+        Some(Version { len, revision, tag: words.next().filter(|tag| !tag.is_empty()).map(Into::into) })
     }
 
     pub async fn load(&self, url: &Url, version: &Version, range: Range<u64>) -> Option<Vec<u8>> {
@@ -85,7 +85,7 @@ impl Disk {
             }
         }
         if self.version(url).await.as_ref() != Some(version) {
-            let text = format!("{} {} {}", version.len, version.revision, version.etag.as_deref().unwrap_or_default());
+            let text = format!("{} {} {}", version.len, version.revision, version.tag.as_deref().unwrap_or_default());
             self.put(url, "version 1", text.as_bytes());
         }
     }

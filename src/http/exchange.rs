@@ -24,7 +24,8 @@ const DRAINED: u64 = 16 << 10;
 pub(super) struct Version {
     pub len: u64,
     pub revision: u64,
-    pub etag: Option<String>,
+    /// Its `ETag`, or else its `Last-Modified`.
+    pub tag: Option<String>,
 }
 
 pub(super) struct Answer {
@@ -103,9 +104,16 @@ fn encoding(response: &Response) -> Option<String> {
 
 /// `None` if nothing tells one content from another.
 fn version(response: &Response, len: u64) -> Option<Version> {
-    let etag = response.header("etag");
-    let mark = etag.clone().or_else(|| response.header("last-modified"))?;
-    Some(Version { len, revision: XxHash3_64::oneshot_with_seed(len, mark.trim_start_matches("W/").as_bytes()), etag })
+    let tag = response.header("etag").or_else(|| response.header("last-modified"))?;
+    Some(Version {
+        len,
+        revision: XxHash3_64::oneshot_with_seed(len, tag.trim_start_matches("W/").as_bytes()),
+        tag: Some(tag),
+    })
+}
+
+fn condition(tag: &str) -> (&str, &str) {
+    (if httpdate::parse_http_date(tag).is_ok() { "If-Modified-Since" } else { "If-None-Match" }, tag)
 }
 
 fn may_be_stored(response: &Response) -> bool {
@@ -120,8 +128,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         loop {
             let last = if wanted.end >= BEYOND { String::new() } else { (wanted.end - 1).to_string() };
             let asked = format!("bytes={}-{last}", wanted.start);
-            let headers: Vec<_> =
-                [("Range", &*asked)].into_iter().chain(known.map(|tag| ("If-None-Match", tag))).collect();
+            let headers: Vec<_> = [("Range", &*asked)].into_iter().chain(known.map(condition)).collect();
             let mut response = self.send(&headers).await?;
             let part = match (response.status(), content_range(&response)) {
                 (304, _) if known.is_some() => return Ok(None),
@@ -223,7 +230,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         let version = version(&response, len).unwrap_or_else(|| Version {
             len,
             revision: XxHash3_64::oneshot(&bytes),
-            etag: None,
+            tag: None,
         });
         let whole_since = (wanted.start > 0 || wanted.end < len).then_some(reason);
         Ok(Answer { version, start: 0, bytes, whole_since, may_be_stored: may_be_stored(&response) })

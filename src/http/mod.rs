@@ -108,7 +108,8 @@ impl Http {
     pub fn header(self, name: &str, value: &str) -> Result<Self> {
         let is_token =
             !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&it));
-        let is_own = ["range", "if-range", "if-none-match", "accept-encoding"].contains(&&*name.to_lowercase());
+        let is_own = ["range", "if-range", "if-none-match", "if-modified-since", "accept-encoding"]
+            .contains(&&*name.to_lowercase());
         if !is_token || is_own || !value.bytes().all(|it| it == b' ' || it.is_ascii_graphic()) {
             return Err(Error::invalid(format!("the header {name:?} cannot be sent, or not with that value")));
         }

@@ -42,7 +42,9 @@ fn error_of(error: ureq::Error, timeout: Duration) -> io::Error {
             io::Error::other("the answer is cut short")
         }
         ureq::Error::Io(error) if !is_of_tls(&error) => io::Error::other(error),
-        ureq::Error::Io(error) => io::Error::new(ErrorKind::PermissionDenied, error),
+        ureq::Error::Io(error) => {
+            io::Error::new(ErrorKind::PermissionDenied, format!("there is no secure connection to it: {error}"))
+        }
         ureq::Error::Rustls(_) | ureq::Error::Tls(_) | ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
             io::Error::new(ErrorKind::InvalidInput, error)
         }

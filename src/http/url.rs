@@ -16,7 +16,16 @@ const STRAYS: &AsciiSet =
 pub(super) struct Url(Uri<String>);
 
 fn tidy(text: &str) -> String {
-    utf8_percent_encode(text.trim().split('#').next().unwrap_or_default(), STRAYS).to_string()
+    let text = utf8_percent_encode(text.trim().split('#').next().unwrap_or_default(), STRAYS).to_string();
+    // Brackets belong only around a host.
+    let host = text.find("//").filter(|&at| !text[..at].contains(['/', '?'])).map(|at| at + 2);
+    let path = host.map_or(0, |at| text[at..].find(['/', '?']).map_or(text.len(), |len| at + len));
+    let escaped = |(at, c): (usize, char)| match c {
+        '[' | ']' if at >= path => format!("%{:X}", c as u8),
+        '%' if !text.get(at + 1..at + 3).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit())) => "%25".into(),
+        c => c.into(),
+    };
+    text.char_indices().map(escaped).collect()
 }
 
 impl Url {
@@ -25,7 +34,7 @@ impl Url {
         let has_host =
             |uri: &Uri<String>| uri.authority().is_some_and(|it| !it.host().is_empty() && it.port_to_u16().is_ok());
         let uri = uri.filter(|uri| ["http", "https"].contains(&uri.scheme().as_str()) && has_host(uri));
-        let shown = text.split('?').next().unwrap_or_default();
+        let shown = text.split('?').next().and_then(|it| it.rsplit('@').next()).unwrap_or_default();
         uri.map(Self).ok_or_else(|| Error::invalid(format!("`{shown}` is no http or https URL")))
     }
 

@@ -60,6 +60,8 @@ impl Pack {
             io::Error::new(kind, format!("{}: {error}", self.file.key))
         };
         let (source, name) = (self.file.source.clone(), self.file.key.clone());
+        // A source that keeps what it has read then looks again.
+        source.read_boxed(&name, 0..0).await.map_err(failed)?;
         let head = source.read_boxed(&name, 0..HEADER_BYTES).await.map_err(failed)?;
         if Header::parse(&head.bytes, head.file_len).map_err(failed)?.root_hash == known.info().identity {
             return known.read_own(key, range).await;

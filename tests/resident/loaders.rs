@@ -5,6 +5,7 @@ use resident::{
     Model, ModelMesh, ModelParts, ModelSettings, Node, Primitive, Texture, TextureData, TextureSettings,
 };
 
+use crate::compat::Format as _;
 use crate::streaming::Squares;
 use crate::support::encode::png;
 use crate::support::gltf::Gltf;
@@ -81,7 +82,7 @@ fn a_loader_replaces_a_built_in_one_for_what_it_accepts_also_inside_models() {
         let model = rig.load::<Model>("a.glb", Gltf::squares([("special.png", [0.0; 3]), ("plain.png", [0.0; 3])]));
         let frame = rig.ready(&model);
         let infos = frame.get(&model).unwrap().materials().iter().map(|it| frame.texture(it.base_color.texture).info());
-        assert!(infos.map(|info| (info.size.width, info.format.is_srgb())).eq([(1, true), (4, true)]));
+        assert!(infos.map(|info| (info.size.width, info.format.in_srgb())).eq([(1, true), (4, true)]));
     });
 }
 

@@ -31,6 +31,7 @@ mod extensions;
 mod failures;
 mod fallbacks;
 mod feedback;
+#[cfg(target_os = "linux")]
 mod fences;
 mod generated;
 mod geometry;

@@ -7,6 +7,7 @@
 extern crate wgpu_31 as wgpu;
 
 mod adapter;
+mod address;
 mod commands;
 #[path = "../../compat.rs"]
 mod compat;
@@ -54,7 +55,7 @@ struct Global {
     /// Open the device without these texture compression features
     #[arg(long, global = true, value_delimiter = ',', ignore_case = true, value_name = "FEATURES")]
     without: Vec<adapter::Compression>,
-    /// Read nothing outside this folder
+    /// Read nothing outside this folder, or with a URL, outside the URL's own
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<std::path::PathBuf>,
     /// Write the time of each read, decode, upload and frame to a file that Perfetto opens

@@ -1,11 +1,12 @@
 //! Turns a path on the command line into a source and a key.
 
-use std::io::Read as _;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use resident::{Bytes, Config, DerivedCache, Dir, Http, Key, Layers, Pack, Source};
+
+use crate::address::{self, Address, url};
 
 /// What the derived cache may take, unless a flag says.
 pub const CACHE_SIZE: &str = "16GiB";
@@ -29,23 +30,25 @@ pub struct Options {
     /// Send this header to the URL's own server: "Authorization: Bearer 1234"
     #[arg(long = "header", value_name = "HEADER", value_parser = header)]
     headers: Vec<(String, String)>,
+    /// The origin that gets those: that of the first URL.
+    #[arg(skip)]
+    home: Arc<OnceLock<String>>,
     /// Let a scene from the network name files on this other server
-    #[arg(long = "allow-origin", value_name = "URL")]
+    #[arg(long = "allow-origin", value_name = "URL", value_parser = origin)]
     origins: Vec<String>,
     /// How many HTTP requests are under way at once [default: 6]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     connections: Option<u16>,
 }
 
+fn origin(text: &str) -> Result<String> {
+    Ok(Http::new(text).map(|_| text.into())?)
+}
+
 fn header(text: &str) -> Result<(String, String)> {
     text.split_once(':')
         .map(|(name, value)| (name.trim().into(), value.trim().into()))
         .context("it is written `Name: value`")
-}
-
-pub fn url(path: &Path) -> Option<&str> {
-    path.to_str()
-        .filter(|text| text.split_once("://").is_some_and(|(it, _)| ["http", "https"].contains(&&*it.to_lowercase())))
 }
 
 /// Where the files of a scene are.
@@ -66,35 +69,6 @@ impl Source for Home {
         match self {
             Self::Dir(dir) => dir.watch(key, changes),
             Self::Http(http) => http.watch(key, changes),
-        }
-    }
-}
-
-/// A file, an asset in a pack, or a whole pack.
-#[derive(Clone, Copy)]
-pub enum Address<'a> {
-    File(&'a Path),
-    Pack(&'a Path, Option<&'a str>),
-}
-
-/// A damaged one is still told by its name.
-fn is_pack(path: &Path) -> bool {
-    if let Some(url) = url(path) {
-        return url.split('?').next().is_some_and(|it| it.ends_with(".pack") && it.matches('/').count() > 2);
-    }
-    let mut head = [0; 4];
-    let mut read = || std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut head));
-    path.extension().is_some_and(|it| it == "pack") && !path.is_dir()
-        || path.is_file() && read().is_ok() && &head == b"\x89RPK"
-}
-
-impl<'a> Address<'a> {
-    pub fn of(path: &'a Path) -> Self {
-        let text = path.to_str().filter(|_| !path.exists()).unwrap_or_default();
-        match text.match_indices(':').map(|(at, _)| at).find(|&at| is_pack(text[..at].as_ref())) {
-            Some(at) => Self::Pack(text[..at].as_ref(), Some(&text[at + 1..]).filter(|key| !key.is_empty())),
-            None if is_pack(path) => Self::Pack(path, None),
-            None => Self::File(path),
         }
     }
 }
@@ -128,7 +102,7 @@ pub struct Scene {
     /// `None` for a whole pack.
     pub key: Option<Key>,
     /// What it was named by, if it is in a pack.
-    pub pack_name: Option<String>,
+    pub pack_name: Option<PathBuf>,
     /// The lowest first.
     pub packs: Vec<Arc<Pack>>,
 }
@@ -142,8 +116,9 @@ impl Options {
             packs.push(Arc::new(if self.coarse_only { pack.coarse_only() } else { pack }));
             anyhow::Ok(packs[packs.len() - 1].clone())
         };
-        let (mut source, key) = match Address::of(path) {
-            Address::Pack(path, key) => (Layers::new().with(open_pack(path, root)?), key.map(Key::new)),
+        let address = Address::of(path);
+        let (mut source, key) = match &address {
+            Address::Pack(path, key) => (Layers::new().with(open_pack(path, root)?), key.as_deref().map(Key::new)),
             Address::File(path) => {
                 self.locate(path, root).map(|(dir, key)| (Layers::new().with(storage.folder(dir)), Some(key)))?
             }
@@ -164,15 +139,17 @@ impl Options {
                 pair[0].key()
             ));
         }
-        let pack_name =
-            if let Address::Pack(pack, _) = Address::of(path) { pack.to_str().map(Into::into) } else { None };
+        let pack_name = if let Address::Pack(pack, _) = &address { Some(pack.clone()) } else { None };
         Ok(Scene { source: Arc::new(source), key, pack_name, packs })
     }
 
     pub fn locate(&self, path: &Path, root: Option<&Path>) -> Result<(Home, Key)> {
         let Some(url) = url(path) else { return locate_file(path, root).map(|(dir, key)| (Home::Dir(dir), key)) };
         let (http, key) = Http::of_file(url)?;
-        let http = self.headers.iter().try_fold(http, |http, (name, value)| http.header(name, value))?;
+        let origin = || address::parts(url)[0].to_lowercase();
+        let is_home = *self.home.get_or_init(origin) == origin();
+        let http =
+            self.headers.iter().filter(|_| is_home).try_fold(http, |http, (name, value)| http.header(name, value))?;
         let http = self.origins.iter().try_fold(http, |http, origin| http.allow_origin(origin))?;
         let http = self.connections.iter().fold(http, |http, &count| http.connections(count.into()));
         let http = self.cache.iter().fold(http, |http, folder| http.cache(DerivedCache::new(folder, self.cache_size)));

@@ -5,6 +5,7 @@ use wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
 
 use super::encode::{Encoder, input_of};
 use crate::assets::{TextureInfo, TextureSettings};
+use crate::compat::Format as _;
 use crate::cook::crew::Crew;
 use crate::cook::rules::Format;
 use crate::error::Result;
@@ -122,7 +123,7 @@ impl Chain {
     }
 
     fn encoded(&self, format: T, codec: Codec, crew: &Crew) -> Result<Self> {
-        let format = if self.info.format.is_srgb() { format.add_srgb_suffix() } else { format };
+        let format = if self.info.format.in_srgb() { format.add_srgb_suffix() } else { format };
         let encoder = Encoder::new(format, crew);
         let encode = |level: usize| match format.is_compressed() {
             true => encoder.encode(self.info.level_size(level as u32), &self.level_in(level, codec, input_of(format))),

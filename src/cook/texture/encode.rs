@@ -5,6 +5,7 @@ use ctt_intel_texture_compressor as intel;
 use parking_lot::Mutex;
 use wgpu::{AstcChannel, Extent3d, TextureFormat as T};
 
+use crate::compat::Format as _;
 use crate::cook::crew::Crew;
 use crate::error::{Error, Result};
 
@@ -14,7 +15,7 @@ const BAND_TEXELS: u32 = 1 << 16;
 pub(super) fn input_of(format: T) -> T {
     match format {
         T::Bc6hRgbUfloat => T::Rgba16Float,
-        _ if format.is_srgb() => T::Rgba8UnormSrgb,
+        _ if format.in_srgb() => T::Rgba8UnormSrgb,
         _ => T::Rgba8Unorm,
     }
 }

@@ -16,6 +16,7 @@ use super::inventory::Inputs;
 use super::kitchen::Job;
 use super::rules::{Format, Rule};
 use crate::assets::{ColorSpace, TextureSettings};
+use crate::compat::Format as _;
 use crate::error::Result;
 use crate::formats::cooked::{Content, Family, Note, Purpose};
 use crate::formats::texels::Codec;
@@ -132,7 +133,7 @@ pub(super) fn cook(
         let (info, stored) = (opened.1.info, *opened.1.stored());
         let is_filtered_by_use =
             info.mips > stored.mips && Codec::of(info.format).is_some_and(|codec| !codec.is_float());
-        let purpose = is_filtered_by_use.then(|| Purpose::of(&settings(used), source.format.is_srgb()));
+        let purpose = is_filtered_by_use.then(|| Purpose::of(&settings(used), source.format.in_srgb()));
         let serves = |(own, chain): &(_, Chain)| {
             *own == purpose && [family, Family::None].contains(&Family::of(chain.info.format))
         };
@@ -165,7 +166,7 @@ pub(super) fn cook(
     notes.summary = chains.iter().map(describe).collect::<Vec<_>>().join(", ");
     notes.warnings.sort();
     notes.warnings.dedup();
-    let (source_size, source_levels, is_srgb) = (source.stored_size, source.stored_mips, source.format.is_srgb());
+    let (source_size, source_levels, is_srgb) = (source.stored_size, source.stored_mips, source.format.in_srgb());
     let note = Note { source_size, source_levels, is_srgb, variants: Vec::new() };
     Ok(Cooked { chunks: file::write(job, note, &chains, rule.coarse_side)?, notes })
 }

@@ -125,3 +125,39 @@ fn a_file_that_is_swapped_is_never_mixed() {
     let told = format!("{:?} {:?}", rig.resources.failures(), rig.resources.warnings(&texture));
     assert!(tags == [2; 10] || (tags == [1; 7] && told.contains("changed")), "{tags:?} {told}");
 }
+
+#[test]
+fn a_pack_that_came_whole_is_followed_when_it_is_reloaded() {
+    let (workshop, server) = (crate::support::Workshop::new(), Server::new(&[]));
+    let publish = |text: &str| {
+        workshop.put("a.txt", text).cook("a.pack", |it| it);
+        server.state().files.insert("a.pack".into(), workshop.bytes("a.pack"));
+    };
+    server.state().always = Some(Fault::IgnoreRanges);
+    publish("old");
+    let rig = Rig::over(
+        &Gpu::noop(),
+        pollster::block_on(resident::Pack::open_in(hasty(&server), "a.pack")).unwrap(),
+        config(8),
+    );
+    let text = rig.resources.load::<String>("a.txt");
+    assert_eq!(rig.ready(&text).get(&text).unwrap(), "old");
+    publish("newer");
+    rig.resources.reload("a.txt");
+    drop(rig.until(&[], |frame| frame.get(&text).unwrap() == "newer"));
+}
+
+#[test]
+fn the_longest_retry_after_holds() {
+    let server = Server::new(&FILES);
+    let (http, keys) = (hasty(&server), ["digits.txt", "crates.bin"]);
+    server.state().is_held = true;
+    server.state().faults = ["Retry-After: 2\r\n", "Retry-After: 0\r\n"].map(|head| status(429, head)).into();
+    std::thread::scope(|scope| {
+        keys.iter().for_each(|key| drop(scope.spawn(|| read(&http, key, 0..1).unwrap())));
+        server.until(|state| state.requests.len() == 2);
+        server.state().is_held = false;
+    });
+    let requests = &server.state().requests;
+    assert!(requests[3].time - requests[1].time >= Duration::from_secs(2));
+}

@@ -82,3 +82,32 @@ fn a_manifest_leads_to_its_assets() {
     assert!(http.folder("http://127.0.0.1:1/assets").is_err());
     assert!(workshop.run(&format!("inspect {}lists/list.json", server.url)).exits(0).stdout.contains("a.txt"));
 }
+
+#[test]
+fn the_command_keeps_a_signature_whole_and_shows_it_to_nobody() {
+    let workshop = Workshop::new();
+    workshop
+        .put("a b.png", png(4, [1; 4]))
+        .put("m.glb", Gltf::squares([("a b.png", [0.0; 3])]))
+        .cook("a.pack", |it| it);
+    let [home, other] = [(); 2].map(|()| Server::new(&[("100%[1].pack", &workshop.bytes("a.pack"))]));
+    let url = |rest: &str| format!("{}{rest}?until=00:00&f[a]=secret", home.url.replace("//", "//me:secret@"));
+    let layer = format!("--header X-Key:1 --layer {}100%[1].pack", other.url);
+    for (command, rest, status) in [
+        ("check", "100%[1].pack:a%20b.png", 0),
+        ("check", "gone.png", 1),
+        ("verify", "100%[1].pack", 0),
+        ("inspect", "100%[1].pack:gone.png", 1),
+        ("fly --frames 1 --resolution 8x8 --report a.html", "100%[1].pack", 0),
+    ] {
+        let run = workshop.run(&format!("{command} {} {layer}", url(rest))).exits(status);
+        assert!(!(run.stdout + &run.stderr).contains("secret"), "{command} {rest}");
+    }
+    assert!(!String::from_utf8(workshop.bytes("a.html")).unwrap().contains("secret"));
+    let requests = home.state().requests.clone();
+    assert!(
+        requests.iter().all(|it| it.path.ends_with("?until=00:00&f[a]=secret") && it.headers.contains_key("x-key"))
+    );
+    assert_eq!(requests.iter().filter(|it| it.path.starts_with("gone")).count(), 1);
+    assert!(other.state().requests.iter().map(|it| it.headers.contains_key("x-key")).max() == Some(false));
+}

@@ -16,6 +16,7 @@ Examples:
 
 Rules in SOURCE_DIR/resident.toml override the choices for some files.")]
 pub struct Args {
+    /// The folder of the assets
     #[arg(value_name = "SOURCE_DIR")]
     source: PathBuf,
     /// The pack's file

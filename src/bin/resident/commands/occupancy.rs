@@ -49,7 +49,7 @@ fn list(title: &str, occupants: &[Occupant]) {
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let scene = args.source.open(&args.regions, global.root.as_deref(), &Disk)?;
     let Script::Regions(regions) = Script::read(&scene, &Disk)? else {
-        bail!("{}: a list of regions is needed here, whose name ends in .json", args.regions.display());
+        bail!("{}: a list of regions is needed here, whose name ends in .json", crate::address::shown(&args.regions));
     };
     let gpu = Gpu::none_without(&global.without)?;
     let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());

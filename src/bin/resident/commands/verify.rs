@@ -11,6 +11,7 @@ use crate::{Global, Verdict, output};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  resident verify game.pack --order level1.trace")]
 pub struct Args {
+    /// A file or a URL
     pack: PathBuf,
     /// Also fail where this trace or list would read backwards
     #[arg(long, value_name = "TRACE")]
@@ -24,7 +25,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let mut failures = block_on(pack.verify());
     let rehearsal = trace.filter(|_| failures.is_empty()).map(|trace| block_on(pack.rehearse(&trace))).transpose()?;
     if let Some(rehearsal) = &rehearsal {
-        ensure!(rehearsal.reads > 0, "{}: the order names none of its assets", args.pack.display());
+        ensure!(rehearsal.reads > 0, "{}: the order names none of its assets", crate::address::shown(&args.pack));
         let unknown = rehearsal.unknown.iter().filter(|_| pack.info().patches.is_none());
         unknown.for_each(|key| output::note(format_args!("warning: {key}: the order names it, and the pack lacks it")));
         failures.extend(rehearsal.backward.iter().cloned());
@@ -37,7 +38,10 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         }))?;
     } else if failures.is_empty() {
         let order = if rehearsal.is_some() { ", and in order" } else { "" };
-        output::result(format_args!("{}: {assets} assets and {size} are sound{order}", args.pack.display()));
+        output::result(format_args!(
+            "{}: {assets} assets and {size} are sound{order}",
+            crate::address::shown(&args.pack)
+        ));
     }
     failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
     Ok(failures.is_empty())

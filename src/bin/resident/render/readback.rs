@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use wgpu::TextureFormat;
 
 use crate::adapter::Gpu;
+use crate::compat::Format as _;
 
 fn read(gpu: &Gpu, size: u64, record: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer)) -> Result<Vec<u8>> {
     let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
@@ -64,7 +65,7 @@ pub fn copy_level(Gpu { device, queue, .. }: &Gpu, texture: &wgpu::Texture, leve
         array_layer_count,
         ..Default::default()
     });
-    let format = if texture.format().is_srgb() { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
+    let format = if texture.format().in_srgb() { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
     let size = texture.size().mip_level_size(level, texture.dimension());
     let target = super::target(device, format, [size.width, size.height]);
 

@@ -20,7 +20,7 @@ use crate::{Global, Verdict, output};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  resident check assets/\n  resident check rock.ktx2 --png level2.png --level 2")]
 pub struct Args {
-    /// Files, assets in packs (game.pack:rock.png), or folders and packs to check every asset in
+    /// Files or URLs, assets in packs (game.pack:rock.png), or folders and packs to check every asset in
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Read one texture back from the GPU, and write it as a PNG
@@ -106,9 +106,13 @@ fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
 
 /// The file itself, or the assets in a pack.
 fn subjects_in(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
-    let name = path.display().to_string();
+    let name = crate::address::shown(path);
     let list = |Scene { source, key, packs, .. }| {
         if let Some(key) = key {
+            // Each look at the file would go through all its tries.
+            if crate::address::url(path).is_some() {
+                pollster::block_on(resident::Source::read(&source, &key, 0..0))?;
+            }
             return Ok(vec![(name.clone(), Ok((source, key)))]);
         }
         let manifest =

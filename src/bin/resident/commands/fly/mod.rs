@@ -17,7 +17,7 @@ use crate::{Global, Verdict, output, render, values};
 #[derive(clap::Parser)]
 #[command(after_help = "Example:\n  resident fly city.glb --budget 64MiB --latency 20ms --screenshot last.png")]
 pub struct Args {
-    /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb
+    /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "512MiB", value_name = "SIZE")]
@@ -160,7 +160,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         let (around, has_flown) = (budget.min(Bytes::new(report.peak_device_bytes / 4 * 5)), report.frames > 0);
         let curves = if has_flown { page::curves(&trace.replay()?, &[args.policy], around, &[]) } else { Vec::new() };
         let (title, facts) = (
-            format!("A flight through {}", args.scene.display()),
+            format!("A flight through {}", crate::address::shown(&args.scene)),
             report.rows().into_iter().filter(|_| has_flown).collect(),
         );
         let (min_coverage, failures) = (args.min_coverage, output::summarise(&failures));

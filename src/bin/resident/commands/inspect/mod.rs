@@ -8,7 +8,8 @@ use resident::{Bytes, Manifest, Trace};
 use serde_json::Value;
 
 use super::check;
-use crate::scene::{Address, Options, url};
+use crate::address::{Address, shown, url};
+use crate::scene::Options;
 use crate::{Global, Verdict, output};
 
 /// Dump a pack, a manifest or an asset, without a GPU
@@ -18,6 +19,7 @@ Examples:
   resident inspect game.pack --order level1.trace --patch-against old.pack
   resident inspect game.pack:textures/rock.png")]
 pub struct Args {
+    /// A file or a URL, or an asset in a pack: game.pack:rock.png
     path: PathBuf,
     /// Also say what this trace or list would read of the pack, and not use
     #[arg(long, visible_alias = "trace", value_name = "TRACE")]
@@ -39,7 +41,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         is_whole_pack || (args.order.is_none() && args.patch_against.is_none()),
         "those options are for a whole pack"
     );
-    let ((lines, json), is_ok) = match address {
+    let ((lines, json), is_ok) = match &address {
         Address::Pack(path, None) => {
             let (trace, old) =
                 (args.order.as_ref().map(Trace::read), args.patch_against.as_ref().map(|it| args.source.pack(it)));
@@ -48,7 +50,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         Address::Pack(path, Some(key)) => {
             let pack = args.source.pack(path)?;
             let entry =
-                block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", path.display()))?;
+                block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", shown(path)))?;
             let is_loadable = !["bytes", "text", ""].contains(&entry.asset_type.as_str());
             let ((mut lines, mut json), (facts, is_ok)) =
                 (pack::entry(entry), is_loadable.then(|| asset(args, global)).transpose()?.unzip());
@@ -83,7 +85,7 @@ fn manifest(path: &Path, options: &Options) -> Result<Dump> {
     ensure!(
         path.metadata().map_or(true, |it| it.is_file() && it.len() < LONGEST),
         "{}: it is no manifest",
-        path.display()
+        shown(path)
     );
     let manifest = if let Some(url) = url(path) {
         ensure!(url.split('?').next().is_some_and(|it| it.ends_with(".json")), "it is no manifest");
@@ -94,7 +96,7 @@ fn manifest(path: &Path, options: &Options) -> Result<Dump> {
     };
     let bytes: Bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum();
     let mut lines =
-        vec![format!("{}: {} assets, {bytes}, in {}", path.display(), manifest.entries().len(), manifest.base())];
+        vec![format!("{}: {} assets, {bytes}, in {}", shown(path), manifest.entries().len(), manifest.base())];
     lines.extend(manifest.entries().iter().map(|entry| {
         let [size, id] =
             [entry.size.map(|it| it.to_string()), entry.id.map(|it| it.to_string())].map(Option::unwrap_or_default);

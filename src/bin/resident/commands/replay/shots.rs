@@ -20,7 +20,7 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
     let Script::Model(key) = Script::read(&scene, &Disk)? else {
         bail!(
             "{}: a replay draws one model, and this is a list of regions. `fly --report` draws those",
-            path.display()
+            crate::address::shown(path)
         );
     };
     let gpu = Gpu::headless(&global.without)?;
@@ -33,7 +33,7 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
         let levels: HashMap<_, _> = dip.assets.iter().filter_map(|it| Some((&it.key, it.finest_level?))).collect();
         let assets = resources.summaries(&resources.assets());
         if !levels.is_empty() && !assets.iter().any(|asset| levels.contains_key(&asset.key)) {
-            bail!("{}: it has none of the trace's textures and meshes", path.display());
+            bail!("{}: it has none of the trace's textures and meshes", crate::address::shown(path));
         }
         let frame = loop {
             for (asset, &level) in assets.iter().filter_map(|asset| Some((asset, levels.get(&asset.key)?))) {

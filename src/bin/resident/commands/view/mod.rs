@@ -29,11 +29,11 @@ const RETRY: Duration = Duration::from_millis(100);
 /// Open a scene, a texture or a pack in a window, and see where its GPU memory goes
 #[derive(clap::Parser)]
 #[command(after_help = format!(
-    "Examples:\n  resident view city.glb --budget 128MiB\n  resident view rock.ktx2\n\nIn the window:\n{}",
+    "Examples:\n  resident view city.glb --budget 128MiB\n  resident view rock.ktx2\n  resident view https://example.com/game.pack:city.glb\n\nIn the window:\n{}",
     overlay::KEYS.map(|(keys, effect)| format!("  {keys:<13}{effect}")).join("\n")
 ))]
 pub struct Args {
-    /// A glTF or GLB file, a texture, a list of regions as JSON, a pack, or one of those in a pack: game.pack:city.glb
+    /// A glTF or GLB file, a texture, a list of regions as JSON, a pack, or one of those in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
     /// GPU memory for textures and geometry
     #[arg(long, default_value = "512MiB", value_name = "SIZE")]

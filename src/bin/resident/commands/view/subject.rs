@@ -38,16 +38,16 @@ impl Subject {
             entries.retain(|entry| ["model", "texture"].contains(&&*entry.asset_type));
             entries.sort_by(|a, b| (&a.asset_type, &a.key).cmp(&(&b.asset_type, &b.key)));
             siblings
-                .extend(entries.into_iter().map(|it| (it.key.clone(), format!("{file}:{}", it.key.as_str()).into())));
+                .extend(entries.into_iter().map(|it| (it.key.clone(), crate::address::within(file, it.key.as_str()))));
         }
         let key = scene.key.clone().or(siblings.first().map(|(key, _)| key.clone()));
         let key = scene
             .key
-            .insert(key.with_context(|| format!("{}: it has no model and no texture", path.display()))?)
+            .insert(key.with_context(|| format!("{}: it has no model and no texture", crate::address::shown(path)))?)
             .clone();
 
         let file = Key::file(key.path());
-        storage.wait(scene.source.read(&file, 0..1)).with_context(|| path.display().to_string())?;
+        storage.wait(scene.source.read(&file, 0..1)).with_context(|| crate::address::shown(path))?;
         let content = match Kind::of(&Specimen(&*scene.source, &file)) {
             _ if key.label().is_some_and(|label| label.starts_with("image/")) => Content::Texture,
             Kind::Texture => Content::Texture,

@@ -151,7 +151,7 @@ impl<'a> Viewer<'a> {
         let recording = session
             .tour()
             .and_then(|tour| Some(format!("Recording, {:.0} s. R saves it.", tour.recording.as_ref()?.1)));
-        let opening = self.opening.as_ref().map(|(path, _)| format!("Opening {}", path.display()));
+        let opening = self.opening.as_ref().map(|(path, _)| format!("Opening {}", crate::address::shown(path)));
         let note = self.note.as_ref().map(|(text, is_bad, _)| (text.clone(), *is_bad));
         let notes: Vec<_> = recording.into_iter().chain(opening).map(|text| (text, false)).chain(note).collect();
         overlay::show(ui, room, session, settings, &notes);
