@@ -18,9 +18,9 @@ pub(crate) const PASSES: u32 = 7;
 pub enum Priority {
     /// It may never be needed, and has at most a quarter of the concurrent loads.
     Prefetch,
-    /// After the usual requests.
+    /// After the usual requests, as are the levels that are fetched ahead.
     Low,
-    /// The usual requests, and all streamed detail.
+    /// The usual requests, and the levels that a view needs now.
     #[default]
     Normal,
     /// An eighth of the concurrent loads is kept free for this and for `Urgent`.

@@ -4,6 +4,7 @@ use super::Residency;
 use super::admission::{Claims, Load};
 use super::entry::{Entry, Ladder};
 use crate::identity::EntryId;
+use crate::priority::Priority;
 use crate::units::{Bytes, MipLevel};
 
 fn elastic(entry: &Entry) -> Option<&Ladder> {
@@ -29,6 +30,17 @@ impl Residency {
         let steps = self.solver.steps.iter().map(|step| (step.entry, step.to));
         let steps = steps.filter(move |&(id, level)| finest(id).is_some_and(|finest| !level.finer_than(finest)));
         steps.chain(self.streamed.iter().filter_map(move |&id| Some((id, finest(id)?))))
+    }
+
+    /// The entry's priority, lowered while all that it fetches is levels which no view needs yet.
+    pub fn fill_priority(&self, id: EntryId) -> Priority {
+        let is_lead = |ladder: &Ladder| {
+            let lacks = |level: MipLevel| ladder.published().is_none_or(|chain| level.finer_than(chain.top));
+            let needs = ladder.want.finest_visible().into_iter().chain(ladder.least_level()).any(lacks);
+            ladder.fill.is_some_and(|fill| fill.asked.is_some()) && !needs
+        };
+        let is_lead = self.entries.get(id).and_then(elastic).is_some_and(is_lead);
+        self.priority(id).min(if is_lead { Priority::Low } else { Priority::Urgent })
     }
 
     /// What could be freed by falling back to every tail.

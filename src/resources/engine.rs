@@ -145,6 +145,11 @@ impl Engine {
         }
         self.lead_regions(shared, now);
         tracing::trace_span!("plan").in_scope(|| self.residency.plan());
+        for fill in self.fills.values().filter(|fill| fill.is_wanted()) {
+            if let Some(record) = self.catalog.get(fill.entry).filter(|_| self.residency.key(fill.entry).is_some()) {
+                record.urgency.set(self.residency.fill_priority(fill.entry));
+            }
+        }
         #[cfg(feature = "pack")]
         self.record_step(now, views.is_some());
         self.start_updates(shared);

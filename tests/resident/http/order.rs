@@ -69,3 +69,31 @@ fn cancelling_a_large_read_ends_its_request() {
     server.until(|state| state.departures == 1);
     assert_eq!(read(&http, "a", 5..9).unwrap().bytes().len(), 4);
 }
+
+#[test]
+fn a_level_that_is_needed_goes_before_one_that_is_fetched_ahead() {
+    let file = crate::support::encode::Ktx2::numbered(256, 0).bytes();
+    let names = ["first", "ahead", "needed"];
+    let server = Server::new(&names.map(|name| (name, &file[..])));
+    let rig = Rig::over(&Gpu::noop(), hasty(&server).connections(1), config(8).workers(0));
+    let textures = names.map(|name| rig.resources.stream::<resident::Texture>(name));
+    textures.iter().for_each(|texture| drop(rig.ready(texture)));
+    let step = |count: usize| {
+        let demand = resident::Demand::pixels(256.0);
+        textures
+            .iter()
+            .zip([demand, demand.upcoming(), demand])
+            .take(count)
+            .for_each(|(it, demand)| rig.resources.demand(it, demand));
+        rig.steps(1);
+    };
+    server.state().requests.clear();
+    server.state().is_held = true;
+    for count in 1..=3 {
+        (0..5).for_each(|_| step(count));
+        server.until(|state| state.requests.len() == 1);
+    }
+    server.state().is_held = false;
+    server.until(|state| state.requests.len() == 3);
+    assert!(server.state().requests.iter().map(|it| &it.path).eq(["first", "needed", "ahead"]));
+}
