@@ -1,49 +1,112 @@
-//! What the render thread pays in a frame that uploads nothing, each time beside the least that it could be.
+//! What the render thread pays in a frame that uploads nothing, each time beside its baseline. It needs no adapter.
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use resident::{Asset, Budget, Bytes, Config, Dir, Model, Resources, View};
+use glam::{Mat4, Vec3, Vec3A, Vec4};
+use resident::{Asset, Budget, Bytes, Config, Memory, Mesh, MeshData, Placement, Resources, Texture, View};
 
-fn frame(criterion: &mut Criterion) {
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let (device, queue) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
-    let assets = Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
-    let resources = Resources::new(&device, &queue, assets, Config::new(Budget::device(Bytes::mib(64)))).unwrap();
-    let crates: Asset<Model> = resources.load("crates.gltf");
-    resources.wait(&crates, Duration::MAX).unwrap();
-    let at = |index: u32| glam::vec3((index % 32) as f32 - 16.0, 0.0, (index / 32) as f32 - 16.0) * 25.0;
-    let transforms = (0..1024).map(|index| glam::Mat4::from_translation(at(index)).to_cols_array_2d());
-    let placed: Vec<_> = transforms.map(|transform| resources.place(&crates, transform)).collect();
-    let view = |x: f32| View::perspective([x, 2.0, 9.0], [x, 1.0, 0.0], [0.0, 1.0, 0.0], 1.0, [1920, 1080]);
+/// The objects are 2 m wide, in a square of 316 rows that are 4 m apart.
+const OBJECTS: usize = 100_000;
+const ROW: usize = 316;
+/// With this far plane, a tenth of them are in view.
+const FAR: f32 = 406.0;
 
-    let mut group = criterion.benchmark_group("begin_frame with 7,168 instances");
-    group.bench_function("baseline: Device::poll", |b| b.iter(|| device.poll(wgpu::PollType::Poll)));
-    group.bench_function("still camera", |b| b.iter(|| resources.begin_frame(&[view(0.0)])));
-    let mut xs = (0..1000).map(|step| step as f32 * 1e-5).cycle();
-    group.bench_function("moving camera", |b| b.iter(|| resources.begin_frame(&[view(xs.next().unwrap())])));
-    let mut lifts = (0..1000).map(|step| step as f32 * 1e-5).cycle();
-    group.bench_function("1,024 moving placements", |b| {
-        b.iter(|| {
-            let lift = glam::Vec3::Y * lifts.next().unwrap();
-            for (index, placement) in (0..).zip(&placed) {
-                placement.set_transform(glam::Mat4::from_translation(at(index) + lift).to_cols_array_2d());
-            }
-            resources.begin_frame(&[view(0.0)])
-        });
-    });
-    group.finish();
-
-    let frame = resources.begin_frame(&[]);
-    let handle = frame.get(&crates).unwrap().materials()[0].base_color.texture;
-    let views = std::collections::HashMap::from([(handle, frame.texture(handle).view().clone())]);
-    let mut group = criterion.benchmark_group("texture lookup");
-    group.bench_function("baseline: HashMap", |b| b.iter(|| &views[&black_box(handle)]));
-    group.bench_function("Frame::texture", |b| b.iter(|| frame.texture(black_box(handle)).view()));
-    group.finish();
+fn manager(side: u32, count: usize) -> (Resources, Vec<Asset<Texture>>) {
+    let ((device, queue), files, mut png) = (wgpu::Device::noop(&Default::default()), Memory::new(), Vec::new());
+    image::RgbaImage::new(side, side).write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
+    (0..count).for_each(|index| files.insert(&index.to_string(), png.clone()));
+    let resources = Resources::new(&device, &queue, files, Config::new(Budget::device(Bytes::gib(1)))).unwrap();
+    let textures: Vec<Asset<Texture>> = (0..count).map(|index| resources.stream(index.to_string())).collect();
+    textures.iter().for_each(|texture| resources.wait(texture, Duration::MAX).unwrap());
+    (resources, textures)
 }
 
-criterion_group!(benches, frame);
+/// The view matrix and the projection of a camera that walks to and fro at 0.1 m a frame.
+fn camera(step: usize) -> [Mat4; 2] {
+    let eye = Vec3::new((step % 2000).abs_diff(1000) as f32 / 10.0, 3.0, 2.0);
+    let (focal, near) = (1.0 / 0.5f32.tan(), 0.1);
+    let depth = FAR / (near - FAR);
+    let columns = [Vec4::X * focal * 9.0 / 16.0, Vec4::Y * focal, Vec4::Z * depth - Vec4::W, Vec4::Z * depth * near];
+    [Mat4::from_translation(-eye), Mat4::from_cols_array_2d(&columns.map(Into::into))]
+}
+
+fn view(step: usize) -> [View; 1] {
+    let [view, projection] = camera(step).map(|matrix| matrix.to_cols_array_2d());
+    [View::from_matrices(view, projection, [1920, 1080])]
+}
+
+fn center(index: usize) -> Vec3 {
+    (Vec3::new((index % ROW) as f32, 0.0, (index / ROW) as f32) - Vec3::new(0.5, 0.0, 0.5) * ROW as f32) * 4.0
+}
+
+/// A pyramid for each object, with one of the textures over each side.
+fn place(resources: &Resources, textures: &[Asset<Texture>], count: usize) -> (Asset<Mesh>, Vec<Placement>) {
+    let positions = [[-1.0, -1.0, -1.0], [1.0, -1.0, -1.0], [1.0, -1.0, 1.0], [-1.0, -1.0, 1.0], [0.0, 1.0, 0.0]];
+    let uvs = [[0.0, 1.0], [1.0, 1.0], [0.0, 1.0], [1.0, 1.0], [0.5, 0.0]];
+    let data =
+        MeshData::new(positions, [0, 4, 1, 1, 4, 2, 2, 4, 3, 3, 4, 0]).with(resident::Attribute::TexCoord(0), uvs);
+    let mesh = resources.create_now("pyramid", data);
+    let place = |index| {
+        let transform = Mat4::from_translation(center(index)).to_cols_array_2d();
+        resources.place_mesh(&mesh, [&textures[index % textures.len()]], transform)
+    };
+    let placed = (0..count).map(place).collect();
+    while !resources.begin_frame(&view(0)).is_settled() {}
+    (mesh, placed)
+}
+
+fn still(criterion: &mut Criterion) {
+    for count in [100, OBJECTS] {
+        let (resources, textures) = manager(4, count);
+        let (_placed, views) = (place(&resources, &textures, count), view(0));
+        criterion.bench_function(&format!("still camera/{count} assets"), |b| b.iter(|| resources.begin_frame(&views)));
+    }
+}
+
+fn moving(criterion: &mut Criterion) {
+    let boxes: Vec<(Vec3A, Vec3A)> = (0..OBJECTS).map(|index| (center(index).into(), Vec3A::ONE)).collect();
+    let cull = |step| {
+        let [view, projection] = camera(step);
+        let [x, y, z, w] = [0, 1, 2, 3].map(|row| (projection * view).row(row));
+        let planes = [w + x, w - x, w + y, w - y, z, w - z].map(|plane| (Vec3A::from_vec4(plane), plane.w));
+        let is_in_view = |&&(center, half): &&(Vec3A, Vec3A)| {
+            planes.iter().all(|&(normal, offset)| normal.dot(center) + normal.abs().dot(half) + offset >= 0.0)
+        };
+        black_box(&boxes).iter().filter(is_in_view).count()
+    };
+    assert_eq!(cull(0) / 1000, OBJECTS / 10_000);
+    let (resources, textures) = manager(512, 256);
+    let ((_mesh, placed), mut steps) = (place(&resources, &textures, OBJECTS), 0..);
+    let mut step = || steps.next().unwrap();
+    criterion.bench_function("moving camera/baseline: frustum loop", |b| b.iter(|| cull(step())));
+    criterion.bench_function("moving camera/begin_frame", |b| b.iter(|| resources.begin_frame(&view(step()))));
+    criterion.bench_function("moving camera/with 1,000 moving placements", |b| {
+        b.iter(|| {
+            let (step, moved) = (step(), placed.iter().enumerate().step_by(OBJECTS / 1000));
+            let at = |index| Mat4::from_translation(center(index) + Vec3::Y * (step % 2) as f32).to_cols_array_2d();
+            moved.for_each(|(index, placement)| placement.set_transform(at(index)));
+            resources.begin_frame(&view(step))
+        });
+    });
+}
+
+/// Each takes the views of 1,024 textures, in a shuffled order.
+fn lookups(criterion: &mut Criterion) {
+    let (resources, textures) = manager(4, 1024);
+    let (frame, mut views) = (resources.begin_frame(&[]), slotmap::SlotMap::new());
+    let mut pairs: Vec<_> =
+        textures.iter().map(|it| (it.handle(), views.insert(frame.texture(it).view().clone()))).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut pairs);
+    let (handles, keys): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+    criterion.bench_function("1,024 lookups/baseline: slotmap", |b| {
+        b.iter(|| keys.iter().for_each(|&key| _ = black_box(&views[key])));
+    });
+    criterion.bench_function("1,024 lookups/Frame::texture", |b| {
+        b.iter(|| handles.iter().for_each(|&handle| _ = black_box(frame.texture(handle).view())));
+    });
+}
+
+criterion_group!(benches, still, moving, lookups);
 criterion_main!(benches);

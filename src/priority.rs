@@ -3,13 +3,16 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
 /// In every queue, whoever has waited longest goes after being passed over this often.
 pub(crate) const PASSES: u32 = 7;
+
+/// Counts the times that any [`Urgency`] was raised.
+static RAISES: AtomicU64 = AtomicU64::new(0);
 
 /// How soon a request is wanted. It orders reads, decodes and uploads, and passes to dependencies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,32 +38,47 @@ impl Priority {
 
 /// The priority of an entry's jobs, which can change while they wait. Clones share it.
 #[derive(Clone)]
-pub(crate) struct Urgency(Arc<AtomicU8>);
+pub(crate) struct Urgency(Arc<(AtomicU8, AtomicBool)>);
 
 impl Urgency {
     pub fn new(priority: Priority) -> Self {
-        Self(Arc::new(AtomicU8::new(priority as u8)))
+        Self(Arc::new((AtomicU8::new(priority as u8), AtomicBool::new(false))))
     }
 
     pub fn set(&self, priority: Priority) {
-        self.0.store(priority as u8, Ordering::Relaxed);
+        if self.0.0.swap(priority as u8, Ordering::Relaxed) < priority as u8 {
+            RAISES.fetch_add(1, Ordering::Release);
+        }
+    }
+
+    /// A job that has only copying left goes before the others of its priority, and gives back its memory before they take more.
+    /// Only the job itself says so, while it is in no queue.
+    pub fn set_finishing(&self, is_finishing: bool) {
+        self.0.1.store(is_finishing, Ordering::Relaxed);
+    }
+
+    fn get(&self) -> u8 {
+        2 * self.0.0.load(Ordering::Relaxed) + u8::from(self.0.1.load(Ordering::Relaxed))
     }
 }
 
-/// The most urgent goes first. It is searched from end to end, so it is only for jobs, whose number is capped.
+/// The most urgent goes first. It may be searched from end to end, so it is only for jobs, whose number is capped.
 pub(crate) struct Queue<T> {
     waiting: VecDeque<(Urgency, T)>,
     passes: u32,
+    /// None is more urgent than this, while [`RAISES`] is the second. A search stops at the first that is as urgent.
+    ceiling: (u8, u64),
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { waiting: VecDeque::new(), passes: 0 }
+        Self { waiting: VecDeque::new(), passes: 0, ceiling: (0, 0) }
     }
 }
 
 impl<T> Queue<T> {
     pub fn push(&mut self, urgency: Urgency, item: T) {
+        self.ceiling.0 = self.ceiling.0.max(urgency.get());
         self.waiting.push_back((urgency, item));
     }
 
@@ -69,9 +87,16 @@ impl<T> Queue<T> {
     }
 
     pub fn pop_where(&mut self, may_go: impl Fn(&T) -> bool) -> Option<T> {
-        let mut ready = self.waiting.iter().enumerate().filter(|(_, (_, item))| may_go(item)).peekable();
-        let oldest = ready.peek()?.0;
-        let (first, _) = ready.rev().max_by_key(|(_, (urgency, _))| urgency.0.load(Ordering::Relaxed))?;
+        let raises = RAISES.load(Ordering::Acquire);
+        let urgencies = self.waiting.iter().map(|(urgency, _)| urgency.get());
+        if self.ceiling.1 != raises || !urgencies.clone().any(|urgency| urgency >= self.ceiling.0) {
+            self.ceiling = (urgencies.max().unwrap_or_default(), raises);
+        }
+        let ready = self.waiting.iter().enumerate().filter(|(_, (_, item))| may_go(item));
+        let mut ready = ready.map(|(at, (urgency, _))| (at, urgency.get()));
+        let oldest = ready.clone().next()?.0;
+        let first = ready.clone().find(|&(_, urgency)| urgency >= self.ceiling.0);
+        let (first, _) = first.or_else(|| ready.by_ref().rev().max_by_key(|&(_, urgency)| urgency))?;
         let at = if self.passes < PASSES { first } else { oldest };
         self.passes = if at == oldest { 0 } else { self.passes + 1 };
         self.waiting.remove(at).map(|(_, item)| item)
@@ -106,6 +131,12 @@ struct Turns {
 pub(crate) struct Turn<'a>(&'a Turnstile, u64);
 
 impl Turnstile {
+    /// Whether a job that need not wait for anything else may go by without a turn. Two that met here would start a queue,
+    /// in which every later job loses its worker.
+    pub fn is_free(&self) -> bool {
+        self.0.lock().holder.is_none()
+    }
+
     pub async fn enter(&self, urgency: &Urgency) -> Turn<'_> {
         let turn = {
             let mut turns = self.0.lock();

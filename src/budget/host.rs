@@ -19,6 +19,8 @@ use crate::units::Bytes;
 /// The limits are high enough for the largest ordinary file. These windows keep ordinary use far below them: a job
 /// that would overfill one waits until the others are done.
 const ENCODED_WINDOW: Bytes = Bytes::mib(32);
+/// Of what has been read, and waits for the belt. Reading further ahead would only take memory.
+const UNSTAGED_WINDOW: Bytes = Bytes::mib(8);
 const DECODING_WINDOW_PER_WORKER: Bytes = Bytes::mib(128);
 
 /// The most that a job will hold at one time.
@@ -66,6 +68,7 @@ struct Gate {
 struct GateState {
     passes: usize,
     encoded: Bytes,
+    unstaged: Bytes,
     decoding: Bytes,
     cache: Cache,
     /// The job at the turnstile.
@@ -81,23 +84,30 @@ impl HostMemory {
 
     /// Waits for `needs`; fails if they do not fit even when no other job holds anything.
     pub async fn admit(&self, needs: Needs, urgency: &Urgency) -> Result<Grant> {
+        if self.0.turnstile.is_free()
+            && let Poll::Ready(result) = self.try_admit(needs, None)
+        {
+            return result;
+        }
         let _turn = self.0.turnstile.enter(urgency).await;
-        poll_fn(|context| {
-            let mut state = self.0.state.lock();
-            let fits =
-                |held: Bytes, more: Bytes, window| held == Bytes::ZERO || more == Bytes::ZERO || held + more <= window;
-            if fits(state.encoded, needs.encoded, ENCODED_WINDOW)
-                && fits(state.decoding, needs.decoded + needs.scratch, self.0.decoding_window)
-            {
-                match self.grant(&mut state, needs) {
-                    Err(_) if state.passes > 0 => {}
-                    result => return Poll::Ready(result),
-                }
+        poll_fn(|context| self.try_admit(needs, Some(context.waker()))).await
+    }
+
+    fn try_admit(&self, needs: Needs, waker: Option<&Waker>) -> Poll<Result<Grant>> {
+        let mut state = self.0.state.lock();
+        let fits =
+            |held: Bytes, more: Bytes, window| held == Bytes::ZERO || more == Bytes::ZERO || held + more <= window;
+        if fits(state.encoded, needs.encoded, ENCODED_WINDOW)
+            && fits(state.unstaged, needs.encoded, UNSTAGED_WINDOW)
+            && fits(state.decoding, needs.decoded + needs.scratch, self.0.decoding_window)
+        {
+            match self.grant(&mut state, needs) {
+                Err(_) if state.passes > 0 => {}
+                result => return Poll::Ready(result),
             }
-            state.waiting = Some(context.waker().clone());
-            Poll::Pending
-        })
-        .await
+        }
+        state.waiting = waker.cloned().or(state.waiting.take());
+        Poll::Pending
     }
 
     /// For work that cannot wait its turn. Only the limits apply.
@@ -134,7 +144,7 @@ impl HostMemory {
         state.passes += 1;
         state.encoded += needs.encoded;
         state.decoding += needs.decoded + needs.scratch;
-        Pass { memory: self.clone(), needs }
+        Pass { memory: self.clone(), needs, unstaged: Bytes::ZERO }
     }
 
     fn refusal(&self, amounts: &[(Domain, Bytes)]) -> Error {
@@ -199,6 +209,7 @@ impl GateState {
 struct Pass {
     memory: HostMemory,
     needs: Needs,
+    unstaged: Bytes,
 }
 
 impl Drop for Pass {
@@ -206,6 +217,7 @@ impl Drop for Pass {
         let mut state = self.memory.0.state.lock();
         state.passes -= 1;
         state.encoded -= self.needs.encoded;
+        state.unstaged -= self.unstaged;
         state.decoding -= self.needs.decoded + self.needs.scratch;
         state.wake();
     }
@@ -240,6 +252,13 @@ impl Grant {
         let mut charge = self.decoded.split(bytes);
         charge.advance(Stage::Resident);
         charge
+    }
+
+    /// As [`keep_encoded`](Self::keep_encoded), for bytes that go to the belt as they are.
+    pub fn keep_unstaged(mut self, bytes: Vec<u8>) -> Held {
+        self.pass.unstaged = Bytes::of(&bytes);
+        self.pass.memory.0.state.lock().unstaged += self.pass.unstaged;
+        self.keep_encoded(bytes)
     }
 
     /// Keeps `bytes`, as they were read, and returns the rest of the grant.

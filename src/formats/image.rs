@@ -101,6 +101,15 @@ impl Image {
         if <[u32; 2]>::from(decoder.dimensions()) != self.size || decoder.total_bytes() != self.pixel_bytes {
             return Err(Error::invalid("the image has another size than its header had"));
         }
+        if let (TextureFormat::Rgba8UnormSrgb, Debt::None, image::ColorType::Rgb8) =
+            (format, &debt, decoder.color_type())
+        {
+            let count = usize::try_from(self.pixel_bytes / 3).map_err(|_| Error::invalid("the image is too large"))?;
+            let mut texels = vec![0; 4 * count];
+            decoder.read_image(&mut texels[count..]).map_err(|error| damaged(self.format, &error))?;
+            super::rgba8::spread_rgb(&mut texels);
+            return Ok(texels);
+        }
         let mut image = DynamicImage::from_decoder(decoder).map_err(|error| damaged(self.format, &error))?;
         match debt {
             Debt::None => {}

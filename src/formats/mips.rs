@@ -6,6 +6,7 @@
 use glam::{Vec3, Vec4};
 use wgpu::TextureFormat;
 
+use super::rgba8;
 use super::texels::{self, Codec};
 use crate::assets::{Role, TextureInfo, TextureSettings};
 use crate::compat::Format as _;
@@ -49,7 +50,10 @@ impl Filter {
                 let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
                 let slices = if is_volume { taps(z, layers.len()) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
                 let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
-                self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes).await;
+                match self.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side)) {
+                    Some(kernel) => halve_even(kernel, layers[z], target, sizes[1][0]).await,
+                    None => self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes).await,
+                }
             }
             rest = after;
         }
@@ -59,6 +63,16 @@ impl Filter {
             let passing = alphas[(cutoff * 255.0).ceil() as usize..].iter().sum::<usize>() as f64;
             let share = passing / alphas.iter().sum::<usize>() as f64;
             levels[1..].iter().for_each(|level| self.keep_coverage(&mut chain[level.clone()], cutoff, share));
+        }
+    }
+
+    /// What does the work of [`halve`](Self::halve) sooner, for a row of a level whose sides are even.
+    fn kernel(&self) -> Option<Kernel> {
+        match (self.codec.rgba8()?, self.by_alpha, self.normals) {
+            (true, true, _) => Some(|rows, target| rgba8::halve_light(rows, target, ALPHA_FLOOR)),
+            (false, false, true) => Some(rgba8::halve_normals),
+            (false, false, false) => Some(rgba8::halve_values),
+            _ => None,
         }
     }
 
@@ -120,6 +134,17 @@ impl Filter {
     }
 }
 
+type Kernel = fn(rgba8::Rows<'_>, &mut [rgba8::Texel]);
+
+/// `width` is the target's.
+async fn halve_even(kernel: Kernel, source: &[u8], target: &mut [u8], width: usize) {
+    let pairs = source.as_chunks().0.as_chunks().0;
+    for (rows, row) in pairs.chunks(2 * width).zip(target.as_chunks_mut().0.chunks_mut(width)) {
+        crate::slices::pause().await;
+        kernel(rows.split_at(width).into(), row);
+    }
+}
+
 /// The texels of a line of `len` that texel `index` of the next level covers, with the share of each.
 fn taps(index: usize, len: usize) -> [(usize, f32); 3] {
     let first = index * 2;
@@ -171,6 +196,24 @@ mod tests {
         let pair = [[255, 0, 0, 255], [0, 255, 0, 0]];
         assert_eq!(chain(TextureFormat::Rgba8UnormSrgb, Role::BaseColor, 2, &pair), [[255, 1, 0, 128]]);
         assert_eq!(chain(TextureFormat::Rgba8Unorm, Role::Occlusion, 2, &pair), [[128, 128, 0, 128]]);
+    }
+
+    #[test]
+    fn the_kernels_agree_with_the_general_filter() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut texel = |at: usize| [rng.u8(..), rng.u8(..), rng.u8(..), [255, 0, rng.u8(..)][at / 700]];
+        let source: Vec<u8> = (0..70 * 30).flat_map(&mut texel).collect();
+        for role in [Role::BaseColor, Role::Normal, Role::Occlusion] {
+            let format =
+                if role == Role::BaseColor { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
+            let (filter, [mut quick, mut general]) =
+                (Filter::new(format, &role.into()).unwrap(), [[0; 35 * 15 * 4]; 2]);
+            crate::slices::at_once(halve_even(filter.kernel().unwrap(), &source, &mut quick, 35)).unwrap();
+            let slices = [1.0, 0.0, 0.0].map(|weight| (&source[..], weight));
+            crate::slices::at_once(filter.halve(slices, &mut general, [[70, 30], [35, 15]])).unwrap();
+            let errors = quick.iter().zip(general).map(|(a, b)| usize::from(a.abs_diff(b)));
+            assert!(errors.clone().all(|error| error <= 1) && errors.sum::<usize>() < quick.len() / 20, "{role:?}");
+        }
     }
 
     #[test]

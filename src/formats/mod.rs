@@ -26,6 +26,7 @@ pub(crate) mod json;
 pub(crate) mod ktx2;
 pub(crate) mod mips;
 pub(crate) mod recipe;
+mod rgba8;
 pub(crate) mod sniff;
 #[cfg(feature = "gltf")]
 pub(crate) mod tangents;

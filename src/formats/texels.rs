@@ -7,18 +7,18 @@ use half::f16;
 use wgpu::TextureFormat;
 
 /// Enough steps of linear light to tell all dark sRGB values apart.
-const LINEAR_STEPS: usize = 1 << 14;
+pub(super) const LINEAR_STEPS: usize = 1 << 14;
 /// How many texels are converted at a time.
 const RUN: usize = 256;
 
-static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
+pub(super) static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
     std::array::from_fn(|value| match value as f32 / 255.0 {
         encoded if encoded <= 0.04045 => encoded / 12.92,
         encoded => ((encoded + 0.055) / 1.055).powf(2.4),
     })
 });
 
-static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
+pub(super) static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let encode = |light: f32| if light <= 0.003_130_8 { light * 12.92 } else { 1.055 * light.powf(1.0 / 2.4) - 0.055 };
     (0..=LINEAR_STEPS).map(|step| (encode(step as f32 / LINEAR_STEPS as f32) * 255.0).round() as u8).collect()
 });
@@ -124,6 +124,12 @@ impl Codec {
             (own, _) => own,
         };
         Some([Self { channel, ..from }, to])
+    }
+
+    /// For RGBA with a byte for each, whether it is sRGB.
+    pub(super) fn rgba8(self) -> Option<bool> {
+        let is_srgb = self.channel == Channel::Srgb8;
+        (self.channels == 4 && (is_srgb || self.channel == Channel::Unorm8) && !self.blue_first).then_some(is_srgb)
     }
 
     pub fn is_integer(self) -> bool {

@@ -96,7 +96,20 @@ impl Contents {
     }
 
     #[inline]
+    fn present<T>(&self, handle: Handle<T>) -> Option<&Published> {
+        self.entries.present(handle.entry_of(self.owner)?)
+    }
+
+    #[inline]
     pub fn texture(&self, handle: Handle<Texture>) -> TextureRef<'_> {
+        match self.present(handle) {
+            Some(Published::Texture(gpu)) => TextureRef { gpu, fallback: None },
+            _ => self.late_texture_or_fallback(handle),
+        }
+    }
+
+    #[cold]
+    fn late_texture_or_fallback(&self, handle: Handle<Texture>) -> TextureRef<'_> {
         match self.find(handle) {
             Ok(Published::Texture(gpu)) => TextureRef { gpu, fallback: None },
             other => {
@@ -108,6 +121,14 @@ impl Contents {
 
     #[inline]
     pub fn mesh(&self, handle: Handle<Mesh>) -> MeshRef<'_> {
+        match self.present(handle) {
+            Some(Published::Mesh(gpu)) => MeshRef { gpu, fallback: None },
+            _ => self.late_mesh_or_fallback(handle),
+        }
+    }
+
+    #[cold]
+    fn late_mesh_or_fallback(&self, handle: Handle<Mesh>) -> MeshRef<'_> {
         match self.find(handle) {
             Ok(Published::Mesh(gpu)) => MeshRef { gpu, fallback: None },
             other => {

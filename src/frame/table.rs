@@ -18,7 +18,7 @@ struct Slot<T> {
 /// that it touches, and only while the snapshot lives.
 #[derive(Clone)]
 pub(crate) struct Table<T> {
-    pages: Arc<Vec<Arc<Page<T>>>>,
+    pages: Arc<[Arc<Page<T>>]>,
 }
 
 pub(crate) enum Found<'a, T> {
@@ -37,11 +37,25 @@ impl<T> Default for Table<T> {
 impl<T: Clone> Table<T> {
     /// `None` says that the entry is gone.
     pub fn set(&mut self, id: EntryId, value: Option<T>) {
-        let pages = Arc::make_mut(&mut self.pages);
-        while pages.len() <= id.slot() / PAGE {
-            pages.push(Arc::new(std::array::from_fn(|_| Slot { generation: 0, value: None })));
+        if self.pages.len() <= id.slot() / PAGE {
+            let empty = std::iter::repeat(Arc::new(std::array::from_fn(|_| Slot { generation: 0, value: None })));
+            self.pages =
+                self.pages.iter().cloned().chain(empty).take((id.slot() / PAGE + 1).next_power_of_two()).collect();
         }
-        Arc::make_mut(&mut pages[id.slot() / PAGE])[id.slot() % PAGE] = Slot { generation: id.generation(), value };
+        let page = Arc::make_mut(&mut Arc::make_mut(&mut self.pages)[id.slot() / PAGE]);
+        page[id.slot() % PAGE] = Slot { generation: id.generation(), value };
+    }
+
+    /// Whether one is a snapshot of the other, and nothing has been set since.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.pages, &other.pages)
+    }
+
+    /// The usual case of [`get`](Self::get).
+    #[inline]
+    pub fn present(&self, id: EntryId) -> Option<&T> {
+        let slot = &self.pages.get(id.slot() / PAGE)?[id.slot() % PAGE];
+        if slot.generation == id.generation() { slot.value.as_ref() } else { None }
     }
 
     #[inline]

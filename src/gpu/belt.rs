@@ -21,7 +21,7 @@ const CHUNK_SIZE: Bytes = Bytes::mib(4);
 /// An empty belt grows in multiples of this, by half each time. A new chunk is zeroed, which for a whole one takes milliseconds.
 const FIRST_CHUNK_SIZE: u64 = 256 << 10;
 /// The strictest alignment that a back end wants for the source of a texture copy.
-const ALIGNMENT: u64 = 512;
+pub(super) const ALIGNMENT: u64 = 512;
 /// A chunk that has not been needed for this long is freed.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
@@ -100,7 +100,7 @@ fn closed() -> Error {
 pub(super) struct Belt {
     device: wgpu::Device,
     ledger: Ledger,
-    allowance: Bytes,
+    allowance: AtomicU64,
     /// The size of all chunks.
     own_bytes: Arc<AtomicU64>,
     /// Called when a job can get no further without a step.
@@ -127,13 +127,21 @@ impl Belt {
         Self {
             device,
             ledger,
-            allowance,
+            allowance: allowance.get().into(),
             own_bytes: Arc::default(),
             nudge,
             turnstile: Default::default(),
             state: Default::default(),
             is_open: RwLock::new(true),
         }
+    }
+
+    fn allowance(&self) -> u64 {
+        self.allowance.load(Ordering::Relaxed)
+    }
+
+    pub fn set_allowance(&self, bytes: Bytes) {
+        self.allowance.store(bytes.get(), Ordering::Relaxed);
     }
 
     fn while_open<R>(&self, touch: impl FnOnce() -> R) -> Result<R> {
@@ -156,7 +164,7 @@ impl Belt {
 
     /// At least two chunks fit in the limit, so that one can be filled while the GPU reads another.
     fn chunk_size(&self, wanted: u64) -> u64 {
-        let most = self.allowance.get().min(self.room().get() / 2);
+        let most = self.allowance().min(self.room().get() / 2);
         let small = wanted.max(self.own_bytes.load(Ordering::Relaxed) / 2).next_multiple_of(FIRST_CHUNK_SIZE);
         let size = match wanted {
             _ if small < CHUNK_SIZE.get() => small,
@@ -168,10 +176,22 @@ impl Belt {
         size - size % ALIGNMENT
     }
 
+    /// Whether this much may be claimed as one row.
+    pub fn takes_at_once(&self, len: u64) -> bool {
+        len <= self.chunk_size(len)
+    }
+
     /// Waits for room for `rows` of `pitch` bytes, or for as many of them as a chunk holds.
     pub async fn claim(&self, pitch: u64, rows: u32, urgency: &Urgency) -> Result<Claim<'_>> {
         slices::pause().await;
         let rows = if slices::are_cut() { rows.min((2 * slices::PIECE as u64).div_ceil(pitch) as u32) } else { rows };
+        let whole = pitch * u64::from(rows);
+        if self.turnstile.is_free()
+            && self.takes_at_once(whole)
+            && let Some(claim) = self.claim_in(&mut self.state.lock(), rows, whole)
+        {
+            return Ok(claim);
+        }
         let _turn = self.turnstile.enter(urgency).await;
         loop {
             let size = self.chunk_size(pitch * u64::from(rows)).max(pitch.next_multiple_of(ALIGNMENT));
@@ -232,7 +252,7 @@ impl Belt {
     }
 
     fn claim_in(&self, state: &mut State, rows: u32, len: u64) -> Option<Claim<'_>> {
-        let has_room = |filling: &Filling| !filling.sealed && filling.used + len <= filling.chunk.buffer.size();
+        let has_room = |it: &Filling| !it.sealed && it.used + len <= it.chunk.buffer.size().min(self.allowance());
         let at = state.filling.iter().position(has_room).or_else(|| {
             let sizes = state.idle.iter().map(|(chunk, _)| chunk.buffer.size()).enumerate().rev();
             let (chunk, _) = state.idle.remove(sizes.filter(|&(_, size)| size >= len).min_by_key(|&(_, size)| size)?.0);
@@ -254,8 +274,7 @@ impl Belt {
             return;
         }
         let (mut chunks, mut taken, mut last) = (Vec::new(), 0, state.last_taken);
-        while let Some(oldest) =
-            state.filling.front_mut().filter(|f| taken == 0 || taken + f.used <= self.allowance.get())
+        while let Some(oldest) = state.filling.front_mut().filter(|f| taken == 0 || taken + f.used <= self.allowance())
         {
             oldest.sealed = true;
             if oldest.writers > 0 {
@@ -303,7 +322,7 @@ impl Belt {
         let staged: u64 = state.filling.iter().map(|filling| filling.used).sum();
         let finished = state.filling.iter().take_while(|filling| filling.writers == 0);
         let finished: u64 = finished.map(|filling| filling.used).sum();
-        finished >= self.allowance.get() || (state.waiting.is_some() && finished == staged && staged > 0)
+        finished >= self.allowance() || (state.waiting.is_some() && finished == staged && staged > 0)
     }
 
     /// Spares the render thread the recording, where that delays nothing.
@@ -319,10 +338,12 @@ impl Belt {
         Some(move || belt.record_ahead(&mut belt.state.lock()))
     }
 
-    /// This step's copies, and the last chunk that has been taken so far.
-    pub fn take(&self) -> (Option<Load>, ChunkId) {
+    /// This step's copies, and the last chunk that has been taken so far. If it `can_wait`, it takes only a full load.
+    pub fn take(&self, can_wait: bool) -> (Option<Load>, ChunkId) {
         let mut state = self.state.lock();
-        self.record_next(&mut state);
+        if !can_wait || state.waiting.is_some() {
+            self.record_next(&mut state);
+        }
         match std::mem::take(&mut state.next) {
             Next::Recorded(load) => {
                 state.last_taken = load.last;
@@ -371,12 +392,16 @@ impl Belt {
 }
 
 impl Claim<'_> {
-    /// Writes the room, which cannot be read, and queues `copy` out of it.
-    pub fn write(self, copy: StagedCopy, write: impl FnOnce(&mut wgpu::BufferViewMut)) -> Result<ChunkId> {
+    /// Writes the room, which cannot be read, and queues `copies` out of it.
+    pub fn write(
+        self,
+        copies: impl IntoIterator<Item = StagedCopy>,
+        write: impl FnOnce(&mut wgpu::BufferViewMut),
+    ) -> Result<ChunkId> {
         let view = || self.buffer.get_mapped_range_mut(self.offset..self.offset + self.len);
         let written = self.belt.while_open(|| view().map(|mut view| write(&mut view)))?;
         written.map_err(|error| Error::new(ErrorKind::Gpu, format!("staging failed: {error}")))?;
-        self.with_filling(|filling| filling.chunk.copies.push(copy));
+        self.with_filling(|filling| filling.chunk.copies.extend(copies));
         let (belt, chunk) = (self.belt, self.chunk);
         drop(self);
         belt.record_ahead(&mut belt.state.lock());

@@ -16,6 +16,7 @@ use crossbeam_channel::{Receiver, Sender};
 use futures_util::FutureExt as _;
 use parking_lot::Mutex;
 use slotmap::SecondaryMap;
+use web_time::Instant;
 
 pub(crate) use belt::{ChunkId, Nudge};
 pub(crate) use fallback_meshes::fallback_mesh;
@@ -36,6 +37,10 @@ use crate::platform::BoxFuture;
 use crate::priority::Urgency;
 use crate::residency::{ArenaId, Pool, Span, VersionId};
 use crate::units::{Bytes, Submission};
+
+/// What wgpu spends on a submission grows with the number of textures that the device has. So steps that follow each other
+/// sooner than this, as in a blocking wait, gather their copies.
+const UPLOAD_INTERVAL: Duration = Duration::from_millis(3);
 
 /// Where a worker leaves the texture that it made for a version.
 pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
@@ -84,6 +89,7 @@ pub(crate) struct Gpu {
     encoder: Option<wgpu::CommandEncoder>,
     completions: Completions,
     pub uploaded: Bytes,
+    last_upload: Option<Instant>,
 }
 
 impl Gpu {
@@ -104,6 +110,7 @@ impl Gpu {
             staged: None,
             completions: Completions::new(),
             uploaded: Bytes::ZERO,
+            last_upload: None,
         }
     }
 
@@ -115,11 +122,17 @@ impl Gpu {
     }
 
     /// Adds to this step the staged copies that the allowance covers. Returns the last chunk that any step has taken.
-    pub fn take_staged(&mut self) -> ChunkId {
-        let (load, last) = self.belt.take();
+    pub fn take_staged(&mut self, more_will_come: bool) -> ChunkId {
+        let can_wait = more_will_come && self.last_upload.is_some_and(|time| time.elapsed() < UPLOAD_INTERVAL);
+        let (load, last) = self.belt.take(can_wait);
+        self.last_upload = load.as_ref().map(|_| Instant::now()).or(self.last_upload);
         self.uploaded += load.as_ref().map_or(Bytes::ZERO, |load| load.payload);
         self.staged = load;
         last
+    }
+
+    pub fn set_allowance(&self, bytes: Bytes) {
+        self.belt.set_allowance(bytes);
     }
 
     /// A job that records the next step's copies, if they are all staged already.

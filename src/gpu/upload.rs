@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::belt::{Belt, ChunkId};
+use super::belt::{ALIGNMENT, Belt, ChunkId};
 use super::{BufferSlot, GpuTexture, Places, Rules, TextureSlot};
 use crate::error::Result;
 use crate::priority::Urgency;
 use crate::residency::Pool;
 use crate::units::Bytes;
+
+/// Levels that take no more than this together share one claim, which costs more than copying them.
+const SMALL_LEVELS: u64 = 64 << 10;
 
 /// A copy out of a chunk, not yet recorded.
 pub(super) struct StagedCopy {
@@ -53,6 +56,49 @@ impl StagedCopy {
     }
 }
 
+/// Some rows of one layer of a level.
+struct Band<'a> {
+    level: u32,
+    layer: u32,
+    first_row: u32,
+    row_bytes: u32,
+    bytes: &'a [u8],
+}
+
+impl Band<'_> {
+    fn pitch(&self) -> u32 {
+        self.row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+    }
+
+    fn rows(&self) -> u32 {
+        (self.bytes.len() / self.row_bytes as usize) as u32
+    }
+
+    /// With all padding.
+    fn staged_len(&self) -> u64 {
+        (u64::from(self.pitch()) * u64::from(self.rows())).next_multiple_of(ALIGNMENT)
+    }
+
+    fn write(&self, view: &mut wgpu::BufferViewMut, start: usize) {
+        let piece = if self.pitch() == self.row_bytes { self.bytes.len() } else { self.row_bytes as usize };
+        for (start, piece) in (start..).step_by(self.pitch() as usize).zip(self.bytes.chunks(piece)) {
+            view.slice(start..start + piece.len()).copy_from_slice(piece);
+        }
+    }
+
+    fn copy(&self, target: &GpuTexture, offset: u64) -> StagedCopy {
+        let (size, block_height) = (target.info.geometry(self.level).size, target.info.format.block_dimensions().1);
+        let destination = Destination::Rows {
+            texture: target.texture().clone(),
+            mip_level: self.level - target.top.get(),
+            origin: wgpu::Origin3d { x: 0, y: self.first_row * block_height, z: self.layer },
+            size: wgpu::Extent3d { height: self.rows() * block_height, depth_or_array_layers: 1, ..size },
+            pitch: self.pitch(),
+        };
+        StagedCopy { payload: Bytes::of(self.bytes), offset, destination }
+    }
+}
+
 /// Fills one version.
 pub(crate) struct Uploader {
     belt: Arc<Belt>,
@@ -62,6 +108,12 @@ pub(crate) struct Uploader {
     urgency: Urgency,
     /// The version is complete once this chunk has been recorded.
     pub last_chunk: ChunkId,
+}
+
+impl Drop for Uploader {
+    fn drop(&mut self) {
+        self.urgency.set_finishing(false);
+    }
 }
 
 impl Uploader {
@@ -84,6 +136,7 @@ impl Uploader {
     ) -> Result<()> {
         let (texture, verdict) = super::allocate(&self.device, || slot.get_or_init(|| Arc::new(create(&self.device))));
         verdict.await?;
+        self.urgency.set_finishing(true);
         let (info, top) = (&texture.info, texture.top);
         let (staged, written): (Vec<_>, Vec<_>) = (top.get()..)
             .zip(levels)
@@ -92,46 +145,42 @@ impl Uploader {
         for (level, bytes) in written {
             texture.write(&self.queue, level, bytes);
         }
-        for (level, bytes) in staged {
-            self.level(texture, level, bytes).await?;
+        let layers = staged.into_iter().flat_map(|(level, bytes)| {
+            let (row_bytes, rows) = (info.geometry(level).row_bytes, info.geometry(level).rows);
+            let layers = (0..).zip(bytes.chunks(row_bytes as usize * rows as usize));
+            layers.map(move |(layer, bytes)| Band { level, layer, first_row: 0, row_bytes, bytes })
+        });
+        let (mut large, mut total) = (layers.collect::<Vec<_>>(), 0);
+        let is_small = |band: &&Band<'_>| {
+            total += band.staged_len();
+            total <= SMALL_LEVELS && self.belt.takes_at_once(total)
+        };
+        let small = large.split_off(large.len() - large.iter().rev().take_while(is_small).count());
+        for layer in large {
+            self.in_bands(texture, layer).await?;
+        }
+        if small.is_empty() { Ok(()) } else { self.together(texture, &small).await }
+    }
+
+    async fn in_bands(&mut self, target: &GpuTexture, mut rest: Band<'_>) -> Result<()> {
+        while rest.rows() > 0 {
+            let claim = self.belt.claim(rest.pitch().into(), rest.rows(), &self.urgency).await?;
+            let (bytes, others) = rest.bytes.split_at(rest.row_bytes as usize * claim.rows as usize);
+            let band = Band { bytes, ..rest };
+            rest = Band { bytes: others, first_row: rest.first_row + claim.rows, ..rest };
+            let copy = band.copy(target, claim.offset);
+            self.last_chunk = self.last_chunk.max(claim.write([copy], |view| band.write(view, 0))?);
         }
         Ok(())
     }
 
-    async fn level(&mut self, target: &GpuTexture, level: u32, mut bytes: &[u8]) -> Result<()> {
-        let geometry = target.info.geometry(level);
-        let block_height = target.info.format.block_dimensions().1;
-        let pitch = geometry.row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        for z in 0..geometry.size.depth_or_array_layers {
-            let mut row = 0;
-            while row < geometry.rows {
-                let claim = self.belt.claim(pitch.into(), geometry.rows - row, &self.urgency).await?;
-                let band;
-                (band, bytes) = bytes.split_at(geometry.row_bytes as usize * claim.rows as usize);
-                let destination = Destination::Rows {
-                    texture: target.texture().clone(),
-                    mip_level: level - target.top.get(),
-                    origin: wgpu::Origin3d { x: 0, y: row * block_height, z },
-                    size: wgpu::Extent3d {
-                        height: claim.rows * block_height,
-                        depth_or_array_layers: 1,
-                        ..geometry.size
-                    },
-                    pitch,
-                };
-                row += claim.rows;
-                let copy = StagedCopy { payload: Bytes::of(band), offset: claim.offset, destination };
-                let chunk = claim.write(copy, |view| {
-                    if pitch == geometry.row_bytes {
-                        return view.copy_from_slice(band);
-                    }
-                    for (start, row) in (0..).step_by(pitch as usize).zip(band.chunks(geometry.row_bytes as usize)) {
-                        view.slice(start..start + row.len()).copy_from_slice(row);
-                    }
-                })?;
-                self.last_chunk = self.last_chunk.max(chunk);
-            }
-        }
+    async fn together(&mut self, target: &GpuTexture, bands: &[Band<'_>]) -> Result<()> {
+        let claim = self.belt.claim(bands.iter().map(Band::staged_len).sum(), 1, &self.urgency).await?;
+        let placed =
+            || bands.iter().scan(0, |end, band| Some((band, std::mem::replace(end, *end + band.staged_len()))));
+        let copies: Vec<_> = placed().map(|(band, start)| band.copy(target, claim.offset + start)).collect();
+        let chunk = claim.write(copies, |view| placed().for_each(|(band, start)| band.write(view, start as usize)))?;
+        self.last_chunk = self.last_chunk.max(chunk);
         Ok(())
     }
 
@@ -146,6 +195,7 @@ impl Uploader {
     /// Stages `bytes`, a multiple of four, for `buffer` at `offset`.
     pub async fn range(&mut self, buffer: &wgpu::Buffer, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
         const ROW: usize = 256;
+        self.urgency.set_finishing(true);
         while !bytes.is_empty() {
             let claim = self.belt.claim(ROW as u64, bytes.len().div_ceil(ROW) as u32, &self.urgency).await?;
             let band;
@@ -153,7 +203,7 @@ impl Uploader {
             let destination = Destination::Range { buffer: buffer.clone(), offset };
             let copy = StagedCopy { payload: Bytes::of(band), offset: claim.offset, destination };
             self.last_chunk =
-                self.last_chunk.max(claim.write(copy, |view| view.slice(..band.len()).copy_from_slice(band))?);
+                self.last_chunk.max(claim.write([copy], |view| view.slice(..band.len()).copy_from_slice(band))?);
             offset += band.len() as u64;
         }
         Ok(())

@@ -68,6 +68,7 @@ impl<T> Handle<T> {
     }
 
     /// The entry, if the handle is `owner`'s.
+    #[inline]
     pub(crate) fn entry_of(self, owner: Owner) -> Option<EntryId> {
         (self.owner == owner).then_some(self.entry)
     }

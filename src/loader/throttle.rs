@@ -80,11 +80,12 @@ impl Throttle {
         };
         // A header may name any length.
         let len = len.min(u32::MAX.into());
-        let _turn = self.turnstile.enter(urgency).await;
+        let is_shared = self.state.lock().streams > 0;
+        let _turn = if is_shared { Some(self.turnstile.enter(urgency).await) } else { None };
         poll_fn(|context| {
             let mut state = self.state.lock();
             let has_room = state.in_flight == 0 || state.in_flight + len <= state.window;
-            if state.streams > 0 && (state.audio_reads > 0 || !has_room) {
+            if is_shared && state.streams > 0 && (state.audio_reads > 0 || !has_room) {
                 state.waiting = Some(context.waker().clone());
                 return Poll::Pending;
             }

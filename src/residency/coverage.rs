@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::entry::{Body, Entry, FloorState};
 use super::survey::{Audience, Sighting};
+use super::tree::Extent;
 use super::{Progress, Residency, WarmingId};
 use crate::budget::Domain;
 use crate::error::ErrorKind;
@@ -86,7 +87,8 @@ impl Coverage {
         self.loading
     }
 
-    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget.
+    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget. In a world of more than
+    /// 2,048 objects it may leave out the tails of far ones.
     pub fn demand(&self) -> Bytes {
         self.demand
     }
@@ -132,7 +134,8 @@ impl Residency {
     }
 
     /// The coverage of a placed model or mesh, or of the surfaces that show a texture.
-    pub fn coverage_of(&self, id: EntryId) -> [Coverage; 2] {
+    pub fn coverage_of(&mut self, id: EntryId) -> [Coverage; 2] {
+        self.survey_closely();
         self.measure(Audience::Frame, Some(id), |_, entry| finest_published(entry))
     }
 
@@ -160,7 +163,7 @@ impl Residency {
 
     /// Whether a sighting's need for `ladder` is part of the coverage of `only`.
     fn concerns(&self, only: EntryId, sighting: &Sighting, ladder: EntryId) -> bool {
-        let is_drawn_with = || self.placements.0.values().any(|it| it.subject == only && it.textures.contains(&ladder));
+        let is_drawn_with = || self.placements.of(only).any(|it| it.textures.contains(&ladder));
         let is_own = || self.graph.need(only, ladder).is_some() || is_drawn_with();
         only == ladder || sighting.subject.map_or_else(is_own, |subject| subject == only)
     }
@@ -192,6 +195,12 @@ impl Residency {
                 estimated[at] += if sighting.is_estimate { f64::from(sighting.area) } else { 0.0 };
             }
         }
+        for (_, areas) in self.survey.far_areas.iter().filter(|&&(known, _)| known == audience) {
+            for (at, &area) in areas.iter().enumerate() {
+                both[at].add(area, None);
+                estimated[at] += area;
+            }
+        }
         for at in (0..2).filter(|_| audience == Audience::Frame) {
             both[at].discount((estimated[at] - self.survey.outlines[at].max(1.0)).max(0.0));
         }
@@ -206,11 +215,12 @@ impl Residency {
         }
 
         // A model that has not appeared has no bounds yet, so it may be all that there is to see.
-        let placed = self.placements.0.values().filter(|it| only.is_none_or(|only| only == it.subject));
-        let placed =
-            placed.filter(|it| it.expected.is_none_or(|at| audience == Audience::Frame && self.survey.may_see(&at)));
+        let may_be_seen = |at: Extent| audience == Audience::Frame && self.survey.may_see(&at);
         let unseen =
-            placed.filter_map(|it| self.entries.get(it.subject).filter(|model| shown(it.subject, model).is_none()));
+            self.placements.unshown.iter().filter(|&&id| only.is_none_or(|only| only == id)).filter_map(|&id| {
+                let model = self.entries.get(id).filter(|model| shown(id, model).is_none())?;
+                self.placements.of(id).any(|it| it.expected.is_none_or(may_be_seen)).then_some(model)
+            });
         if let Some(model) = unseen.min_by_key(|model| model.error.is_some()) {
             for coverage in &mut both {
                 coverage.note_fallback(model);
@@ -224,8 +234,8 @@ impl Residency {
     }
 
     /// Why a ladder lacks the level that the views need, if it does.
-    pub fn shortfall_of(&self, id: EntryId) -> Option<Shortfall> {
-        let (entry, level) = (self.entries.get(id)?, self.demanded_level(id)?);
+    pub fn shortfall_of(&mut self, id: EntryId) -> Option<Shortfall> {
+        let (level, entry) = (self.demanded_level(id)?, self.entries.get(id)?);
         finest_published(entry).is_none_or(|top| level.finer_than(top)).then(|| self.shortfall(entry, level))
     }
 

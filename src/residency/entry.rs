@@ -14,7 +14,7 @@ use crate::budget::Domain;
 use crate::error::Error;
 use crate::identity::{EntryId, Key};
 use crate::priority::Priority;
-use crate::units::{Bytes, MipLevel};
+use crate::units::{Bytes, FrameId, MipLevel};
 
 /// Orders requests. The entries that a request brings with it share its ticket.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,6 +103,8 @@ pub(super) struct Ladder {
     pub finest_sound: MipLevel,
     /// The finest level that has been resident.
     pub finest_seen: MipLevel,
+    /// The first that shows more than a fallback.
+    pub first_frame: Option<FrameId>,
     pub want: Want,
     /// What the budget allows, of what is wanted or kept.
     pub target: MipLevel,
@@ -164,6 +166,7 @@ impl Ladder {
             floor: FloorState::Settled,
             finest_sound: MipLevel::FINEST,
             finest_seen: MipLevel::COARSEST,
+            first_frame: None,
             want: Want::default(),
             target: shape.tail,
             behind_since: None,

@@ -30,7 +30,7 @@ impl Residency {
     fn opened(&mut self, id: EntryId, result: Result<Shape>) {
         let Some(entry) = self.entries.get(id).filter(|entry| matches!(entry.body, Body::Opening)) else { return };
         let (floor, progress) = (FloorState::Settled, Progress::Reading);
-        (self.survey.stale, self.importances.stale) = (true, true);
+        self.importances.stale = true;
         let body = match result {
             Ok(Shape::Ladder(shape)) => Body::Ladder(Box::new(Ladder::new(shape))),
             Ok(Shape::Mesh(shape)) => {
@@ -40,6 +40,7 @@ impl Residency {
             Ok(Shape::Plain) => Body::Assembling,
             Err(error) => {
                 let (from_file, successor) = (entry.from_file, entry.successor);
+                self.entries_changed();
                 if error.kind() == ErrorKind::OutOfMemory {
                     self.lower_cap(Bytes::ZERO);
                 }
@@ -51,6 +52,7 @@ impl Residency {
                 return self.fail(id, error);
             }
         };
+        self.entries_changed();
         self.set_body(id, body);
         self.reconsider_floor(id);
     }
@@ -107,6 +109,8 @@ impl Residency {
         let replaced = place.replace(chain);
         ladder.finest_seen = ladder.finest_seen.min(chain.top);
         let shown = ladder.published() != before;
+        self.placements.has_arrivals |= ladder.first_frame.is_none();
+        ladder.first_frame.get_or_insert(self.retirement.next_frame());
         self.make_resident(chain.version);
         if shown {
             self.publish(id, chain.version);

@@ -88,6 +88,10 @@ impl Meters {
         changed
     }
 
+    pub fn holds(&self, meter: MeterId) -> bool {
+        self.all.get(&meter).is_some_and(|it| it.holds)
+    }
+
     /// Whether the meter's reading says all that its views show of a texture.
     pub fn knows(&self, meter: MeterId, texture: EntryId) -> bool {
         let Some(Meter { holds: true, reading: Some(reading), watched, .. }) = self.all.get(&meter) else {

@@ -17,6 +17,7 @@ impl Residency {
     /// Takes every texture and mesh out of new frames, and the `values` that hold objects of the device. The caller then
     /// ends each fill, and calls [`forget_device`](Self::forget_device). What the host was granted stays granted.
     pub fn lose_device(&mut self, values: &[EntryId]) -> Loss {
+        self.survey_closely();
         self.has_device = false;
         let interrupted = self.interrupt_all();
         for &id in values {

@@ -8,6 +8,7 @@ mod arenas;
 mod batches;
 mod compaction;
 mod coverage;
+mod culling;
 mod demand;
 mod entry;
 mod events;
@@ -24,6 +25,7 @@ mod outline;
 mod placements;
 mod probe;
 mod protocol;
+mod reach;
 mod regions;
 #[cfg(feature = "pack")]
 mod replay;
@@ -40,6 +42,7 @@ mod stock;
 mod streaming;
 mod summary;
 mod survey;
+mod tree;
 mod versions;
 mod view;
 
@@ -89,6 +92,8 @@ pub(crate) struct Policy {
     pub eviction: EvictionPolicy,
     /// Streamed detail leaves this much of the budget free.
     pub headroom: Bytes,
+    /// In a world of more objects, the far ones are seen by the cluster.
+    pub small_world: usize,
     pub pools: Pools,
     /// A slot whose generation reaches this is never used again.
     pub last_generation: u32,
@@ -107,6 +112,7 @@ impl Policy {
             lead: true,
             eviction: EvictionPolicy::default(),
             headroom,
+            small_world: 2048,
             pools,
             last_generation: u32::MAX,
         }
@@ -255,6 +261,7 @@ impl Residency {
 
     /// Begins a frame that sees what has been published so far.
     pub fn begin_frame(&mut self) -> FrameId {
+        self.placements.epoch += u64::from(std::mem::take(&mut self.placements.has_arrivals));
         self.retirement.begin_frame()
     }
 

@@ -3,7 +3,7 @@
 use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec3Swizzles as _};
 
 use super::outline::{self, Tiles};
-use super::placements::Extent;
+use super::tree::Extent;
 use super::view::{Pose, View};
 
 /// How much a probe with a margin sees beyond each edge of the image, in radians.
@@ -33,6 +33,8 @@ pub(super) struct Probe {
     corner_cosine: f32,
     /// What turns `log2(depth)` into the `log2` of a pixel's size.
     pixel_log2: f32,
+    /// The same without the `log2`.
+    pixel_size: f32,
     anisotropy: f32,
 }
 
@@ -64,6 +66,7 @@ impl Probe {
             let (slope, distance) = if lens.perspective { (-inward.dot(edge), 0.0) } else { (0.0, -inward.dot(edge)) };
             (to_camera.transpose() * Vec3A::new(inward.x, inward.y, slope), distance)
         };
+        let pixel_log2 = -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 };
         Self {
             eye: pose.eye,
             to_camera,
@@ -74,7 +77,8 @@ impl Probe {
             depths: lens.depths,
             scale,
             corner_cosine: lens.min.abs().max(lens.max.abs()).extend(1.0).length_recip(),
-            pixel_log2: -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 },
+            pixel_log2,
+            pixel_size: pixel_log2.exp2(),
             anisotropy: view.anisotropy,
         }
     }
@@ -95,11 +99,22 @@ impl Probe {
         self.locate(extent).is_some()
     }
 
+    #[inline]
+    fn depth(&self, extent: &Extent, center: Vec3A, least_depth: f32) -> f32 {
+        let distance = (center.abs() - extent.half).max(Vec3A::ZERO).length();
+        if self.perspective { least_depth.max(distance * self.corner_cosine).max(1e-9) } else { 1.0 }
+    }
+
+    /// In world units, where the box is nearest, if any of it may be in view.
+    #[inline]
+    pub fn pixel_size(&self, extent: &Extent) -> Option<f32> {
+        self.locate(extent).map(|(center, least_depth)| self.depth(extent, center, least_depth) * self.pixel_size)
+    }
+
     /// `surface` is the area of the triangles in the box.
     pub fn sight(&self, extent: &Extent, surface: f32) -> Option<Sight> {
         let (center, least_depth) = self.locate(extent)?;
-        let distance = (center.abs() - extent.half).max(Vec3A::ZERO).length();
-        let depth = if self.perspective { least_depth.max(distance * self.corner_cosine).max(1e-9) } else { 1.0 };
+        let depth = self.depth(extent, center, least_depth);
         // On a plane, a pixel covers this much more than on one that faces the camera, or more where it is deeper.
         let thinnest = extent.half.min_position();
         let is_flat = self.perspective && extent.half[thinnest] <= extent.half.max_element() * FLATNESS;

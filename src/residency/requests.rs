@@ -161,7 +161,7 @@ impl Residency {
         let reason = if reason == Eviction::Released && entry.told.busy { Eviction::Cancelled } else { reason };
         self.commands.push(Command::Remove(id, reason));
         self.retire_body(entry.body);
-        self.survey.stale = true;
+        self.entries_changed();
         self.changed = true;
     }
 
@@ -246,7 +246,8 @@ impl Residency {
     }
 
     /// The finest level of a ladder that some view needs now.
-    pub fn demanded_level(&self, id: EntryId) -> Option<MipLevel> {
+    pub fn demanded_level(&mut self, id: EntryId) -> Option<MipLevel> {
+        self.survey_closely();
         self.entries.get(id)?.ladder()?.want.finest_visible()
     }
 }

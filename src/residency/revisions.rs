@@ -15,7 +15,7 @@ impl Residency {
     pub fn revise(&mut self, id: EntryId) -> EntryId {
         self.drop_successor(id);
         let successor = self.create(self.entries[id].key.clone(), self.entries[id].kind, Origin::Made);
-        self.survey.stale = true;
+        self.entries_changed();
         self.depend(id, successor, Need::Optional).expect("a new entry holds nothing");
         self.entries[id].successor = Some(successor);
         self.revised.insert(id);
@@ -103,7 +103,7 @@ impl Residency {
         // After an update it is no longer what its file has, so it must not wait in the cache for a request for that.
         let is_reload = self.entries[successor].batch.take().is_some();
         self.entries[id].from_file = is_reload;
-        self.survey.stale = true;
+        self.entries_changed();
         self.republish(id);
         if leases > 0 {
             (0..leases).for_each(|_| self.add_lease(successor));

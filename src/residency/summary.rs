@@ -45,6 +45,7 @@ impl AssetSummary {
 impl Residency {
     /// Its handles are null, and its type is known only if it is on the GPU.
     pub fn asset_summary(&mut self, id: EntryId) -> Option<AssetSummary> {
+        self.survey_closely();
         let (state, entry) = (self.state(id)?, &self.entries[id]);
         let (weight, ladder) = (super::stock::weight(entry), entry.ladder());
         let finest_level = ladder.and_then(|it| Some(it.published()?.top));

@@ -6,12 +6,15 @@ use std::time::Duration;
 use glam::DVec3;
 use slotmap::SlotMap;
 
+use super::culling::{Culling, Seen, Sighted, Visit};
 use super::demand::{Detail, Patch};
 use super::entry::Entry;
 use super::motion::{Motion, Velocity};
-use super::outline::{Outline, Tiles};
-use super::placements::{Cluster, Extent, Object, Part};
-use super::probe::Probe;
+use super::outline::Outline;
+use super::placements::{Part, Placements};
+use super::probe::{Probe, Sight};
+use super::reach::{Gauge, Reach};
+use super::tree::{Extent, Object};
 use super::{Coverage, Demand, MeterId, Residency, View};
 use crate::budget::Domain;
 use crate::identity::EntryId;
@@ -45,9 +48,9 @@ pub(super) enum Audience {
 
 /// What a probe is for.
 #[derive(Clone, Copy)]
-struct Errand {
+pub(super) struct Errand {
     purpose: Purpose,
-    audience: Option<Audience>,
+    pub audience: Option<Audience>,
     meter: Option<MeterId>,
     /// The place of its view.
     view: u32,
@@ -55,17 +58,15 @@ struct Errand {
     mip_bias: Option<f32>,
     /// The same for meshes.
     error_log2: f32,
+    /// Both without the `log2`.
+    factors: [f32; 2],
 }
 
-/// How a probe has seen an object.
-pub(super) struct Seen {
-    object: u32,
-    errand: Errand,
-    pixel_log2: f32,
-    slant_log2: f32,
-    is_even: bool,
-    area: f32,
-    tiles: Tiles,
+impl Errand {
+    /// Whether tails will do where a pixel has this size.
+    pub fn is_beyond(&self, reach: Reach, pixel_size: f32) -> bool {
+        reach.ends_before(self.factors.map(|factor| factor * pixel_size))
+    }
 }
 
 /// Some pixels, and what they need.
@@ -111,6 +112,10 @@ pub(super) struct Survey {
     pub cut: bool,
     pub sightings: Vec<Sighting>,
     pub needs: Vec<(EntryId, MipLevel)>,
+    /// Far objects were seen by the cluster, and are in no sighting and no want.
+    is_rough: bool,
+    /// The pixels of those, for textures and for geometry. They have all that they need.
+    pub far_areas: Vec<(Audience, [f64; 2])>,
     /// The most pixels that the estimates can have together, for textures and for geometry.
     pub outlines: [f64; 2],
     /// The coverage of the sightings, of textures and of geometry, while nothing changes.
@@ -130,27 +135,25 @@ impl Survey {
         self.probes.iter().any(|(probe, errand)| errand.audience == Some(Audience::Frame) && probe.may_see(extent))
     }
 
-    /// Returns the work that it took.
-    fn look_at(&self, cluster: &mut Cluster, objects: &[Object]) -> usize {
-        cluster.seen.clear();
-        cluster.aim = Some(self.aim);
-        let mut work = 0;
-        for &(ref probe, errand) in self.probes.iter().filter(|(probe, _)| probe.may_see(&cluster.extent)) {
-            work += cluster.objects.len();
-            cluster.seen.extend(cluster.objects.clone().filter_map(|at| {
-                let sight = probe.sight(&objects[at].extent, objects[at].area)?;
-                Some(Seen {
-                    object: at as u32,
-                    errand,
-                    pixel_log2: sight.pixel_log2,
-                    slant_log2: sight.slant_log2,
-                    is_even: sight.is_even,
-                    area: sight.area,
-                    tiles: sight.tiles,
-                })
-            }));
+    /// Looks at the clusters that have changed, or at all if a view has, as far as `most_work` goes. Returns whether that was all.
+    fn look_in_turn(
+        culling: &Culling<'_>,
+        visits: &mut [Visit<'_>],
+        aim: u64,
+        cursor: &mut usize,
+        most_work: usize,
+    ) -> bool {
+        let (mut work, first) = (0, (*cursor).min(visits.len()));
+        for place in (first..visits.len()).chain(0..first) {
+            if visits[place].sights.aim != Some(aim) {
+                if work >= most_work {
+                    *cursor = place;
+                    return false;
+                }
+                work += culling.look(&mut visits[place], aim);
+            }
         }
-        work
+        true
     }
 }
 
@@ -243,6 +246,7 @@ impl Residency {
             view: place as u32,
             mip_bias: (!view.geometry_only).then_some(view.mip_bias),
             error_log2: view.geometry_error.log2(),
+            factors: [if view.geometry_only { f32::INFINITY } else { view.mip_bias.exp2() }, view.geometry_error],
         };
         probes.clear();
         for (place, moving @ (view, _)) in views.iter().enumerate() {
@@ -263,30 +267,21 @@ impl Residency {
         }
     }
 
-    /// Looks at the clusters that have moved, or all if a view has, as far as one plan may. Returns whether that was all.
-    fn look_at_clusters(&mut self) -> bool {
-        let (mut work, first) = (0, self.survey.cursor);
-        for is_late in [true, false] {
-            let all = self.placements.0.values_mut();
-            let clusters = all.flat_map(|it| it.clusters.iter_mut().zip(std::iter::repeat(&it.objects[..])));
-            for (place, (cluster, objects)) in clusters.enumerate() {
-                if (place >= first) == is_late && cluster.aim != Some(self.survey.aim) {
-                    if work >= SIGHTS_PER_PLAN {
-                        self.survey.cursor = place;
-                        return false;
-                    }
-                    work += self.survey.look_at(cluster, objects);
-                }
-            }
-        }
-        true
-    }
-
     /// Works out every ladder's want and the sightings again, if anything that they rest on has changed.
     pub(super) fn survey_if_stale(&mut self) {
-        if !std::mem::take(&mut self.survey.stale) {
-            return;
+        if std::mem::take(&mut self.survey.stale) {
+            self.survey(false);
         }
+    }
+
+    /// Call before asking what the views need of one entry, which may be far.
+    pub(super) fn survey_closely(&mut self) {
+        if self.survey.is_rough {
+            self.survey(true);
+        }
+    }
+
+    pub(super) fn survey(&mut self, closely: bool) {
         let mut before = Vec::with_capacity(self.streamed.len());
         for &id in &self.streamed {
             let ladder = self.entries.get_mut(id).and_then(Entry::ladder_mut);
@@ -298,12 +293,10 @@ impl Residency {
         }
         self.aim_probes();
         self.refresh_placements();
-        if !self.look_at_clusters() {
-            (self.survey.stale, self.changed) = (true, true);
-        }
         self.survey.sightings.clear();
         self.survey.needs.clear();
-        self.add_estimates();
+        self.survey.far_areas.clear();
+        self.add_estimates(closely);
         self.add_readings();
         self.add_stated();
 
@@ -316,34 +309,65 @@ impl Residency {
         }
     }
 
-    fn add_estimates(&mut self) {
+    fn add_estimates(&mut self, closely: bool) {
+        let mut placements = std::mem::take(&mut self.placements);
+        let (Placements { all, tree, epoch, .. }, survey) = (&mut placements, &mut self.survey);
+        let is_rough = !closely && tree.count > self.policy.small_world;
+        survey.aim += u64::from(std::mem::replace(&mut survey.is_rough, is_rough) != is_rough);
+        let gauge =
+            Gauge { entries: &self.entries, placements: all, epoch: *epoch, next_frame: self.retirement.next_frame() };
+        let mut culling = Culling::new(&survey.probes, is_rough.then_some(gauge));
+        let (mut visits, most_work) = (culling.visits(tree), if closely { usize::MAX } else { SIGHTS_PER_PLAN });
+        if !Survey::look_in_turn(&culling, &mut visits, survey.aim, &mut survey.cursor, most_work) {
+            (survey.stale, self.changed) = (true, true);
+        }
+        let aims = visits.iter().map(|it| it.sights.aim.unwrap_or(survey.oldest_aim));
+        survey.oldest_aim = aims.min().unwrap_or(survey.aim);
+
         let pixels = |(view, _): &(View, _)| Outline::new(view.viewport.element_product().into());
-        let mut outlines: [Vec<_>; 2] = std::array::from_fn(|_| self.survey.views.iter().map(pixels).collect());
-        let placements = std::mem::take(&mut self.placements);
-        for placement in placements.0.values() {
-            for seen in placement.clusters.iter().flat_map(|cluster| &cluster.seen) {
-                let object = &placement.objects[seen.object as usize];
-                let counted = self.add_estimate(placement.subject, seen, object, &placement.parts[object.part]);
+        let mut outlines: [Vec<_>; 2] = std::array::from_fn(|_| survey.views.iter().map(pixels).collect());
+        for Visit { objects, sights, .. } in &visits {
+            for seen in &sights.seen {
+                let counted = match seen.what {
+                    Sighted::Object(at) => {
+                        let (object, placement) = (&objects[at], &all[objects[at].name.0]);
+                        self.add_estimate(placement.subject, seen, object, &placement.parts[object.name.1 as usize])
+                    }
+                    Sighted::Far(domain) => self.add_far(domain, seen),
+                };
                 let is_shown = seen.errand.audience == Some(Audience::Frame);
                 for (outlines, _) in outlines.iter_mut().zip(counted).filter(|&(_, counted)| counted && is_shown) {
-                    outlines.get_mut(seen.errand.view as usize).into_iter().for_each(|it| it.add(seen.tiles));
+                    outlines.get_mut(seen.errand.view as usize).into_iter().for_each(|it| it.add(seen.sight.tiles));
                 }
             }
         }
-        let aims = placements.0.values().flat_map(|it| &it.clusters).map(|it| it.aim.unwrap_or(self.survey.oldest_aim));
-        self.survey.oldest_aim = aims.min().unwrap_or(self.survey.aim);
         self.placements = placements;
         self.survey.outlines = outlines.map(|all| all.iter().map(Outline::area).sum());
     }
 
+    /// Returns whether it has counted textures, and geometry.
+    fn add_far(&mut self, domain: usize, Seen { errand, sight, .. }: &Seen) -> [bool; 2] {
+        let is_metered = errand.meter.is_some_and(|meter| self.meters.holds(meter));
+        let counts = domain == 1 || (errand.mip_bias.is_some() && !is_metered);
+        let (Some(audience), true, areas) = (errand.audience, counts, &mut self.survey.far_areas) else {
+            return [false; 2];
+        };
+        let at = areas.iter().position(|&(known, _)| known == audience).unwrap_or_else(|| {
+            areas.push((audience, [0.0; 2]));
+            areas.len() - 1
+        });
+        areas[at].1[domain] += f64::from(sight.area);
+        [domain == 0, domain == 1]
+    }
+
     /// Returns whether it has made a sighting of textures, and one of geometry.
     fn add_estimate(&mut self, subject: EntryId, seen: &Seen, object: &Object, part: &Part) -> [bool; 2] {
-        let &Seen { errand: Errand { purpose, audience, meter, mip_bias, error_log2, .. }, pixel_log2, area, .. } =
-            seen;
+        let Errand { purpose, audience, meter, mip_bias, error_log2, .. } = seen.errand;
+        let Sight { pixel_log2, slant_log2, is_even, area, .. } = seen.sight;
         let (first, subject) = (self.survey.needs.len(), Some(subject));
-        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !seen.is_even };
+        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !is_even };
         for &(id, density) in mip_bias.iter().flat_map(|_| &part.textures) {
-            let footprint = density - object.scale_log2 + pixel_log2 + seen.slant_log2 + mip_bias.unwrap_or_default();
+            let footprint = density - object.scale_log2 + pixel_log2 + slant_log2 + mip_bias.unwrap_or_default();
             if !meter.is_some_and(|meter| self.meters.knows(meter, id)) {
                 self.need(id, purpose, patch(footprint), audience.is_some());
             } else if purpose == Purpose::Visible || self.policy.lead {

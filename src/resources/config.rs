@@ -29,6 +29,7 @@ pub struct Config {
     pub(super) records_trace: bool,
     pub(super) chains: Chains,
     pub(super) upload_allowance: Bytes,
+    pub(super) frame_time: Option<Duration>,
     pub(super) decoded_cache: Bytes,
     pub(super) lead: bool,
     pub(super) eviction: EvictionPolicy,
@@ -61,6 +62,7 @@ impl Config {
             records_trace: false,
             chains: Chains::default(),
             upload_allowance: Bytes::mib(16),
+            frame_time: None,
             decoded_cache: Bytes::mib(256),
             lead: true,
             eviction: EvictionPolicy::default(),
@@ -173,6 +175,13 @@ impl Config {
     /// The most that is copied to the GPU in one frame: 16 MiB by default. One row of a level always gets through.
     pub fn upload_allowance(mut self, bytes: Bytes) -> Self {
         self.upload_allowance = bytes;
+        self
+    }
+
+    /// Lowers that allowance, to no less than 256 KiB, while frames that upload take longer than `target` and longer than those
+    /// that do not. It is for programs that draw all the time. By default the allowance is fixed.
+    pub fn frame_time(mut self, target: Duration) -> Self {
+        self.frame_time = Some(target);
         self
     }
 

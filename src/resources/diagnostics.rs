@@ -199,6 +199,7 @@ impl fmt::Display for Explanation {
 
 impl Engine {
     fn explain(&mut self, id: EntryId) -> Option<Explanation> {
+        let (demanded_level, shortfall) = (self.residency.demanded_level(id), self.residency.shortfall_of(id));
         let (facts, state) = (self.residency.facts(id)?, self.residency.state(id));
         let key = |&id: &EntryId| self.catalog[id].order.key.clone();
         let scopes: Vec<_> = self.scopes.names(id).map(|name| Keeper::Scope(name.into())).collect();
@@ -223,8 +224,8 @@ impl Engine {
             device_bytes: facts.weight.device(),
             host_bytes: facts.weight.host,
             finest_level: facts.finest_level,
-            demanded_level: self.residency.demanded_level(id),
-            shortfall: self.residency.shortfall_of(id),
+            demanded_level,
+            shortfall,
             provenance: self.catalog[id].opening.as_ref().and_then(|it| it.provenance.get()).map(|it| (**it).clone()),
         })
     }

@@ -18,6 +18,7 @@ use super::journal::Journal;
 use super::leases::Leases;
 use super::mailbox::Message;
 use super::making::Made;
+use super::pace::Pace;
 use super::publisher::Publisher;
 use super::regions::Worlds;
 use super::reloading::Reloads;
@@ -46,6 +47,7 @@ pub(super) struct Engine {
     pub updates: BTreeMap<EntryId, Made>,
     pub reloads: Reloads,
     pub recovery: Recovery,
+    pub pace: Option<Pace>,
     pub waiters: Waiters,
     pub scopes: Scopes,
     pub worlds: Worlds,
@@ -81,6 +83,7 @@ impl Engine {
             updates,
             reloads,
             recovery,
+            pace: None,
             waiters,
             scopes,
             worlds,
@@ -119,6 +122,7 @@ impl Engine {
 
     /// Hears from the workers, and of all that has been dropped.
     pub fn hear(&mut self, shared: &Arc<Shared>) {
+        self.publisher.tickets.dropped().for_each(|frame| self.residency.handle(Event::FrameDropped(frame)));
         for _ in 0..self.inbox.len() {
             if let Ok(message) = self.inbox.try_recv() {
                 self.receive(shared, message);
@@ -137,6 +141,9 @@ impl Engine {
         self.execute(shared);
         self.review_changes(shared, now);
         self.review_losses();
+        if let Some(pace) = self.pace.as_mut().filter(|_| views.is_some()) {
+            self.gpu.set_allowance(pace.begin_frame(now, self.gpu.uploaded));
+        }
         self.take_uploads(shared);
         self.residency.assemble();
         self.start_updates(shared);
@@ -144,8 +151,9 @@ impl Engine {
             self.residency.look(views);
         }
         self.lead_regions(shared, now);
+        let has_news = self.residency.has_news();
         tracing::trace_span!("plan").in_scope(|| self.residency.plan());
-        for fill in self.fills.values().filter(|fill| fill.is_wanted()) {
+        for fill in self.fills.values().take_while(|_| has_news).filter(|fill| fill.is_wanted()) {
             if let Some(record) = self.catalog.get(fill.entry).filter(|_| self.residency.key(fill.entry).is_some()) {
                 record.urgency.set(self.residency.fill_priority(fill.entry));
             }
@@ -238,7 +246,8 @@ impl Engine {
     }
 
     fn take_uploads(&mut self, shared: &Shared) {
-        let taken = self.gpu.take_staged();
+        let more_will_come = shared.executor.has_workers() && self.fills.len() > self.staged.len();
+        let taken = self.gpu.take_staged(more_will_come);
         if let Some(record) = self.gpu.backlog_job() {
             shared.executor.run_soon(record);
         }
@@ -415,6 +424,7 @@ impl Engine {
         self.fills.values_mut().for_each(Fill::cancel);
         (self.catalog, self.ended) = (Catalog::default(), true);
         self.reloads.alarm = None;
+        self.publisher.forget_frames();
         self.waiters.note_end();
     }
 }

@@ -148,9 +148,9 @@ impl Feedback {
     /// Sends what has been counted for `frame` on its way back, and clears the counters. Call it once for each frame, after
     /// the last pass that counts. A later frame takes the result, and nothing waits for it.
     pub fn resolve(&self, frame: &Frame, encoder: &mut wgpu::CommandEncoder) {
-        let (id, number) = (self.id, frame.0.number);
+        let (id, number) = (self.id, frame.number);
         self.reach(|engine, shared| {
-            if frame.0.contents.owner != self.owner || !engine.residency.has_device() {
+            if frame.snapshot.contents.owner != self.owner || !engine.residency.has_device() {
                 return;
             }
             let (len, tallies) =

@@ -52,7 +52,6 @@ impl Message {
             Self::WorldDropped(_) | Self::ViewDropped(_) => News::Release,
             // Frames go on by themselves while a reading is awaited.
             Self::Feedback(_) => News::Trivial,
-            Self::Event(Event::FrameDropped(_)) => News::FrameEnd,
             Self::Time(_) | Self::Event(_) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => {
                 News::Trivial
             }

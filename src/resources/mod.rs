@@ -23,6 +23,7 @@ mod leases;
 mod listing;
 mod mailbox;
 mod making;
+mod pace;
 mod publisher;
 #[cfg(feature = "pack")]
 mod recorder;
@@ -37,6 +38,7 @@ mod reservations;
 mod scopes;
 mod shared;
 mod summaries;
+mod tickets;
 mod tracking;
 mod waiters;
 #[cfg(not(target_family = "wasm"))]
@@ -70,6 +72,7 @@ pub use regions::{Region, Regions, ViewPrefetch};
 pub use requests::Request;
 pub use reservations::Reservation;
 pub use scopes::{Progress, Scope};
+pub(crate) use tickets::Ticket;
 pub use tracking::Preview;
 #[cfg(not(target_family = "wasm"))]
 pub use waits::Leftovers;

@@ -3,14 +3,14 @@
 use std::any::TypeId;
 use std::sync::{Arc, Weak};
 
-use super::Receipt;
 use super::bindings::Groups;
-use super::mailbox::{Mailbox, Message};
+use super::mailbox::Mailbox;
+use super::tickets::{Ticket, Tickets};
 use crate::assets::{Mesh, Texture};
 use crate::frame::{Contents, Frame, Late, Published, Snapshot};
 use crate::identity::{EntryId, Handle};
 use crate::loader::Order;
-use crate::residency::{Event, Pool, Residency};
+use crate::residency::{Pool, Residency};
 
 pub(super) struct Publisher {
     /// What the next swap will show.
@@ -18,10 +18,13 @@ pub(super) struct Publisher {
     pub groups: Groups,
     changes: Changes,
     frames: Vec<Weak<Snapshot>>,
+    /// That of the last frame, if nothing was replaced in it. Frames share it until something changes.
+    quiet: Option<Arc<Snapshot>>,
+    pub tickets: Tickets,
     swap_interval: u32,
     frames_since_swap: u32,
     /// What frames see until the next swap is due. To the decisions, all of those frames are one.
-    shown: Option<(Contents, Arc<Receipt>)>,
+    shown: Option<(Contents, Ticket)>,
 }
 
 /// Since the last swap.
@@ -35,12 +38,23 @@ struct Changes {
 
 impl Publisher {
     pub fn new(contents: Contents, groups: Groups, swap_interval: u32) -> Self {
-        let (changes, frames, shown) = Default::default();
-        Self { contents, groups, changes, frames, swap_interval, frames_since_swap: swap_interval, shown }
+        let (changes, frames, quiet, tickets, shown) = Default::default();
+        Self {
+            contents,
+            groups,
+            changes,
+            frames,
+            quiet,
+            tickets,
+            swap_interval,
+            frames_since_swap: swap_interval,
+            shown,
+        }
     }
 
     /// `None` says that the entry is gone.
     pub fn publish(&mut self, id: EntryId, order: &Order, value: Option<Published>) {
+        self.quiet = None;
         self.contents.entries.set(id, value);
         if !self.contents.fallback_meshes.contains(&id) {
             self.note_replaced(id, order);
@@ -88,7 +102,8 @@ impl Publisher {
         }
     }
 
-    pub fn build_for_live_frames(&self, group: EntryId) {
+    pub fn build_for_live_frames(&mut self, group: EntryId) {
+        self.quiet = None;
         for frame in self.frames.iter().filter_map(Weak::upgrade) {
             frame.late_groups.insert(group, self.groups.build(group, &frame.contents));
         }
@@ -106,19 +121,19 @@ impl Publisher {
 
     /// The frames that live on get nothing of a new device.
     pub fn forget_frames(&mut self) {
-        (self.frames, self.shown, self.changes.any) = (Vec::new(), None, true);
+        (self.frames, self.quiet, self.shown, self.changes.any) = (Vec::new(), None, None, true);
     }
 
     /// Makes the next frame a swap.
     pub fn end_interval(&mut self) {
-        self.shown = None;
+        (self.quiet, self.shown) = (None, None);
     }
 
     pub fn begin_frame(&mut self, residency: &mut Residency, mailbox: &Mailbox) -> Frame {
         let has_changes = self.has_changes();
         let held_back = self.shown.take().filter(|_| has_changes);
         let settled = held_back.is_none() && residency.is_settled();
-        let (coverage, changes, (contents, receipt)) = match held_back {
+        let (coverage, changes, (contents, ticket)) = match held_back {
             Some(shown) => (residency.coverage_as_shown(|id| shown.0.finest_level(id)), Changes::default(), shown),
             None => {
                 let mut changes = std::mem::take(&mut self.changes);
@@ -128,27 +143,31 @@ impl Publisher {
                     self.groups.invalidate(&changes.textures, changes.arenas_moved);
                     self.frames_since_swap = 0;
                 }
-                let receipt = mailbox.receipt(Message::Event(Event::FrameDropped(residency.begin_frame())));
-                (residency.coverage(), changes, (self.contents.snapshot(), Arc::new(receipt)))
+                let ticket = self.tickets.issue(residency.begin_frame(), &mailbox.bell);
+                (residency.coverage(), changes, (self.contents.snapshot(), ticket))
             }
         };
         self.frames_since_swap = self.frames_since_swap.saturating_add(1);
-        self.shown = (self.frames_since_swap < self.swap_interval).then(|| (contents.snapshot(), receipt.clone()));
+        self.shown = (self.frames_since_swap < self.swap_interval).then(|| (contents.snapshot(), ticket.clone()));
         self.groups.update(&contents);
-        let frame = Arc::new(Snapshot {
-            contents,
-            groups: self.groups.built.clone(),
-            late_groups: Late::default(),
-            replaced_textures: changes.textures,
-            replaced_meshes: changes.meshes,
-            coverage,
-            number: residency.frame_number(),
-            settled,
-            _receipt: receipt,
+        let is_quiet = changes.textures.is_empty() && changes.meshes.is_empty();
+        let is_same = |old: &Arc<Snapshot>| {
+            is_quiet && old.contents.entries.is_same(&contents.entries) && old.groups.is_same(&self.groups.built)
+        };
+        let snapshot = self.quiet.take().filter(is_same).unwrap_or_else(|| {
+            let snapshot = Arc::new(Snapshot {
+                contents,
+                groups: self.groups.built.clone(),
+                late_groups: Late::default(),
+                replaced_textures: changes.textures,
+                replaced_meshes: changes.meshes,
+            });
+            self.frames.retain(|frame| frame.strong_count() > 0);
+            self.frames.push(Arc::downgrade(&snapshot));
+            snapshot
         });
-        self.frames.retain(|frame| frame.strong_count() > 0);
-        self.frames.push(Arc::downgrade(&frame));
-        Frame(frame)
+        self.quiet = is_quiet.then(|| snapshot.clone());
+        Frame { snapshot, coverage, number: residency.frame_number(), settled, _ticket: ticket }
     }
 }
 

@@ -12,6 +12,7 @@ use super::device::{self, Recovery};
 use super::engine::Engine;
 use super::fallbacks::{self, MeshPlan};
 use super::mailbox::Mailbox;
+use super::pace::Pace;
 use super::publisher::Publisher;
 use super::reloading::Reloads;
 use super::tracking::Tracker;
@@ -95,10 +96,10 @@ impl Shared {
         };
         let mut residency = Residency::new(ledger.clone(), policy);
         residency.set_arena_gate(gpu.arena_gate(environment.layout.usages));
-        let engine = Mutex::new(Engine::new(residency, gpu, publisher, inbox, Reloads::new(config.debounce), recovery));
+        let mut engine = Engine::new(residency, gpu, publisher, inbox, Reloads::new(config.debounce), recovery);
+        engine.pace = config.frame_time.map(|target| Pace::new(target, config.upload_allowance));
         #[cfg(feature = "pack")]
         if config.records_trace {
-            let mut engine = engine.lock();
             engine.recorder = Some(Default::default());
             engine.residency.start_recording();
         }
@@ -107,7 +108,7 @@ impl Shared {
             mailbox,
             executor: Executor::new(config.crew, timers, nudge)?,
             environment: Arc::new(environment),
-            engine,
+            engine: Mutex::new(engine),
             ledger,
             stepping: Mutex::new(()),
             update_nanos: Default::default(),

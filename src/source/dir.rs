@@ -59,16 +59,26 @@ impl Dir {
         io::Error::new(io::ErrorKind::PermissionDenied, format!("it is outside {}", self.root.display()))
     }
 
-    fn locate(&self, relative: &Path) -> io::Result<PathBuf> {
-        let path = self.root.join(relative);
+    /// The path, and what is there.
+    fn locate(&self, relative: &Path) -> io::Result<(PathBuf, Metadata)> {
+        let with_metadata = |path| fs::metadata(&path).map(|metadata| (path, metadata));
         if !self.confined {
-            return Ok(path);
+            return with_metadata(self.root.join(relative));
         }
         if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(self.outside());
         }
-        let real = fs::canonicalize(path)?;
-        if real.starts_with(fs::canonicalize(&self.root)?) { Ok(real) } else { Err(self.outside()) }
+        let (mut path, mut last) = (self.root.clone(), None);
+        for part in relative.components() {
+            path.push(part);
+            // Resolving costs a system call for each folder from the top of the disk.
+            if last.insert(fs::symlink_metadata(&path)?).is_symlink() {
+                let real = fs::canonicalize(self.root.join(relative))?;
+                let is_inside = real.starts_with(fs::canonicalize(&self.root)?);
+                return if is_inside { with_metadata(real) } else { Err(self.outside()) };
+            }
+        }
+        if let Some(metadata) = last { Ok((path, metadata)) } else { with_metadata(path) }
     }
 
     /// The one path that is spelled nearly like `relative`.
@@ -81,7 +91,8 @@ impl Dir {
             };
             let (folders, wanted) = (std::mem::take(&mut paths), folded(name));
             for folder in folders {
-                let entries = self.locate(&folder).and_then(fs::read_dir).into_iter().flatten().flatten();
+                let entries =
+                    self.locate(&folder).and_then(|(path, _)| fs::read_dir(path)).into_iter().flatten().flatten();
                 paths.extend(
                     entries.map(|it| it.file_name()).filter(|it| folded(it) == wanted).map(|it| folder.join(it)),
                 );
@@ -98,9 +109,9 @@ impl Dir {
     }
 
     fn read_now(&self, relative: &Path, range: Range<u64>) -> io::Result<Chunk> {
-        let path = self.locate(relative)?;
+        let (path, kind) = self.locate(relative)?;
         // Checked before opening, since opening a named pipe waits for a writer.
-        match fs::metadata(&path)? {
+        match kind {
             kind if kind.is_dir() => return Err(permanent("it is a folder")),
             kind if !kind.is_file() => return Err(permanent("it is not a regular file")),
             _ => {}
@@ -110,7 +121,9 @@ impl Dir {
         let mut bytes = Vec::new();
         if len > 0 {
             bytes.try_reserve_exact(usize::try_from(len).map_err(permanent)?)?;
-            file.seek(SeekFrom::Start(range.start))?;
+            if range.start > 0 {
+                file.seek(SeekFrom::Start(range.start))?;
+            }
             (&mut file).take(len).read_to_end(&mut bytes)?;
         }
         // Taken after the read, so that a write during it shows as a new revision.

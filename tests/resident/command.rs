@@ -131,6 +131,22 @@ fn bench_gives_a_figure_beside_its_baseline() {
 }
 
 #[test]
+fn bench_names_its_adapter_suggests_settings_and_writes_a_table() {
+    let (folder, names) = (folder(), "request_latency idle_frame suggested_allowance suggested_belt");
+    let said = resident(folder.path(), &format!("bench {names} --json --markdown table.md")).exits(0).stdout;
+    let rows: Vec<serde_json::Value> = said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(rows.iter().map(|row| row["name"].as_str().unwrap()).eq(names.split(' ')));
+    let values: Vec<_> = rows.iter().map(|row| row["value"].as_f64().unwrap()).collect();
+    assert!(
+        values.iter().all(|&it| it > 0.0) && values[3] >= 3.0 * values[2] && rows[0]["spread"].as_f64() > Some(0.0)
+    );
+    let table = std::fs::read_to_string(folder.path().join("table.md")).unwrap();
+    assert!(table.starts_with(rows[0]["adapter"].as_str().unwrap()) && table.contains("\n| idle_frame | us/frame | "));
+    assert_eq!(table.contains("a software adapter"), rows[0]["software"] == true);
+    resident(folder.path(), "bench --markdown nowhere/table.md").exits(1);
+}
+
+#[test]
 fn completions_know_the_commands_and_their_flags() {
     let folder = folder();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {

@@ -7,7 +7,7 @@ use resident::{Asset, Bytes, Config, Fallback, Frame, Presence, Shortfall, Textu
 use crate::generated::flat;
 use crate::streaming::Squares;
 use crate::support::encode::Ktx2;
-use crate::support::{Gpu, PATIENCE, Rig, config, each_rig, facing};
+use crate::support::{Clock, Gpu, PATIENCE, Rig, config, each_rig, facing};
 
 /// A camera that sees only the square at `4 * index`, and needs its level 0.
 fn close_to(index: usize) -> [View; 1] {
@@ -167,4 +167,29 @@ fn freeing_a_mesh_wakes_the_host_until_a_texture_has_its_room() {
         draw_on_demand(rig, woken, &[facing(900.0)], &mut kept);
         assert_eq!(squares.levels(kept.as_ref().unwrap()), [0]);
     });
+}
+
+#[test]
+fn uploads_shrink_while_they_make_frames_late() {
+    let median_upload = |config: resident::Config| {
+        let clock = Clock::default();
+        let rig = Rig::new(&Gpu::noop(), clock.drive(config.workers(0)));
+        let file = Ktx2::numbered(1024, 1).bytes();
+        let textures: Vec<Asset<Texture>> = (0..20)
+            .inspect(|at| rig.files.put(&format!("{at}.ktx2"), file.clone()))
+            .map(|at| rig.resources.load(format!("{at}.ktx2")))
+            .collect();
+        let (mut total, mut uploads) = (Bytes::ZERO, Vec::new());
+        let frame = rig.until(&[], |frame| {
+            let before = std::mem::replace(&mut total, rig.resources.counters().uploaded);
+            uploads.push(total - before);
+            clock.advance(8 + 4 * ((total - before).get() >> 20));
+            frame.is_settled()
+        });
+        assert!(textures.iter().all(|it| frame.texture(it).presence() == Presence::Whole));
+        uploads.sort();
+        uploads[uploads.len() / 2]
+    };
+    assert!(median_upload(config(200)) >= Bytes::mib(4));
+    assert!(median_upload(config(200).frame_time(std::time::Duration::from_millis(16))) < Bytes::mib(3));
 }

@@ -41,6 +41,7 @@ mod identity;
 mod ids;
 #[cfg(feature = "cli")]
 mod inspector;
+mod large_worlds;
 mod layering;
 mod leases;
 mod levels_of_detail;

@@ -41,20 +41,16 @@ fn a_scopes_importance_reaches_the_textures_of_its_models_unless_they_have_their
 fn more_objects_than_a_frame_looks_at_are_all_seen_in_a_few() {
     let rig = Rig::new(&Gpu::noop(), Config::new(Budget::device(Bytes::mib(512))).workers(0).lead(false));
     let squares = Squares::at(&rig, &[[0.0; 3]]);
-    let far = |index: u32| {
-        glam::Mat4::from_translation([(index % 300) as f32, (index / 300) as f32, -900.0].into()).to_cols_array_2d()
-    };
-    let _crowd: Vec<_> = (0..50_000).map(|index| rig.resources.place(&squares.model, far(index))).collect();
-    let near =
-        rig.resources.place(&squares.model, glam::Mat4::from_translation([0.0, 0.0, 19.0].into()).to_cols_array_2d());
-    let level = || {
-        drop(rig.resources.begin_frame(&[facing(100.0)]));
-        rig.resources.demanded_level(squares.textures[0]).unwrap().get()
-    };
-    assert_eq!([(); 5].map(|()| level()), [3, 3, 3, 0, 0]);
-    // What has not moved is not looked at again, so one that has need not wait for its turn.
-    near.set_transform(resident::IDENTITY);
-    assert_eq!(level(), 3);
+    let at = |place: [f32; 3]| glam::Mat4::from_translation(place.into()).to_cols_array_2d();
+    // Each of the crowd needs more than the tail, so none is seen as part of a cluster.
+    let spot = |index: u32| at([(index % 300) as f32 / 300.0, (index / 300) as f32 / 300.0, 0.0]);
+    let _crowd: Vec<_> = (0..50_000).map(|index| rig.resources.place(&squares.model, spot(index))).collect();
+    let demand = |pixels| rig.resources.begin_frame(&[facing(pixels)]).coverage().demand();
+    let [small, large] = [200.0, 1000.0].map(|pixels| (0..10).map(|_| demand(pixels)).last().unwrap());
+    assert!(small < large);
+    // Those that wait for their turn keep the demand that they had.
+    let demands = [(); 10].map(|()| demand(200.0));
+    assert_eq!((demands[0], demands[9]), (large, small), "{demands:?}");
 }
 
 /// Twelve squares at all distances around a level's boundary, in half of what they demand.

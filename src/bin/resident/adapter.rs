@@ -53,7 +53,7 @@ impl Gpu {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         (descriptor.backends, descriptor.backend_options.noop.enable) = (wgpu::Backends::NOOP, true);
         let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
-        Self::open(adapter, without, wgpu::MemoryHints::MemoryUsage)
+        Self::open(adapter, without, (wgpu::MemoryHints::MemoryUsage, Features::empty()))
     }
 
     pub fn is_none(&self) -> bool {
@@ -61,25 +61,29 @@ impl Gpu {
     }
 
     /// With an allocator that hosts commonly have, since what a baseline costs depends on it.
-    pub fn for_benchmarks(without: &[Compression]) -> Result<Self> {
-        Self::open(choose(&headless_instance(), None)?, without, wgpu::MemoryHints::MemoryUsage)
+    pub fn for_benchmarks(without: &[Compression], wanted: Features) -> Result<Self> {
+        Self::open(choose(&headless_instance(), None)?, without, (wgpu::MemoryHints::MemoryUsage, wanted))
     }
 
     pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
-        Self::open(choose(instance, surface)?, without, SMALL_BLOCKS)
+        Self::open(choose(instance, surface)?, without, (SMALL_BLOCKS, Features::empty()))
     }
 
     /// Another device of the same adapter.
     pub fn another(&self, without: &[Compression]) -> Result<Self> {
-        Self::open(self.adapter.clone(), without, SMALL_BLOCKS)
+        Self::open(self.adapter.clone(), without, (SMALL_BLOCKS, Features::empty()))
     }
 
-    fn open(adapter: wgpu::Adapter, without: &[Compression], memory_hints: wgpu::MemoryHints) -> Result<Self> {
+    fn open(
+        adapter: wgpu::Adapter,
+        without: &[Compression],
+        (memory_hints, more): (wgpu::MemoryHints, Features),
+    ) -> Result<Self> {
         let kinds = [Compression::Bc, Compression::Etc2, Compression::Astc];
         let wanted: Features = kinds
             .into_iter()
             .filter(|kind| !without.contains(kind))
-            .fold(Features::TEXTURE_BINDING_ARRAY, |all, kind| all | kind.features());
+            .fold(Features::TEXTURE_BINDING_ARRAY | more, |all, kind| all | kind.features());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),

@@ -289,7 +289,7 @@ impl TextureSupply {
             return Ok(None);
         }
         let grant = fetch.admit(Needs::encoded(total(&reads))).await?;
-        let held = grant.keep_encoded(self.read(fetch, levels).await?.remove(0));
+        let held = grant.keep_unstaged(self.read(fetch, levels).await?.remove(0));
         Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
     }
 

@@ -118,7 +118,7 @@ impl Recorder {
         let line = match change {
             Change::Entry(id) => return self.entry(residency, id, reads),
             Change::Placement(id) => {
-                match residency.placements.0.get(id).filter(|it| !it.parts.is_empty() && it.transform.is_finite()) {
+                match residency.placements.all.get(id).filter(|it| !it.parts.is_empty() && it.transform.is_finite()) {
                     Some(it) => Line::Place {
                         placement: id.data().as_ffi(),
                         parts: self.parts(residency, &it.parts),

@@ -75,6 +75,7 @@ impl Run {
             max_queued: if rng.u8(..4) == 0 { rng.usize(1..4) } else { usize::MAX },
             cache: [Cache::Off, Cache::Manual, Cache::LeastRecent(Bytes::kib(rng.u64(..100))), Cache::default()]
                 [rng.usize(..4)],
+            small_world: if rng.clone().u8(..4) == 0 { 0 } else { usize::MAX },
             ..Policy::new(pools)
         };
         let ledger = Ledger::new(Budget::device(Bytes::ZERO));
@@ -202,6 +203,7 @@ impl Run {
         self.residency.look(&self.cameras.iter().map(view).collect::<Vec<_>>());
         self.residency.plan();
         self.execute();
+        self.compare_surveys();
         if !self.residency.has_device() {
             self.witness.forget_device();
             self.residency.forget_device();
@@ -224,6 +226,27 @@ impl Run {
             self.residency.take_reading(METER, Reading { frame, counts: self.counts.clone() });
         }
         self.seen.note(Situation::Feedback, self.residency.survey.sightings.iter().any(|it| it.subject.is_none()));
+    }
+
+    /// Leaving out what is far changes no demand above the tails, and hides no fallback.
+    fn compare_surveys(&mut self) {
+        let residency = &mut self.residency;
+        if residency.policy.small_world == 0 {
+            let [rough, close] = [false, true].map(|closely| {
+                residency.survey(closely);
+                residency.survey.measured = None;
+                let ladders = residency.entries.iter().filter_map(|(_, entry)| entry.ladder());
+                let wants = ladders.flat_map(|it| {
+                    [it.want.finest_visible(), it.want.finest()]
+                        .map(|level| level.filter(|&level| level < it.shape.tail))
+                });
+                (
+                    wants.collect::<Vec<_>>(),
+                    residency.coverage().map(|it| (it.has_fallbacks(), it.shortfall().is_some())),
+                )
+            });
+            assert_eq!(rough, close);
+        }
     }
 
     fn is_late(&mut self, odds: u32) -> bool {

@@ -168,6 +168,10 @@ impl ViewPrefetch {
 impl Engine {
     /// Takes and releases regions for the latest views, and places the models of those that are due.
     pub(super) fn lead_regions(&mut self, shared: &Arc<Shared>, now: Duration) {
+        // The empty map that takes their place allocates.
+        if self.worlds.0.is_empty() {
+            return;
+        }
         let mut worlds = std::mem::take(&mut self.worlds);
         for world in worlds.0.values_mut() {
             if let Some(nearness) = world.zones.decide(&self.residency) {

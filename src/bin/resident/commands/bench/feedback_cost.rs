@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use resident::{Budget, Bytes, Config, Dir, Resources};
 
-use super::{Measurement, Stopwatch, compare};
+use super::measuring::{Measurement, Stopwatch, compare};
 use crate::adapter::Gpu;
 use crate::flight::FlightPath;
 use crate::render::{self, Renderer};

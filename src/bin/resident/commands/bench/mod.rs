@@ -1,13 +1,19 @@
 mod feedback_cost;
+mod gpu_copy;
+mod idle_frame;
+mod measuring;
 mod table_cost;
-mod upload_cost;
+mod uploads;
+mod workload;
 
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum as _;
 use serde::Serialize;
 
+use self::measuring::Measurement;
+use self::uploads::Figure;
 use crate::adapter::Gpu;
 use crate::{Global, Verdict, output};
 
@@ -18,6 +24,9 @@ pub struct Args {
     /// The benchmarks to run [default: all]
     #[arg(value_name = "NAME")]
     names: Vec<Name>,
+    /// Also write the figures as a Markdown table
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Serialize, clap::ValueEnum)]
@@ -30,6 +39,18 @@ enum Name {
     #[value(name = "upload_cost_2k")]
     #[serde(rename = "upload_cost_2k")]
     UploadCost2k,
+    /// How fast those reach the GPU when frames are not paced
+    UploadThroughput,
+    /// The render thread's longest frame while they load
+    WorstFrame,
+    /// The time until all of them can be drawn, when they are streamed
+    FirstFrame,
+    /// The time from the request for one texture until a frame has it on the GPU
+    RequestLatency,
+    /// A frame in which nothing changes, against Device::poll
+    IdleFrame,
+    /// The GPU's time for each MiB that it copies to a texture, against a copy to a buffer
+    GpuCopy,
     /// The render thread's time for a table of 4,096 textures with 16 swaps a frame, against a rebuild for each swap
     TableCost,
     /// The same with the swaps batched into every fourth frame
@@ -38,25 +59,53 @@ enum Name {
     FeedbackGpu,
     /// The render thread's time in the library with feedback, against that with the estimate alone
     FeedbackThread,
+    /// The upload allowance that this adapter copies in 2 ms
+    SuggestedAllowance,
+    /// The staging limit that goes with it
+    SuggestedBelt,
 }
 
 impl Name {
     fn text(self) -> String {
         self.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default()
     }
-}
 
-/// The field names are the JSON keys.
-#[derive(Serialize)]
-struct Measurement {
-    unit: &'static str,
-    value: f64,
-    baseline: &'static str,
-    baseline_value: f64,
-    /// The values above are the thread's processor time. These also count the time that it waits, or is pushed aside
-    /// by workers and by a software adapter's threads.
-    wall_value: f64,
-    wall_baseline_value: f64,
+    /// What the adapter lacks for it.
+    fn obstacle(self, gpu: &Gpu) -> Option<&'static str> {
+        let (features, flags) = (gpu.device.features(), gpu.adapter.get_downlevel_capabilities().flags);
+        let (lack, has_it) = match self {
+            Self::GpuCopy => ("timestamps", features.contains(gpu_copy::TIMESTAMPS)),
+            Self::TableCost | Self::TableCostBatched => {
+                ("texture arrays", features.contains(wgpu::Features::TEXTURE_BINDING_ARRAY))
+            }
+            Self::FeedbackGpu | Self::FeedbackThread => {
+                ("storage for fragment shaders", flags.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE))
+            }
+            _ => return None,
+        };
+        (!has_it).then_some(lack)
+    }
+
+    /// Three are from one measurement, which `copy` keeps.
+    fn measure(self, gpu: &Gpu, copy: &mut Option<Measurement>) -> Result<Measurement> {
+        let mut copy = || copy.map_or_else(|| gpu_copy::measure(gpu), Ok).map(|it| *copy.insert(it));
+        match self {
+            Self::UploadCost => uploads::measure(gpu, Figure::Cost, 4096),
+            Self::UploadCost2k => uploads::measure(gpu, Figure::Cost, 2048),
+            Self::UploadThroughput => uploads::measure(gpu, Figure::Throughput, 2048),
+            Self::WorstFrame => uploads::measure(gpu, Figure::WorstFrame, 2048),
+            Self::FirstFrame => uploads::measure(gpu, Figure::FirstFrame, 2048),
+            Self::RequestLatency => uploads::measure(gpu, Figure::Latency, 1024),
+            Self::IdleFrame => idle_frame::measure(gpu),
+            Self::GpuCopy => copy(),
+            Self::TableCost => table_cost::measure(gpu, 1),
+            Self::TableCostBatched => table_cost::measure(gpu, 4),
+            Self::FeedbackGpu => feedback_cost::measure(gpu, feedback_cost::Part::Gpu),
+            Self::FeedbackThread => feedback_cost::measure(gpu, feedback_cost::Part::Thread),
+            Self::SuggestedAllowance => Ok(gpu_copy::suggest(&copy()?)[0]),
+            Self::SuggestedBelt => Ok(gpu_copy::suggest(&copy()?)[1]),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -65,84 +114,60 @@ struct Row {
     #[serde(flatten)]
     measurement: Measurement,
     adapter: String,
+    software: bool,
+}
+
+const HEADINGS: [&str; 7] = ["Benchmark", "Unit", "Median", "Baseline", "Its median", "Ratio", "In wall time"];
+
+impl Row {
+    fn cells(&self) -> [String; 7] {
+        let it = self.measurement;
+        let figure = |value: f64, spread: f64| {
+            let digits = if value < 10.0 { 2 } else { usize::from(value < 100.0) };
+            if spread > 0.0 { format!("{value:.digits$} ±{spread:.digits$}") } else { format!("{value:.digits$}") }
+        };
+        let ratio = |own: f64, other: f64| {
+            if 4.0 * own < other { format!("1/{:.0}", other / own) } else { format!("{:.2}", own / other) }
+        };
+        [
+            self.name.text(),
+            it.unit.into(),
+            figure(it.value, it.spread),
+            it.baseline.into(),
+            figure(it.baseline_value, it.baseline_spread),
+            ratio(it.value, it.baseline_value),
+            ratio(it.wall_value, it.wall_baseline_value),
+        ]
+    }
+}
+
+fn aligned([name, unit, own, baseline, other, ratio, wall]: &[impl std::fmt::Display; 7]) -> String {
+    format!("{name:<21}{unit:<10}{own:<15}{baseline:<24}{other:<15}{ratio:<7}{wall}")
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let gpu = Gpu::for_benchmarks(&global.without)?;
+    output::check_place(args.markdown.as_deref(), "table")?;
+    let gpu = Gpu::for_benchmarks(&global.without, gpu_copy::TIMESTAMPS)?;
+    let title = format!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" });
     if !global.json {
-        output::result(format_args!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" }));
+        output::result(format_args!("{title}\n\n{}", aligned(&HEADINGS)));
     }
-    let has_arrays = gpu.device.features().contains(wgpu::Features::TEXTURE_BINDING_ARRAY);
-    let has_atomics =
-        gpu.adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE);
+    let mut markdown = format!("{title}\n\n| {} |\n{}|\n", HEADINGS.join(" | "), "|---".repeat(HEADINGS.len()));
+    let mut copy = None;
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
-        let measurement = match name {
-            Name::UploadCost => upload_cost::measure(&gpu, 4096)?,
-            Name::UploadCost2k => upload_cost::measure(&gpu, 2048)?,
-            Name::TableCost | Name::TableCostBatched if args.names.is_empty() && !has_arrays => {
-                output::note(format_args!("{} is left out: this adapter has no texture arrays", name.text()));
-                continue;
-            }
-            Name::FeedbackGpu | Name::FeedbackThread if args.names.is_empty() && !has_atomics => {
-                output::note(format_args!("{} is left out: this adapter cannot give feedback", name.text()));
-                continue;
-            }
-            Name::FeedbackGpu => feedback_cost::measure(&gpu, feedback_cost::Part::Gpu)?,
-            Name::FeedbackThread => feedback_cost::measure(&gpu, feedback_cost::Part::Thread)?,
-            Name::TableCost => table_cost::measure(&gpu, 1)?,
-            Name::TableCostBatched => table_cost::measure(&gpu, 4)?,
-        };
-        ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
-        if global.json {
-            output::json(&Row { name, measurement, adapter: gpu.name() })?;
-        } else {
-            let Measurement { unit, value, baseline, baseline_value, wall_value, wall_baseline_value } = measurement;
-            output::result(name.text());
-            for (clock, own, other) in [("processor", value, baseline_value), ("wall", wall_value, wall_baseline_value)]
-            {
-                let ratio =
-                    if own < other { format!("1/{:.1} of", other / own) } else { format!("{:.1} times", own / other) };
-                output::result(format_args!("  {clock:<10}{own:8.1} {unit}, {ratio} {baseline} ({other:.1})"));
-            }
+        if let Some(lack) = name.obstacle(&gpu) {
+            ensure!(args.names.is_empty(), "{} needs {lack}, which {} lacks", name.text(), gpu.name());
+            output::note(format_args!("{} is left out: this adapter has no {lack}", name.text()));
+            continue;
         }
+        let measurement = name.measure(&gpu, &mut copy)?;
+        ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
+        let row = Row { name, measurement, adapter: gpu.name(), software: gpu.is_software() };
+        markdown += &format!("| {} |\n", row.cells().join(" | "));
+        if global.json { output::json(&row)? } else { output::result(aligned(&row.cells())) }
+    }
+    if let Some(file) = &args.markdown {
+        std::fs::write(file, markdown).with_context(|| format!("{} cannot be written", file.display()))?;
     }
     Ok(true)
-}
-
-/// Adds up the time that the calling thread spends in some calls.
-#[derive(Default)]
-struct Stopwatch {
-    processor: Duration,
-    wall: Duration,
-}
-
-impl Stopwatch {
-    fn time<R>(&mut self, call: impl FnOnce() -> R) -> R {
-        let (processor, wall) = (cpu_time::ThreadTime::now(), Instant::now());
-        let result = call();
-        self.wall += wall.elapsed();
-        // Windows counts a thread's time in steps as long as a frame.
-        self.processor += if cfg!(windows) { wall.elapsed() } else { processor.elapsed() };
-        result
-    }
-
-    /// Processor time and wall time, in microseconds for each of `units`.
-    fn per(&self, units: f64) -> [f64; 2] {
-        [self.processor, self.wall].map(|time| time.as_secs_f64() * 1e6 / units)
-    }
-}
-
-/// The medians of the two sides over several rounds in which they take turns, after one round to warm up.
-fn compare(
-    unit: &'static str,
-    mut own: impl FnMut() -> Result<[f64; 2]>,
-    baseline: &'static str,
-    mut other: impl FnMut() -> Result<[f64; 2]>,
-) -> Result<Measurement> {
-    const ROUNDS: usize = 7;
-    let rounds = (0..=ROUNDS).map(|_| Ok([own()?, other()?].concat())).collect::<Result<Vec<_>>>()?;
-    let median =
-        |column: usize| output::percentile(&rounds[1..].iter().map(|round| round[column]).collect::<Vec<_>>(), 0.5);
-    let [value, wall_value, baseline_value, wall_baseline_value] = [0, 1, 2, 3].map(median);
-    Ok(Measurement { unit, value, baseline, baseline_value, wall_value, wall_baseline_value })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use resident::{Binding, Budget, Bytes, Config, Dir, Resources, Role, TextureData};
 
-use super::{Measurement, Stopwatch, compare};
+use super::measuring::{Measurement, Stopwatch, compare};
 use crate::adapter::Gpu;
 
 const TEXTURES: usize = 4096;
