@@ -34,6 +34,8 @@ pub(super) struct Sights {
     pub seen: Vec<Seen>,
     /// The aim of the probes that saw it so, unless it has changed since.
     pub aim: Option<u64>,
+    /// The epoch of its objects' reaches, but for those that have come since.
+    pub gauged: Option<u64>,
     /// What its objects show from a usual side, for [`Sighted::Far`], with the epoch of their reaches.
     faces: Option<(u64, [f32; 2])>,
 }

@@ -75,7 +75,8 @@ impl Placement {
         self.planted.reserve_exact(self.parts.len());
         for (number, part) in (0..).zip(&*self.parts) {
             let object = Object { name: (id, number), ..part.placed(self.transform) };
-            if object.extent.makes_sense() {
+            // What is scaled to nothing shows nothing.
+            if object.extent.makes_sense() && object.scale_log2.is_finite() {
                 self.planted.push((number, object.extent.center));
                 tree.insert(object);
             }

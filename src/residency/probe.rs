@@ -1,6 +1,6 @@
 //! How a box appears to a camera.
 
-use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec3Swizzles as _};
+use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec4};
 
 use super::outline::{self, Tiles};
 use super::tree::Extent;
@@ -21,8 +21,9 @@ pub(super) struct Probe {
     eye: DVec3,
     /// From the world's axes to right, up and depth.
     to_camera: Mat3A,
-    /// The inward normals of the sides, on the world's axes, each with its distance from the eye.
-    sides: [(Vec3A, f32); 4],
+    forward: Vec3A,
+    /// With a lane for each side: the x, y and z of its inward normal, on the world's axes, and its distance from the eye.
+    sides: [Vec4; 4],
     perspective: bool,
     min: Vec2,
     max: Vec2,
@@ -64,13 +65,15 @@ impl Probe {
             Mat3A::from_diagonal(Vec3::new(1.0, 1.0, -1.0)) * Mat3A::from_quat(pose.rotation.as_quat().inverse());
         let side = |inward: Vec2, edge: Vec2| {
             let (slope, distance) = if lens.perspective { (-inward.dot(edge), 0.0) } else { (0.0, -inward.dot(edge)) };
-            (to_camera.transpose() * Vec3A::new(inward.x, inward.y, slope), distance)
+            (to_camera.transpose() * Vec3A::new(inward.x, inward.y, slope)).extend(distance)
         };
+        let sides = [side(Vec2::X, min), side(Vec2::Y, min), side(-Vec2::X, max), side(-Vec2::Y, max)];
         let pixel_log2 = -scale.max_element().log2() - if margin { MARGIN_LEVELS } else { 0.0 };
         Self {
             eye: pose.eye,
             to_camera,
-            sides: [side(Vec2::X, min), side(Vec2::Y, min), side(-Vec2::X, max), side(-Vec2::Y, max)],
+            forward: to_camera.row(2),
+            sides: [0, 1, 2, 3].map(|part| sides.map(|side| side[part]).into()),
             perspective: lens.perspective,
             min,
             max,
@@ -87,12 +90,13 @@ impl Probe {
     #[inline]
     fn locate(&self, extent: &Extent) -> Option<(Vec3A, f32)> {
         let center = Vec3A::from((extent.center - self.eye).as_vec3());
-        let forward = self.to_camera.row(2);
-        let (depth, reach) = (forward.dot(center), forward.abs().dot(extent.half));
-        let inside =
-            |&(normal, distance): &(Vec3A, f32)| normal.dot(center) + normal.abs().dot(extent.half) + distance >= 0.0;
-        (depth + reach >= self.depths[0] && depth - reach <= self.depths[1] && self.sides.iter().all(inside))
-            .then_some((center, depth - reach))
+        let ([x, y, z, distance], half) = (self.sides, extent.half);
+        let extents = x.abs() * half.x + y.abs() * half.y + z.abs() * half.z;
+        if !(x * center.x + y * center.y + z * center.z + extents + distance).cmpge(Vec4::ZERO).all() {
+            return None;
+        }
+        let (depth, reach) = (self.forward.dot(center), self.forward.abs().dot(half));
+        (depth + reach >= self.depths[0] && depth - reach <= self.depths[1]).then_some((center, depth - reach))
     }
 
     pub fn may_see(&self, extent: &Extent) -> bool {
@@ -111,6 +115,24 @@ impl Probe {
         self.locate(extent).map(|(center, least_depth)| self.depth(extent, center, least_depth) * self.pixel_size)
     }
 
+    /// The rectangle around a box's corners on the image. None is taken to be nearer than `depth`.
+    #[inline]
+    fn project(&self, center: Vec3A, half: Vec3A, depth: f32) -> (Vec2, Vec2) {
+        let (center, Mat3A { x_axis, y_axis, z_axis }) = (self.to_camera * center, self.to_camera);
+        // A lane for each corner of one face.
+        let (across, up) = (Vec4::new(-1.0, 1.0, -1.0, 1.0) * half.x, Vec4::new(-1.0, -1.0, 1.0, 1.0) * half.y);
+        let face = |center: Vec3A| {
+            let (x, y) = (center.x + across * x_axis.x + up * y_axis.x, center.y + across * x_axis.y + up * y_axis.y);
+            let z = (center.z + across * x_axis.z + up * y_axis.z).max(Vec4::splat(depth));
+            if self.perspective { (x / z, y / z) } else { (x, y) }
+        };
+        let (front, back) = (face(center - z_axis * half.z), face(center + z_axis * half.z));
+        (
+            Vec2::new(front.0.min(back.0).min_element(), front.1.min(back.1).min_element()),
+            Vec2::new(front.0.max(back.0).max_element(), front.1.max(back.1).max_element()),
+        )
+    }
+
     /// `surface` is the area of the triangles in the box.
     pub fn sight(&self, extent: &Extent, surface: f32) -> Option<Sight> {
         let (center, least_depth) = self.locate(extent)?;
@@ -122,21 +144,15 @@ impl Probe {
             if is_flat { (depth / (center[thinnest].abs() + extent.half[thinnest])).clamp(1.0, 1e6) } else { 1.0 };
         let slant_log2 = if stretch > self.anisotropy { (stretch / self.anisotropy).log2() / 2.0 } else { 0.0 };
 
-        let is_even = is_flat && self.to_camera.row(2).dot(center) < 1.05 * least_depth;
+        let is_even = is_flat && self.forward.dot(center) < 1.05 * least_depth;
 
-        let (center, axes) = (self.to_camera * center, self.to_camera * Mat3A::from_diagonal(extent.half.into()));
-        let (mut min, mut max) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
-        for corner in 0..8 {
-            let signs = Vec3A::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-            let corner = center + axes * signs;
-            let on_image = if self.perspective { corner.xy() / corner.z.max(depth) } else { corner.xy() };
-            (min, max) = (min.min(on_image), max.max(on_image));
-        }
+        let (min, max) = self.project(center, extent.half, depth);
         let (min, max) = (min.max(self.min), max.min(self.max));
         let outline = (max - min).max(Vec2::ZERO).element_product();
         let tile = |corner: Vec2| {
             let tiles = (corner - self.min) / (self.max - self.min) * outline::SIDE as f32;
-            tiles.to_array().map(|at| (at as u8).min(outline::SIDE as u8 - 1))
+            let tiles = tiles.min(Vec2::splat(outline::SIDE as f32 - 1.0));
+            [tiles.x as u8, tiles.y as u8]
         };
         let tiles = Tiles { min: tile(min.min(max)), max: tile(max) };
         let area = outline.min(surface / (depth * depth * stretch)) * self.scale.element_product();

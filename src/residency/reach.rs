@@ -61,8 +61,14 @@ impl Gauge<'_> {
         let reach = match &mut node.content {
             Content::Leaf(objects, sights) => {
                 let (mut all, mut has_changed) = (Reach::default(), false);
+                let is_recent = sights.gauged.replace(self.epoch) == Some(self.epoch);
                 for object in objects {
-                    let reach = self.of_object(object);
+                    // A new object starts without a reach.
+                    let reach = if is_recent && object.reach != Reach::default() {
+                        object.reach
+                    } else {
+                        self.of_object(object)
+                    };
                     has_changed |= std::mem::replace(&mut object.reach, reach) != reach;
                     all = all.max(reach);
                 }

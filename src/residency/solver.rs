@@ -37,6 +37,13 @@ impl Rank {
     fn cmp(&self, other: &Self) -> Ordering {
         self.0.cmp(&other.0).then(self.1.total_cmp(&other.1))
     }
+
+    fn order(self, to: MipLevel, entry: EntryId) -> u128 {
+        // These bits rise with the number, whatever its sign.
+        let worth = if self.1.is_sign_negative() { !self.1.to_bits() } else { self.1.to_bits() | 1 << 63 };
+        !((self.0 as u128) << 104 | u128::from(worth) << 40 | u128::from(to.get()) << 32)
+            ^ u128::from(!(entry.slot() as u32))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +52,9 @@ pub(super) struct Step {
     pub from: MipLevel,
     pub to: MipLevel,
     pub cost: Bytes,
-    rank: Rank,
+    tier: Tier,
+    /// Its tier, worth, level and entry in one number, which is quick to sort by. The worthiest has the least.
+    order: u128,
 }
 
 #[derive(Default)]
@@ -89,10 +98,10 @@ impl Residency {
                 self.add_steps(id, &self.entries[id], &mut steps);
             }
         }
-        steps.sort_unstable_by(|a, b| b.rank.cmp(&a.rank).then(b.to.cmp(&a.to)).then(a.entry.cmp(&b.entry)));
+        steps.sort_unstable_by_key(|step| step.order);
 
         let mut shares = rooms.map(|room| Share { room, used: Bytes::ZERO, overlap: Bytes::ZERO });
-        let mut spare = steps.split_off(steps.partition_point(|step| step.rank.0 > Tier::Spare));
+        let mut spare = steps.split_off(steps.partition_point(|step| step.tier > Tier::Spare));
         let mut left_out = Bytes::ZERO;
         steps.retain(|step| {
             let is_taken = self.take(step, &mut shares);
@@ -119,7 +128,7 @@ impl Residency {
         let ladder = self.entries[step.entry].ladder_mut().expect("only ladders are streamed");
         let limits = [0, if ladder.shape.domain() == Domain::Textures { 1 } else { 2 }];
         let smaller = ladder.detail_charge(step.from);
-        let fits = |&at: &usize| step.cost.max(Bytes::new(1)) <= shares[at].left(smaller, step.rank.0);
+        let fits = |&at: &usize| step.cost.max(Bytes::new(1)) <= shares[at].left(smaller, step.tier);
         let is_taken = ladder.target == step.from && limits.iter().all(fits);
         for at in limits.into_iter().filter(|_| is_taken) {
             ladder.target = step.to;
@@ -155,7 +164,7 @@ impl Residency {
             };
             // A step can only follow the one before it.
             limit = std::cmp::min_by(limit, rank, Rank::cmp);
-            steps.push(Step { entry: id, from, to, cost, rank: limit });
+            steps.push(Step { entry: id, from, to, cost, tier: limit.0, order: limit.order(to, id) });
             from = to;
         }
     }

@@ -11,7 +11,7 @@ use super::placements::PlacementId;
 use super::reach::Reach;
 
 /// The most objects in a leaf.
-const CLUSTER: usize = 32;
+const CLUSTER: usize = 64;
 /// What lies further out than this is in no picture, and would overflow the boxes above it.
 const FURTHEST: f64 = 1e30;
 

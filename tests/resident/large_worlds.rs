@@ -64,3 +64,15 @@ fn a_still_frame_allocates_nothing() {
     let count = allocation_counter::measure(|| (0..1000).for_each(|_| frame = rig.resources.begin_frame(&views)));
     assert_eq!(count.count_total, 0);
 }
+
+#[test]
+fn an_object_that_is_scaled_to_nothing_leaves_the_demand_of_the_others() {
+    let rig = Rig::new(&Gpu::noop(), config(64).workers(0).lead(false));
+    let texture = rig.stream::<Texture>("a.ktx2", Ktx2::numbered(512, 1));
+    let mesh =
+        rig.resources.create("flat", resident::MeshData::new([[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2]));
+    let _placed = [1.0, 0.0].map(|scale| {
+        rig.resources.place_mesh(&mesh, [&texture], Mat4::from_scale(Vec3::splat(scale)).to_cols_array_2d())
+    });
+    assert_eq!(rig.settle(&[facing(512.0)]).texture(&texture).presence(), Presence::Whole);
+}
