@@ -90,13 +90,15 @@ pub(super) struct Inventory {
     pub names: Names,
     /// Those that lead to no file.
     pub links: Vec<Key>,
+    /// The first link to a file outside the folder.
+    way_out: Option<PathBuf>,
     folder: PathBuf,
     dir: Dir,
 }
 
 pub(super) fn starts_as_pack(path: &Path) -> bool {
     let mut head = [0; MAGIC.len()];
-    File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok_and(|()| head == MAGIC)
+    disk::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok_and(|()| head == MAGIC)
 }
 
 fn is_pack(path: &Path) -> bool {
@@ -112,7 +114,7 @@ impl Inventory {
         if own.iter().any(|path| path.as_os_str().is_empty()) {
             return Err(Error::invalid("the source folder cannot also be the cache or the pack")).at(folder);
         }
-        let (mut files, [found, links]) = (Vec::new(), disk::files_and_links(folder, false)?);
+        let (mut files, [found, linked, links]) = (Vec::new(), disk::files_and_links(folder, false)?);
         for relative in found.iter().filter(|path| !own.iter().any(|own| path.starts_with(own))) {
             // A name that is no key is among the manifest's failures.
             let (key, path) = (disk::name(relative), folder.join(relative));
@@ -127,7 +129,15 @@ impl Inventory {
         files.iter_mut().for_each(|file| file.is_settled = file.stamp.unsettled_for(now) <= FINE_STEP);
         let names = Names::new(files.iter().map(|file| &file.key));
         let links = links.iter().map(|link| disk::name(link)).collect();
-        Ok(Self { files, names, links, folder: folder.into(), dir: Dir::new(folder).unconfined() })
+        let mut linked = linked.iter().filter(|path| !own.contains(path)).map(|path| folder.join(path));
+        let way_out = linked.find(|link| link.canonicalize().is_ok_and(|target| !target.starts_with(&real)));
+        Ok(Self { files, names, links, way_out, folder: folder.into(), dir: Dir::new(folder).unconfined() })
+    }
+
+    pub fn check_confinement(&self) -> Result<()> {
+        let Some(link) = &self.way_out else { return Ok(()) };
+        Err(Error::invalid(format!("it is a link that leads out of {}, which is not allowed", self.folder.display())))
+            .at(link)
     }
 
     pub fn get(&self, key: &Key) -> Option<&SourceFile> {

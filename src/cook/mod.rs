@@ -52,6 +52,7 @@ pub struct Cooker {
     manifest: Option<Manifest>,
     below: Vec<Pack>,
     is_coarse_only: bool,
+    is_confined: bool,
     keeps_going: bool,
     threads: usize,
     memory: Bytes,
@@ -100,11 +101,18 @@ impl Cooker {
             manifest,
             below,
             is_coarse_only,
+            is_confined: true,
             keeps_going,
             threads,
             memory,
             progress,
         }
+    }
+
+    /// Also cooks what a symbolic link leads to outside the source folder. Without this, such a link is an error.
+    pub fn unconfined(mut self) -> Self {
+        self.is_confined = false;
+        self
     }
 
     /// The devices that textures are compressed for.

@@ -45,13 +45,16 @@ impl Cooker {
             return Err(Error::invalid("it is a folder, and the pack needs the name of a file")).at(out);
         }
         if out.extension().is_none_or(|it| it != "pack")
-            && out.metadata().is_ok_and(|it| it.len() > 0)
+            && out.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file())
             && !starts_as_pack(out)
         {
             return Err(Error::invalid("it is no pack, so it is not replaced")).at(out);
         }
         check_layers(self)?;
         let inventory = Arc::new(Inventory::take(&self.source, [out, self.cache.folder()])?);
+        if self.is_confined {
+            inventory.check_confinement()?;
+        }
         let (fingerprint, receipt_page) = (self.fingerprint(&inventory), Page::new(&self.cache, out, "receipt"));
         let last = receipt_page.read::<Receipt>().filter(|receipt| Some(receipt.stamp) == Stamp::of(out));
         if let Some(receipt) =
@@ -124,7 +127,7 @@ impl Cooker {
         self.manifest.iter().for_each(|edited| builder.keep_edits(edited));
         // A duplicate id is among the failures already.
         let mut ids = HashSet::new();
-        builder.entries().iter_mut().for_each(|entry| entry.id = entry.id.filter(|&id| ids.insert(id)));
+        builder.entries_mut().iter_mut().for_each(|entry| entry.id = entry.id.filter(|&id| ids.insert(id)));
         let manifest = builder.finish()?;
 
         let (roots, named) = self.choose(inventory, &manifest, &mut report.failures)?;

@@ -108,7 +108,7 @@ impl ManifestBuilder {
     }
 
     /// The assets so far, to change or remove.
-    pub fn entries(&mut self) -> &mut Vec<ManifestEntry> {
+    pub fn entries_mut(&mut self) -> &mut Vec<ManifestEntry> {
         &mut self.entries
     }
 

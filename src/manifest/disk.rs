@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write as _};
+use std::io::{self, Read as _, Write as _};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -48,17 +48,17 @@ pub(crate) fn exists(path: &Path) -> bool {
 /// The files under a folder, in order, as paths from it. Those whose names start with a dot, and all in such folders,
 /// count only `with_hidden`.
 pub(crate) fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
-    files_and_links(folder, with_hidden).map(|[files, _]| files)
+    files_and_links(folder, with_hidden).map(|[files, ..]| files)
 }
 
-/// The same, and the links that lead to no file.
-pub(crate) fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<PathBuf>; 2]> {
+/// The same, those of them that are links, and the links that lead to no file.
+pub(crate) fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<PathBuf>; 3]> {
     if !fs::metadata(folder).at(folder)?.is_dir() {
         return Err(Error::invalid("it is a file, and a folder is needed here")).at(folder);
     }
     let counts =
         |it: &walkdir::DirEntry| with_hidden || it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
-    let (mut files, mut links) = (Vec::new(), Vec::new());
+    let (mut files, mut linked, mut links) = (Vec::new(), Vec::new(), Vec::new());
     for entry in walkdir::WalkDir::new(folder).into_iter().filter_entry(counts) {
         let entry = entry.or_else(|error| {
             let path = error.path().unwrap_or(folder).to_owned();
@@ -68,22 +68,35 @@ pub(crate) fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<P
         // This follows a link to a file. One to a folder would give its assets two names.
         if entry.file_type().is_file() || (entry.path_is_symlink() && entry.path().is_file()) {
             files.push(relative());
+            linked.extend(entry.path_is_symlink().then(relative));
         } else if entry.depth() > 0 && entry.path_is_symlink() {
             links.push(relative());
         }
     }
+    linked.sort();
     links.sort();
     // As paths compare, but without parsing them each time.
     files.sort_by_cached_key(|path| path.iter().map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().join(&0));
-    Ok([files, links])
+    Ok([files, linked, links])
 }
 
 pub(crate) fn key_of(relative: &Path) -> Result<Key> {
     relative.to_str().map(Key::file).ok_or_else(|| Error::invalid("its name is not UTF-8")).at(relative)
 }
 
+/// Only a regular file: opening a named pipe waits for a writer, and a device may never end.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    if fs::metadata(path)?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Writes a new file to the disk. It follows no link that is in its place.
 pub(crate) fn write_through(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    File::create(path).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
+    File::create_new(path).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
 }
 
 /// Makes the names in a folder last through a loss of power, where the system can.
@@ -95,6 +108,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft =
         [".".as_ref(), path.file_name().unwrap_or_default(), ".draft".as_ref()].into_iter().collect::<OsString>();
     let draft = parent(path).join(draft);
+    drop(fs::remove_file(&draft));
     write_through(&draft, bytes)
         .and_then(|()| fs::rename(&draft, path))
         .inspect_err(|_| drop(fs::remove_file(&draft)))

@@ -75,12 +75,8 @@ pub(super) fn check_form(entry: &ManifestEntry) -> Result<(), &'static str> {
 
 pub(super) fn check_file(entry: &ManifestEntry, folder: &Path) -> Result<()> {
     let path = folder.join(entry.key.path());
-    // Opening a named pipe waits for a writer.
-    if !path.metadata().map_err(disk::failed)?.is_file() {
-        return Err(Error::invalid("it is not a regular file"));
-    }
     let mut found = entry.clone();
-    std::fs::File::open(path).and_then(|file| found.measure(file)).map_err(disk::failed)?;
+    disk::open(&path).and_then(|file| found.measure(file)).map_err(disk::failed)?;
     entry.check_size(found.size.unwrap_or_default().get()).map_err(Error::invalid)?;
     entry.check_hash(&found.hash.unwrap_or_default()).map_err(Error::invalid)?;
     let blocks_agree = entry.block_hashes.is_empty() || entry.block_hashes.eq_ignore_ascii_case(&found.block_hashes);

@@ -42,7 +42,7 @@ pub(super) struct Survey {
 
 pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(1024).read_to_end(&mut head)).map_err(disk::failed)?;
+    disk::open(path).and_then(|file| file.take(1024).read_to_end(&mut head)).map_err(disk::failed)?;
     Ok(head)
 }
 
@@ -133,9 +133,7 @@ fn model(path: &Path, head: &[u8], with_parts: bool) -> Result<Survey> {
     };
     if with_parts {
         let bytes = |location| match location {
-            Ok(Location::File(name)) => {
-                Some(disk::parent(path).join(name)).filter(|it| it.is_file()).and_then(|it| std::fs::read(it).ok())
-            }
+            Ok(Location::File(name)) => disk::read(&disk::parent(path).join(name)).ok(),
             Ok(Location::Inline(bytes)) => Some(bytes),
             _ => binary.clone().map(|range| file[range.start as usize..].to_vec()),
         };

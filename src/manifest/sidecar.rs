@@ -53,7 +53,7 @@ impl Sidecar {
 
     pub fn read(asset: &Path) -> Result<Option<Self>> {
         let path = path_of(asset);
-        let read = || super::parse_versioned(std::fs::read(&path).map_err(disk::failed)?, "id file", VERSION);
+        let read = || super::parse_versioned(disk::read(&path).map_err(disk::failed)?, "id file", VERSION);
         disk::exists(&path).then(read).transpose().at(&path)
     }
 

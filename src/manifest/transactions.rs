@@ -18,6 +18,9 @@ const MOVE: &str = ".resident-move";
 
 /// Held by whoever is at work, and so free after a kill.
 fn lock(path: &Path) -> Result<File> {
+    if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
+        return Err(Error::invalid("it is in the way, and is not a regular file")).at(path);
+    }
     let file = File::options().create(true).append(true).open(path).at(path)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
@@ -80,10 +83,11 @@ impl Staging {
     /// Puts the files in place if it is committed, and goes.
     pub fn end(self) -> Result<()> {
         let (files, anchor) = (self.folder.join("files"), disk::parent(&self.folder));
-        if self.folder.join("complete").exists() && files.exists() {
+        if self.folder.join("complete").exists() && files.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             for relative in disk::files(&files, true)? {
                 let target = anchor.join(&relative);
-                if disk::exists(&target) {
+                let is_link = |within: &Path| !within.as_os_str().is_empty() && anchor.join(within).is_symlink();
+                if disk::exists(&target) || relative.ancestors().any(is_link) {
                     return Err(Error::invalid(format!(
                         "it is in the way of a copy that waits in {}",
                         files.display()
@@ -118,16 +122,18 @@ pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
     end_move(&first).and(moved)
 }
 
-/// A note that is cut short was being written, so nothing had been renamed.
+/// Nothing has been renamed unless both folders have the whole note. So a note alone, whoever wrote it, changes no other folder.
 fn end_move(note: &Path) -> Result<()> {
-    let mut notes = vec![note.to_owned()];
-    if let Ok([from, to]) = serde_json::from_slice::<[PathBuf; 2]>(&fs::read(note).at(note)?) {
+    let (mut notes, text) = (vec![note.to_owned()], fs::read(note).at(note)?);
+    if let Ok([from, to]) = serde_json::from_slice::<[PathBuf; 2]>(&text) {
+        let copies = [&to, &from].map(|path| disk::parent(path).join(MOVE));
+        let is_decided = copies.iter().all(|copy| disk::read(copy).is_ok_and(|it| it == text));
         let [old, new] = [&from, &to].map(|path| sidecar::path_of(path));
-        if !disk::exists(&from) && disk::exists(&to) && disk::exists(&old) && !disk::exists(&new) {
+        if is_decided && !disk::exists(&from) && disk::exists(&to) && disk::exists(&old) && !disk::exists(&new) {
             fs::rename(&old, &new).at(&old)?;
             disk::sync_folder(disk::parent(&new));
         }
-        notes.extend([to, from].map(|path| disk::parent(&path).join(MOVE)));
+        notes.extend(copies.into_iter().filter(|copy| disk::read(copy).is_ok_and(|it| text.starts_with(&it))));
     }
     notes.iter().rev().filter(|note| disk::exists(note)).try_for_each(|note| fs::remove_file(note).at(note))
 }

@@ -66,11 +66,18 @@ fn with_product(cooker: Cooker, file: &Path) -> Result<Cooker> {
     Ok(if is_manifest { cooker.manifest(Manifest::parse(bytes)?) } else { cooker.only(Trace::parse(bytes)?) })
 }
 
-fn cooker(args: &Args) -> Result<Cooker> {
+fn cooker(args: &Args, root: Option<&Path>) -> Result<Cooker> {
     let usual = || Some(dirs::cache_dir()?.join("resident").join("derived"));
     let cache = args.cache.clone().or_else(usual).context("there is no cache folder; name one with --cache")?;
     let mut cooker =
         Cooker::new(&args.source, DerivedCache::new(cache, args.cache_size)).target(args.target).memory(args.memory);
+    if let Some(root) = root {
+        let real = |path: &Path| path.canonicalize().with_context(|| format!("{}: no such folder", path.display()));
+        let is_inside = real(&args.source)?.starts_with(real(root)?);
+        ensure!(is_inside, "{}: it is outside {}", args.source.display(), root.display());
+    } else {
+        cooker = cooker.unconfined();
+    }
     cooker = args.threads.into_iter().fold(cooker, |cooker, count| cooker.threads(count.into()));
     cooker = args.order.iter().try_fold(cooker, |cooker, file| Trace::read(file).map(|trace| cooker.order(trace)))?;
     cooker = args
@@ -93,7 +100,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let bar = indicatif::ProgressBar::no_length();
     bar.set_style(indicatif::ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let shown = bar.clone();
-    let cooker = cooker(args)?.progress(move |key, done, total| {
+    let cooker = cooker(args, global.root.as_deref())?.progress(move |key, done, total| {
         shown.set_message(key.to_string());
         shown.set_length(total as u64);
         shown.set_position(done as u64);

@@ -62,7 +62,7 @@ fn build(dir: &Path, out: &Path, base: Option<&str>, global: &Global) -> Verdict
     let mut builder = ManifestBuilder::new(base.map_or_else(|| way(&real_folder, &real_dir), String::from));
     builder.add_folder(dir)?;
     let itself = Key::file(&way(&real_dir, &real_folder.join(out.file_name().unwrap_or_default())));
-    builder.entries().retain(|entry| entry.key != itself);
+    builder.entries_mut().retain(|entry| entry.key != itself);
     old.iter().for_each(|old| builder.keep_edits(old));
     builder.warnings().iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     let manifest = builder.finish()?;
