@@ -30,7 +30,7 @@ impl Basis {
     /// `keeps` says whether the GPU would get the texture in a format.
     pub fn new(
         file: Ktx2,
-        [descriptor, global]: [Vec<u8>; 2],
+        [mut descriptor, global]: [Vec<u8>; 2],
         arrangement: &Arrangement,
         keeps: impl Fn(TextureFormat) -> bool,
     ) -> Result<Self> {
@@ -44,6 +44,8 @@ impl Basis {
         } else if file.is_deflated() {
             return Err(Error::invalid("its supercompression does not suit its kind of Basis Universal"));
         }
+        // The transcoder knows only linear (1) and sRGB (2), though any transfer function is allowed.
+        descriptor.get_mut(14).into_iter().filter(|it| **it != 2).for_each(|transfer| *transfer = 1);
         let channels: Vec<_> = descriptor.iter().skip(31).step_by(16).map(|sample| sample & 15).collect();
         // Two channels may be stored as grey and alpha.
         let (is_opaque, stored) = match (model, &channels[..]) {
@@ -92,6 +94,9 @@ impl Basis {
             basisu::Error::VideoRequiresState => Error::unsupported("it is a Basis Universal video"),
             error => damaged(&format!("is damaged: {error:?}")),
         };
+        if self.descriptor[12] == HDR_MODELS[1] && !self.streams_have_size(level, stored) {
+            return Err(damaged("has another size than the header says"));
+        }
         let file = self
             .file_of(level, &self.file.inflate(level, stored)?)
             .ok_or_else(|| damaged("is not in the global data"))?;
@@ -104,6 +109,15 @@ impl Basis {
             return Err(damaged("has another size than the header says"));
         }
         Ok(self.unpacker.unpack(size, texels))
+    }
+
+    /// Each image of UASTC HDR 6x6 states its size again, and the transcoder allocates for that.
+    fn streams_have_size(&self, level: u32, stored: &[u8]) -> bool {
+        let (size, records) = (self.file.level_size(level), self.global_of(level).unwrap_or_default());
+        let expected = [size.width, size.height].map(|side| (side as u16).to_le_bytes()).concat();
+        let stated = |record: &[u8]| stored.get(u32::from_le_bytes(*record.first_chunk()?) as usize..)?.get(2..6);
+        let mut records = records.chunks((records.len() / size.depth_or_array_layers as usize).max(1));
+        records.all(|record| stated(record) == Some(&expected))
     }
 
     /// The global data with only the records of one level's images.

@@ -6,19 +6,25 @@ use serde_json::Value;
 use super::sniff::FileType;
 use crate::budget::Limits;
 use crate::error::{Error, Result};
+use crate::units::Bytes;
 
 /// What parsing this much JSON may take. Beyond a few megabytes, most of a file is strings.
 pub(crate) fn scratch_bytes(len: usize) -> u64 {
     len as u64 * 2 + len.min(16 << 20) as u64 * 24
 }
 
-/// Refuses what is plainly something else, and what nests too deep.
-pub(crate) fn check(text: &str, limits: &Limits) -> Result<()> {
+/// About what an object takes once it is parsed, though its text may have two bytes.
+const OBJECT_BYTES: u64 = 512;
+
+/// Refuses what is plainly something else, nests too deep or would take too much. Returns the number of its objects.
+pub(crate) fn check(text: &str, limits: &Limits) -> Result<usize> {
     if let found @ FileType::Other(_) = FileType::of(text.as_bytes()) {
         return Err(found.instead_of("JSON"));
     }
     let (mut depth, mut deepest, mut in_string, mut escaped) = (0usize, 0, false, false);
+    let mut objects = 0;
     for byte in text.bytes() {
+        objects += usize::from(byte == b'{' && !in_string);
         match byte {
             _ if std::mem::take(&mut escaped) => {}
             b'\\' => escaped = in_string,
@@ -28,7 +34,8 @@ pub(crate) fn check(text: &str, limits: &Limits) -> Result<()> {
             _ => {}
         }
     }
-    limits.check_nesting(deepest)
+    limits.check_nesting(deepest)?;
+    limits.check_bytes(Bytes::new(objects as u64 * OBJECT_BYTES)).map(|()| objects)
 }
 
 pub(crate) fn syntax_error(error: &serde_json::Error) -> Error {

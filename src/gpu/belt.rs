@@ -39,6 +39,13 @@ struct Chunk {
     own_bytes: Arc<AtomicU64>,
 }
 
+impl Chunk {
+    /// For an idle one. A browser frees what is only dropped at its next garbage collection.
+    fn destroy(self) {
+        self.buffer.destroy();
+    }
+}
+
 impl Drop for Chunk {
     fn drop(&mut self) {
         self.own_bytes.fetch_sub(self.buffer.size(), Ordering::Relaxed);
@@ -194,10 +201,11 @@ impl Belt {
         }
         let _turn = self.turnstile.enter(urgency).await;
         loop {
-            let size = self.chunk_size(pitch * u64::from(rows)).max(pitch.next_multiple_of(ALIGNMENT));
-            let rows = u64::from(rows).min(size / pitch) as u32;
-            let len = pitch * u64::from(rows);
             let charge = poll_fn(|context| {
+                // The limit may have fallen during the wait.
+                let size = self.chunk_size(whole).max(pitch.next_multiple_of(ALIGNMENT));
+                let rows = u64::from(rows).min(size / pitch) as u32;
+                let len = pitch * u64::from(rows);
                 let mut state = self.state.lock();
                 if state.is_closed {
                     return Poll::Ready(Err(closed()));
@@ -208,11 +216,14 @@ impl Belt {
                 // The idle chunks are too small, and make way if they must.
                 let reserve = || self.ledger.reserve(Domain::Staging, Bytes::new(size));
                 let mut charge = reserve();
-                while charge.is_none() && state.idle.pop().is_some() {
+                while charge.is_none()
+                    && let Some((chunk, _)) = state.idle.pop()
+                {
+                    chunk.destroy();
                     charge = reserve();
                 }
                 if let Some(charge) = charge {
-                    return Poll::Ready(Ok(Ok(charge)));
+                    return Poll::Ready(Ok(Ok((charge, size, rows, len))));
                 }
                 if !state.is_busy() {
                     let (size, room) = (Bytes::new(size), self.room());
@@ -225,8 +236,8 @@ impl Belt {
                 (self.nudge)();
                 Poll::Pending
             });
-            let mut charge = match charge.await? {
-                Ok(charge) => charge,
+            let (mut charge, size, rows, len) = match charge.await? {
+                Ok(granted) => granted,
                 Err(claim) => return Ok(claim),
             };
             let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
@@ -379,7 +390,8 @@ impl Belt {
             let account = self.ledger.usage().domain(Domain::Staging);
             account.total() > account.limit
         };
-        self.state.lock().idle.retain(|(_, since)| now.saturating_sub(*since) < IDLE_TIME && !over());
+        let is_spare = |(_, since): &mut (Chunk, Duration)| now.saturating_sub(*since) >= IDLE_TIME || over();
+        self.state.lock().idle.extract_if(.., is_spare).for_each(|(chunk, _)| chunk.destroy());
     }
 
     pub fn is_full(&self) -> bool {

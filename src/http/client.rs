@@ -242,7 +242,11 @@ impl Client {
         // In a browser, the condition would need the server's leave, by a request of its own.
         let known = match whole {
             _ if range != (0..0) || cfg!(target_family = "wasm") => None,
-            None => disk.version(url).await,
+            // `If-Modified-Since` would miss a return to an older file.
+            None => disk
+                .version(url)
+                .await
+                .filter(|it| it.tag.as_ref().is_some_and(|tag| httpdate::parse_http_date(tag).is_err())),
             whole => whole,
         };
         let exchange = Exchange { settings: &self.settings, line, url, report };

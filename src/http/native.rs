@@ -90,7 +90,9 @@ impl Response {
     }
 
     pub fn header(&self, name: &str) -> Option<String> {
-        self.head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into())
+        // A list may come on several lines.
+        let lines = self.head.headers.get_all(name).iter().take(if name == "cache-control" { usize::MAX } else { 1 });
+        lines.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).reduce(|all, line| all + ", " + &line)
     }
 
     /// Appends some of the body, and returns how much. That is 0 at its end.

@@ -75,7 +75,9 @@ impl FolderWatch {
         if is_first {
             let ((sender, events), weak) = (crossbeam_channel::unbounded(), Arc::downgrade(&self.0));
             if !std::mem::replace(&mut state.has_begun, true) {
-                let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+                // Linux tells of a write to mapped memory only when the file is closed.
+                let config =
+                    notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
                 match RecommendedWatcher::new(move |event| _ = sender.send(event), config) {
                     Ok(watcher) => state.watcher = Some(watcher),
                     Err(error) => state.poll_because(&error),
@@ -110,6 +112,11 @@ fn run(state: &Weak<Mutex<State>>, events: &Receiver<notify::Result<notify::Even
     }
 }
 
+fn may_change(event: &notify::Event) -> bool {
+    use notify::event::{AccessKind, AccessMode};
+    !event.kind.is_access() || event.kind == notify::EventKind::Access(AccessKind::Close(AccessMode::Write))
+}
+
 impl State {
     fn poll_because(&mut self, error: &notify::Error) {
         self.watcher = None;
@@ -137,7 +144,11 @@ impl State {
         let (mut rest, mut place, mut links) = (names(&self.files[key].path), PathBuf::new(), 0);
         while let Some(name) = rest.pop_front() {
             if Path::new(&name).file_name().is_none() {
-                _ = if name == ".." { place.pop() } else { (place.push(name), true).1 };
+                if name == ".." {
+                    place.pop();
+                } else if name != "." {
+                    place.push(name);
+                }
                 continue;
             }
             self.watch(&place);
@@ -166,7 +177,7 @@ impl State {
         let (mut paths, mut some_are_lost) = (BTreeSet::new(), false);
         for event in events {
             some_are_lost |= event.as_ref().map_or(true, notify::Event::need_rescan);
-            paths.extend(event.into_iter().filter(|event| !event.kind.is_access()).flat_map(|event| event.paths));
+            paths.extend(event.into_iter().filter(may_change).flat_map(|event| event.paths));
         }
         let (mut written, mut suspects) = (HashSet::new(), BTreeSet::new());
         for path in &paths {

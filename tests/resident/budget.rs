@@ -3,7 +3,7 @@ use resident::{Budget, Bytes, Config, Domain, ErrorKind, Model, Resources, Textu
 use crate::streaming::Squares;
 use crate::support::encode::{BC1, BC7, Ktx2, RGBA8};
 use crate::support::gltf::Gltf;
-use crate::support::{Files, Gpu, PATIENCE, config, each_rig, facing};
+use crate::support::{Files, Gpu, PATIENCE, Rig, config, each_rig, facing};
 
 #[test]
 fn the_ledger_agrees_with_the_allocators_report() {
@@ -109,4 +109,15 @@ fn a_budget_too_small_for_the_fallbacks_is_refused() {
     let gpu = Gpu::new();
     let open = |bytes| Resources::new(&gpu.device, &gpu.queue, Files::default(), Config::new(Budget::device(bytes)));
     open(open(Bytes::new(100)).unwrap_err().sufficient_limit().unwrap()).unwrap();
+}
+
+#[test]
+fn an_upload_that_waits_goes_on_in_bands_when_staging_is_lowered() {
+    let rig = Rig::new(&Gpu::noop(), config(256).workers(0));
+    let file = Ktx2::numbered(2048, 1).bytes();
+    let textures =
+        ["a", "b", "c", "d"].map(|name| (rig.files.put(name, file.clone()), rig.resources.load::<Texture>(name)).1);
+    drop(rig.until(&[], |_| rig.resources.usage().domain(Domain::Staging).total() >= Bytes::mib(16)));
+    drop(rig.resources.set_budget(Budget::device(Bytes::mib(256)).with(Domain::Staging, Bytes::mib(2))).unwrap());
+    textures.iter().for_each(|texture| drop(rig.ready(texture)));
 }

@@ -6,6 +6,7 @@ use super::Slice;
 use crate::budget::Limits;
 use crate::error::{Error, Result};
 use crate::formats::sniff::feature_is_off;
+use crate::units::Bytes;
 
 /// Refuses a required extension that is not understood. Those of materials are passed to the host.
 fn check_extension(name: &str) -> Result<()> {
@@ -52,11 +53,21 @@ pub(super) fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'
 impl Document {
     pub fn parse(text: &str, limits: &Limits) -> Result<Self> {
         let text = text.trim_end_matches('\0');
-        crate::formats::json::check(text, limits)?;
+        if crate::formats::json::check(text, limits)? > limits.count {
+            #[derive(serde::Deserialize)]
+            struct Census {
+                nodes: Vec<serde::de::IgnoredAny>,
+            }
+            serde_json::from_str(text).map_or(Ok(()), |it: Census| limits.check_count(it.nodes.len(), "nodes"))?;
+        }
         let root: json::Root = serde_json::from_str(text).or_else(|_| parse_leniently(text))?;
         check_version(Some(&root.asset.version))?;
         root.extensions_required.iter().try_for_each(|name| check_extension(name))?;
         limits.check_count(root.nodes.len(), "nodes")?;
+        // Each joint has its node's name, in its plan and in its skeleton.
+        let joints = root.skins.iter().flat_map(|skin| &skin.joints);
+        let names = joints.filter_map(|joint| root.nodes.get(joint.value())?.name.as_ref());
+        limits.check_bytes(names.map(|name| Bytes::new(2 * name.len() as u64)).sum())?;
         Ok(Self {
             #[cfg(feature = "meshopt")]
             compressed: root.buffer_views.iter().map(|view| super::meshopt::CompressedView::of(view, &root)).collect(),

@@ -8,7 +8,7 @@ use wgpu::{AddressMode, FilterMode, MipmapFilterMode};
 
 use super::Document;
 use super::document::item;
-use super::values::{index, name, number, numbers, plain, text};
+use super::values::{extras, index, name, number, numbers, plain, text};
 use crate::assets::{AlphaMode, Material, MaterialExtension, MaterialTexture, Role, Sampler, Texture};
 use crate::error::Result;
 use crate::identity::Handle;
@@ -40,11 +40,14 @@ pub(super) fn uv_set(texture: &Value) -> u8 {
 
 /// The best image that this build reads. A texture may name none.
 pub(super) fn image_of(texture: &gltf::json::Texture) -> Option<usize> {
-    let json = &plain(texture);
+    let extensions = &plain(&texture.extensions);
     let others = |readable| {
-        IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable).map(|(name, _)| &json["extensions"][name])
+        let names = IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable);
+        names.filter_map(|(name, _)| index(&extensions[name]["source"]))
     };
-    others(true).chain([json]).chain(others(false)).find_map(|json| index(&json["source"]))
+    // The crate's stand-in for none.
+    let own = Some(texture.source.value()).filter(|&source| source != u32::MAX as usize);
+    others(true).chain(own).chain(others(false)).next()
 }
 
 /// The extensions of Khronos name their colour textures in these ways. All the others hold data.
@@ -64,7 +67,19 @@ impl Document {
     }
 
     pub fn material(&self, index: usize, request: &mut RequestImage) -> Material {
-        let json = plain(&self.root.materials[index]);
+        // What cannot become a `Value` would take the whole material with it.
+        let mut typed = self.root.materials[index].clone();
+        let extras = extras(&typed.extras.take());
+        if typed.alpha_mode == Checked::Invalid {
+            typed.alpha_mode = Checked::default();
+        }
+        typed.pbr_metallic_roughness.extras = None;
+        let pbr = &mut typed.pbr_metallic_roughness;
+        let infos = [&mut pbr.base_color_texture, &mut pbr.metallic_roughness_texture, &mut typed.emissive_texture];
+        infos.into_iter().flatten().for_each(|it| it.extras = None);
+        typed.normal_texture.iter_mut().for_each(|it| it.extras = None);
+        typed.occlusion_texture.iter_mut().for_each(|it| it.extras = None);
+        let json = plain(&typed);
         let (extensions, usual) = (&json["extensions"], Material::default());
         let approximation = approximation(&json);
         let pbr = approximation.as_ref().unwrap_or(&json["pbrMetallicRoughness"]);
@@ -104,7 +119,7 @@ impl Document {
                 .flatten()
                 .map(|(name, json)| self.extension(name, json, cutoff, request))
                 .collect(),
-            extras: text(&json["extras"]),
+            extras,
         }
     }
 

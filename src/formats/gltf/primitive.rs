@@ -78,7 +78,7 @@ pub(super) fn attributes_of(json: &json::mesh::Primitive, wishes: Wishes) -> Vec
     let mut attributes: Vec<_> = own.chain(morphs).collect();
     // Tangents mean nothing without the normals that they were made for.
     if attributes.iter().all(|(attribute, ..)| *attribute != Attribute::Normal) {
-        attributes.retain(|(attribute, ..)| *attribute != Attribute::Tangent);
+        attributes.retain(|(attribute, ..)| !matches!(attribute, Attribute::Tangent | Attribute::MorphTangent(_)));
     }
     attributes.sort_by_key(|(attribute, ..)| *attribute != Attribute::Position);
     attributes
@@ -130,9 +130,14 @@ impl Document {
         format!("{:?} {draco}", (json.mode, json.indices, &json.attributes, &json.targets, self.normal_uvs(json)))
     }
 
-    /// The UV set of a primitive's normal map, if it has one.
+    /// The UV set of a primitive's normal map, if it or one of its variants has one.
     fn normal_uvs(&self, json: &json::mesh::Primitive) -> Option<u8> {
-        Some(super::material::uv_set(&plain(self.root.materials.get(json.material?.value())?.normal_texture.as_ref()?)))
+        let extensions = plain(&json.extensions);
+        let variants =
+            items(&extensions["KHR_materials_variants"]["mappings"]).iter().filter_map(|it| index(&it["material"]));
+        let mut materials = json.material.map(|it| it.value()).into_iter().chain(variants);
+        let normal_map = materials.find_map(|material| self.root.materials.get(material)?.normal_texture.as_ref())?;
+        Some(super::material::uv_set(&plain(normal_map)))
     }
 
     /// `None` for a primitive with nothing to draw.

@@ -135,6 +135,9 @@ impl Document {
             let attributes = &plain(&json.extensions)["EXT_mesh_gpu_instancing"]["attributes"];
             let accessor = |name: &str| index(&attributes[name]).map(|index| self.accessor(index)).transpose();
             let copies = Copies([accessor("TRANSLATION")?, accessor("ROTATION")?, accessor("SCALE")?]);
+            if copies.0.iter().flatten().any(|accessor| accessor.count as usize != copies.count()) {
+                return Err(Error::invalid(format!("the instance attributes of node {node} differ in length")));
+            }
             all.extend((copies.count() > 0).then_some((node, copies)));
         }
         Ok(all)

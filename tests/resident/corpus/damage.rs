@@ -134,3 +134,16 @@ fn audio_fonts_and_atlases_give_an_error_or_an_asset() {
     survives::<Font>(&[("fonts/NotoSansThaiUI_Regular.ttf", None), ("fonts/inter_black.otf", None)]);
     survives::<Atlas>(&[("atlas/kayahr/kayahr.aseprite.json", None), ("atlas/pixijs/0123456789.json", None)]);
 }
+
+#[test]
+fn basis_loads_with_any_transfer_function() {
+    let Some(corpus) = corpus() else { return };
+    let mut file = std::fs::read(corpus.join("ktx2/cts/valid_R8G8B8A8_SRGB_2D_UASTC.ktx2")).unwrap();
+    let (rig, descriptor) = (Rig::new(&Gpu::noop(), crate::support::config(8)), usize::from(file[48]));
+    for transfer in 0..4 {
+        file[descriptor + 14] = transfer;
+        let texture = rig.load::<Texture>(&format!("{transfer}"), file.clone());
+        let format = rig.ready(&texture).texture(&texture).info().format;
+        assert_eq!(format != format.remove_srgb_suffix(), transfer == 2);
+    }
+}

@@ -161,3 +161,18 @@ fn the_longest_retry_after_holds() {
     let requests = &server.state().requests;
     assert!(requests[3].time - requests[1].time >= Duration::from_secs(2));
 }
+
+#[test]
+fn the_disk_cache_follows_a_return_to_an_older_file_and_any_line_that_says_no_store() {
+    let (server, folder) = (Server::new(&[]), tempfile::tempdir().unwrap());
+    let run = |head, text: &str| {
+        server.state().always = Some(Fault::Headers(head));
+        server.state().files.insert("a".into(), text.into());
+        let http = hasty(&server).cache(resident::DerivedCache::new(folder.path(), Bytes::mib(1)));
+        assert_eq!(read(&http, "a", 0..9).unwrap().bytes(), text.as_bytes());
+        std::fs::read_dir(&folder).unwrap().count()
+    };
+    assert_eq!(run("ETag: \"1\"\r\nCache-Control: no-cache\r\nCache-Control: no-store\r\n", "secret"), 0);
+    assert!(run("Last-Modified: Sun, 02 Jan 2000 00:00:00 GMT\r\n", "newer") > 0);
+    run("Last-Modified: Sat, 01 Jan 2000 00:00:00 GMT\r\n", "older");
+}

@@ -123,10 +123,12 @@ fn files_behind_symbolic_links() {
         fs::rename(link.with_extension("new"), link).unwrap();
     };
     let behind = |folder: &Path, bytes: &[u8]| put(folder.join("store/a.ktx2"), bytes);
-    for (link, target) in [(FILE, "../../store/a.ktx2"), ("assets/art", "../store")] {
+    for (link, target) in [(FILE, "../../store/a.ktx2"), ("assets/art", "../store"), ("assets/art", "./../store")] {
         let start = |folder: &Path, bytes: &[u8]| (behind(folder, bytes), point(&folder.join(link), target)).1;
         follows_in(Dir::unconfined, start, behind);
     }
+    let beside = |folder: &Path, bytes: &[u8]| put(folder.join("assets/art/b.ktx2"), bytes);
+    follows_in(|dir| dir, |folder, bytes| (beside(folder, bytes), point(&folder.join(FILE), "./b.ktx2")).1, beside);
     let repoint = |folder: &Path, bytes: &[u8]| {
         let store = format!("store{}", bytes[bytes.len() - 3]);
         put(folder.join(&store).join("a.ktx2"), bytes);

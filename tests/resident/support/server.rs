@@ -25,6 +25,8 @@ pub enum Fault {
     /// A range of the compressed file.
     GzipRange,
     NoValidators,
+    /// These headers in the place of the ETag. By date, nothing is ever modified.
+    Headers(&'static str),
     /// Gives no more than so many bytes.
     AtMost(usize),
     WrongRange,
@@ -131,8 +133,12 @@ fn answer(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
 
 fn serve(fault: &Fault, mut file: Vec<u8>, headers: &HashMap<String, String>) -> (u16, String, Vec<u8>) {
     let tag = format!("\"{:x}\"", twox_hash::XxHash3_64::oneshot(&file));
-    let mut head = if *fault == Fault::NoValidators { String::new() } else { format!("ETag: {tag}\r\n") };
-    if headers.get("if-none-match") == Some(&tag) {
+    let mut head = match fault {
+        Fault::NoValidators => String::new(),
+        Fault::Headers(head) => (*head).into(),
+        _ => format!("ETag: {tag}\r\n"),
+    };
+    if headers.get("if-none-match") == Some(&tag) || headers.contains_key("if-modified-since") {
         return (304, head, Vec::new());
     }
     if matches!(fault, Fault::Gzip | Fault::GzipRange) {
