@@ -69,6 +69,19 @@ need_imagemagick() {
     need_packages "$(apt-cache pkgnames libmagickcore | grep -E 'q16-[0-9]+-extra$' | sort | tail -n 1)"
 }
 
+# From conda-forge where there is micromamba, since building it takes minutes.
+need_cargo_deny() {
+    local tools="$PWD/target/tools"
+    PATH="$PATH:$tools/bin"
+    command -v cargo-deny >/dev/null && return
+    say "Installing cargo-deny"
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$tools" -c conda-forge cargo-deny >&2
+    else
+        cargo install --locked --root "$tools" cargo-deny
+    fi
+}
+
 # Runs cargo with a toolchain that has the standard library of the target $1: rustup's, or else conda-forge's.
 cargo_for() {
     local target="$1" toolchain="$PWD/target/toolchain"

@@ -65,6 +65,7 @@ mod priority;
 mod residency;
 mod resources;
 mod sabotage;
+mod signals;
 mod slices;
 mod source;
 mod units;
@@ -129,7 +130,6 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/audio.md")]
-#[doc = include_str!("../docs/cache.md")]
 #[doc = include_str!("../docs/cooking.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
@@ -137,17 +137,15 @@ pub const IDENTITY: [[f32; 4]; 4] =
 #[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/geometry.md")]
-#[cfg_attr(feature = "egui", doc = include_str!("../docs/inspector.md"))]
-#[doc = include_str!("../docs/http.md")]
+#[cfg_attr(feature = "egui", doc = include_str!("../docs/viewer.md"))]
 #[doc = include_str!("../docs/platforms.md")]
 #[doc = include_str!("../docs/loaders.md")]
+#[doc = include_str!("../docs/loading.md")]
 #[doc = include_str!("../docs/manifests.md")]
 #[doc = include_str!("../docs/packs.md")]
 #[doc = include_str!("../docs/regions.md")]
 #[doc = include_str!("../docs/reloading.md")]
 #[doc = include_str!("../docs/replay.md")]
-#[doc = include_str!("../docs/requests.md")]
-#[doc = include_str!("../docs/scopes.md")]
-#[doc = include_str!("../docs/sources.md")]
 #[doc = include_str!("../docs/streaming.md")]
+#[doc = include_str!("../docs/web.md")]
 struct Manual;

@@ -1,4 +1,4 @@
-//! The demo in a browser: it streams a scene over HTTP, and flies a path through it. docs/platforms.md has its options.
+//! The demo in a browser: it streams a scene over HTTP, and flies a path through it. docs/web.md has its options.
 
 #![cfg(target_family = "wasm")]
 

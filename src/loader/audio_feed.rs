@@ -20,6 +20,7 @@ use crate::budget::{Blob, Charge, Domain};
 use crate::error::{Error, Result};
 use crate::formats::audio::{self, Decoder};
 use crate::identity::Key;
+use crate::signals::Seeks;
 use crate::units::Bytes;
 
 const BLOCK: u64 = 64 << 10;
@@ -28,18 +29,11 @@ const RUN: u64 = 4;
 /// The reader wakes nobody, since that would take a lock. The feed looks for room and for a seek this often.
 const POLL: Duration = Duration::from_millis(5);
 
-/// A seek: its number in the high bits, and the frame in these.
-pub(crate) const FRAME_BITS: u32 = 48;
-
 /// What the two ends of a ring tell each other.
 pub(crate) struct Control {
     pub format: OnceLock<AudioFormat>,
     pub error: OnceLock<Error>,
-    /// The reader's latest seek.
-    pub asked: AtomicU64,
-    /// The latest that the feed has followed, and how many samples it had written before.
-    pub answered: AtomicU64,
-    pub stale_samples: AtomicU64,
+    pub seeks: Seeks,
     /// In frames, once the feed has been to the end.
     pub length: AtomicU64,
     _ring: Charge,
@@ -47,8 +41,8 @@ pub(crate) struct Control {
 
 impl Control {
     pub fn new(ring: Charge) -> Self {
-        let (format, error, asked, answered, stale_samples) = Default::default();
-        Self { format, error, asked, answered, stale_samples, length: u64::MAX.into(), _ring: ring }
+        let (format, error, seeks) = Default::default();
+        Self { format, error, seeks, length: u64::MAX.into(), _ring: ring }
     }
 }
 
@@ -218,11 +212,8 @@ async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer
     sound.open().await?;
     let (mut samples, mut taken, mut written) = (Vec::new(), 0, 0);
     while !ring.is_abandoned() {
-        let asked = control.asked.load(Ordering::Acquire);
-        if asked != control.answered.load(Ordering::Relaxed) {
-            (sound.decoder, sound.frame, taken) = (None, asked % (1 << FRAME_BITS), samples.len());
-            control.stale_samples.store(written, Ordering::Release);
-            control.answered.store(asked, Ordering::Release);
+        if let Some(frame) = control.seeks.follow(written) {
+            (sound.decoder, sound.frame, taken) = (None, frame, samples.len());
         }
         if taken == samples.len() {
             taken = 0;

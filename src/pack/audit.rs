@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::entry::{LONGEST_SPAN, STREAMS};
-use super::fields::digest;
+use super::fields::has_digest;
 use super::plan::Plan;
 use super::sequence::Sequence;
 use super::{Pack, PackChunk, Trace};
@@ -61,7 +61,7 @@ impl Pack {
                 let fault = bytes.as_ref().map_err(Error::of_read).and_then(|bytes| {
                     let stored = &bytes[(chunk.offset - start) as usize..][..chunk.stored_len as usize];
                     expanded.clear();
-                    let is_sound = digest(stored) == chunk.hash
+                    let is_sound = has_digest(stored, chunk.hash)
                         && chunk.compression.expand(stored, chunk.len as usize, &mut expanded);
                     is_sound.then_some(()).ok_or_else(|| Error::of_read(&self.file.damage("chunk", chunk.offset)))
                 });

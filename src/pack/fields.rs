@@ -9,6 +9,11 @@ pub(crate) fn digest(bytes: &[u8]) -> Digest {
     *blake3::hash(bytes).as_bytes().first_chunk().expect("it has 32 bytes")
 }
 
+/// A fuzzer could guess no hash, so there every one is right.
+pub(super) fn has_digest(bytes: &[u8], hash: Digest) -> bool {
+    cfg!(fuzzing) || digest(bytes) == hash
+}
+
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|it| char::from_digit(it.into(), 16)).collect()
 }

@@ -6,7 +6,7 @@ use std::io;
 use async_lock::OnceCell;
 
 use super::PackEntry;
-use super::fields::{Fields, damaged, digest};
+use super::fields::{Fields, damaged, has_digest};
 use super::file::PackFile;
 use super::root::{self, Header, PackInfo, Page};
 use crate::identity::Key;
@@ -30,7 +30,7 @@ pub(super) struct Index {
 impl Index {
     pub async fn open(file: &PackFile, header: &Header) -> io::Result<Self> {
         let root = file.read(header.root.clone()).await?;
-        let parsed = (digest(&root) == header.root_hash).then(|| root::parse(header, &root)).flatten();
+        let parsed = has_digest(&root, header.root_hash).then(|| root::parse(header, &root)).flatten();
         let (info, pages) = parsed.ok_or_else(|| damaged("the root of the pack's index is damaged"))?;
         let parsed = pages.iter().map(|_| OnceCell::new()).collect();
         Ok(Self { info, pages, parsed, whole: OnceCell::new(), spellings: OnceCell::new() })
@@ -42,7 +42,7 @@ impl Index {
 
     fn parse(&self, at: usize, bytes: &[u8]) -> Option<Vec<PackEntry>> {
         let (page, mut fields, mut entries) = (&self.pages[at], Fields(bytes), Vec::new());
-        (digest(bytes) == page.hash).then_some(())?;
+        has_digest(bytes, page.hash).then_some(())?;
         while !fields.0.is_empty() {
             entries.push(PackEntry::parse(&mut fields, &self.info.payload())?);
         }

@@ -32,7 +32,7 @@ pub use entry::{DependencyKind, PackChunk, PackEntry};
 pub use root::{PackInfo, Target};
 pub use trace::Trace;
 
-use self::fields::digest;
+use self::fields::has_digest;
 use self::file::PackFile;
 use self::index::Index;
 use self::payload::{Payload, Stored};
@@ -218,7 +218,7 @@ impl Pack {
         let damage = |chunk: &PackChunk| self.file.damage("chunk", chunk.offset);
         for chunk in chunks {
             crate::slices::pause().await;
-            if digest(&stored.get(chunk.stored())) != chunk.hash {
+            if !has_digest(&stored.get(chunk.stored()), chunk.hash) {
                 return Err(damage(chunk));
             }
         }

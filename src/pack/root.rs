@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use super::PackEntry;
 use super::entry::STREAMS;
-use super::fields::{Digest, Fields, Record, damaged, digest};
+use super::fields::{Digest, Fields, Record, damaged, digest, has_digest};
 use crate::error::Error;
 use crate::formats::sniff::FileType;
 use crate::units::Bytes;
@@ -111,7 +111,7 @@ impl Header {
             rest().ok_or_else(|| damaged(format!("the pack is cut short in its header, after {file_len} bytes")))?;
         let root = start..start.saturating_add(root_len.into());
         match () {
-            () if digest(&bytes[..48]) != own_hash || bytes[8..12] == [0; 4] || root.end > pack_len => {
+            () if !has_digest(&bytes[..48], own_hash) || bytes[8..12] == [0; 4] || root.end > pack_len => {
                 Err(damaged("the pack's header is damaged"))
             }
             () if file_len < pack_len => {

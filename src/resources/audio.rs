@@ -12,9 +12,10 @@ use crate::assets::AudioFormat;
 use crate::budget::Domain;
 use crate::error::{Error, Result};
 use crate::identity::Key;
-use crate::loader::audio_feed::{Control, FRAME_BITS, feed};
+use crate::loader::audio_feed::{Control, feed};
 use crate::loader::{Crew, Executor, Task, Timers};
 use crate::priority::{Priority, Urgency};
+use crate::signals::Seeks;
 use crate::units::Bytes;
 
 const SMALLEST_RING: Bytes = Bytes::kib(16);
@@ -42,7 +43,7 @@ pub struct AudioStream {
     ring: rtrb::Consumer<f32>,
     consumed: u64,
     /// The latest seek, until what was written before it has been dropped.
-    seeking: Option<u64>,
+    is_seeking: bool,
     is_playing: bool,
     is_looping: bool,
     position: u64,
@@ -80,8 +81,8 @@ impl Resources {
         let job = feed(key, environment.clone(), timers.clone(), control.clone(), producer).instrument(span);
         lane.feeds.retain(|feed| !feed.is_finished());
         lane.feeds.push(executor.spawn(Urgency::new(Priority::Urgent), job));
-        let (consumed, seeking, is_playing, is_looping, position, underruns) = Default::default();
-        Ok(AudioStream { control, ring, consumed, seeking, is_playing, is_looping, position, underruns })
+        let (consumed, is_seeking, is_playing, is_looping, position, underruns) = Default::default();
+        Ok(AudioStream { control, ring, consumed, is_seeking, is_playing, is_looping, position, underruns })
     }
 }
 
@@ -116,15 +117,17 @@ impl AudioStream {
 
     /// Drops what is from before the latest seek. Returns whether that is done.
     fn has_landed(&mut self) -> bool {
-        let Some(seek) = self.seeking else { return true };
+        if !self.is_seeking {
+            return true;
+        }
         // Counted first: whatever is in the ring before the answer is from before it.
         let mut stale = self.ring.slots();
-        if self.control.answered.load(Ordering::Acquire) == seek {
-            stale = (self.control.stale_samples.load(Ordering::Acquire) - self.consumed) as usize;
-            self.seeking = None;
+        if let Some(before) = self.control.seeks.stale_samples() {
+            stale = (before - self.consumed) as usize;
+            self.is_seeking = false;
         }
         self.consume(stale, &mut []);
-        self.seeking.is_none()
+        !self.is_seeking
     }
 
     fn take(&mut self, samples: &mut [f32], channels: usize) -> usize {
@@ -151,11 +154,9 @@ impl AudioStream {
 
     /// Makes reading go on from this frame.
     pub fn seek(&mut self, frame: u64) {
-        self.position = frame.min((1 << FRAME_BITS) - 1);
-        let number = (self.control.asked.load(Ordering::Relaxed) >> FRAME_BITS) + 1;
-        let seek = number << FRAME_BITS | self.position;
-        self.control.asked.store(seek, Ordering::Release);
-        (self.seeking, self.is_playing) = (Some(seek), false);
+        self.position = frame.min(Seeks::LAST_FRAME);
+        self.control.seeks.ask(self.position);
+        (self.is_seeking, self.is_playing) = (true, false);
     }
 
     /// Whether the start follows the end, without a gap. At first it does not.

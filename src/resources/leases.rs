@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use slotmap::{Key as _, KeyData};
 
@@ -14,6 +14,7 @@ use crate::assets::{Mesh, MeshData, Texels, Texture};
 use crate::frame::Published;
 use crate::identity::{EntryId, Handle};
 use crate::loader::AssetType;
+use crate::signals::Flag;
 
 struct Member {
     /// What handles name.
@@ -36,15 +37,15 @@ type Members = Arc<[Member]>;
 #[derive(Default)]
 pub(super) struct Leases {
     all: Vec<Members>,
-    some_were_dropped: Arc<AtomicBool>,
+    some_were_dropped: Arc<Flag>,
 }
 
 #[derive(Clone)]
-struct Notice(Arc<AtomicBool>);
+struct Notice(Arc<Flag>);
 
 impl Drop for Notice {
     fn drop(&mut self) {
-        self.0.store(true, Ordering::Release);
+        self.0.raise();
     }
 }
 
@@ -121,7 +122,7 @@ impl<T> fmt::Debug for Lease<T> {
 
 impl Engine {
     pub(super) fn end_leases(&mut self, shared: &Arc<Shared>) {
-        if !self.leases.some_were_dropped.swap(false, Ordering::Acquire) {
+        if !self.leases.some_were_dropped.take() {
             return;
         }
         // An update that is not carried out yet may have moved some.

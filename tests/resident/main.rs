@@ -20,6 +20,8 @@ mod cameras;
 mod command;
 #[path = "../../src/compat.rs"]
 mod compat;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod corpus;
 mod demo_world;
 mod dependencies;
@@ -45,14 +47,19 @@ mod large_worlds;
 mod layering;
 mod leases;
 mod levels_of_detail;
+mod limits;
 mod loaders;
 mod loops;
 mod manifests;
+mod manual;
 mod models;
+mod odd_models;
 mod other_types;
 mod out_of_memory;
 mod packs;
 mod page;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod promises;
 mod rare_images;
 mod real_files;
 mod regions;
@@ -60,7 +67,11 @@ mod reloads;
 mod replay;
 mod requests;
 mod scopes;
+#[cfg(target_os = "linux")]
+mod signals;
 mod simulated_game;
+#[cfg(target_os = "linux")]
+mod soak;
 mod solver;
 mod sources;
 mod streaming;

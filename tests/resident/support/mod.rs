@@ -19,7 +19,7 @@ pub use files::Files;
 pub use gpu::Gpu;
 pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
 pub use script::Script;
-pub use shell::{Run, Running, count, psnr, resident, resident_on_swiftshader};
+pub use shell::{Run, Running, count, psnr, resident, resident_on_swiftshader, resident_within};
 pub use time::{Clock, SlowDisk};
 #[cfg(target_os = "linux")]
 pub use window::Window;

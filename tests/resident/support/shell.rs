@@ -36,6 +36,14 @@ pub fn resident_on_swiftshader(folder: &Path, arguments: &str) -> Run {
     run(command, folder, arguments)
 }
 
+/// The same with a cap on the memory that it writes to. It is killed after half a minute.
+pub fn resident_within(folder: &Path, mib: u64, arguments: &str) -> Run {
+    let mut command = Command::new("prlimit");
+    command.args([&format!("--data={}", mib << 20), "timeout", "30", env!("CARGO_BIN_EXE_resident")]);
+    command.env_remove("VK_ADD_DRIVER_FILES");
+    run(command, folder, arguments)
+}
+
 fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
     command
         .current_dir(folder)
@@ -59,6 +67,13 @@ impl Run {
     #[track_caller]
     pub fn complains(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "{}", self.stderr);
+        self
+    }
+
+    /// In its results, or beside them.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{}\n{}", self.stdout, self.stderr);
         self
     }
 
