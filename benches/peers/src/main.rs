@@ -13,7 +13,7 @@ mod trial;
 mod workloads;
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{Parser, ValueEnum as _};
@@ -59,9 +59,10 @@ fn start(job: &Job) -> Result<Outcome> {
     if matches!(job.contender, Contender::Bevy | Contender::BevyCapped) {
         program.set_file_name("bevy-peer");
     }
-    let output =
-        Command::new(program).args(["--job", &serde_json::to_string(job)?]).stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{:?} has failed", job.contender);
+    let output = Command::new(program).args(["--job", &serde_json::to_string(job)?]).output()?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let cause = said.lines().rfind(|line| line.starts_with("Error")).unwrap_or(said.trim());
+    ensure!(output.status.success(), "{:?} has failed ({}): {cause}", job.contender, output.status);
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 
@@ -93,12 +94,14 @@ fn main() -> Result<()> {
             let job = |contender| Job { contender, folder: folder.clone(), list: list.clone() };
             // This brings the files into the system's cache.
             start(&job(Contender::Resident))?;
+            let mut failures = Vec::new();
             for _ in 0..args.rounds.map_or(if times == 1 { 7 } else { 3 }, usize::from) {
-                for (contender, outcomes) in &mut all {
-                    outcomes.push(start(&job(*contender))?);
-                }
+                all.retain_mut(|(contender, outcomes)| {
+                    start(&job(*contender)).map(|it| outcomes.push(it)).map_err(|error| failures.push(error)).is_ok()
+                });
             }
             report::print(&format!("{workload:?} x{times}"), &all);
+            failures.iter().for_each(|error| println!("- {error}"));
         }
     }
     Ok(())
