@@ -7,7 +7,7 @@ mod offscreen;
 use glam::camera::rh::{proj::directx::perspective, view::look_at_mat4};
 use glam::{Mat4, Vec3};
 use offscreen::{Result, SIZE, Screen};
-use resident::{Asset, Binding, Budget, Bytes, Config, Dir, Model, Resources, State, View};
+use resident::{Binding, Budget, Bytes, Config, Dir, Model, ModelSettings, Resources, Role, State, View};
 use wgpu::util::{BufferInitDescriptor, DeviceExt as _};
 
 const SHADER: &str = "
@@ -36,7 +36,7 @@ fn main() -> Result<()> {
     let Screen { device, queue, .. } = &screen;
     let assets = Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
     let resources = Resources::new(device, queue, assets, Config::new(Budget::device(budget)))?;
-    let crates: Asset<Model> = resources.stream("crates.gltf");
+    let crates = resources.stream_with::<Model>("crates.gltf", ModelSettings::default().only_roles([Role::BaseColor]));
     let _placed = resources.place(&crates, resident::IDENTITY);
 
     // Meshes come as position, normal and texture coordinates, unless the config asks for another layout.

@@ -29,6 +29,7 @@ fn loading_screen(resources: &Resources, level: &Scope) -> offscreen::Result<()>
                     level.release_outgoing();
                 }
                 Event::Finished => return level.failures().pop().map_or(Ok(()), |error| Err(error.into())),
+                // `Failed` also comes before `DoesNotFit`, so it ends nothing.
                 _ => {}
             }
         }

@@ -45,6 +45,8 @@ mod budget;
 mod compat;
 #[cfg(feature = "cook")]
 mod cook;
+#[cfg(feature = "manifest")]
+mod disk;
 mod error;
 mod formats;
 mod frame;
@@ -129,6 +131,7 @@ pub const IDENTITY: [[f32; 4]; 4] =
 /// Makes the code in the manual part of the tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/2d.md")]
 #[doc = include_str!("../docs/audio.md")]
 #[doc = include_str!("../docs/cooking.md")]
 #[doc = include_str!("../docs/devices.md")]

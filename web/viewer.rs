@@ -72,7 +72,7 @@ async fn run() -> Result<()> {
     let (http, key) = Http::of_file(pack.as_ref().unwrap_or(&scene))?;
     let (resources, key) = match inner {
         Some(inner) => {
-            (Resources::new(&gpu.device, &gpu.queue, Pack::open_in(http.clone(), key).await?, config)?, inner.into())
+            (Resources::new(&gpu.device, &gpu.queue, Pack::open_from(http.clone(), key).await?, config)?, inner.into())
         }
         None => (Resources::new(&gpu.device, &gpu.queue, http.clone(), config)?, key),
     };
@@ -99,7 +99,7 @@ impl Viewer {
         let started = page::milliseconds();
         let frame = self.resources.begin_frame(views);
         self.slices.iter_mut().for_each(|slices| slices.push(page::milliseconds() - started));
-        let (usage, received) = (self.resources.usage(), self.http.counters().received);
+        let (usage, received) = (self.resources.usage(), self.http.counters().received_bytes);
         page::set("status", "textContent", format!("{}; {usage}; {received} received", frame.coverage()));
         if let State::Failed(error) = self.resources.state(&self.model) { Err(error.into()) } else { Ok(frame) }
     }
@@ -151,7 +151,7 @@ impl Viewer {
     async fn measure(&mut self, path: &FlightPath, seconds: f64) -> Result<()> {
         while self.frame(&path.views(0.0, 0.0, SIZE)).await?.coverage().is_loading() {}
         let (first_frame_bytes, started, mut ratios, mut time) =
-            (self.http.counters().received, page::milliseconds(), Vec::new(), 0.0);
+            (self.http.counters().received_bytes, page::milliseconds(), Vec::new(), 0.0);
         while time < seconds {
             let before = std::mem::replace(&mut time, seconds.min((page::milliseconds() - started) / 1e3));
             ratios.push(self.frame(&path.views(before, time, SIZE)).await?.coverage().ratio());
@@ -172,7 +172,7 @@ impl Viewer {
             "coverage": {"mean": ratios.iter().sum::<f32>() / ratios.len() as f32, "last": frame.coverage().ratio()},
             "peak_device_bytes": self.resources.usage().device().peak.get(),
             "first_frame_bytes": first_frame_bytes.get(),
-            "received_bytes": self.http.counters().received.get(),
+            "received_bytes": self.http.counters().received_bytes.get(),
             "failed_assets": self.resources.failures().len(),
             "picture": page::element("picture").unchecked_into::<web_sys::HtmlCanvasElement>().to_data_url().ok(),
         });

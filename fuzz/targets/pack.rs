@@ -7,7 +7,7 @@ use resident::{Model, Pack, Texture};
 use resident_fuzz::{file, load};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let open = || block_on(Pack::open_in(file(bytes), "file"));
+    let open = || block_on(Pack::open_from(file(bytes), "file"));
     let Ok(pack) = open() else { return };
     drop((block_on(pack.verify()), block_on(pack.manifest())));
     for entry in block_on(pack.entries()).unwrap_or_default().into_iter().take(8) {

@@ -36,7 +36,9 @@ pub use mesh::{Mesh, MeshData};
 pub use model::{Instance, Model, ModelParts};
 pub use sampler::Sampler;
 pub use scene::{Camera, Light, LightKind, ModelMesh, Node, Primitive, Scene};
-pub use settings::{ColorSpace, MeshSettings, Mips, ModelSettings, Residence, TextureSettings};
+pub use settings::{
+    AudioSettings, ColorSpace, MeshSettings, Mips, ModelSettings, Residence, ShaderSettings, TextureSettings,
+};
 pub use shader::Shader;
 pub(crate) use texture::{Expectation, Scalar};
 pub use texture::{Role, Texture, TextureInfo};

@@ -207,7 +207,7 @@ pub struct MeshSettings {
 
 impl MeshSettings {
     /// Where it is kept.
-    pub fn residence(&self) -> Residence {
+    pub fn wanted_residence(&self) -> Residence {
         self.residence
     }
 }
@@ -218,6 +218,16 @@ impl From<Residence> for MeshSettings {
     }
 }
 
+/// How a sound is loaded. There is nothing to set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AudioSettings {}
+
+/// How a shader is loaded. There is nothing to set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct ShaderSettings {}
+
 /// How a model's parts are loaded. Two loads of a model share the parts for which their settings agree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
@@ -225,7 +235,8 @@ pub struct ModelSettings {
     meshes: MeshSettings,
     /// Newest first.
     textures: Vec<TextureSettings>,
-    without_textures: bool,
+    /// `None` for all.
+    roles: Option<Vec<Role>>,
     without_extension_textures: bool,
     variant: Option<String>,
 }
@@ -244,8 +255,14 @@ impl ModelSettings {
     }
 
     /// Loads no textures: the handles in its materials are null.
-    pub fn without_textures(mut self) -> Self {
-        self.without_textures = true;
+    pub fn without_textures(self) -> Self {
+        self.only_roles([])
+    }
+
+    /// Loads only the textures with these roles, and leaves the other handles null. Name those that your shaders sample:
+    /// any other would take its share of the budget, and count in the coverage.
+    pub fn only_roles(mut self, roles: impl IntoIterator<Item = Role>) -> Self {
+        self.roles = Some(roles.into_iter().collect());
         self
     }
 
@@ -277,6 +294,7 @@ impl ModelSettings {
         let given = [role, Role::Any].into_iter().find_map(|role| self.textures.iter().find(|it| it.role == role));
         let settings = TextureSettings { role, ..given.cloned().unwrap_or_default() };
         let mips = if settings.mips == Mips::Auto { Mips::Always } else { settings.mips };
-        (!(self.without_textures || (of_extension && self.without_extension_textures))).then(|| settings.mips(mips))
+        let has_role = self.roles.as_ref().is_none_or(|roles| roles.contains(&role));
+        (has_role && !(of_extension && self.without_extension_textures)).then(|| settings.mips(mips))
     }
 }

@@ -8,7 +8,7 @@ use crate::units::Bytes;
 pub enum Domain {
     /// Textures on the GPU, fallbacks included. By default only the device budget limits them.
     Textures,
-    /// Vertex and index arenas on the GPU, slack included. By default only the device budget limits them.
+    /// Vertices and indices on the GPU, the arenas' slack included. By default only the device budget limits them.
     Geometry,
     /// Mapped buffers on their way to the GPU: 32 MiB by default.
     Staging,

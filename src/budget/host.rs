@@ -235,7 +235,11 @@ pub(crate) struct Grant {
 impl Grant {
     /// Adds to the grant, if there is room now.
     pub fn extend(&mut self, needs: Needs) -> Result<()> {
-        let more = self.pass.memory.admit_now(needs)?;
+        let mut more = self.pass.memory.admit_now(needs)?;
+        // They go on counting towards the windows.
+        let (all, Needs { encoded, decoded, scratch }) = (self.pass.needs, std::mem::take(&mut more.pass.needs));
+        self.pass.needs =
+            Needs { encoded: all.encoded + encoded, decoded: all.decoded + decoded, scratch: all.scratch + scratch };
         self.encoded.absorb(more.encoded);
         self.decoded.absorb(more.decoded);
         self.scratch.absorb(more.scratch);

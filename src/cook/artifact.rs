@@ -17,6 +17,7 @@ use crate::pack::{DependencyKind, DerivedCache, Pack, PackChunk, PackEntry};
 pub(super) struct Notes {
     /// What was done, for people.
     pub summary: String,
+    pub is_copy: bool,
     /// The other files that were read, or looked for.
     pub inputs: Vec<Key>,
     pub dependencies: Vec<(Key, DependencyKind)>,

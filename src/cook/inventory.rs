@@ -10,9 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
+use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
-use crate::manifest::disk::{self, At as _};
 use crate::pack::root::MAGIC;
 use crate::pack::sequence::Names;
 use crate::source::{Chunk, Dir, Source};

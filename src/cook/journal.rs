@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::inventory::{Inventory, Stamp};
 use crate::identity::Key;
 use crate::pack::DerivedCache;
-use crate::pack::derived::TOOL_VERSION;
+use crate::pack::derived::{JOURNAL_SUFFIX, TOOL_VERSION};
 use crate::pack::fields::{Digest, digest, hex};
 
 /// Where a note about some path is kept.
@@ -23,7 +23,7 @@ impl<'a> Page<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.0.folder().join(hex(&self.1) + ".journal")
+        self.0.folder().join(hex(&self.1) + JOURNAL_SUFFIX)
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {

@@ -11,18 +11,15 @@ use super::artifact::{Artifact, Cooked, Notes};
 use super::crew::Crew;
 use super::inventory::{Inputs, Inventory, SourceFile};
 use super::rules::Rules;
+use crate::disk;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
 use crate::loader::Executor;
-use crate::manifest::disk;
 use crate::pack::derived::name_of;
 use crate::pack::entry::CHUNK_BYTES;
 use crate::pack::fields::Digest;
 use crate::pack::spool::Spool;
 use crate::pack::{Compression, DerivedCache, PackChunk, Target};
-
-/// The summary of a file that is in the pack as it is.
-pub(super) const COPIED: &str = "copied";
 
 pub(super) struct Kitchen<'a> {
     pub target: Target,
@@ -127,7 +124,7 @@ impl Job<'_> {
             cooked.chunks.extend(self.add(&piece, &PackChunk { start: cooked.len(), ..PackChunk::default() })?);
             piece.clear();
         }
-        cooked.notes.summary = COPIED.into();
+        (cooked.notes.summary, cooked.notes.is_copy) = ("copied".into(), true);
         Ok(cooked)
     }
 }

@@ -9,9 +9,9 @@ use super::artifact::Shelf;
 use super::kitchen::Kitchen;
 use super::layout::lay_out;
 use super::product::Product;
+use crate::disk;
+use crate::disk::Draft;
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::disk;
-use crate::pack::draft::Draft;
 use crate::pack::root::Outline;
 use crate::pack::sequence::Place;
 use crate::pack::{PackChunk, PackEntry};
@@ -38,7 +38,7 @@ pub(super) fn check_layers(cooker: &Cooker) -> Result<()> {
         } else {
             continue;
         };
-        return Err(Error::invalid(cause).of(pack.name()));
+        return Err(Error::invalid(cause).of(pack.key()));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::artifact::{Artifact, Cooked, Notes};
 use super::crew::Need;
 use super::inventory::SourceFile;
 use super::journal::{Ingredients, short_hash};
-use super::kitchen::{COPIED, Job, Kitchen};
+use super::kitchen::{Job, Kitchen};
 use super::rules::{Format, Rule};
 use super::texture::{self, Uses};
 use super::{CookStep, Cooker, model, step};
@@ -127,7 +127,7 @@ impl<'a> Chef<'a> {
     fn dependencies(&self, listed: &ManifestEntry, notes: Option<&Notes>) -> Vec<(Key, DependencyKind)> {
         let inputs = notes.iter().flat_map(|it| &it.inputs).map(|key| (key.clone(), DependencyKind::Build));
         // The manifest also lists a model's buffers, and images that nothing uses.
-        let is_rewritten = listed.asset_type == "model" && notes.is_some_and(|it| it.summary != COPIED);
+        let is_rewritten = listed.asset_type == "model" && notes.is_some_and(|it| !it.is_copy);
         let stated =
             listed.dependencies.iter().filter(|_| !is_rewritten).map(|key| (key.whole(), DependencyKind::Runtime));
         let shipped =
@@ -212,7 +212,7 @@ fn make(job: &Job, listed: &ManifestEntry, file: &SourceFile, way: &Way, rule: &
         }
         (Way::Texture(uses), _) => return texture::cook(job, (&job.inputs, key, None), rule, uses, || job.copy(file)),
         // A sound that is too long to load whole can still be streamed.
-        (Way::Checked, "audio") => match (room(), block_on(loader().load::<AudioClip>(&()))).1 {
+        (Way::Checked, "audio") => match (room(), block_on(loader().load::<AudioClip>(&Default::default()))).1 {
             Err(error) if error.kind() != ErrorKind::OverLimit => return Err(error),
             _ => {}
         },

@@ -5,10 +5,10 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+use crate::disk::At as _;
 use crate::error::{Error, Result};
 use crate::formats::cooked::{Content, Purpose};
 use crate::identity::Key;
-use crate::manifest::disk::At as _;
 use crate::pack::Compression;
 
 pub(super) const FILE_NAME: &str = "resident.toml";

@@ -13,15 +13,15 @@ use super::output::{Output, check_layers};
 use super::product::{Chef, Product};
 use super::rules::{self, Rules};
 use super::{CookReport, Cooker};
+use crate::disk::At as _;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
-use crate::manifest::disk::At as _;
 use crate::manifest::{Manifest, ManifestBuilder, ManifestEntry};
-use crate::pack::Trace;
 use crate::pack::derived::name_of;
 use crate::pack::fields::Digest;
 use crate::pack::sequence::Sequence;
 use crate::pack::trace::Use;
+use crate::pack::{Pack, Trace};
 use crate::units::Bytes;
 
 /// A cook starts again after it has deleted damage from the cache. A model's images can take a round of their own.
@@ -49,6 +49,10 @@ impl Cooker {
             && !starts_as_pack(out)
         {
             return Err(Error::invalid("it is no pack, so it is not replaced")).at(out);
+        }
+        let is_base = |old: Pack| self.below.iter().any(|it| it.info().identity == old.info().identity);
+        if !self.below.is_empty() && Pack::open(out).is_ok_and(is_base) {
+            return Err(Error::invalid("a patch cannot replace its base")).at(out);
         }
         check_layers(self)?;
         let inventory = Arc::new(Inventory::take(&self.source, [out, self.cache.folder()])?);

@@ -6,10 +6,10 @@ use super::artifact::{Cooked, Notes};
 use super::inventory::Inputs;
 use super::kitchen::Job;
 use crate::assets::TextureSettings;
+use crate::disk;
 use crate::error::{Error, Result};
 use crate::formats::cooked::Purpose;
 use crate::identity::Key;
-use crate::manifest::disk;
 use crate::pack::{DependencyKind, PackChunk, Target};
 use crate::source::Source as _;
 

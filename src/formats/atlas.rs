@@ -189,7 +189,7 @@ pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Sheet> {
         limits.check_count(total, "frames of animation")?;
         let frames =
             order.into_iter().map(|index| (index, sprites[index].duration.unwrap_or(USUAL_DURATION))).collect();
-        Ok(SpriteAnimation { name, frames, loops })
+        Ok::<_, Error>(SpriteAnimation { name, frames, loops })
     };
     let mut animations = Vec::new();
     for tag in &meta.frame_tags {

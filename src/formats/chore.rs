@@ -67,9 +67,9 @@ fn decode(mut stored: &[u8]) -> Option<Result<Vec<u8>>> {
         "tiff" => plain.map(|format| super::tiff::Tiff::parse(stored)?.decode(stored, format))?,
         #[cfg(feature = "exr")]
         "exr" => plain.map(|format| super::exr::Exr::parse(stored)?.decode(stored, format))?,
-        #[cfg(feature = "image")]
+        #[cfg(feature = "_image")]
         name => plain.map(|format| super::image::Image::parse(name, stored)?.decode(stored, format))?,
-        #[cfg(not(feature = "image"))]
+        #[cfg(not(feature = "_image"))]
         _ => return None,
     })
 }

@@ -105,7 +105,7 @@ pub(crate) struct Variant {
     pub bytes: Range<u64>,
 }
 
-/// It is a list of 32-bit words: five, and then eight for each variant.
+/// It is a list of 32-bit words: five, and then eight for each variant. Another layout would get another key.
 pub(crate) struct Note {
     pub source_size: Extent3d,
     pub source_levels: u32,
@@ -136,8 +136,8 @@ impl Note {
                 bytes: long(a, b)..long(c, d),
             })
         };
-        let variants =
-            rest.as_chunks().0.iter().map(variant).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
+        let variants = rest.as_chunks().0.iter().map(variant).collect::<Option<Vec<_>>>();
+        let variants = variants.filter(|it| !it.is_empty() && value.len() == 4 * (5 + 8 * it.len()))?;
         let source_size = Extent3d { width, height, depth_or_array_layers };
         Some(Self { source_size, source_levels, is_srgb: is_srgb != 0, variants })
     }

@@ -18,7 +18,7 @@ pub(crate) mod dds;
 pub(crate) mod exr;
 #[cfg(feature = "gltf")]
 pub(crate) mod gltf;
-#[cfg(feature = "image")]
+#[cfg(feature = "_image")]
 pub(crate) mod image;
 #[cfg(feature = "json")]
 pub(crate) mod json;

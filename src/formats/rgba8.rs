@@ -74,7 +74,7 @@ pub(super) fn halve_normals(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
 }
 
 /// Turns the RGB in the last three quarters of `texels` into opaque RGBA.
-#[cfg(feature = "image")]
+#[cfg(feature = "_image")]
 #[multiversion(targets("x86_64+avx2", "x86_64+ssse3"))]
 pub(super) fn spread_rgb(texels: &mut [u8]) {
     const RUN: usize = 1024;

@@ -13,6 +13,7 @@ pub(crate) use table::{Found, Late, Table};
 
 use crate::assets::{Mesh, MeshData, Texels, Texture};
 use crate::identity::{EntryId, Handle};
+use crate::loader::AssetType;
 use crate::residency::{Coverage, Pool};
 use crate::resources::{BindGroup, Ticket};
 
@@ -55,13 +56,13 @@ impl Frame {
 
     /// An asset that has no fallback, such as a [`Model`](crate::Model), if it is there.
     #[inline]
-    pub fn get<T: 'static>(&self, asset: impl Into<Handle<T>>) -> Option<&T> {
+    pub fn get<T: AssetType<Loaded = T>>(&self, asset: impl Into<Handle<T>>) -> Option<&T> {
         self.snapshot.contents.value(asset.into())
     }
 
     /// A number that changes whenever [`get`](Self::get) gives new content, as after a reload. Keep it beside what you
     /// have made from the asset.
-    pub fn version<T: 'static>(&self, asset: impl Into<Handle<T>>) -> Option<u64> {
+    pub fn version<T: AssetType<Loaded = T>>(&self, asset: impl Into<Handle<T>>) -> Option<u64> {
         if let Ok(Published::Value(value)) = self.snapshot.contents.find(asset.into()) {
             Some(value.version)
         } else {

@@ -8,7 +8,7 @@ use wgpu::BufferUsages;
 
 use crate::assets::{HostMesh, Surface, VertexLayout};
 use crate::error::{Error, Result};
-use crate::formats::vertices::{Counts, index_bytes};
+use crate::formats::vertices::Counts;
 use crate::residency::Pool;
 use crate::units::{Bytes, MipLevel};
 
@@ -76,32 +76,14 @@ pub(crate) struct GpuMesh {
 }
 
 impl GpuMesh {
-    pub fn new(
-        places: Places,
-        layout: &VertexLayout,
-        counts: Counts,
-        topology: wgpu::PrimitiveTopology,
-        version: u64,
-    ) -> Self {
+    pub fn streams(layout: &VertexLayout, counts: Counts) -> Vec<Range<u64>> {
         let mut end = 0;
         let streams = layout.streams.iter().map(|stream| {
             let start = end;
             end += stream.stride * u64::from(counts.vertices.max(1));
             start..end
         });
-        Self {
-            places,
-            streams: streams.collect(),
-            index_bytes: u64::from(counts.indices.max(1)) * index_bytes(layout),
-            index_format: layout.index_format,
-            counts,
-            topology,
-            surface: Surface::default(),
-            level: MipLevel::FINEST,
-            whole_bytes: counts.bytes(layout).into_iter().map(Bytes::new).sum(),
-            version,
-            host: None,
-        }
+        streams.collect()
     }
 
     pub fn slice(&self, pool: Pool, bytes: Range<u64>) -> wgpu::BufferSlice<'_> {

@@ -1,4 +1,4 @@
-//! Everything that touches the device.
+//! Textures, buffers, uploads and fences.
 
 mod belt;
 mod fallback_meshes;

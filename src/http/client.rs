@@ -125,7 +125,7 @@ impl Client {
         let state = self.state.lock();
         let waiting = state.wishes.waiting.iter().map(|wish| known_len(&wish.range));
         HttpCounters {
-            pending: waiting.chain(state.requests.values().map(|it| it.pending)).map(Bytes::new).sum(),
+            pending_bytes: waiting.chain(state.requests.values().map(|it| it.pending)).map(Bytes::new).sum(),
             ..state.counters
         }
     }
@@ -149,7 +149,7 @@ impl Client {
             if let Some(version) = version
                 && let Some(bytes) = disk.load(&url, &version, range.clone()).await
             {
-                self.state.lock().counters.cached += Bytes::of(&bytes);
+                self.state.lock().counters.cached_bytes += Bytes::of(&bytes);
                 return Ok(Chunk::new(bytes, version.len, version.revision));
             }
         }
@@ -231,7 +231,8 @@ impl Client {
                 Progress::Sent => counters.requests += 1,
                 Progress::Expected(len) => *pending = len,
                 Progress::Received(len) => {
-                    (counters.received, *pending) = (counters.received + Bytes::new(len), pending.saturating_sub(len))
+                    (counters.received_bytes, *pending) =
+                        (counters.received_bytes + Bytes::new(len), pending.saturating_sub(len))
                 }
             }
         };

@@ -54,11 +54,11 @@ pub struct HttpCounters {
     /// How many have failed and were to be tried again.
     pub retries: u64,
     /// Of bodies.
-    pub received: Bytes,
+    pub received_bytes: Bytes,
     /// What is asked for and has not arrived, as far as its size is known.
-    pub pending: Bytes,
+    pub pending_bytes: Bytes,
     /// What the disk cache has served.
-    pub cached: Bytes,
+    pub cached_bytes: Bytes,
 }
 
 impl Http {

@@ -75,7 +75,7 @@ impl History {
         }
         let (since, before) = *self.start.get_or_insert((time, counters));
         if time - since >= INTERVAL {
-            let moved = [counters.read - before.read, counters.uploaded - before.uploaded];
+            let moved = [counters.read_bytes - before.read_bytes, counters.uploaded_bytes - before.uploaded_bytes];
             let moved = moved.map(|bytes| bytes.get() as f64 / MIB / (time - since));
             let budget = if device.limit == Bytes::MAX { 0.0 } else { device.limit.get() as f64 / MIB };
             self.points.push_back(Point { time, moved, budget, ..std::mem::take(&mut self.open) });

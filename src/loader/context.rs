@@ -40,7 +40,7 @@ pub(crate) trait Parent: MaybeSync {
     /// Says where a file that the entry is made from came from. The first counts.
     fn served(&self, provenance: &Arc<Provenance>);
     /// Makes the entry hold GPU memory.
-    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId>;
+    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Result<EntryId>;
     fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>>;
     fn warn(&self, message: String);
 }
@@ -193,8 +193,7 @@ impl LoadContext {
             return self.purse.lock().await.reserve(self.job.fetch(), domain, bytes).await;
         }
         self.purse.lock().await.stand_aside();
-        let room =
-            self.job.parent.ask_for_room(domain, bytes).ok_or_else(|| Error::invalid("it is no longer wanted"))?;
+        let room = self.job.parent.ask_for_room(domain, bytes)?;
         poll_fn(|context| self.job.parent.poll_room(room, context.waker())).await
     }
 

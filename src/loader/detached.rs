@@ -39,8 +39,8 @@ impl Parent for Warnings {
 
     fn served(&self, _: &Arc<Provenance>) {}
 
-    fn ask_for_room(&self, _: Domain, _: Bytes) -> Option<EntryId> {
-        None
+    fn ask_for_room(&self, _: Domain, _: Bytes) -> Result<EntryId> {
+        Err(Error::unsupported("there is no device"))
     }
 
     fn poll_room(&self, _: EntryId, _: &Waker) -> Poll<Result<()>> {

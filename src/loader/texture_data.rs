@@ -124,7 +124,7 @@ impl TextureData {
         }
     }
 
-    /// Lets the [derived cache](crate::Config::derived_cache) keep the chain that is built from what its decoder makes. That
+    /// Lets the derived cache keep the chain that is built from what its decoder makes. That
     /// must depend only on the level's bytes, the format and the size. `name` stands for the decoder and its version.
     pub fn cacheable(mut self, name: &'static str) -> Self {
         self.decoder_name = Some(name);

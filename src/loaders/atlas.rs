@@ -57,8 +57,9 @@ mod on {
             let wanted = label
                 .strip_prefix("animation/")
                 .ok_or_else(|| Error::invalid("its label must start with animation/"))?;
+            // An index goes before a name, as in glTF. Manifests rely on that.
             let at =
-                all.iter().position(|it| it.name == wanted).or(wanted.parse().ok().filter(|&index| index < all.len()));
+                wanted.parse().ok().filter(|&index| index < all.len()).or(all.iter().position(|it| it.name == wanted));
             let names: Vec<_> = all.iter().map(|animation| animation.name.as_str()).collect();
             let at = at.ok_or_else(|| {
                 Error::new(ErrorKind::NotFound, format!("the file has no animation `{wanted}`. It has {names:?}"))

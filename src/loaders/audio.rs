@@ -1,15 +1,15 @@
 //! WAV, Ogg Vorbis, FLAC and MP3.
 
 use super::asset_type;
-use crate::assets::AudioClip;
+use crate::assets::{AudioClip, AudioSettings};
 
-asset_type!(AudioClip, (), Self, "audio", on::AudioLoader);
+asset_type!(AudioClip, AudioSettings, Self, "audio", on::AudioLoader);
 
 #[cfg(feature = "audio")]
 mod on {
     use std::io::Cursor;
 
-    use crate::assets::AudioClip;
+    use crate::assets::{AudioClip, AudioSettings};
     use crate::budget::Domain;
     use crate::error::{Error, Result};
     use crate::formats::audio::{self, Decoder};
@@ -24,7 +24,7 @@ mod on {
     impl Loader for AudioLoader {
         type Asset = AudioClip;
 
-        async fn load(&self, context: &LoadContext, (): &()) -> Result<AudioClip> {
+        async fn load(&self, context: &LoadContext, _: &AudioSettings) -> Result<AudioClip> {
             crate::loaders::refuse_label(context)?;
             let mut file = context.read().await?;
             let len = file.len() - audio::trailer_len(&file, &file);

@@ -1,7 +1,7 @@
 //! Bytes, text, JSON and WGSL.
 
 use super::{asset_type, refuse_label};
-use crate::assets::Shader;
+use crate::assets::{Shader, ShaderSettings};
 use crate::budget::Domain;
 use crate::error::Result;
 use crate::formats::sniff::FileType;
@@ -99,7 +99,7 @@ mod json {
     }
 }
 
-asset_type!(Shader, (), Self, "wgsl", ShaderLoader);
+asset_type!(Shader, ShaderSettings, Self, "wgsl", ShaderLoader);
 
 #[cfg(feature = "wgsl")]
 struct ShaderLoader;
@@ -108,7 +108,7 @@ struct ShaderLoader;
 impl Loader for ShaderLoader {
     type Asset = Shader;
 
-    async fn load(&self, context: &LoadContext, (): &()) -> Result<Shader> {
+    async fn load(&self, context: &LoadContext, _: &ShaderSettings) -> Result<Shader> {
         let text = TextLoader.load(context, &()).await?;
         if let found @ FileType::Other(_) = FileType::of(text.as_bytes()) {
             return Err(found.instead_of("WGSL"));

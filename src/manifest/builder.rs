@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::disk::At as _;
 use super::ids::{Found, scan};
 use super::parts::{self, Survey};
 use super::{Manifest, ManifestEntry};
+use crate::disk::At as _;
 use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::identity::folded;
@@ -118,7 +118,7 @@ impl ManifestBuilder {
     }
 
     /// Takes over what people have edited in an older manifest: priorities, groups, types other than the built-in ones,
-    /// and the dependencies of files that are no models or atlases. An asset that has moved is found by its id.
+    /// and the dependencies of files that have no type but `bytes` or `text`. An asset that has moved is found by its id.
     pub fn keep_edits(&mut self, old: &Manifest) {
         for entry in &mut self.entries {
             let Some(old) = entry.id.and_then(|id| old.resolve(id)).or(old.get(&entry.key)) else { continue };

@@ -5,10 +5,10 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::disk::{self, At as _};
 use super::parts;
 use super::sidecar::{self, Sidecar};
 use super::transactions::{self, Staging};
+use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::{Id, Key};
 

@@ -1,7 +1,6 @@
 //! What a game's assets are, without opening them: manifests, and the files that give ids.
 
 mod builder;
-pub(crate) mod disk;
 mod hashes;
 mod ids;
 pub(crate) mod parts;
@@ -16,7 +15,7 @@ pub(crate) use hashes::Verifier;
 pub use ids::{IdReport, Ids};
 use serde::{Deserialize, Serialize};
 
-use self::disk::At as _;
+use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::identity::{Id, Key};

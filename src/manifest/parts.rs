@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::disk;
 use crate::budget::Limits;
+use crate::disk;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::gltf::{Container, Document, Location};
 use crate::formats::sniff::FileType;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::disk::{self, At as _};
 use super::parts::Part;
+use crate::disk::{self, At as _};
 use crate::error::Result;
 use crate::identity::{Id, Key};
 

@@ -9,12 +9,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use super::disk::{self, At as _};
 use super::sidecar;
+use crate::disk::{self, At as _};
 use crate::error::{Error, Result};
 
 const COPY: &str = ".resident-copy";
 const MOVE: &str = ".resident-move";
+/// Of the note of a move, which is this number and the two paths.
+const VERSION: u32 = 1;
 
 /// Held by whoever is at work, and so free after a kill.
 fn lock(path: &Path) -> Result<File> {
@@ -107,7 +109,8 @@ impl Staging {
 /// Of a file that has an id.
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
     let [from, to] = [std::path::absolute(from).at(from)?, std::path::absolute(to).at(to)?];
-    let note = serde_json::to_vec(&[&from, &to]).map_err(|_| Error::invalid("its name is not UTF-8")).at(&from)?;
+    let note =
+        serde_json::to_vec(&(VERSION, &from, &to)).map_err(|_| Error::invalid("its name is not UTF-8")).at(&from)?;
     let [first, second] = [&from, &to].map(|path| disk::parent(path).join(MOVE));
     let write = |path: &Path| {
         let mut file = lock(path)?;
@@ -125,7 +128,11 @@ pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
 /// Nothing has been renamed unless both folders have the whole note. So a note alone, whoever wrote it, changes no other folder.
 fn end_move(note: &Path) -> Result<()> {
     let (mut notes, text) = (vec![note.to_owned()], fs::read(note).at(note)?);
-    if let Ok([from, to]) = serde_json::from_slice::<[PathBuf; 2]>(&text) {
+    let items = serde_json::from_slice::<Vec<serde_json::Value>>(&text).unwrap_or_default();
+    if items.first().and_then(|it| it.as_u64()).is_some_and(|version| version > VERSION.into()) {
+        return Err(Error::unsupported("a newer version has begun this move, and must end it")).at(note);
+    }
+    if let Ok((VERSION, from, to)) = serde_json::from_slice::<(u32, PathBuf, PathBuf)>(&text) {
         let copies = [&to, &from].map(|path| disk::parent(path).join(MOVE));
         let is_decided = copies.iter().all(|copy| disk::read(copy).is_ok_and(|it| it == text));
         let [old, new] = [&from, &to].map(|path| sidecar::path_of(path));

@@ -18,9 +18,9 @@ pub struct Rehearsal {
     /// How many reads its payload takes.
     pub reads: u64,
     /// Their bytes.
-    pub read: Bytes,
+    pub read_bytes: Bytes,
     /// What they bring along that the trace does not need.
-    pub unused: Bytes,
+    pub unused_bytes: Bytes,
     /// For each asset that lies before what was needed earlier in its stream, an error that says where.
     pub backward: Vec<Error>,
     /// The trace's files that the pack lacks.
@@ -30,11 +30,6 @@ pub struct Rehearsal {
 }
 
 impl Pack {
-    #[cfg(feature = "cook")]
-    pub(crate) fn name(&self) -> &Key {
-        &self.file.key
-    }
-
     /// Reads every byte, and returns an error for each page of the index and each asset that is damaged.
     pub async fn verify(&self) -> Vec<Error> {
         let pages = self.index.pages(&self.file).await.unwrap_or_else(|error| vec![Err(error)]);
@@ -97,13 +92,13 @@ impl Pack {
             for read in plan.reads(&chunks) {
                 plan.begin(stream, &read.range);
                 rehearsal.reads += 1;
-                rehearsal.read += Bytes::new(read.range.end - read.range.start);
+                rehearsal.read_bytes += Bytes::new(read.range.end - read.range.start);
                 read.is_kept.then(|| plan.keep(read.range, ()));
             }
             chunks.iter().for_each(|chunk| plan.ask(chunk));
             plan.trim();
         }
         let (missed, used) = (sequence.missed(&entries), Bytes::new(used.iter().map(|&(_, len)| len).sum()));
-        Ok(Rehearsal { unused: rehearsal.read - used, unknown: sequence.unknown, missed, ..rehearsal })
+        Ok(Rehearsal { unused_bytes: rehearsal.read_bytes - used, unknown: sequence.unknown, missed, ..rehearsal })
     }
 }

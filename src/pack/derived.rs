@@ -9,18 +9,19 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::draft::Draft;
 use super::entry::CHUNK_BYTES;
 use super::fields::{Digest, hex};
 use super::spool::Spool;
 use super::{Compression, Pack, PackChunk, PackEntry};
+use crate::disk::Draft;
 use crate::identity::Key;
 use crate::source::Source as _;
 use crate::units::Bytes;
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
+pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
 const SUFFIX: &str = ".derived";
+pub(crate) const JOURNAL_SUFFIX: &str = ".journal";
 const DRAFTS: &str = "drafts";
 /// The key of the result in its pack.
 pub(crate) const CONTENT: &str = "content";
@@ -75,7 +76,8 @@ impl DerivedCache {
     pub(crate) fn trim(&self, room: u64) -> u64 {
         Draft::sweep(&self.folder.join(DRAFTS), DRAFTS);
         let listed = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let own = listed.filter(|it| it.file_name().to_str().is_some_and(|it| it.len() == 40 && it.ends_with(SUFFIX)));
+        let is_own = |name: &str| name.len() == 40 && (name.ends_with(SUFFIX) || name.ends_with(JOURNAL_SUFFIX));
+        let own = listed.filter(|it| it.file_name().to_str().is_some_and(is_own));
         let weigh = |it: fs::DirEntry| it.metadata().and_then(|data| Ok((data.modified()?, data.len(), it.path())));
         let mut files: Vec<_> = own.flat_map(weigh).collect();
         let mut total: u64 = files.iter().map(|(_, len, _)| len).sum();

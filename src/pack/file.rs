@@ -39,14 +39,15 @@ impl PackFile {
         ))
     }
 
+    pub fn failed(&self, error: io::Error) -> io::Error {
+        // That would say that the pack lacks the asset, and a lower layer would serve it.
+        let kind = if error.kind() == io::ErrorKind::NotFound { io::ErrorKind::InvalidInput } else { error.kind() };
+        io::Error::new(kind, format!("{}: {error}", self.key))
+    }
+
     /// All of `range`. The caller checks it against a hash, so it may be from any revision.
     pub async fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        let chunk = self.source.read_boxed(&self.key, range.clone()).await.map_err(|error| {
-            // That would say that the pack lacks the asset, and a lower layer would serve it.
-            let is_gone = error.kind() == io::ErrorKind::NotFound;
-            let kind = if is_gone { io::ErrorKind::InvalidInput } else { error.kind() };
-            io::Error::new(kind, format!("{}: {error}", self.key))
-        })?;
+        let chunk = self.source.read_boxed(&self.key, range.clone()).await.map_err(|error| self.failed(error))?;
         self.reads.fetch_add(1, Ordering::Relaxed);
         self.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
         self.last_revision.store(chunk.revision, Ordering::Relaxed);

@@ -5,7 +5,6 @@ mod compression;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod derived;
 #[cfg(not(target_family = "wasm"))]
-pub(crate) mod draft;
 pub(crate) mod entry;
 pub(crate) mod fields;
 mod file;
@@ -73,7 +72,7 @@ pub struct PackCounters {
     /// How many reads there were.
     pub reads: u64,
     /// Their bytes.
-    pub read: Bytes,
+    pub read_bytes: Bytes,
     /// Those that began before the end of the last one in their [stream](PackChunk::stream).
     pub backward_reads: u64,
     /// Those of them that went back for what had been loaded before, as for a level that was given up. No order helps that.
@@ -90,14 +89,14 @@ impl Pack {
         let path = path.as_ref();
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let folder = crate::source::Dir::new(path.parent().unwrap_or(path)).unconfined();
-        crate::slices::at_once(Self::open_in(folder, Key::file(name))).expect("a folder answers at once")
+        crate::slices::at_once(Self::open_from(folder, Key::file(name))).expect("a folder answers at once")
     }
 
     /// The pack in a file of any source.
     ///
     /// # Errors
     /// The same.
-    pub async fn open_in(source: impl Source, key: impl Into<Key>) -> Result<Self> {
+    pub async fn open_from(source: impl Source, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
         Self::open_file(Arc::new(source), key.clone()).await.map_err(|error| Error::of_read(&error).of(&key))
     }
@@ -140,7 +139,7 @@ impl Pack {
         let plan = self.payload.plan.lock();
         PackCounters {
             reads: self.file.reads.load(Ordering::Relaxed),
-            read: Bytes::new(self.file.read_bytes.load(Ordering::Relaxed)),
+            read_bytes: Bytes::new(self.file.read_bytes.load(Ordering::Relaxed)),
             backward_reads: plan.backward_reads,
             repeated_reads: plan.repeated_reads,
         }
@@ -281,6 +280,7 @@ impl Pack {
             source_hash: Some(entry.source_hash),
         };
         Ok(Chunk {
+            is_look_alike: warning.is_some(),
             warning,
             notice: self.file.notice.clone(),
             provenance: Some(Arc::new(provenance)),

@@ -54,11 +54,7 @@ impl Pack {
                 result => return result,
             }
         }
-        // That would say that the pack lacks the asset, and a lower layer would serve it.
-        let failed = |error: io::Error| {
-            let kind = if error.kind() == io::ErrorKind::NotFound { io::ErrorKind::InvalidInput } else { error.kind() };
-            io::Error::new(kind, format!("{}: {error}", self.file.key))
-        };
+        let failed = |error| self.file.failed(error);
         let (source, name) = (self.file.source.clone(), self.file.key.clone());
         // A source that keeps what it has read then looks again.
         source.read_boxed(&name, 0..0).await.map_err(failed)?;

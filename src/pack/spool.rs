@@ -4,10 +4,10 @@ use std::io::{self, Seek as _, Write as _};
 
 use parking_lot::Mutex;
 
-use super::draft::Draft;
 use super::fields::digest;
 use super::root::{HEADER_BYTES, Outline};
 use super::{Compression, PackChunk, PackEntry};
+use crate::disk::Draft;
 
 /// With the length of its payload so far.
 pub(crate) struct Spool(Mutex<(Draft, u64)>);

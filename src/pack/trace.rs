@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::disk::{self, At as _};
 use crate::error::{Error, Result};
 use crate::formats::sniff::FileType;
 use crate::formats::text;
 use crate::identity::Key;
-use crate::manifest::disk::{self, At as _};
 use crate::units::MipLevel;
 
 const VERSION: u64 = 1;

@@ -8,7 +8,7 @@ use glam::Vec3Swizzles as _;
 
 use super::probe::{Probe, Sight};
 use super::reach::{Gauge, Reach};
-use super::survey::Errand;
+use super::survey::Inquiry;
 use super::tree::{Content, Extent, Node, Object};
 
 /// The reach of a larger node is not worked out, since most of it may be out of view.
@@ -24,7 +24,7 @@ pub(super) enum Sighted {
 
 pub(super) struct Seen {
     pub what: Sighted,
-    pub errand: Errand,
+    pub inquiry: Inquiry,
     pub sight: Sight,
 }
 
@@ -58,14 +58,14 @@ pub(super) struct Visit<'a> {
 }
 
 pub(super) struct Culling<'a> {
-    probes: &'a [(Probe, Errand)],
+    probes: &'a [(Probe, Inquiry)],
     gauge: Option<Gauge<'a>>,
     /// For each node that was reached, the numbers of the probes that go on.
     lists: Vec<usize>,
 }
 
 impl<'a> Culling<'a> {
-    pub fn new(probes: &'a [(Probe, Errand)], gauge: Option<Gauge<'a>>) -> Self {
+    pub fn new(probes: &'a [(Probe, Inquiry)], gauge: Option<Gauge<'a>>) -> Self {
         Self { probes, gauge, lists: (0..probes.len()).collect() }
     }
 
@@ -80,10 +80,10 @@ impl<'a> Culling<'a> {
     fn descend<'t>(&mut self, node: &'t mut Node, probes: Range<usize>, visits: &mut Vec<Visit<'t>>) {
         let (first, gauge) = (self.lists.len(), self.gauge.as_ref().filter(|_| node.count <= LARGEST_GAUGED));
         for at in probes {
-            let (probe, errand) = &self.probes[self.lists[at]];
+            let (probe, inquiry) = &self.probes[self.lists[at]];
             let Some(size) = probe.pixel_size(&node.extent) else { continue };
-            let is_far = gauge.is_some_and(|gauge| errand.is_beyond(gauge.of_node(node), size));
-            if !is_far || errand.audience.is_some() {
+            let is_far = gauge.is_some_and(|gauge| inquiry.is_beyond(gauge.of_node(node), size));
+            if !is_far || inquiry.audience.is_some() {
                 self.lists.push(self.lists[at]);
             }
         }
@@ -102,9 +102,9 @@ impl<'a> Culling<'a> {
         sights.seen.clear();
         sights.aim = Some(aim);
         let mut work = 0;
-        for &(ref probe, errand) in self.lists[probes.clone()].iter().map(|&number| &self.probes[number]) {
-            let is_far = |own, extent| probe.pixel_size(extent).is_none_or(|size| errand.is_beyond(own, size));
-            let seen = |what, extent, area| Some(Seen { what, errand, sight: probe.sight(extent, area)? });
+        for &(ref probe, inquiry) in self.lists[probes.clone()].iter().map(|&number| &self.probes[number]) {
+            let is_far = |own, extent| probe.pixel_size(extent).is_none_or(|size| inquiry.is_beyond(own, size));
+            let seen = |what, extent, area| Some(Seen { what, inquiry, sight: probe.sight(extent, area)? });
             if let Some((epoch, _)) = reach.filter(|&(_, reach)| is_far(reach, extent)) {
                 sights.faces.take_if(|(known, _)| *known != epoch);
                 let areas = sights.faces.get_or_insert_with(|| (epoch, faces(objects))).1.into_iter().enumerate();
@@ -112,7 +112,7 @@ impl<'a> Culling<'a> {
                 sights.seen.extend(areas.filter_map(|(at, area)| seen(Sighted::Far(at), extent, area)));
                 work += 1;
             } else {
-                let skips_far = reach.is_some() && errand.audience.is_none();
+                let skips_far = reach.is_some() && inquiry.audience.is_none();
                 let near = objects.iter().enumerate().filter(|(_, it)| !skips_far || !is_far(it.reach, &it.extent));
                 sights.seen.extend(near.filter_map(|(at, it)| seen(Sighted::Object(at), &it.extent, it.area)));
                 work += objects.len();

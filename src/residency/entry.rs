@@ -303,6 +303,10 @@ impl Entry {
         }
     }
 
+    pub fn is_filling(&self) -> bool {
+        self.ladder().is_some_and(|it| it.fill.is_some()) || self.mesh().is_some_and(|it| it.fill.is_some())
+    }
+
     /// Whether frames have something of it to see.
     pub fn is_published(&self) -> bool {
         match &self.body {

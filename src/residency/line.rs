@@ -18,7 +18,7 @@ fn lane(priority: Priority, is_mesh: bool) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Turn {
     pub entry: EntryId,
     lane: usize,
     number: u64,
@@ -29,7 +29,7 @@ pub(super) struct Place {
 pub(super) struct Line {
     /// Each by the order of arrival.
     lanes: [BTreeMap<u64, EntryId>; LANES],
-    places: SecondaryMap<EntryId, Place>,
+    places: SecondaryMap<EntryId, Turn>,
     last_number: u64,
     /// How many have gone ahead of a slower lane.
     passes: u32,
@@ -38,16 +38,16 @@ pub(super) struct Line {
 impl Line {
     pub fn push(&mut self, entry: EntryId, priority: Priority, is_mesh: bool, since: Duration) {
         self.last_number += 1;
-        self.put_back(Place { entry, lane: lane(priority, is_mesh), number: self.last_number, since });
+        self.put_back(Turn { entry, lane: lane(priority, is_mesh), number: self.last_number, since });
     }
 
-    pub fn put_back(&mut self, place: Place) {
+    pub fn put_back(&mut self, place: Turn) {
         self.remove(place.entry);
         self.lanes[place.lane].insert(place.number, place.entry);
         self.places.insert(place.entry, place);
     }
 
-    pub fn remove(&mut self, entry: EntryId) -> Option<Place> {
+    pub fn remove(&mut self, entry: EntryId) -> Option<Turn> {
         let place = self.places.remove(entry)?;
         self.lanes[place.lane].remove(&place.number);
         Some(place)
@@ -56,12 +56,12 @@ impl Line {
     /// It keeps its time of arrival.
     pub fn change_priority(&mut self, entry: EntryId, priority: Priority) {
         if let Some(place) = self.remove(entry) {
-            self.put_back(Place { lane: lane(priority, place.lane % 2 == 1), ..place });
+            self.put_back(Turn { lane: lane(priority, place.lane % 2 == 1), ..place });
         }
     }
 
     /// Call when the entry that was first has started.
-    pub fn note_start(&mut self, place: Place) {
+    pub fn note_start(&mut self, place: Turn) {
         let slower = &self.lanes[..place.lane - place.lane % 2];
         self.passes = self.passes.saturating_add(slower.iter().any(|lane| !lane.is_empty()).into());
     }

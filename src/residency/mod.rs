@@ -100,9 +100,13 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    /// The defaults.
+    pub const LOADS: usize = 256;
+    pub const QUEUED: usize = 1 << 20;
+
     pub fn new(pools: Pools) -> Self {
         let (detail_window, headroom) = (Bytes::mib(32), Bytes::ZERO);
-        let (max_opens, max_fills, max_queued, cache) = (256, 256, 1 << 20, Cache::default());
+        let (max_opens, max_fills, max_queued, cache) = (Self::LOADS, Self::LOADS, Self::QUEUED, Cache::default());
         Self {
             max_opens,
             max_fills,

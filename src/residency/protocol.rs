@@ -40,7 +40,7 @@ pub(crate) enum Need {
 pub(crate) enum Shape {
     Ladder(LadderShape),
     Mesh(MeshShape),
-    /// Texture or geometry memory that the host fills itself.
+    /// Memory of any domain that the host fills itself.
     Room(Domain, Bytes),
     /// It has no GPU memory of its own.
     Plain,

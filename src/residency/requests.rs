@@ -179,15 +179,13 @@ impl Residency {
     /// Tries again what has failed of this entry. With `reopen`, one that has nothing to show starts from its file.
     pub fn retry(&mut self, id: EntryId, reopen: bool) {
         let entry = &mut self.entries[id];
-        let is_filling =
-            entry.ladder().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
         let (is_published, floor) = (entry.is_published(), entry.floor_mut().copied());
         match floor {
             _ if entry.error.is_none() || self.closed => return,
             Some(FloorState::Refused) => return self.reconsider_floor(id),
             // That ends with the failure of its dependency.
             _ if matches!(entry.body, Body::Assembling) => return,
-            _ if reopen && !is_published && !is_filling && entry.successor.is_none() => {
+            _ if reopen && !is_published && !entry.is_filling() && entry.successor.is_none() => {
                 self.streamed.retain(|&other| other != id);
                 self.set_body(id, Body::Queued);
             }

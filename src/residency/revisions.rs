@@ -56,10 +56,9 @@ impl Residency {
         let successors =
             self.revised.iter().filter_map(|&id| self.entries.get(id).filter(|old| can_be_replaced(old))?.successor);
         successors.map(|id| &self.entries[id]).any(|entry| {
-            let filling =
-                entry.ladder().is_some_and(|it| it.fill.is_some()) || entry.mesh().is_some_and(|it| it.fill.is_some());
             // A batch may be waiting for the very floor that would wait for it.
-            filling || (entry.batch.is_none() && entry.error.is_none() && entry.is_published() && !entry.is_pending())
+            entry.is_filling()
+                || (entry.batch.is_none() && entry.error.is_none() && entry.is_published() && !entry.is_pending())
         })
     }
 

@@ -48,7 +48,7 @@ pub(super) enum Audience {
 
 /// What a probe is for.
 #[derive(Clone, Copy)]
-pub(super) struct Errand {
+pub(super) struct Inquiry {
     purpose: Purpose,
     pub audience: Option<Audience>,
     meter: Option<MeterId>,
@@ -62,7 +62,7 @@ pub(super) struct Errand {
     factors: [f32; 2],
 }
 
-impl Errand {
+impl Inquiry {
     /// Whether tails will do where a pixel has this size.
     pub fn is_beyond(&self, reach: Reach, pixel_size: f32) -> bool {
         reach.ends_before(self.factors.map(|factor| factor * pixel_size))
@@ -99,7 +99,7 @@ pub(super) struct Survey {
     stated: Vec<(EntryId, Demand)>,
     /// Stated for the current frame.
     pub direct: Vec<(EntryId, Demand)>,
-    probes: Vec<(Probe, Errand)>,
+    probes: Vec<(Probe, Inquiry)>,
     /// Counts the changes of the views.
     aim: u64,
     /// Every cluster has been seen with this aim, or a later one.
@@ -132,7 +132,7 @@ fn led(&(view, velocity): &(View, Velocity), time: Duration) -> impl Iterator<It
 impl Survey {
     /// Whether some view of the frame may see a box.
     pub fn may_see(&self, extent: &Extent) -> bool {
-        self.probes.iter().any(|(probe, errand)| errand.audience == Some(Audience::Frame) && probe.may_see(extent))
+        self.probes.iter().any(|(probe, inquiry)| inquiry.audience == Some(Audience::Frame) && probe.may_see(extent))
     }
 
     /// Looks at the clusters that have changed, or at all if a view has, as far as `most_work` goes. Returns whether that was all.
@@ -239,7 +239,7 @@ impl Residency {
 
     fn aim_probes(&mut self) {
         let Survey { views, warmings, probes, .. } = &mut self.survey;
-        let errand = |view: &View, place: usize, purpose, audience: Option<Audience>| Errand {
+        let inquiry = |view: &View, place: usize, purpose, audience: Option<Audience>| Inquiry {
             purpose,
             audience: audience.filter(|&it| !view.geometry_only || it != Audience::Frame),
             meter: view.meter.filter(|_| !view.upcoming),
@@ -251,7 +251,7 @@ impl Residency {
         probes.clear();
         for (place, moving @ (view, _)) in views.iter().enumerate() {
             let mut add = |pose, margin, purpose, audience| {
-                probes.push((Probe::new(view, pose, margin), errand(view, place, purpose, audience)));
+                probes.push((Probe::new(view, pose, margin), inquiry(view, place, purpose, audience)));
             };
             if !view.upcoming {
                 add(view.pose, false, Purpose::Visible, Some(Audience::Frame));
@@ -262,8 +262,8 @@ impl Residency {
             }
         }
         for (id, (view, _)) in warmings.iter().filter(|(_, (view, _))| view.makes_sense()) {
-            let errand = errand(&view.upcoming(), 0, Purpose::Lead, Some(Audience::Warming(id)));
-            probes.push((Probe::new(view, view.pose, false), errand));
+            let inquiry = inquiry(&view.upcoming(), 0, Purpose::Lead, Some(Audience::Warming(id)));
+            probes.push((Probe::new(view, view.pose, false), inquiry));
         }
     }
 
@@ -335,9 +335,9 @@ impl Residency {
                     }
                     Sighted::Far(domain) => self.add_far(domain, seen),
                 };
-                let is_shown = seen.errand.audience == Some(Audience::Frame);
+                let is_shown = seen.inquiry.audience == Some(Audience::Frame);
                 for (outlines, _) in outlines.iter_mut().zip(counted).filter(|&(_, counted)| counted && is_shown) {
-                    outlines.get_mut(seen.errand.view as usize).into_iter().for_each(|it| it.add(seen.sight.tiles));
+                    outlines.get_mut(seen.inquiry.view as usize).into_iter().for_each(|it| it.add(seen.sight.tiles));
                 }
             }
         }
@@ -346,10 +346,10 @@ impl Residency {
     }
 
     /// Returns whether it has counted textures, and geometry.
-    fn add_far(&mut self, domain: usize, Seen { errand, sight, .. }: &Seen) -> [bool; 2] {
-        let is_metered = errand.meter.is_some_and(|meter| self.meters.holds(meter));
-        let counts = domain == 1 || (errand.mip_bias.is_some() && !is_metered);
-        let (Some(audience), true, areas) = (errand.audience, counts, &mut self.survey.far_areas) else {
+    fn add_far(&mut self, domain: usize, Seen { inquiry, sight, .. }: &Seen) -> [bool; 2] {
+        let is_metered = inquiry.meter.is_some_and(|meter| self.meters.holds(meter));
+        let counts = domain == 1 || (inquiry.mip_bias.is_some() && !is_metered);
+        let (Some(audience), true, areas) = (inquiry.audience, counts, &mut self.survey.far_areas) else {
             return [false; 2];
         };
         let at = areas.iter().position(|&(known, _)| known == audience).unwrap_or_else(|| {
@@ -362,7 +362,7 @@ impl Residency {
 
     /// Returns whether it has made a sighting of textures, and one of geometry.
     fn add_estimate(&mut self, subject: EntryId, seen: &Seen, object: &Object, part: &Part) -> [bool; 2] {
-        let Errand { purpose, audience, meter, mip_bias, error_log2, .. } = seen.errand;
+        let Inquiry { purpose, audience, meter, mip_bias, error_log2, .. } = seen.inquiry;
         let Sight { pixel_log2, slant_log2, is_even, area, .. } = seen.sight;
         let (first, subject) = (self.survey.needs.len(), Some(subject));
         let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !is_even };

@@ -62,9 +62,9 @@ pub(super) struct Object {
 
 /// A place along an axis. Names order the objects that share one.
 #[derive(Clone, Copy)]
-pub(super) struct Place(f64, Name);
+pub(super) struct SplitKey(f64, Name);
 
-impl Place {
+impl SplitKey {
     fn order(self, other: Self) -> Ordering {
         self.0.total_cmp(&other.0).then(self.1.cmp(&other.1))
     }
@@ -75,7 +75,7 @@ pub(super) enum Content {
     /// The second half begins at `middle`.
     Split {
         axis: usize,
-        middle: Place,
+        middle: SplitKey,
         halves: Box<[Node; 2]>,
     },
 }
@@ -104,7 +104,7 @@ impl Node {
         } else {
             let centers = Extent::around(objects.iter().map(|it| Extent { half: Vec3A::ZERO, ..it.extent }));
             let axis = centers.half.max_position();
-            let place = |object: &Object| Place(object.extent.center[axis], object.name);
+            let place = |object: &Object| SplitKey(object.extent.center[axis], object.name);
             let middle = place(objects.select_nth_unstable_by(count / 2, |a, b| place(a).order(place(b))).1);
             let halves: [_; 2] = objects.split_at_mut(count / 2).into();
             Content::Split { axis, middle, halves: Box::new(halves.map(Self::of)) }
@@ -121,7 +121,7 @@ impl Node {
                 objects
             }
             Content::Split { axis, middle, halves } => {
-                halves[usize::from(Place(center[*axis], name).order(*middle).is_ge())].leaf(name, center, gain)
+                halves[usize::from(SplitKey(center[*axis], name).order(*middle).is_ge())].leaf(name, center, gain)
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Resources;
 use crate::budget::{Budget, Ledger};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Handle;
 use crate::units::Bytes;
 
@@ -77,7 +77,7 @@ impl Resources {
             engine.residency.set_budget(budget)?;
             engine.journal.budget_is_new = true;
             engine.retry_reloads(&self.shared, |error| error.kind() == ErrorKind::OverBudget);
-            Ok(())
+            Ok::<_, Error>(())
         })?;
         self.shared.environment.memory.limits_changed();
         Ok(BudgetChange(self.shared.ledger.clone()))

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use slotmap::SecondaryMap;
@@ -22,8 +23,6 @@ pub(super) struct Record {
     pub urgency: Urgency,
     pub opening: Option<Arc<Opening>>,
     pub opened: Option<Opened>,
-    /// Of its own file, once that is known.
-    pub file_len: Bytes,
     pub warnings: Vec<String>,
     /// The hold of whoever made it.
     pub maker: Weak<Receipt>,
@@ -46,6 +45,11 @@ impl Record {
     pub fn files(&self) -> impl Iterator<Item = Key> + use<> {
         let others = self.opening.as_ref().map(|opening| opening.other_files.lock().clone());
         others.map(|others| [self.order.key.whole()].into_iter().chain(others)).into_iter().flatten()
+    }
+
+    /// Of its own file, once that is known.
+    pub fn file_len(&self) -> Bytes {
+        Bytes::new(self.opening.as_ref().map_or(0, |it| it.file_len.load(Ordering::Relaxed)))
     }
 
     pub fn sampler(&self) -> Option<Sampler> {
@@ -122,12 +126,8 @@ impl Catalog {
     }
 
     pub fn insert_unlisted(&mut self, id: EntryId, order: Order) {
-        let ((job, opening, opened, file_len, warnings, maker), urgency) =
-            (Default::default(), Urgency::new(Priority::Normal));
-        self.records.insert(
-            id,
-            Record { order, job, urgency, opening, opened, file_len, warnings, maker, is_successor: false },
-        );
+        let ((job, opening, opened, warnings, maker), urgency) = (Default::default(), Urgency::new(Priority::Normal));
+        self.records.insert(id, Record { order, job, urgency, opening, opened, warnings, maker, is_successor: false });
     }
 
     pub fn remove(&mut self, id: EntryId) -> Record {

@@ -7,7 +7,7 @@ use crate::assets::{MeshData, Role, VertexLayout};
 use crate::budget::{Budget, Limits};
 use crate::gpu::{Fallback, FallbackOverrides};
 use crate::loader::{Chains, Clock, Crew, Loader, Loaders, Retry};
-use crate::residency::{Cache, EvictionPolicy};
+use crate::residency::{Cache, EvictionPolicy, Policy};
 use crate::units::Bytes;
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
@@ -52,8 +52,8 @@ impl Config {
             limits: Limits::default(),
             loaders: Loaders::default(),
             crew: Crew::of((cores - 1).clamp(2, 8)),
-            concurrent_loads: 256,
-            queue_limit: 1 << 20,
+            concurrent_loads: Policy::LOADS,
+            queue_limit: Policy::QUEUED,
             cache: Cache::default(),
             retry: Retry::default(),
             #[cfg(feature = "manifest")]

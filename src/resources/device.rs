@@ -70,6 +70,11 @@ pub(super) fn examine(
 }
 
 impl Resources {
+    /// The device and the queue that it works with, unless it has [let go](Self::release_device) of them.
+    pub fn device(&self) -> Option<(wgpu::Device, wgpu::Queue)> {
+        self.shared.environment.capabilities().gpu.clone()
+    }
+
     /// Lets go of the device, which may have been lost already. Once this returns, none of the library's memory is mapped,
     /// so the device can be destroyed. It waits only for copies that workers are in the middle of.
     ///
@@ -209,9 +214,9 @@ impl Engine {
         roots.into_iter().for_each(|root| self.reload_together([root]));
         let may_pass =
             |error: &Error| matches!(error.kind(), ErrorKind::Gpu | ErrorKind::OutOfMemory | ErrorKind::Unsupported);
-        let failed: Vec<_> = self.residency.errors().filter(|(_, error)| may_pass(error)).map(|(id, _)| id).collect();
-        for id in failed.into_iter().filter(|&id| !self.catalog[id].is_made()) {
-            self.residency.retry(id, self.catalog[id].order.opener.is_some());
+        let failed = self.residency.errors().filter(|&(id, error)| may_pass(error) && !self.catalog[id].is_made());
+        for id in failed.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.retry_entry(id);
         }
         to_restore
     }

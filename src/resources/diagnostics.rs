@@ -19,9 +19,9 @@ use crate::units::{Bytes, MipLevel};
 #[non_exhaustive]
 pub struct Counters {
     /// Read from the source.
-    pub read: Bytes,
+    pub read_bytes: Bytes,
     /// Copied from staging to the GPU, without padding.
-    pub uploaded: Bytes,
+    pub uploaded_bytes: Bytes,
     /// The real time that [`begin_frame`](Resources::begin_frame) has taken.
     #[cfg_attr(feature = "json", serde(rename = "update_seconds", serialize_with = "in_seconds"))]
     pub update_time: Duration,
@@ -256,8 +256,8 @@ impl Resources {
         let (reader, engine) = (&self.shared.environment.reader, &mut *self.shared.engine.lock());
         let (depths, journal) = (engine.residency.depths(), &engine.journal);
         Counters {
-            read: Bytes::new(reader.read_bytes.load(Ordering::Relaxed)),
-            uploaded: engine.gpu.uploaded,
+            read_bytes: Bytes::new(reader.read_bytes.load(Ordering::Relaxed)),
+            uploaded_bytes: engine.gpu.uploaded,
             update_time: Duration::from_nanos(self.shared.update_nanos.load(Ordering::Relaxed)),
             reloads: engine.residency.reloads(),
             hits: journal.hits,

@@ -27,6 +27,7 @@ use super::shared::Shared;
 use super::waiters::Waiters;
 use crate::assets::Mesh;
 use crate::error::{ErrorKind, Result};
+use crate::formats::vertices::index_bytes;
 use crate::frame::Published;
 use crate::gpu::{Batch, ChunkId, Gpu, GpuMesh};
 use crate::identity::EntryId;
@@ -194,8 +195,7 @@ impl Engine {
             Message::Opened(id, result, opening) => {
                 let address = |opening: &Option<_>| opening.as_ref().map(Arc::as_ptr);
                 // Another is from a try for a device that is gone.
-                if let Some(record) = self.catalog.get_mut(id).filter(|it| address(&it.opening) == address(&opening)) {
-                    record.file_len = Bytes::new(opening.map_or(0, |it| it.file_len.load(Ordering::Relaxed)));
+                if self.catalog.get(id).is_some_and(|it| address(&it.opening) == address(&opening)) {
                     self.opened(shared, id, result);
                 }
             }
@@ -278,10 +278,20 @@ impl Engine {
                 };
                 let (layout, own) = (&shared.environment.layout, supply.level(level));
                 let (surface, host) = (own.surface.get().copied().unwrap_or_default(), supply.host.get().cloned());
-                let mesh = GpuMesh::new(places, layout, own.counts, supply.topology, version.number());
-                let (level, whole_bytes) =
-                    (MipLevel::new(level), supply.counts.bytes(layout).into_iter().map(Bytes::new).sum());
-                self.gpu.meshes.insert(version, Arc::new(GpuMesh { surface, host, level, whole_bytes, ..mesh }));
+                let mesh = GpuMesh {
+                    places,
+                    streams: GpuMesh::streams(layout, own.counts),
+                    index_bytes: u64::from(own.counts.indices.max(1)) * index_bytes(layout),
+                    index_format: layout.index_format,
+                    counts: own.counts,
+                    topology: supply.topology,
+                    surface,
+                    level: MipLevel::new(level),
+                    whole_bytes: supply.counts.bytes(layout).into_iter().map(Bytes::new).sum(),
+                    version: version.number(),
+                    host,
+                };
+                self.gpu.meshes.insert(version, Arc::new(mesh));
                 self.residency.set_surface(id, surface);
             }
             _ => {}

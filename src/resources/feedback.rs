@@ -41,7 +41,7 @@ pub struct FeedbackSlot {
     _receipt: Arc<(Receipt, Feedback)>,
 }
 
-pub(super) enum News {
+pub(super) enum MeterNews {
     /// Of a frame, with the bytes that are mapped, unless the work was never submitted.
     Counted(MeterId, u64, wgpu::Buffer, Option<u64>),
     Vacated(MeterId, Range<u32>),
@@ -90,7 +90,7 @@ impl Resources {
             engine.meters.0.insert(id, Meter { rows: RangeAllocator::new(0..capacity), end: 0, charge });
             engine.publisher.groups.tallies.insert(id, tally);
             engine.residency.set_readings_in_flight(id, 0);
-            let _receipt = Arc::new(shared.mailbox.receipt(Message::Feedback(News::Dropped(id))));
+            let _receipt = Arc::new(shared.mailbox.receipt(Message::Feedback(MeterNews::Dropped(id))));
             Ok(Feedback { owner: shared.owner, id, shared: Arc::downgrade(shared), _receipt })
         })
     }
@@ -139,7 +139,7 @@ impl Feedback {
                 engine.residency.watch_surface(self.id, rows.start, textures);
             }
             let (index, receipt) =
-                (rows.start, shared.mailbox.receipt(Message::Feedback(News::Vacated(self.id, rows))));
+                (rows.start, shared.mailbox.receipt(Message::Feedback(MeterNews::Vacated(self.id, rows))));
             Ok(FeedbackSlot { index, _receipt: Arc::new((receipt, self.clone())) })
         };
         self.reach(insert).unwrap_or_else(|| Err(super::waiters::manager_is_gone()))
@@ -160,7 +160,7 @@ impl Feedback {
             engine.residency.set_readings_in_flight(id, tally.in_flight());
             let news = {
                 let buffer = buffer.clone();
-                move |len| Message::Feedback(News::Counted(id, number, buffer.clone(), len))
+                move |len| Message::Feedback(MeterNews::Counted(id, number, buffer.clone(), len))
             };
             let receipt = shared.mailbox.receipt(news(None));
             encoder.map_buffer_on_submit(&buffer, wgpu::MapMode::Read, ..len, move |it| {
@@ -188,21 +188,21 @@ impl View {
 }
 
 impl Engine {
-    pub(super) fn hear_of_feedback(&mut self, news: News) {
+    pub(super) fn hear_of_feedback(&mut self, news: MeterNews) {
         match news {
-            News::Counted(id, frame, buffer, len) => {
+            MeterNews::Counted(id, frame, buffer, len) => {
                 let Some(tally) = self.publisher.groups.tallies.get_mut(&id) else { return };
                 let counts = tally.read(&buffer, len);
                 self.residency.set_readings_in_flight(id, tally.in_flight());
                 counts.into_iter().for_each(|counts| self.residency.take_reading(id, Reading { frame, counts }));
             }
-            News::Vacated(id, rows) => {
+            MeterNews::Vacated(id, rows) => {
                 if let Some(meter) = self.meters.0.get_mut(&id).filter(|_| !rows.is_empty()) {
                     self.residency.unwatch_surface(id, rows.start);
                     meter.rows.free_range(rows);
                 }
             }
-            News::Dropped(id) => {
+            MeterNews::Dropped(id) => {
                 self.publisher.groups.tallies.remove(&id);
                 self.residency.remove_meter(id);
                 self.residency.retire_foreign(self.meters.0.remove(&id).map(|meter| meter.charge));

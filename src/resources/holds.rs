@@ -1,6 +1,7 @@
 //! What a user holds: each of these ends when it is dropped.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
 use super::Receipt;
@@ -35,6 +36,21 @@ impl<T> Asset<T> {
 impl<T> Clone for Asset<T> {
     fn clone(&self) -> Self {
         Self { handle: self.handle, key: self.key.clone(), receipt: self.receipt.clone() }
+    }
+}
+
+/// Two are equal if they hold the same asset, whoever has asked for it.
+impl<T> PartialEq for Asset<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
+impl<T> Eq for Asset<T> {}
+
+impl<T> Hash for Asset<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.handle.hash(state);
     }
 }
 

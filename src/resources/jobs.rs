@@ -91,7 +91,7 @@ impl Parent for Opening {
         self.provenance.get_or_init(|| provenance.clone());
     }
 
-    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Option<EntryId> {
+    fn ask_for_room(&self, domain: Domain, bytes: Bytes) -> Result<EntryId> {
         let ask = |engine: &mut Engine, shared: &Arc<Shared>| {
             engine.catalog.get(self.entry)?.opening.as_deref().filter(|&present| std::ptr::eq(present, self))?;
             self.uses_device();
@@ -101,7 +101,7 @@ impl Parent for Opening {
             shared.mailbox.bell.ring(super::bell::News::Work);
             Some(room)
         };
-        Shared::reach(&self.shared, ask).flatten()
+        Shared::reach(&self.shared, ask).flatten().ok_or_else(unwanted)
     }
 
     fn poll_room(&self, room: EntryId, waker: &Waker) -> Poll<Result<()>> {

@@ -18,7 +18,8 @@ const DEPARTURES: usize = 1 << 12;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
-    /// An asset has failed. The manager tells of every one that is in use, parts included, and a scope of its own.
+    /// An asset has failed. The manager tells of every one that is in use, parts included, and a scope of its own. From
+    /// a scope it is not the last word: `DoesNotFit` may follow, which can be mended.
     Failed(Error),
     /// From the manager: an asset is still loading at its deadline.
     Late(Key),

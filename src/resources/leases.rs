@@ -79,7 +79,7 @@ impl<T> Lease<T> {
     }
 
     /// A dependency that has no fallback, if it was there when the lease was taken.
-    pub fn get<U: 'static>(&self, dependency: impl Into<Handle<U>>) -> Option<&U> {
+    pub fn get<U: AssetType<Loaded = U>>(&self, dependency: impl Into<Handle<U>>) -> Option<&U> {
         self.member(dependency.into())?.on_host.as_ref()?.value()
     }
 

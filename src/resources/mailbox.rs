@@ -38,7 +38,7 @@ pub(super) enum Message {
     /// A slot of a table has one holder fewer.
     Vacated(EntryId, u32),
     TableDropped(EntryId),
-    Feedback(super::feedback::News),
+    Feedback(super::feedback::MeterNews),
     WorldDropped(super::regions::WorldId),
     ViewDropped(WarmingId),
 }

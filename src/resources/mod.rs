@@ -5,6 +5,8 @@ mod assembly;
 mod audio;
 mod bell;
 mod bindings;
+#[cfg(not(target_family = "wasm"))]
+mod blocking;
 mod cache;
 mod catalog;
 mod charges;
@@ -41,8 +43,6 @@ mod summaries;
 mod tickets;
 mod tracking;
 mod waiters;
-#[cfg(not(target_family = "wasm"))]
-mod waits;
 
 use std::fmt;
 use std::sync::Arc;
@@ -53,6 +53,8 @@ use std::time::Duration;
 #[cfg(feature = "audio")]
 pub use audio::AudioStream;
 pub use bindings::{BindGroup, Binding, TableSlot, TextureTable};
+#[cfg(not(target_family = "wasm"))]
+pub use blocking::Leftovers;
 pub use cache::BudgetChange;
 pub use charges::Charge;
 pub use config::Config;
@@ -74,8 +76,6 @@ pub use reservations::Reservation;
 pub use scopes::{Progress, Scope};
 pub(crate) use tickets::Ticket;
 pub use tracking::Preview;
-#[cfg(not(target_family = "wasm"))]
-pub use waits::Leftovers;
 
 use self::bell::{News, Wishes};
 use self::engine::Engine;

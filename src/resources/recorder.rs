@@ -76,9 +76,9 @@ impl Engine {
 }
 
 impl Config {
-    /// Makes the manager record a [trace](Resources::trace).
-    pub fn record_trace(mut self) -> Self {
-        self.records_trace = true;
+    /// Whether the manager records a [trace](Resources::trace). By default it does not.
+    pub fn record_trace(mut self, record: bool) -> Self {
+        self.records_trace = record;
         self
     }
 }

@@ -30,6 +30,12 @@ pub struct Request<T: AssetType> {
     terms: Terms,
 }
 
+impl<T: AssetType> Clone for Request<T> {
+    fn clone(&self) -> Self {
+        Self { dependency: self.dependency.duplicate(), terms: self.terms }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms {
     pub interest: Interest,
@@ -130,13 +136,20 @@ impl Engine {
         id
     }
 
-    /// Tries again what has failed of an entry and of its dependencies.
-    pub(super) fn retry(&mut self, id: EntryId, accepts: impl Fn(&Error) -> bool) {
-        for member in self.residency.family(id) {
+    /// Tries again what has failed of these entries and of their dependencies, be it a load or a reload.
+    pub(super) fn retry(&mut self, shared: &Arc<Shared>, ids: &[EntryId], accepts: impl Fn(&Error) -> bool) {
+        let family: Vec<_> = ids.iter().flat_map(|&id| self.residency.family(id)).collect();
+        let keys: HashSet<_> = family.iter().map(|&it| self.catalog[it].order.key.clone()).collect();
+        self.retry_reloads(shared, |error| accepts(error) && error.key().is_some_and(|key| keys.contains(key)));
+        for member in family {
             if self.residency.error(member).is_some_and(&accepts) {
-                self.residency.retry(member, self.catalog[member].order.opener.is_some());
+                self.retry_entry(member);
             }
         }
+    }
+
+    pub(super) fn retry_entry(&mut self, id: EntryId) {
+        self.residency.retry(id, self.catalog[id].order.opener.is_some());
     }
 }
 
@@ -198,12 +211,7 @@ impl Resources {
     /// Tries again what has failed of an asset and of its dependencies, under the same handles.
     pub fn retry<T>(&self, asset: impl Into<Handle<T>>) {
         let id = self.entry(asset);
-        self.change(|engine| {
-            let family: HashSet<_> =
-                engine.residency.family(id).iter().map(|&it| engine.catalog[it].order.key.clone()).collect();
-            engine.retry_reloads(&self.shared, |error| error.key().is_some_and(|key| family.contains(key)));
-            engine.retry(id, |_| true);
-        });
+        self.change(|engine| engine.retry(&self.shared, &[id], |_| true));
     }
 
     /// The same for every asset that is in use.
@@ -211,7 +219,7 @@ impl Resources {
         self.change(|engine| {
             engine.retry_reloads(&self.shared, |_| true);
             for id in engine.residency.errors().map(|(id, _)| id).collect::<Vec<_>>() {
-                engine.residency.retry(id, engine.catalog[id].order.opener.is_some());
+                engine.retry_entry(id);
             }
         });
     }

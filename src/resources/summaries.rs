@@ -1,8 +1,8 @@
-//! What a tool needs to list every asset in each frame, and to draw where the lead is.
+//! What a tool needs to list every asset in each frame.
 
 use super::Resources;
 use crate::identity::Handle;
-use crate::residency::{AssetSummary, View};
+use crate::residency::AssetSummary;
 
 impl Resources {
     /// Every asset that is there, parts included, in no order.
@@ -16,26 +16,12 @@ impl Resources {
         self.change(|engine| {
             let summary = |id| {
                 let (summary, kind) = (engine.residency.asset_summary(id)?, engine.residency.kind(id));
-                let texture = engine.catalog.is_kind::<crate::assets::Texture>(kind).then(|| Handle::new(owner, id, 0));
+                let is_texture = engine.catalog.is_kind::<crate::assets::Texture>(kind);
+                let texture = is_texture.then(|| Handle::new(owner, id, engine.catalog[id].order.fallback));
                 let (handle, asset_type) = (Handle::new(owner, id, 0), engine.catalog.kind_name(kind).into());
                 Some(AssetSummary { handle, texture, asset_type, ..summary })
             };
             assets.iter().filter_map(|asset| asset.entry_of(owner)).filter_map(summary).collect()
         })
-    }
-
-    /// Where the latest views are expected to be, for which levels are fetched ahead. A still camera has none.
-    pub fn lead_views(&self) -> Vec<View> {
-        self.shared.engine.lock().residency.lead_views()
-    }
-
-    /// Turns [lead](super::Config::lead) on or off.
-    pub fn set_lead(&self, lead: bool) {
-        self.change(|engine| engine.residency.set_lead(lead));
-    }
-
-    /// The device and the queue that it works with, unless it has [let go](Self::release_device) of them.
-    pub fn device(&self) -> Option<(wgpu::Device, wgpu::Queue)> {
-        self.shared.environment.capabilities().gpu.clone()
     }
 }

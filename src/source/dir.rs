@@ -170,7 +170,7 @@ impl Source for Dir {
             }
             let found = self.look_alike(key.path().as_ref())?;
             let warning = format!("there is no {}, so {} is read in its place", key.path(), found.display());
-            Ok(self.read_now(&found, range)?.with_warning(warning))
+            Ok(Chunk { is_look_alike: true, ..self.read_now(&found, range)?.with_warning(warning) })
         });
         read.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => io::Error::new(error.kind(), format!("no such file in {}", self.root.display())),

@@ -52,7 +52,7 @@ impl Source for Layers {
             (index, chunk.revision).hash(&mut hasher);
             chunk.revision = hasher.finish();
             chunk.provenance.get_or_insert_with(|| Provenance::of(format!("layer {index}")));
-            if chunk.warning.is_none() {
+            if !chunk.is_look_alike {
                 return Ok(chunk);
             }
             look_alike.get_or_insert(Ok(chunk));

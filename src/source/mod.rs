@@ -67,7 +67,9 @@ pub struct Chunk {
     pub(crate) file_len: u64,
     pub(crate) revision: u64,
     pub(crate) warning: Option<String>,
-    /// A warning too, but the file is no look-alike.
+    /// There is no file of just that name, and this is read in its place.
+    pub(crate) is_look_alike: bool,
+    /// A warning about the source, which is given once.
     pub(crate) notice: Option<String>,
     pub(crate) provenance: Option<Arc<Provenance>>,
     /// What its bytes take in storage.
@@ -131,6 +133,7 @@ impl Chunk {
             file_len,
             revision,
             warning: None,
+            is_look_alike: false,
             notice: None,
             provenance: None,
         }

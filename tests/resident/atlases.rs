@@ -98,3 +98,16 @@ fn a_hash_gives_the_same_atlas_however_it_is_written() {
         assert_eq!(load(rig, text).unwrap().sprites[0].name, "walk");
     });
 }
+
+#[test]
+fn a_number_in_a_label_is_an_index_before_it_is_a_name() {
+    each_rig(config(1), |rig| {
+        let frame = json!({"filename": "f", "frame": {"x": 0, "y": 0, "w": 1, "h": 1}, "duration": 10});
+        let tags = ["1", "7"].map(|name| json!({"name": name, "from": 0, "to": 0}));
+        rig.files.put("a.json", json!({"frames": [frame], "meta": {"frameTags": tags}}).to_string());
+        for (label, name) in [(0, "1"), (1, "7"), (7, "7")] {
+            let animation: Asset<SpriteAnimation> = rig.resources.load(format!("a.json#animation/{label}"));
+            assert_eq!(rig.ready(&animation).get(&animation).unwrap().name, name);
+        }
+    });
+}

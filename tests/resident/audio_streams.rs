@@ -55,7 +55,7 @@ fn a_stream_has_no_underrun_while_textures_saturate_a_slow_source() {
         clock.now()
     );
     assert!(textures.iter().any(|texture| resources.state(texture) == State::Loading));
-    let share = resources.counters().read.get() as f64 / (THROUGHPUT * clock.now().as_secs_f64());
+    let share = resources.counters().read_bytes.get() as f64 / (THROUGHPUT * clock.now().as_secs_f64());
     assert!(share > 0.8, "the source was busy for {share} of the time");
 }
 

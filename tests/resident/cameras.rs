@@ -113,9 +113,9 @@ fn shifting_the_origin_is_not_velocity() {
             }
             z -= if shifts || frame < 4 { 10.0 } else { 9.0 };
         }
-        rig.resources.counters().read
+        rig.resources.counters().read_bytes
     };
-    let still = rig.resources.counters().read;
+    let still = rig.resources.counters().read_bytes;
     assert_eq!(fly(true), still, "levels were fetched for a flight towards the square");
     assert_eq!(rig.resources.demanded_level(squares.textures[0]), Some(MipLevel::new(4)));
     rig.resources.shift_origin([0.0, 0.0, -80.0]);

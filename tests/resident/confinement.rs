@@ -64,6 +64,11 @@ fn a_link_out_of_the_source_folder_is_cooked_only_if_that_is_allowed() {
     assert!(!workshop.path("b.pack").exists());
     workshop.run("cook assets --out b.pack").exits(0);
     assert_eq!(workshop.keys("b.pack"), ["a.png", "inner.png", "link.png"]);
+    for command in
+        ["verify b.pack", "inspect b.pack", "check assets/a.png --layer b.pack", "check assets/a.png --layer outside"]
+    {
+        workshop.run(&format!("{command} --root assets")).exits(1).complains("outside the root");
+    }
 }
 
 #[test]
@@ -87,7 +92,7 @@ fn no_link_in_the_place_of_a_working_file_is_written_through() {
 fn a_forged_journal_moves_nothing_outside() {
     let workshop = workshop();
     workshop.put("../outside/gone.png.id", "mine").put("../outside/.resident-move", "another move");
-    let note = json!([workshop.path("outside/gone.png"), workshop.path("outside/secret.png")]);
+    let note = json!([1, workshop.path("outside/gone.png"), workshop.path("outside/secret.png")]);
     workshop.put(".resident-move", note.to_string());
     workshop.put(".resident-copy/complete", "").put(".resident-copy/files/door/planted", "");
     symlink("../outside", workshop.path("assets/door")).unwrap();
@@ -96,6 +101,7 @@ fn a_forged_journal_moves_nothing_outside() {
     std::fs::remove_dir_all(workshop.path("assets/.resident-copy")).unwrap();
     workshop.run("id assign assets").exits(0);
     assert!(outside(&workshop) == before);
+    workshop.put(".resident-move", "[2]").run("id assign assets").exits(1).complains("a newer version");
 }
 
 #[test]

@@ -31,6 +31,8 @@ fn loading_and_failed_look_different_and_have_the_shape_of_their_role() {
             assert_eq!(loading.presence(), Presence::Fallback(Fallback::Loading));
             assert_eq!(failed.presence(), Presence::Fallback(Fallback::Failed));
             assert_eq!([loading, failed].map(|texture| texture.info().dimension), [dimension; 2]);
+            let listed = rig.resources.summaries(&[asset.handle()])[0].texture.unwrap();
+            assert_eq!(after.texture(listed).info().dimension, dimension);
             assert_ne!(rig.gpu.level(loading.texture(), 0), rig.gpu.level(failed.texture(), 0), "{role:?}");
         }
     });

@@ -118,11 +118,11 @@ fn a_belt_chunk_is_not_written_again_until_its_submission_completes() {
     rig.gpu.queue.submit([]);
     let file = Ktx2::noise(crate::support::encode::RGBA8, 512, 512);
     rig.files.put("a.ktx2", file.bytes());
-    let (gate, before) = (Gate::before_next_submission(&rig.gpu), rig.resources.counters().uploaded);
+    let (gate, before) = (Gate::before_next_submission(&rig.gpu), rig.resources.counters().uploaded_bytes);
     let asset = rig.resources.load::<Texture>("a.ktx2");
     run_frames(&rig);
     assert_eq!(rig.resources.usage().domain(Domain::Staging).retiring, Bytes::kib(256));
-    assert_eq!(rig.resources.counters().uploaded - before, Bytes::kib(256));
+    assert_eq!(rig.resources.counters().uploaded_bytes - before, Bytes::kib(256));
 
     drop(gate);
     assert!(rig.gpu.level(rig.settle(&[]).texture(&asset).texture(), 0) == file.levels[0]);

@@ -11,6 +11,7 @@ const LAYERS: &[(&[&str], &[&str])] = &[
     (&["compat"], &["crate::"]),
     (&["watch"], &["wgpu", "EntryId"]),
     (&["assets", "budget", "source", "formats"], &["wgpu::Device", "wgpu::Queue", "EntryId", "std::thread"]),
+    (&["disk"], &["wgpu", "EntryId", "std::thread"]),
     (&["manifest"], &["wgpu", "EntryId", "std::thread"]),
     (&["pack"], &["wgpu", "EntryId", "std::thread"]),
     (

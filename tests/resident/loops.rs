@@ -181,7 +181,7 @@ fn uploads_shrink_while_they_make_frames_late() {
             .collect();
         let (mut total, mut uploads) = (Bytes::ZERO, Vec::new());
         let frame = rig.until(&[], |frame| {
-            let before = std::mem::replace(&mut total, rig.resources.counters().uploaded);
+            let before = std::mem::replace(&mut total, rig.resources.counters().uploaded_bytes);
             uploads.push(total - before);
             clock.advance(8 + 4 * ((total - before).get() >> 20));
             frame.is_settled()

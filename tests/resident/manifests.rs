@@ -45,7 +45,7 @@ fn a_group_knows_its_size_from_the_start_and_loads_each_file_once() {
     let files = fs::read_dir(game.path().join("assets/levels/1")).unwrap().map(|it| it.unwrap().path());
     let size: u64 = files.filter(|it| it.extension().unwrap() != "id").map(|it| it.metadata().unwrap().len()).sum();
     assert_eq!(
-        (level.progress().total, level.progress().total_bytes.get(), resources.counters().read.get()),
+        (level.progress().total, level.progress().total_bytes.get(), resources.counters().read_bytes.get()),
         (2, size, 0)
     );
 
@@ -82,7 +82,7 @@ fn check_names_each_file_that_is_missing_or_differs_and_loading_refuses_it() {
 
     let resources = open(root, config(64));
     let tail = resources.stream::<Texture>("sky.ktx2");
-    assert!(resources.wait(&tail, PATIENCE).is_ok() && resources.counters().read.get() < 70_000);
+    assert!(resources.wait(&tail, PATIENCE).is_ok() && resources.counters().read_bytes.get() < 70_000);
     let error = resources.wait(&resources.load::<Texture>("sky.ktx2"), PATIENCE);
     assert_eq!(
         resources.failures()[0].to_string(),

@@ -107,3 +107,19 @@ fn two_models_share_an_image_until_both_are_dropped() {
         assert!(rig.settle(&[]).texture(texture).presence().is_fallback());
     });
 }
+
+#[test]
+fn only_the_textures_of_the_roles_that_are_named_are_loaded() {
+    each_rig(config(4), |rig| {
+        let mut gltf = Gltf::squares([("colour.png", [0.0; 3])]);
+        gltf.json["materials"][0]["normalTexture"] = gltf.texture(json!({"uri": "missing.png"}));
+        rig.files.put("colour.png", png(1, [9; 4]));
+        rig.files.put("a.glb", gltf.glb());
+        let settings = resident::ModelSettings::default().only_roles([resident::Role::BaseColor]);
+        let model = rig.resources.load_with::<Model>("a.glb", settings);
+        let frame = rig.ready(&model);
+        let material = &frame.get(&model).unwrap().materials()[0];
+        assert!(!frame.texture(material.base_color.texture).presence().is_fallback());
+        assert!(material.normal.texture.is_null() && rig.files.reads_of("missing.png").is_empty());
+    });
+}

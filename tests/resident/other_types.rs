@@ -11,7 +11,7 @@ pub fn wav(samples: &[i16]) -> Vec<u8> {
     [b"RIFF", &word(36 + data.len()), &b"WAVEfmt "[..], &format, b"data", &word(data.len()), data].concat()
 }
 
-fn value<T: AssetType + Clone>(rig: &Rig, bytes: impl Into<Vec<u8>>) -> Result<T, String> {
+fn value<T: AssetType<Loaded = T> + Clone>(rig: &Rig, bytes: impl Into<Vec<u8>>) -> Result<T, String> {
     let asset = rig.try_load::<T>(&fastrand::u64(..).to_string(), bytes).map_err(|error| error.reason().to_owned())?;
     Ok(rig.ready(&asset).get(&asset).unwrap().clone())
 }

@@ -126,7 +126,7 @@ fn a_prefetched_view_is_whole_in_its_first_frame() {
 fn a_list_that_makes_no_sense_is_refused() {
     let rig = Rig::new(&Gpu::noop(), config(1));
     let cause = |text: &str| {
-        let list = Region::list("world/r.json", &resident::JsonText::new(text));
+        let list = Region::parse_list("world/r.json", &resident::JsonText::new(text));
         list.and_then(|list| rig.resources.regions(list)).unwrap_err().to_string()
     };
     for (text, expected) in [

@@ -38,6 +38,19 @@ fn a_scopes_importance_reaches_the_textures_of_its_models_unless_they_have_their
 }
 
 #[test]
+fn a_scope_that_ends_leaves_the_importance_of_another() {
+    let rig = Rig::new(&Gpu::new(), config(32).workers(0));
+    let (old, new, squares) = (rig.resources.scope("old"), rig.resources.scope("new"), Squares::at(&rig, &[[0.0; 3]]));
+    for (scope, floor) in [(&new, 512.0), (&old, 128.0)] {
+        scope.set_importance(Importance::default().floor(floor));
+        scope.add::<Model>(Request::new("squares.glb").streamed());
+    }
+    assert_eq!(squares.levels(&rig.settle(&[])), [3]);
+    drop(old);
+    assert_eq!(squares.levels(&rig.settle(&[])), [1]);
+}
+
+#[test]
 fn more_objects_than_a_frame_looks_at_are_all_seen_in_a_few() {
     let rig = Rig::new(&Gpu::noop(), Config::new(Budget::device(Bytes::mib(512))).workers(0).lead(false));
     let squares = Squares::at(&rig, &[[0.0; 3]]);
@@ -46,7 +59,7 @@ fn more_objects_than_a_frame_looks_at_are_all_seen_in_a_few() {
     let spot = |index: u32| at([(index % 300) as f32 / 300.0, (index / 300) as f32 / 300.0, 0.0]);
     let _crowd: Vec<_> = (0..50_000).map(|index| rig.resources.place(&squares.model, spot(index))).collect();
     let demand = |pixels| rig.resources.begin_frame(&[facing(pixels)]).coverage().demand();
-    let [small, large] = [200.0, 1000.0].map(|pixels| (0..10).map(|_| demand(pixels)).last().unwrap());
+    let [small, large] = [200.0, 1000.0].map(|pixels| [pixels; 10].map(&demand)[9]);
     assert!(small < large);
     // Those that wait for their turn keep the demand that they had.
     let demands = [(); 10].map(|()| demand(200.0));

@@ -88,3 +88,14 @@ fn a_layer_with_the_exact_name_goes_before_a_higher_look_alike() {
     let layers = Layers::new().with(memory(&[("a b", b"base")])).with(Dir::new(folder.path()));
     assert_eq!(["a b", "A B"].map(|key| read(&layers, key, 0..9).unwrap().bytes().to_vec()), [&b"base"[..], b"mod"]);
 }
+
+#[test]
+fn a_layer_that_warns_is_not_passed_over() {
+    struct Wary;
+    impl Source for Wary {
+        async fn read(&self, _: &Key, _: std::ops::Range<u64>) -> std::io::Result<Chunk> {
+            Ok(Chunk::new(b"mod".into(), 3, 0).with_warning("it is not signed"))
+        }
+    }
+    assert_eq!(read(&Layers::new().with(memory(&[("a", b"base")])).with(Wary), "a", 0..9).unwrap().bytes(), b"mod");
+}

@@ -109,7 +109,7 @@ fn a_camera_on_a_boundary_moves_no_bytes() {
     each_rig(config(8).lead(false), |rig| {
         let _squares = Squares::at(rig, &[[0.0; 3], [2.0, 0.0, 0.0], [-2.0, 0.0, 0.0]]);
         let sway = || [505.0, 520.0].map(|pixels| rig.settle(&[facing(pixels)]).coverage().demand());
-        let moved = || Some(rig.resources.counters()).map(|it| (it.read, it.uploaded, it.reloads));
+        let moved = || Some(rig.resources.counters()).map(|it| (it.read_bytes, it.uploaded_bytes, it.reloads));
         let ([far, near], before) = (sway(), moved());
         assert!(near > far + far, "the two places are on the same side of the boundary");
         (0..10).for_each(|_| assert_eq!(sway(), [far, near]));
@@ -151,7 +151,7 @@ fn stated_demand_streams_a_png_that_is_decoded_once() {
     each_rig(config(16), |rig| {
         let asset = rig.stream::<Texture>("a.png", png(512, [255, 0, 0, 255]));
         assert_eq!(rig.settle(&[]).texture(&asset).presence(), Presence::Coarser);
-        let read = rig.resources.counters().read;
+        let read = rig.resources.counters().read_bytes;
         for (demand, level) in [(Demand::pixels(100.0), 2), (Demand::level(MipLevel::FINEST), 0)] {
             rig.resources.demand(&asset, demand);
             let frame = rig.until(&[], |frame| {
@@ -160,6 +160,6 @@ fn stated_demand_streams_a_png_that_is_decoded_once() {
             });
             assert_eq!(rig.gpu.first_texels(frame.texture(&asset).view()), [[255, 0, 0, 255]].repeat(10 - level));
         }
-        assert_eq!(rig.resources.counters().read, read);
+        assert_eq!(rig.resources.counters().read_bytes, read);
     });
 }

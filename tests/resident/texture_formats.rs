@@ -107,7 +107,7 @@ fn the_faces_of_a_dds_cube_stream_by_level() {
             bytes.chunks(bytes.len() / 6).map(|face| [face[0], face[face.len() - 3]]).collect::<Vec<_>>()
         };
         assert_eq!(faces(level(rig, &cube, 0)), [0, 1, 2, 3, 4, 5].map(|face| [2, face]));
-        assert!(rig.resources.counters().read < Bytes::new(file.len() as u64 / 10));
+        assert!(rig.resources.counters().read_bytes < Bytes::new(file.len() as u64 / 10));
         assert_eq!(faces(level(rig, &rig.load("sky.dds", file.clone()), 0)), [0, 1, 2, 3, 4, 5].map(|face| [0, face]));
     });
 }

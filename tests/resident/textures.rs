@@ -52,7 +52,7 @@ fn a_level_larger_than_the_belt_goes_in_bands_within_the_allowance() {
         let large = rig.resources.load::<Texture>("large.ktx2");
         let mut uploaded = Bytes::ZERO;
         let mut step = |frame: &resident::Frame| {
-            let before = std::mem::replace(&mut uploaded, rig.resources.counters().uploaded);
+            let before = std::mem::replace(&mut uploaded, rig.resources.counters().uploaded_bytes);
             assert!(uploaded - before <= Bytes::kib(128));
             (uploaded, frame.texture(&large).presence())
         };

@@ -37,8 +37,9 @@ pub fn check_place(file: Option<&std::path::Path>, what: &str) -> anyhow::Result
     folder.map_or(Ok(()), |folder| anyhow::bail!("{}: there is no such folder for the {what}", folder.display()))
 }
 
-pub fn failed_assets(failures: &[Error]) -> serde_json::Value {
-    failures.iter().map(|error| serde_json::json!({"key": error.key(), "error": error.reason()})).collect()
+pub fn failed_assets(failures: &[Error]) -> Vec<serde_json::Value> {
+    let key = |error: &Error| error.key().map(ToString::to_string).unwrap_or_default();
+    failures.iter().map(|error| serde_json::json!({"key": key(error), "error": error.to_string()})).collect()
 }
 
 /// One line for each cause: a missing buffer fails every mesh in it, and a small budget every texture.

@@ -112,7 +112,7 @@ impl Options {
         let mut packs = Vec::new();
         let mut open_pack = |path, root| {
             let (dir, key) = self.locate(path, root)?;
-            let pack = storage.wait(Pack::open_in(storage.pack(dir), key))?;
+            let pack = storage.wait(Pack::open_from(storage.pack(dir), key))?;
             packs.push(Arc::new(if self.coarse_only { pack.coarse_only() } else { pack }));
             anyhow::Ok(packs[packs.len() - 1].clone())
         };
@@ -126,9 +126,10 @@ impl Options {
         for path in &self.layers {
             ensure!(path.exists() || url(path).is_some(), "{}: there is no such layer", path.display());
             source = if path.is_dir() {
+                root.map(|root| within(path, root, path)).transpose()?;
                 source.with(storage.folder(Home::Dir(Dir::new(path))))
             } else {
-                source.with(open_pack(path, None)?)
+                source.with(open_pack(path, root)?)
             };
         }
         for pair in packs.windows(2).filter(|it| it[1].info().patches.is_some_and(|base| base != it[0].info().identity))
@@ -156,9 +157,13 @@ impl Options {
         Ok((Home::Http(if root.is_some() { http } else { http.unconfined() }), key))
     }
 
-    pub fn pack(&self, path: &Path) -> Result<Pack> {
-        let (home, key) = self.locate(path, None)?;
-        Ok(pollster::block_on(Pack::open_in(home, key))?)
+    pub fn pack(&self, path: &Path, root: Option<&Path>) -> Result<Pack> {
+        let (home, key) = self.locate(path, root)?;
+        Ok(pollster::block_on(Pack::open_from(home, key))?)
+    }
+
+    pub fn has_layers(&self) -> bool {
+        !self.layers.is_empty()
     }
 
     pub fn configure(&self, config: Config) -> Config {
@@ -193,9 +198,14 @@ fn locate_file(path: &Path, root: Option<&Path>) -> Result<(Dir, Key)> {
         bail!("{}: it is a folder, and a file is needed here", path.display());
     };
     let Some(root) = root else { return Ok((Dir::new(folder).unconfined(), key(name.as_ref())?)) };
+    Ok((Dir::new(root), key(&within(folder, root, path)?.join(name))?))
+}
+
+/// The way from `root` to `folder`. `named` is for the error.
+fn within(folder: &Path, root: &Path, named: &Path) -> Result<PathBuf> {
     let real = |path: &Path| path.canonicalize().with_context(|| path.display().to_string());
     match real(folder)?.strip_prefix(real(root)?) {
-        Ok(within) => Ok((Dir::new(root), key(&within.join(name))?)),
-        Err(_) => bail!("{}: it is outside the root {}", path.display(), root.display()),
+        Ok(way) => Ok(way.into()),
+        Err(_) => bail!("{}: it is outside the root {}", named.display(), root.display()),
     }
 }

@@ -23,7 +23,7 @@ impl Script {
         }
         let chunk = storage.wait(scene.source.read(&key, 0..u64::MAX)).with_context(|| key.to_string())?;
         let text = JsonText::from_bytes(chunk.bytes().into()).with_context(|| key.to_string())?;
-        Ok(Self::Regions(Region::list(key, &text)?))
+        Ok(Self::Regions(Region::parse_list(key, &text)?))
     }
 }
 

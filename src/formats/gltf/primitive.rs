@@ -130,13 +130,18 @@ impl Document {
         format!("{:?} {draco}", (json.mode, json.indices, &json.attributes, &json.targets, self.normal_uvs(json)))
     }
 
-    /// The UV set of a primitive's normal map, if it or one of its variants has one.
-    fn normal_uvs(&self, json: &json::mesh::Primitive) -> Option<u8> {
+    /// A primitive's own, and those of its variants.
+    pub(super) fn materials_of(&self, json: &json::mesh::Primitive) -> Vec<&json::Material> {
         let extensions = plain(&json.extensions);
         let variants =
             items(&extensions["KHR_materials_variants"]["mappings"]).iter().filter_map(|it| index(&it["material"]));
-        let mut materials = json.material.map(|it| it.value()).into_iter().chain(variants);
-        let normal_map = materials.find_map(|material| self.root.materials.get(material)?.normal_texture.as_ref())?;
+        let numbers = json.material.map(|it| it.value()).into_iter().chain(variants);
+        numbers.filter_map(|number| self.root.materials.get(number)).collect()
+    }
+
+    /// The UV set of a primitive's normal map, if it or one of its variants has one.
+    fn normal_uvs(&self, json: &json::mesh::Primitive) -> Option<u8> {
+        let normal_map = self.materials_of(json).into_iter().find_map(|material| material.normal_texture.as_ref())?;
         Some(super::material::uv_set(&plain(normal_map)))
     }
 

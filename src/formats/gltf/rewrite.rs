@@ -171,8 +171,7 @@ impl Document {
                     all.push(Geometry { users: Vec::new(), plan, is_blended: false, attributes });
                     all.len() - 1
                 });
-                let material = json.material.and_then(|material| self.root.materials.get(material.value()));
-                all[at].is_blended |= material.is_some_and(|it| it.alpha_mode == Valid(AlphaMode::Blend));
+                all[at].is_blended |= self.materials_of(json).iter().any(|it| it.alpha_mode == Valid(AlphaMode::Blend));
                 all[at].users.push((mesh, primitive));
             }
         }

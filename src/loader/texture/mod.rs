@@ -246,7 +246,7 @@ impl TextureSupply {
                 (known.map(|it| it.blob.bytes[range.start as usize..range.end as usize].to_vec()), range.clone());
             async move {
                 match known {
-                    Some(bytes) => Ok(bytes),
+                    Some(bytes) => Ok::<_, Error>(bytes),
                     None => Ok(file.read(fetch.reads(), range).await?.bytes),
                 }
             }

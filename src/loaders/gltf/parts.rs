@@ -35,7 +35,7 @@ impl Loader for Planned<PrimitivePlan> {
 
     async fn load(&self, context: &LoadContext, settings: &MeshSettings) -> Result<MeshData> {
         let (plan, layout) = (self.0.as_ref().map_err(Clone::clone)?, context.vertex_layout());
-        let ready = plan.ready_counts().filter(|_| settings.residence() == Residence::Device);
+        let ready = plan.ready_counts().filter(|_| settings.wanted_residence() == Residence::Device);
         let scratch = ready.map_or(plan.scratch_bytes(), |counts| counts.bytes(layout).iter().sum());
         context.reserve(Domain::Scratch, Bytes::new(scratch)).await?;
         let fetched = self.1.fetch(context, plan.slices().cloned().collect()).await?;
@@ -64,7 +64,7 @@ impl Loader for Planned<AnimationPlan> {
 }
 
 pub(super) fn wishes<'a>(context: &'a LoadContext, settings: &MeshSettings) -> Wishes<'a> {
-    let residence = settings.residence();
+    let residence = settings.wanted_residence();
     Wishes {
         layout: context.vertex_layout(),
         drawn: residence != Residence::Host,

@@ -47,9 +47,9 @@ impl Loader for TextureLoader {
             FileType::Exr => Err(feature_is_off("exr")),
             #[cfg(feature = "tiff")]
             FileType::Image("tiff") => opening.tiff().await,
-            #[cfg(feature = "image")]
+            #[cfg(feature = "_image")]
             FileType::Image(name) => opening.image(name).await,
-            #[cfg(not(feature = "image"))]
+            #[cfg(not(feature = "_image"))]
             FileType::Image(name) => Err(feature_is_off(name)),
             other => Err(other.instead_of("a texture")),
         }
@@ -128,7 +128,7 @@ impl Opening<'_> {
         (self.data(format, size, vec![std::iter::once(0..self.head.file_len()).collect()]).cacheable("image"), format)
     }
 
-    #[cfg(feature = "image")]
+    #[cfg(feature = "_image")]
     async fn image(self, name: &str) -> Result<TextureData> {
         let image = self.header(|bytes| formats::image::Image::parse(name, bytes)).await?;
         let ((data, format), scratch) =

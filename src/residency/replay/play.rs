@@ -31,6 +31,8 @@ struct Asset<'a> {
     /// By level: what was read for it, until it is seen.
     unseen: [u64; MipLevel::COUNT],
     is_late: bool,
+    /// The latest frame in which it was streamed.
+    counted: u64,
     /// When each level has come into demand, and the finest that is in demand now.
     past: Future,
     wanted: Option<MipLevel>,
@@ -340,6 +342,9 @@ impl<'a> Player<'a> {
             self.residency.streamed.iter().filter_map(|id| Some((id, self.residency.entries.get(*id)?.ladder()?)))
         {
             let asset = self.assets.get_mut(&self.numbers[id]).expect("it has an entry");
+            if std::mem::replace(&mut asset.counted, self.report.frames) + 1 < self.report.frames {
+                (asset.is_late, asset.wanted) = (false, None);
+            }
             let (visible, top) = (ladder.want.finest_visible(), ladder.published().map(|chain| chain.top));
             let is_late = visible.is_some_and(|level| top.is_none_or(|top| level.finer_than(top)));
             self.report.missed_deadlines += u64::from(is_late && !asset.is_late);

@@ -16,6 +16,7 @@ use crate::loader::Capabilities;
 use crate::resources::bell::News;
 use crate::resources::mailbox::Message;
 use crate::resources::shared::Shared;
+use crate::resources::waiters::manager_is_gone;
 use crate::resources::{Receipt, Resources};
 use crate::units::FrameId;
 
@@ -110,7 +111,7 @@ impl TextureTable {
     /// which had it are dropped.
     pub fn insert(&self, texture: impl Into<Handle<Texture>>) -> Result<TableSlot> {
         let texture = texture.into();
-        let shared = self.shared.upgrade().ok_or_else(|| Error::invalid("the table's `Resources` is gone"))?;
+        let shared = self.shared.upgrade().ok_or_else(manager_is_gone)?;
         let mut engine = shared.engine.lock();
         let (_, oldest_frame) = engine.residency.frames();
         let index = engine.publisher.groups.tables[self.id].insert(texture, oldest_frame);

@@ -86,7 +86,7 @@ impl Region {
     ///
     /// # Errors
     /// If it is no list of regions, or one of a later version.
-    pub fn list(file: impl Into<Key>, text: &JsonText) -> Result<Vec<Self>> {
+    pub fn parse_list(file: impl Into<Key>, text: &JsonText) -> Result<Vec<Self>> {
         let file = file.into();
         if let Some(version) = text.parse::<Versioned>().ok().and_then(|it| it.version).filter(|&it| it != VERSION) {
             return Err(

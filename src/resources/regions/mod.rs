@@ -79,6 +79,16 @@ pub struct ViewPrefetch {
 }
 
 impl Resources {
+    /// Where the latest views are expected to be, for which levels are fetched ahead. A still camera has none.
+    pub fn lead_views(&self) -> Vec<View> {
+        self.shared.engine.lock().residency.lead_views()
+    }
+
+    /// Turns [lead](super::Config::lead) on or off.
+    pub fn set_lead(&self, lead: bool) {
+        self.change(|engine| engine.residency.set_lead(lead));
+    }
+
     /// Starts following the views with these regions. Each that is held is a [scope](crate::Scope) of its name.
     ///
     /// # Errors

@@ -131,7 +131,10 @@ impl Engine {
         let Some(books) = self.scopes.books.remove(scope) else { return };
         for id in books.entries {
             self.scopes.memberships.remove(&(id, scope));
-            books.importance.into_iter().for_each(|_| self.residency.set_importance(id, None));
+            if books.importance.is_some() {
+                let remaining = self.scopes.of(id).find_map(|(_, other)| self.scopes.books[other].importance);
+                self.residency.set_importance(id, remaining);
+            }
             match books.members[&id].interest {
                 interest if for_good => self.residency.release_for_good(id, interest),
                 interest => self.residency.release(id, interest),
@@ -237,12 +240,13 @@ impl Engine {
             let records = family
                 .iter()
                 .map(|&it| &self.catalog[it])
-                .filter(|it| it.order.key.label().is_none() && it.file_len > Bytes::ZERO);
+                .filter(|it| it.order.key.label().is_none() && it.file_len() > Bytes::ZERO);
             let mut is_new = |key: &Key| {
                 if is_done { files.insert(key.clone()) } else { !files.contains(key) && found.insert(key.clone()) }
             };
-            let bytes =
-                member.bytes.unwrap_or_else(|| records.filter(|it| is_new(&it.order.key)).map(|it| it.file_len).sum());
+            let bytes = member
+                .bytes
+                .unwrap_or_else(|| records.filter(|it| is_new(&it.order.key)).map(|it| it.file_len()).sum());
             if is_done {
                 member.bytes = Some(bytes);
             }

@@ -42,7 +42,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Whether each asset is ready or has failed.
+    /// Whether each asset is ready or has failed. That is also so of a scope that [does not fit](Event::DoesNotFit), so end a
+    /// loading screen on [`Event::Finished`].
     pub fn is_finished(&self) -> bool {
         self.loaded + self.failed == self.total
     }
@@ -52,7 +53,7 @@ impl Progress {
         if self.is_finished() { 1.0 } else { (self.loaded + self.failed) as f32 / self.total as f32 }
     }
 
-    /// From 0 to 1, by bytes.
+    /// From 0 to 1, by bytes. Without a manifest it jumps about as files are opened, so a bar should go by count.
     pub fn by_bytes(&self) -> f32 {
         if self.is_finished() { 1.0 } else { self.done_bytes.get() as f32 / self.total_bytes.get().max(1) as f32 }
     }
@@ -124,7 +125,13 @@ impl Scope {
 
     /// [`Resources::retry`] for each of its assets.
     pub fn retry(&self) {
-        self.change(|engine| engine.members(self.id).into_iter().for_each(|id| engine.retry(id, |_| true)));
+        self.retry_if(|_| true);
+    }
+
+    fn retry_if(&self, accepts: fn(&Error) -> bool) {
+        Shared::reach(&self.shared, |engine, shared| {
+            shared.change(engine, |engine| engine.retry(shared, &engine.members(self.id), accepts));
+        });
     }
 
     /// [`Resources::raise`] for each of its assets.
@@ -132,13 +139,14 @@ impl Scope {
         self.change(|engine| engine.members(self.id).into_iter().for_each(|id| engine.residency.hasten(id, priority)));
     }
 
-    /// [`Resources::set_importance`] for each of its assets, and for those that are added later.
+    /// [`Resources::set_importance`] for each of its assets, and for those that are added later. When the scope ends, they
+    /// have that of another scope which holds them, or none.
     pub fn set_importance(&self, importance: impl Into<Option<Importance>>) {
         self.change(|engine| engine.set_scope_importance(self.id, importance.into()));
     }
 
     /// Keeps `outgoing` until every asset of this scope is ready, and then releases it. Call it when all have been added.
-    /// What the two share is neither released nor read again.
+    /// What the two share is neither released nor read again. The rest goes to the [cache](crate::Cache).
     ///
     /// If some asset fails or does not fit, `outgoing` stays: call [`release_outgoing`](Self::release_outgoing) to go on
     /// without it, or [`cancel`](Self::cancel) to have it back.
@@ -154,10 +162,8 @@ impl Scope {
 
     /// Unloads the scope that this one replaces now, except for what the two share, and tries again what did not fit.
     pub fn release_outgoing(&self) {
-        self.change(|engine| {
-            engine.release_outgoing(self.id);
-            engine.members(self.id).into_iter().for_each(|id| engine.retry(id, Error::is_for_lack_of_memory));
-        });
+        self.change(|engine| engine.release_outgoing(self.id));
+        self.retry_if(Error::is_for_lack_of_memory);
     }
 
     /// The same as dropping it, but gives back the scope that it was still to replace.

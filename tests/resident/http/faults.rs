@@ -33,7 +33,7 @@ fn the_suite_passes_when_every_other_request_fails() {
         let http =
             hasty(&server).retry(Retry::default().times(6).delay(Duration::ZERO).timeout(Duration::from_millis(300)));
         suite(http.clone(), None);
-        assert!(http.counters().retries >= 4 && http.counters().pending == Bytes::ZERO, "{:?}", http.counters());
+        assert!(http.counters().retries >= 4 && http.counters().pending_bytes == Bytes::ZERO, "{:?}", http.counters());
     }
 }
 
@@ -137,7 +137,7 @@ fn a_pack_that_came_whole_is_followed_when_it_is_reloaded() {
     publish("old");
     let rig = Rig::over(
         &Gpu::noop(),
-        pollster::block_on(resident::Pack::open_in(hasty(&server), "a.pack")).unwrap(),
+        pollster::block_on(resident::Pack::open_from(hasty(&server), "a.pack")).unwrap(),
         config(8),
     );
     let text = rig.resources.load::<String>("a.txt");

@@ -29,7 +29,7 @@ fn the_suite_passes_for_loose_files_a_cache_and_a_pack() {
 
         workshop.put("digits.txt", FILES[0].1).cooker().keep_going().cook(workshop.path("a.pack")).unwrap();
         let (http, key) = Http::of_file(&nginx.url("a.pack")).unwrap();
-        suite(pollster::block_on(Pack::open_in(http, key)).unwrap(), None);
+        suite(pollster::block_on(Pack::open_from(http, key)).unwrap(), None);
     }
 }
 
@@ -41,7 +41,7 @@ fn the_cache_is_revalidated_and_capped() {
         let http =
             Http::new(&nginx.url("")).unwrap().cache(DerivedCache::new(workshop.path("downloads"), Bytes::kib(600)));
         let bytes = read(&http, "a", range).unwrap().bytes().to_vec();
-        (bytes, nginx.take_log().iter().map(|it| it.status).collect::<Vec<_>>(), http.counters().cached.get())
+        (bytes, nginx.take_log().iter().map(|it| it.status).collect::<Vec<_>>(), http.counters().cached_bytes.get())
     };
     assert!(run(70_000..300_000) == (file[70_000..300_000].into(), vec![206], 0));
     assert!(run(100_000..200_001) == (file[100_000..200_001].into(), vec![304], 100_001));

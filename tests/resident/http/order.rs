@@ -22,12 +22,12 @@ fn six_requests_are_under_way_and_the_near_ranges_behind_them_are_merged() {
         assert!(read.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         server.until(|state| state.requests.len() > (at + 1).min(6));
     }
-    assert_eq!((server.state().requests.len(), http.counters().pending), (7, Bytes::new(27_000)));
+    assert_eq!((server.state().requests.len(), http.counters().pending_bytes), (7, Bytes::new(27_000)));
     server.state().is_held = false;
     for (chunk, start) in pollster::block_on(join_all(reads)).into_iter().zip(starts) {
         assert_eq!(chunk.unwrap().bytes(), &file[start as usize..][..1000]);
     }
-    assert_eq!((server.state().requests.len(), http.counters().received), (9, Bytes::new(1 + 7000 + 39_000)));
+    assert_eq!((server.state().requests.len(), http.counters().received_bytes), (9, Bytes::new(1 + 7000 + 39_000)));
 }
 
 #[test]
@@ -63,8 +63,8 @@ fn cancelling_a_large_read_ends_its_request() {
     server.state().faults = [Fault::StallInBody].into();
     let mut stalled = Box::pin(http.read(&key, 0..1 << 20));
     assert!(stalled.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-    server.until(|_| http.counters().received == Bytes::kib(512));
-    assert_eq!(http.counters().pending, Bytes::kib(512));
+    server.until(|_| http.counters().received_bytes == Bytes::kib(512));
+    assert_eq!(http.counters().pending_bytes, Bytes::kib(512));
     drop(stalled);
     server.until(|state| state.departures == 1);
     assert_eq!(read(&http, "a", 5..9).unwrap().bytes().len(), 4);

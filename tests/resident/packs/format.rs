@@ -22,7 +22,7 @@ fn bytes() -> Vec<u8> {
 fn open(bytes: &[u8]) -> Result<Pack, resident::Error> {
     let memory = Memory::new();
     memory.insert("game.pack", bytes);
-    block_on(Pack::open_in(memory, "game.pack"))
+    block_on(Pack::open_from(memory, "game.pack"))
 }
 
 #[track_caller]
@@ -190,9 +190,9 @@ fn a_lookup_in_a_large_index_reads_one_page_and_any_range_of_a_file_is_right() {
         .collect();
     workshop.put("long", long.clone()).put("empty", "").cook("a.pack", |it| it);
     files.put("a.pack", workshop.bytes("a.pack"));
-    let pack = block_on(Pack::open_in(files.clone(), "a.pack")).unwrap();
+    let pack = block_on(Pack::open_from(files.clone(), "a.pack")).unwrap();
     assert_eq!(whole(&pack, "small/1234.txt").unwrap(), b"1234");
-    assert!(files.reads_of("a.pack").len() == 4 && pack.counters().read.get() < 64 << 10);
+    assert!(files.reads_of("a.pack").len() == 4 && pack.counters().read_bytes.get() < 64 << 10);
     assert!((0..2500).all(|at| whole(&pack, &format!("small/{at}.txt")).unwrap() == at.to_string().as_bytes()));
     assert!(pack.counters().reads < 30, "neighbours are read together");
     for _ in 0..300 {

@@ -30,7 +30,7 @@ fn misses(mesh: &MeshData) -> usize {
     shaded.len()
 }
 
-/// A shuffled grid, once opaque and once blended, with an embedded normal map and an animation.
+/// A shuffled grid, opaque, blended, and blended in a variant, with an embedded normal map and an animation.
 fn grids() -> Gltf {
     let (mut gltf, points) = (Gltf::new(), || (0..900u16).map(|at| [at % 30, at / 30]));
     let mut corners: Vec<_> =
@@ -48,12 +48,15 @@ fn grids() -> Gltf {
         "_WIND": gltf.floats(&points().map(|[x, _]| [x as f32 * -0.37]).collect::<Vec<_>>()),
     });
     let texture = gltf.texture(json!({"bufferView": view, "name": "bumps"}));
-    for mode in ["OPAQUE", "BLEND"] {
+    for mode in ["OPAQUE", "BLEND", "MASK"] {
         let material = gltf.add("materials", json!({"alphaMode": mode, "normalTexture": texture}));
         let (indices, targets) =
             (gltf.accessor(corners.as_flattened(), 5123, "SCALAR"), json!([{}, {"POSITION": position}]));
         gltf.show(json!({"attributes": attributes, "indices": indices, "material": material, "targets": targets, "extras": [1.5]}), [0.0; 3]);
     }
+    gltf.json["meshes"][2]["primitives"][0]["extensions"] =
+        json!({"KHR_materials_variants": {"mappings": [{"material": 1, "variants": [0]}]}});
+    gltf.json["extensions"] = json!({"KHR_materials_variants": {"variants": [{"name": "glass"}]}});
     let sampler = json!({"input": gltf.floats(&[[0.0], [0.7]]), "output": gltf.floats(&[[0.0; 3], [1.0, -2.0, 0.3]])});
     gltf.add(
         "animations",
@@ -90,7 +93,7 @@ fn it_has_the_same_triangles_values_and_demand_in_a_better_order() {
         (meshes(&frame, model), rest)
     });
     assert_eq!(cooked.1, loose.1);
-    assert!(triangles(&cooked.0[1]) == triangles(&loose.0[1]), "a blended mesh keeps its order");
+    assert!((1..3).all(|at| triangles(&cooked.0[at]) == triangles(&loose.0[at])), "a blended mesh keeps its order");
     let [mut before, mut after] = [&loose, &cooked].map(|(meshes, _)| triangles(&meshes[0]));
     [&mut before, &mut after].into_iter().for_each(|all| all.sort());
     assert!(before == after && before.len() == 1682 && before[0].len() == 24);
@@ -126,7 +129,7 @@ fn the_first_frame_of_a_scene_takes_one_read_and_none_of_another_scene() {
     }
     workshop.cook("a.pack", |it| it);
     files.put("a.pack", workshop.bytes("a.pack"));
-    let pack = pollster::block_on(resident::Pack::open_in(files.clone(), "a.pack")).unwrap();
+    let pack = pollster::block_on(resident::Pack::open_from(files.clone(), "a.pack")).unwrap();
     let (payload, entries) = (pack.info().streams[0].start, pollster::block_on(pack.entries()).unwrap());
     let own = entries.iter().filter(|it| it.key.path() == "1.glb" || it.key.path().ends_with("-1.png"));
     let tails: u32 = own.flat_map(|it| &it.chunks).filter(|it| it.level.is_none()).map(|it| it.stored_len).sum();

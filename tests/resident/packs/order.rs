@@ -36,7 +36,7 @@ fn walk(rig: &Rig, key: &str) {
 fn watched(workshop: &Workshop, name: &str) -> (Pack, Files) {
     let files = Files::default();
     files.put("a.pack", workshop.bytes(name));
-    (block_on(Pack::open_in(files.clone(), "a.pack")).unwrap(), files)
+    (block_on(Pack::open_from(files.clone(), "a.pack")).unwrap(), files)
 }
 
 fn backward_reads(pack: &Pack, files: &Files) -> u64 {
@@ -50,7 +50,8 @@ fn backward_reads(pack: &Pack, files: &Files) -> u64 {
 #[test]
 fn the_recorded_walk_reads_forward_only_on_any_number_of_workers() {
     let (workshop, gpu) = (street(), Gpu::new());
-    let rig = Rig::over(&gpu, resident::Dir::new(workshop.path("assets/town")), config(64).lead(false).record_trace());
+    let rig =
+        Rig::over(&gpu, resident::Dir::new(workshop.path("assets/town")), config(64).lead(false).record_trace(true));
     walk(&rig, "street.glb");
     let trace = Trace::parse(rig.resources.trace().to_json()).unwrap();
     assert_eq!(workshop.cook("ordered.pack", |it| it.order(trace.clone())).missed, [Key::new("unseen.txt")]);
@@ -62,7 +63,7 @@ fn the_recorded_walk_reads_forward_only_on_any_number_of_workers() {
         let (backward, rehearsal) = (backward_reads(&pack, &files), block_on(pack.rehearse(&trace)).unwrap());
         assert_eq!([backward == 0, rehearsal.backward.is_empty()], [name == "ordered.pack"; 2], "{name}: {backward}");
         assert_eq!((pack.counters().backward_reads, pack.counters().repeated_reads), (backward, 0));
-        assert!(pack.counters().read > Bytes::mib(10));
+        assert!(pack.counters().read_bytes > Bytes::mib(10));
     }
 }
 
@@ -119,14 +120,14 @@ fn loads_that_overtake_each_other_read_each_byte_once_and_only_a_return_goes_bac
     let (mut order, mut rng) = ((0..30).collect::<Vec<_>>(), fastrand::Rng::with_seed(3));
     order.chunks_mut(10).for_each(|window| rng.shuffle(window));
     order.into_iter().for_each(read);
-    assert_eq!((backward_reads(&pack, &files), pack.counters().read), (0, pack.info().size));
+    assert_eq!((backward_reads(&pack, &files), pack.counters().read_bytes), (0, pack.info().size));
     read(1);
     assert_eq!((backward_reads(&pack, &files), pack.counters().repeated_reads), (1, 1));
 
     let (pack, _) = reel();
     let pack = pack.read_ahead(Bytes::mib(12));
     whole(&pack, "25").unwrap();
-    assert!(pack.counters().read < Bytes::mib(5), "a jump reads nothing on its way");
+    assert!(pack.counters().read_bytes < Bytes::mib(5), "a jump reads nothing on its way");
 }
 
 #[test]

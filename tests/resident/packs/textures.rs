@@ -174,7 +174,7 @@ fn the_coarse_tier_serves_alone_or_as_a_cap_on_a_full_pack() {
 
     let files = crate::support::Files::default();
     files.put("full.pack", workshop.bytes("full.pack"));
-    let capped = pollster::block_on(resident::Pack::open_in(files.clone(), "full.pack")).unwrap().coarse_only();
+    let capped = pollster::block_on(resident::Pack::open_from(files.clone(), "full.pack")).unwrap().coarse_only();
     let full_tier = capped.info().streams[1].clone();
     for pack in [capped, workshop.open("coarse.pack")] {
         assert!(super::whole(&pack, "a.ktx2").unwrap_err().to_string().contains("only the coarse tier"));

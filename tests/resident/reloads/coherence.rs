@@ -90,13 +90,13 @@ fn only_the_parts_that_differ_are_uploaded_and_a_lease_keeps_the_old_ones() {
         revision(1).into_iter().for_each(|(name, bytes)| rig.files.put(name, bytes));
         let model: Asset<Model> = rig.resources.load("m.gltf");
         drop(rig.ready(&model));
-        let (lease, uploaded) = (rig.resources.lease(&model).unwrap(), rig.resources.counters().uploaded);
+        let (lease, uploaded) = (rig.resources.lease(&model).unwrap(), rig.resources.counters().uploaded_bytes);
         rig.files.put("m.bin", revision(2)[1].1.clone());
         rig.resources.reload("m.bin");
         let frame = rig.ready(&model);
         assert_eq!(numbers(rig, &frame, &model), [1, 2, 1]);
         assert_eq!(reloaded(rig).len(), 2, "the triangle and the model");
-        assert_eq!((rig.resources.counters().uploaded - uploaded).get(), 3 * 32 + 3 * 4);
+        assert_eq!((rig.resources.counters().uploaded_bytes - uploaded).get(), 3 * 32 + 3 * 4);
         let old = frame.mesh(lease.handle_of(lease.instances()[0].mesh));
         assert_eq!((rig.gpu.read::<f32>(old.vertices(0))[0], lease.instances()[0].bounds.max()[0]), (1.0, 1.0));
     });

@@ -36,7 +36,7 @@ fn a_streamed_texture_comes_back_at_its_levels_without_a_blurred_frame() {
         let texture = rig.stream::<Texture>("a.ktx2", Ktx2::numbered(1024, 1));
         let demand = || rig.resources.demand(&texture, Demand::level(MipLevel::new(1)));
         drop(rig.until(&[], |frame| (demand(), frame.texture(&texture).texture().width() == 512).1));
-        let uploaded = rig.resources.counters().uploaded;
+        let uploaded = rig.resources.counters().uploaded_bytes;
         rig.files.put("a.ktx2", Ktx2::numbered(1024, 2));
         rig.resources.reload("a.ktx2");
         drop(rig.until(&[], |frame| {
@@ -44,8 +44,24 @@ fn a_streamed_texture_comes_back_at_its_levels_without_a_blurred_frame() {
             assert_eq!(frame.texture(&texture).texture().width(), 512);
             tag(rig, frame, &texture) == Some(2)
         }));
-        assert!(rig.resources.counters().uploaded - uploaded < Bytes::kib(1400), "level 0 was uploaded");
+        assert!(rig.resources.counters().uploaded_bytes - uploaded < Bytes::kib(1400), "level 0 was uploaded");
         assert_eq!(reloaded(rig), ["a.ktx2"]);
+    });
+}
+
+#[test]
+fn a_scope_retries_a_reload_that_has_failed() {
+    each_rig(config(16), |rig| {
+        rig.files.put("a.ktx2", Ktx2::numbered(4, 1));
+        let scope = rig.resources.scope("level");
+        let texture = scope.add::<Texture>("a.ktx2");
+        assert_eq!(tag(rig, &rig.settle(&[]), texture), Some(1));
+        rig.files.put("a.ktx2", "half saved");
+        rig.resources.reload("a.ktx2");
+        drop(rig.until(&[], |_| !rig.resources.failures().is_empty()));
+        rig.files.put("a.ktx2", Ktx2::numbered(4, 2));
+        scope.retry();
+        drop(rig.until(&[], |frame| tag(rig, frame, texture) == Some(2)));
     });
 }
 
@@ -54,13 +70,14 @@ fn the_same_content_uploads_nothing_and_streams_on_from_the_new_file() {
     each_rig(config(16), |rig| {
         let mut file = Ktx2::numbered(1024, 1);
         let texture = rig.stream::<Texture>("a.ktx2", file.clone());
-        let (version, uploaded) = (rig.ready(&texture).texture(&texture).version(), rig.resources.counters().uploaded);
+        let (version, uploaded) =
+            (rig.ready(&texture).texture(&texture).version(), rig.resources.counters().uploaded_bytes);
         // No level that is resident changes.
         file.levels[0][1] = 9;
         rig.files.put("a.ktx2", file.clone());
         rig.resources.reload("a.ktx2");
         assert_eq!(rig.ready(&texture).texture(&texture).version(), version);
-        assert_eq!((rig.resources.counters().uploaded, reloaded(rig)), (uploaded, vec![]));
+        assert_eq!((rig.resources.counters().uploaded_bytes, reloaded(rig)), (uploaded, vec![]));
 
         let whole: Asset<Texture> = rig.resources.load("a.ktx2");
         assert_eq!(tag(rig, &rig.ready(&whole), &whole), Some(9));
@@ -119,13 +136,13 @@ fn saves_are_coalesced_and_only_the_newest_is_published() {
     files.insert("a.ktx2", Ktx2::numbered(128, 0));
     let texture: Asset<Texture> = rig.resources.load("a.ktx2");
     drop(rig.ready(&texture));
-    let read = rig.resources.counters().read;
+    let read = rig.resources.counters().read_bytes;
     for save in 1..10 {
         files.insert("a.ktx2", Ktx2::numbered(128, save));
         clock.advance(40);
         rig.steps(3);
     }
-    assert_eq!(rig.resources.counters().read, read);
+    assert_eq!(rig.resources.counters().read_bytes, read);
     // Each of these is overtaken after one step more than the last.
     for steps in 1..3 {
         clock.advance(60);

@@ -86,11 +86,6 @@ fn cooker(args: &Args, root: Option<&Path>) -> Result<Cooker> {
         .try_fold(cooker, |cooker, file| with_product(cooker, file).context(file.display().to_string()))?;
     for old in &args.patch_against {
         cooker = cooker.patch_against(Pack::open(old)?);
-        ensure!(
-            old.canonicalize().ok() != args.out.canonicalize().ok(),
-            "{}: a patch cannot replace its base",
-            old.display()
-        );
     }
     cooker = if args.coarse_only { cooker.coarse_only() } else { cooker };
     Ok(if args.keep_going { cooker.keep_going() } else { cooker })

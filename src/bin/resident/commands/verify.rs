@@ -21,7 +21,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let (pack, trace) = (args.source.pack(&args.pack)?, args.order.as_ref().map(Trace::read).transpose()?);
+    ensure!(!args.source.has_layers(), "--layer does not apply: verify each pack by itself");
+    let pack = args.source.pack(&args.pack, global.root.as_deref())?;
+    let trace = args.order.as_ref().map(Trace::read).transpose()?;
     let mut failures = block_on(pack.verify());
     let rehearsal = trace.filter(|_| failures.is_empty()).map(|trace| block_on(pack.rehearse(&trace))).transpose()?;
     if let Some(rehearsal) = &rehearsal {

@@ -35,7 +35,7 @@ pub struct Report {
     pub reloads: u64,
     pub backward_reads: u64,
     pub repeated_reads: u64,
-    pub failed_assets: Vec<FailedAsset>,
+    pub failed_assets: Vec<serde_json::Value>,
     pub validation_errors: u64,
     pub leaked_bytes: u64,
 }
@@ -63,18 +63,6 @@ pub struct CoverageSummary {
 impl fmt::Display for CoverageSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "mean {:.4}, worst {:.4}, last {:.4}", self.mean, self.worst, self.last)
-    }
-}
-
-#[derive(Serialize)]
-pub struct FailedAsset {
-    key: String,
-    error: String,
-}
-
-impl From<&resident::Error> for FailedAsset {
-    fn from(error: &resident::Error) -> Self {
-        Self { key: error.key().map(|key| key.as_str().into()).unwrap_or_default(), error: error.to_string() }
     }
 }
 

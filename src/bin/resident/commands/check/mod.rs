@@ -177,7 +177,7 @@ fn load<T: AssetType>(resources: &Resources, key: Key, finding: &mut Finding) ->
     Ok((asset, resources.begin_frame(&[])))
 }
 
-fn describe<T: AssetType>(
+fn describe<T: AssetType<Loaded = T>>(
     resources: &Resources,
     key: Key,
     finding: &mut Finding,

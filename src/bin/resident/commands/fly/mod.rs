@@ -118,7 +118,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
     let flyer = std::thread::current();
     let config = config.wake(move || flyer.unpark()).watch(args.watch).eviction_policy(args.policy);
-    let config = if args.trace.is_some() || args.report.is_some() { config.record_trace() } else { config };
+    let config = config.record_trace(args.trace.is_some() || args.report.is_some());
     let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, config.clock(move || time.now()))?;
 
     let mut report = Report {
@@ -139,9 +139,9 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let (last_gpu, chronicle) = (flight.gpu.clone(), std::mem::take(&mut flight.chronicle));
     drop((flight, stage));
     (report.arena_bytes, report.arena_slack_bytes) = (counters.arena_bytes.get(), counters.arena_slack.get());
-    report.failed_assets = failures.iter().map(Into::into).collect();
+    report.failed_assets = output::failed_assets(&failures);
     report.peak_device_bytes = resources.usage().device().peak.get();
-    (report.uploaded_bytes, report.reloads) = (counters.uploaded.get(), counters.reloads);
+    (report.uploaded_bytes, report.reloads) = (counters.uploaded_bytes.get(), counters.reloads);
     storage.summarise(&mut report);
     for counters in scene.packs.iter().map(|pack| pack.counters()) {
         report.backward_reads += counters.backward_reads;

@@ -114,7 +114,7 @@ impl<'a> Flight<'a> {
                 self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
             }
             if args.report.is_some() {
-                let (charged, read) = (self.resources.usage().device().total(), self.resources.counters().read);
+                let (charged, read) = (self.resources.usage().device().total(), self.resources.counters().read_bytes);
                 let sample = Sample {
                     seconds: seconds(index),
                     coverage,

@@ -35,7 +35,7 @@ pub struct Args {
 type Dump = (Vec<String>, Value);
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let address = Address::of(&args.path);
+    let (address, root) = (Address::of(&args.path), global.root.as_deref());
     let is_whole_pack = matches!(address, Address::Pack(_, None));
     ensure!(
         is_whole_pack || (args.order.is_none() && args.patch_against.is_none()),
@@ -43,12 +43,14 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     );
     let ((lines, json), is_ok) = match &address {
         Address::Pack(path, None) => {
-            let (trace, old) =
-                (args.order.as_ref().map(Trace::read), args.patch_against.as_ref().map(|it| args.source.pack(it)));
-            (pack::whole(&args.source.pack(path)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
+            let (trace, old) = (
+                args.order.as_ref().map(Trace::read),
+                args.patch_against.as_ref().map(|it| args.source.pack(it, root)),
+            );
+            (pack::whole(&args.source.pack(path, root)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
         }
         Address::Pack(path, Some(key)) => {
-            let pack = args.source.pack(path)?;
+            let pack = args.source.pack(path, root)?;
             let entry =
                 block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", shown(path)))?;
             let is_loadable = !["bytes", "text", ""].contains(&entry.asset_type.as_str());
@@ -60,10 +62,10 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         Address::File(path)
             if path.extension().is_some_and(|it| it == "json") && url(path).is_none() && !check::is_asset(path) =>
         {
-            (manifest(path, &args.source)?, true)
+            (manifest(path, &args.source, root)?, true)
         }
         Address::File(path) => {
-            manifest(path, &args.source).map(|dump| (dump, true)).or_else(|_| asset(args, global))?
+            manifest(path, &args.source, root).map(|dump| (dump, true)).or_else(|_| asset(args, global))?
         }
     };
     if global.json {
@@ -80,7 +82,7 @@ fn asset(args: &Args, global: &Global) -> Result<(Dump, bool)> {
     Ok(((vec![finding.to_string()], serde_json::to_value(&finding)?), finding.ok))
 }
 
-fn manifest(path: &Path, options: &Options) -> Result<Dump> {
+fn manifest(path: &Path, options: &Options, root: Option<&Path>) -> Result<Dump> {
     const LONGEST: u64 = 1 << 30;
     ensure!(
         path.metadata().map_or(true, |it| it.is_file() && it.len() < LONGEST),
@@ -89,9 +91,10 @@ fn manifest(path: &Path, options: &Options) -> Result<Dump> {
     );
     let manifest = if let Some(url) = url(path) {
         ensure!(url.split('?').next().is_some_and(|it| it.ends_with(".json")), "it is no manifest");
-        let (home, key) = options.locate(path, None)?;
+        let (home, key) = options.locate(path, root)?;
         block_on(Manifest::read_from(&home, key))?
     } else {
+        options.locate(path, root)?;
         Manifest::read(path)?
     };
     let bytes: Bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum();

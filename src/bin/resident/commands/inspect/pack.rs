@@ -105,7 +105,7 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     lines.push(row("equal content", format!("{shared} saved, {duplicated} duplicated")));
 
     if let Some(run) = trace.map(|trace| block_on(pack.rehearse(trace))).transpose()? {
-        let (read, unused, backward) = (run.read, run.unused, run.backward.len());
+        let (read, unused, backward) = (run.read_bytes, run.unused_bytes, run.backward.len());
         let faults = format!("{backward} assets read backward, {} missed", run.missed.len());
         lines.push(row("the trace", format!("{read} in {} reads, {unused} of it unused; {faults}", run.reads)));
         json["trace"] = json!({

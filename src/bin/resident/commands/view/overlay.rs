@@ -80,7 +80,7 @@ pub fn show(ui: &Ui, room: Rect, session: &Session, settings: &Settings, notes: 
                 ui.label(format!(
                     "Loading {}: {done} of {known} assets, {} read",
                     session.key,
-                    session.resources.counters().read
+                    session.resources.counters().read_bytes
                 ));
                 ui.add(egui::ProgressBar::new(done as f32 / known as f32).desired_width(280.0).desired_height(6.0));
             }

@@ -1,10 +1,15 @@
 //! Walking folders, and writing so that nothing is left half done.
 
+#[cfg(feature = "pack")]
+mod draft;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read as _, Write as _};
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "pack")]
+pub(crate) use self::draft::Draft;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
 
@@ -108,6 +113,8 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft =
         [".".as_ref(), path.file_name().unwrap_or_default(), ".draft".as_ref()].into_iter().collect::<OsString>();
     let draft = parent(path).join(draft);
+    // Writers share the draft's name, so that none is left for good. They take turns where a folder can be locked.
+    let _turn = parent(path).is_dir().then(|| File::open(parent(path)).inspect(|folder| _ = folder.lock()));
     drop(fs::remove_file(&draft));
     write_through(&draft, bytes)
         .and_then(|()| fs::rename(&draft, path))
