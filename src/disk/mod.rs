@@ -1,6 +1,6 @@
 //! Walking folders, and writing so that nothing is left half done.
 
-#[cfg(feature = "pack")]
+#[cfg(all(feature = "pack", not(target_family = "wasm")))]
 mod draft;
 
 use std::ffi::OsString;
@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read as _, Write as _};
 use std::path::{Path, PathBuf};
 
-#[cfg(feature = "pack")]
+#[cfg(all(feature = "pack", not(target_family = "wasm")))]
 pub(crate) use self::draft::Draft;
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;

@@ -4,7 +4,6 @@ mod audit;
 mod compression;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod derived;
-#[cfg(not(target_family = "wasm"))]
 pub(crate) mod entry;
 pub(crate) mod fields;
 mod file;

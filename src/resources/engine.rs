@@ -220,7 +220,8 @@ impl Engine {
     }
 
     pub fn opened(&mut self, shared: &Shared, id: EntryId, result: Result<Opened>) {
-        let Some(record) = self.catalog.get_mut(id) else { return };
+        // An earlier message may have ended the entry. Its record stays until the commands are carried out.
+        let Some(record) = self.catalog.get_mut(id).filter(|_| self.residency.key(id).is_some()) else { return };
         record.job = None;
         match result {
             Ok(opened) if record.opening.as_ref().is_some_and(|it| it.is_same.load(Ordering::Relaxed)) => {

@@ -67,7 +67,7 @@ fn a_link_out_of_the_source_folder_is_cooked_only_if_that_is_allowed() {
     for command in
         ["verify b.pack", "inspect b.pack", "check assets/a.png --layer b.pack", "check assets/a.png --layer outside"]
     {
-        workshop.run(&format!("{command} --root assets")).exits(1).complains("outside the root");
+        workshop.run(&format!("{command} --root assets")).exits(1).says("outside the root");
     }
 }
 

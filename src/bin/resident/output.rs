@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write as _;
 
-use resident::{Error, ErrorKind};
+use resident::{Error, ErrorKind, Key};
 
 /// With the characters that would steer a terminal as escapes, which JSON reads too.
 fn harmless(text: impl Display) -> String {
@@ -38,7 +38,7 @@ pub fn check_place(file: Option<&std::path::Path>, what: &str) -> anyhow::Result
 }
 
 pub fn failed_assets(failures: &[Error]) -> Vec<serde_json::Value> {
-    let key = |error: &Error| error.key().map(ToString::to_string).unwrap_or_default();
+    let key = |error: &Error| error.key().map_or("", Key::as_str).to_owned();
     failures.iter().map(|error| serde_json::json!({"key": key(error), "error": error.to_string()})).collect()
 }
 

@@ -100,6 +100,7 @@ fn the_command_keeps_a_signature_whole_and_shows_it_to_nobody() {
         ("inspect", "100%[1].pack:gone.png", 1),
         ("fly --frames 1 --resolution 8x8 --report a.html", "100%[1].pack", 0),
     ] {
+        let layer = if command == "verify" { "--header X-Key:1" } else { &layer };
         let run = workshop.run(&format!("{command} {} {layer}", url(rest))).exits(status);
         assert!(!(run.stdout + &run.stderr).contains("secret"), "{command} {rest}");
     }

@@ -65,8 +65,8 @@ fn grids() -> Gltf {
     gltf
 }
 
-fn meshes(frame: &Frame, model: &Model) -> [MeshData; 2] {
-    [0, 1].map(|at| frame.mesh_data(model.meshes()[at].primitives[0].mesh).unwrap().clone())
+fn meshes(frame: &Frame, model: &Model) -> [MeshData; 3] {
+    [0, 1, 2].map(|at| frame.mesh_data(model.meshes()[at].primitives[0].mesh).unwrap().clone())
 }
 
 #[test]

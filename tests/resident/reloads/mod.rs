@@ -50,6 +50,22 @@ fn a_streamed_texture_comes_back_at_its_levels_without_a_blurred_frame() {
 }
 
 #[test]
+fn an_asset_can_be_dropped_at_any_step_of_its_reload() {
+    for (steps, tag) in (0..5).flat_map(|steps| [(steps, 1), (steps, 2)]) {
+        let rig = Rig::new(&Gpu::noop(), config(16).workers(0));
+        let (texture, text) = (rig.load::<Texture>("a", Ktx2::numbered(4, 1)), rig.load::<String>("b", "1"));
+        rig.files.put("a", Ktx2::numbered(4, tag));
+        rig.files.put("b", tag.to_string());
+        ["a", "b"].into_iter().for_each(|file| _ = rig.resources.reload(file));
+        rig.steps(steps);
+        drop((texture, text));
+        drop(rig.settle(&[]));
+        assert_eq!(rig.resources.assets(), []);
+        rig.finish();
+    }
+}
+
+#[test]
 fn a_scope_retries_a_reload_that_has_failed() {
     each_rig(config(16), |rig| {
         rig.files.put("a.ktx2", Ktx2::numbered(4, 1));

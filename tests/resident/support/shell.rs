@@ -48,8 +48,10 @@ fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
     command
         .current_dir(folder)
         .args(arguments.split(if arguments.contains('\n') { '\n' } else { ' ' }).filter(|it| !it.is_empty()));
-    // Mesa keeps its shaders there too, and the corpus is only to be read.
+    // The corpus is only to be read.
     let cache = if folder.starts_with(std::env::temp_dir()) { folder } else { env!("CARGO_TARGET_TMPDIR").as_ref() };
+    // Or Mesa would keep its shaders there, while another test cooks the folder.
+    command.env("MESA_SHADER_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
     command.env("XDG_CACHE_HOME", cache).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
