@@ -56,7 +56,7 @@ fn an_asset_can_be_dropped_at_any_step_of_its_reload() {
         let (texture, text) = (rig.load::<Texture>("a", Ktx2::numbered(4, 1)), rig.load::<String>("b", "1"));
         rig.files.put("a", Ktx2::numbered(4, tag));
         rig.files.put("b", tag.to_string());
-        ["a", "b"].into_iter().for_each(|file| _ = rig.resources.reload(file));
+        ["a", "b"].into_iter().for_each(|file| rig.resources.reload(file));
         rig.steps(steps);
         drop((texture, text));
         drop(rig.settle(&[]));
