@@ -42,7 +42,7 @@ impl<'a> Burst<'a> {
     /// The rest of a frame, in which the workers and the GPU get on. Neither side is charged for the host's submission.
     fn rest(&mut self) -> Result<()> {
         self.thread.lap();
-        // It is an `Option` in wgpu 31.
+        #[allow(clippy::useless_conversion, reason = "it is an `Option` only in wgpu 31")]
         let before = std::mem::replace(&mut self.last_frame, self.gpu.queue.submit([]).into());
         if matches!(self.figure, Figure::Cost | Figure::WorstFrame) {
             std::thread::sleep(FRAME_TIME);
