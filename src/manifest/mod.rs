@@ -29,7 +29,10 @@ const VERSION: u64 = 1;
 /// [`Config::manifest`](crate::Config::manifest) gives it to the manager. `docs/manifests.md` has the format.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
+    /// As its file has it.
     base: String,
+    /// Joined to the folder that it was read from.
+    joined_base: Option<String>,
     /// In the order of their keys.
     entries: Vec<ManifestEntry>,
     by_id: HashMap<Id, usize>,
@@ -122,7 +125,7 @@ impl Manifest {
                 return Err(ids::duplicate(id, &entries[other].key, &entry.key));
             }
         }
-        Ok(Self { base, entries, by_id })
+        Ok(Self { base, joined_base: None, entries, by_id })
     }
 
     /// From the bytes of its file.
@@ -143,12 +146,8 @@ impl Manifest {
         let file = file.as_ref();
         let mut manifest = Self::parse(std::fs::read(file).at(file)?).at(file)?;
         if !manifest.base.contains("://") {
-            manifest.base = disk::parent(file)
-                .join(&manifest.base)
-                .components()
-                .collect::<std::path::PathBuf>()
-                .to_string_lossy()
-                .into_owned();
+            let joined: std::path::PathBuf = disk::parent(file).join(&manifest.base).components().collect();
+            manifest.joined_base = Some(joined.to_string_lossy().into_owned());
         }
         Ok(manifest)
     }
@@ -162,10 +161,10 @@ impl Manifest {
         let key = key.into();
         let chunk = source.read(&key, 0..256 << 20).await.map_err(|error| Error::of_read(&error).of(&key))?;
         let manifest = Self::parse(chunk.bytes).map_err(|error| error.of(&key))?;
-        Ok(Self { base: key.sibling(&manifest.base).path().into(), ..manifest })
+        Ok(Self { joined_base: Some(key.sibling(&manifest.base).path().into()), ..manifest })
     }
 
-    /// Its file's text, with one asset on each line.
+    /// Its file's text, with one asset on each line. The base is as it was stored.
     pub fn to_json(&self) -> String {
         fn text(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("it has no map")
@@ -184,7 +183,7 @@ impl Manifest {
 
     /// The folder or URL that keys start from.
     pub fn base(&self) -> &str {
-        &self.base
+        self.joined_base.as_ref().unwrap_or(&self.base)
     }
 
     /// In the order of their keys.

@@ -181,3 +181,19 @@ fn a_reference_loads_on_request_follows_its_id_and_is_saved_as_it_was_read() {
     let named_like_an_id = serde_json::to_value(AssetRef::<String>::by_key(known.to_string())).unwrap();
     assert_eq!(serde_json::from_value::<AssetRef<String>>(named_like_an_id).unwrap().id(), None);
 }
+
+#[test]
+fn writers_of_one_manifest_take_turns_and_write_what_was_read() {
+    let game = game();
+    let file = game.path().join("out/game.json");
+    let (manifest, before) = (Manifest::read(&file).unwrap(), fs::read(&file).unwrap());
+    let write = || {
+        for _ in 0..25 {
+            manifest.write(&file).unwrap();
+            assert_eq!(Manifest::read(&file).unwrap().entries().len(), manifest.entries().len());
+        }
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(write))));
+    assert!(fs::read(&file).unwrap() == before);
+    assert_eq!(fs::read_dir(game.path().join("out")).unwrap().count(), 1);
+}
