@@ -41,6 +41,7 @@ extern crate self as resident;
 pub extern crate wgpu_31 as wgpu;
 
 mod assets;
+mod bands;
 mod budget;
 mod compat;
 #[cfg(feature = "cook")]
@@ -123,6 +124,13 @@ pub use units::{Bytes, MipLevel};
 pub use watch::Changes;
 #[cfg(feature = "wgpu-30")]
 pub use wgpu;
+
+/// For the `resident` command alone, and no part of the API.
+#[cfg(feature = "cli-headless")]
+#[doc(hidden)]
+pub mod for_the_command {
+    pub use crate::formats::sniff::{type_by_content, type_by_name};
+}
 
 /// The transform that leaves a model where its file has it.
 pub const IDENTITY: [[f32; 4]; 4] =

@@ -1,8 +1,10 @@
 //! Decodes block-compressed levels that the device cannot take as they are.
 
-use crate::compat::Format as _;
 use half::f16;
 use wgpu::{AstcChannel, Extent3d, TextureFormat};
+
+use crate::bands::{self, Band, Sheet};
+use crate::compat::Format as _;
 
 /// The plain format that `format` is decoded to, if it can be.
 pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
@@ -24,51 +26,45 @@ pub(crate) fn decoded_format(format: TextureFormat) -> Option<TextureFormat> {
 
 /// Decodes one level of `size` texels.
 pub(crate) fn decode(format: TextureFormat, size: Extent3d, blocks: &[u8]) -> Vec<u8> {
-    let texel_bytes =
-        decoded_format(format).and_then(|plain| plain.block_copy_size(None)).expect("it can be decoded") as usize;
-    let block_bytes = format.block_copy_size(None).expect("it is a colour format") as usize;
-    let (width, height, (block_width, block_height)) =
-        (size.width as usize, size.height as usize, format.block_dimensions());
-    let (pitch, row_bytes) = (block_width as usize * texel_bytes, width * texel_bytes);
-    let mut texels = vec![0; row_bytes * height * size.depth_or_array_layers as usize];
-    let mut blocks = blocks.chunks_exact(block_bytes);
-    let mut decoded = [0; 12 * 12 * 4];
-    for band in
-        texels.chunks_mut(row_bytes * height).flat_map(|layer| layer.chunks_mut(row_bytes * block_height as usize))
-    {
-        for (left, block) in (0..row_bytes).step_by(pitch).zip(&mut blocks) {
-            decode_block(format, block, &mut decoded, pitch);
-            let len = pitch.min(row_bytes - left);
-            for (row, from) in band.chunks_mut(row_bytes).zip(decoded.chunks(pitch)) {
-                row[left..left + len].copy_from_slice(&from[..len]);
-            }
-        }
+    let sheet = sheet(format, size);
+    let mut texels = vec![0; sheet.row_bytes * sheet.rows * sheet.layers];
+    for (layer, target) in texels.chunks_mut(sheet.row_bytes * sheet.rows).enumerate() {
+        decode_band(format, size, blocks, Band { layer, rows: 0..sheet.rows }, target);
     }
     texels
 }
 
-/// The same, a row of blocks at a time where work is cut into slices.
-pub(crate) async fn decode_in_slices(format: TextureFormat, size: Extent3d, blocks: &[u8]) -> Vec<u8> {
-    if !crate::slices::are_cut() {
-        return decode(format, size, blocks);
+pub(crate) async fn decode_in_bands(format: TextureFormat, size: Extent3d, mut blocks: Vec<u8>) -> Vec<u8> {
+    let paint = move |blocks: &[u8], band, target: &mut [u8]| decode_band(format, size, blocks, band, target);
+    bands::make(sheet(format, size), &mut blocks, paint).await
+}
+
+fn sheet(format: TextureFormat, size: Extent3d) -> Sheet {
+    let texel_bytes = decoded_format(format).and_then(|plain| plain.block_copy_size(None)).expect("it can be decoded");
+    Sheet {
+        row_bytes: size.width as usize * texel_bytes as usize,
+        rows: size.height as usize,
+        layers: size.depth_or_array_layers as usize,
+        rows_together: format.block_dimensions().1 as usize,
     }
-    let block_height = format.block_dimensions().1;
-    let rows = size.height.div_ceil(block_height);
-    let mut texels = Vec::new();
-    for (row, blocks) in
-        (0..rows).cycle().zip(blocks.chunks(blocks.len() / (rows * size.depth_or_array_layers) as usize))
-    {
-        crate::slices::pause().await;
-        let height = block_height.min(size.height - row * block_height);
-        let band = decode(format, Extent3d { height, depth_or_array_layers: 1, ..size }, blocks);
-        if texels.is_empty() {
-            texels.reserve_exact(
-                band.len() / height as usize * size.height as usize * size.depth_or_array_layers as usize,
-            );
+}
+
+fn decode_band(format: TextureFormat, size: Extent3d, blocks: &[u8], band: Band, target: &mut [u8]) {
+    let Sheet { row_bytes, rows, rows_together, .. } = sheet(format, size);
+    let block_bytes = format.block_copy_size(None).expect("it is a colour format") as usize;
+    let pitch = row_bytes / size.width as usize * format.block_dimensions().0 as usize;
+    let first_row = band.layer * rows.div_ceil(rows_together) + band.rows.start / rows_together;
+    let mut blocks = blocks.chunks_exact(block_bytes).skip(first_row * row_bytes.div_ceil(pitch));
+    let mut decoded = [0; 12 * 12 * 4];
+    for strip in target.chunks_mut(row_bytes * rows_together) {
+        for (left, block) in (0..row_bytes).step_by(pitch).zip(&mut blocks) {
+            decode_block(format, block, &mut decoded, pitch);
+            let len = pitch.min(row_bytes - left);
+            for (row, from) in strip.chunks_mut(row_bytes).zip(decoded.chunks(pitch)) {
+                row[left..left + len].copy_from_slice(&from[..len]);
+            }
         }
-        texels.extend(band);
     }
-    texels
 }
 
 fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: usize) {

@@ -9,6 +9,7 @@ use wgpu::TextureFormat;
 use super::rgba8;
 use super::texels::{self, Codec};
 use crate::assets::{Role, TextureInfo, TextureSettings};
+use crate::bands::{self, Band, Sheet};
 use crate::compat::Format as _;
 
 /// What averaging means for a texture's values.
@@ -39,23 +40,24 @@ impl Filter {
     pub async fn extend(&self, info: &TextureInfo, chain: &mut Vec<u8>) {
         let total = info.packed_bytes(0..info.mips) as usize;
         chain.reserve_exact(total - chain.len());
-        chain.resize(total, 0);
-        let mut rest = &mut chain[..];
+        let (filter, is_volume) = (*self, info.dimension == wgpu::TextureViewDimension::D3);
         for level in 1..info.mips {
             let (from, to) = (info.geometry(level - 1), info.geometry(level));
-            let (source, after) = rest.split_at_mut(from.bytes() as usize);
-            let layers: Vec<_> = source.chunks((from.row_bytes * from.rows) as usize).collect();
-            let targets = after[..to.bytes() as usize].chunks_mut((to.row_bytes * to.rows) as usize);
-            for (z, target) in targets.enumerate() {
-                let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
-                let slices = if is_volume { taps(z, layers.len()) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
-                let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
-                match self.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side)) {
-                    Some(kernel) => halve_even(kernel, layers[z], target, sizes[1][0]).await,
-                    None => self.halve(slices.map(|(z, weight)| (layers[z], weight)), target, sizes).await,
+            let (first, layer_bytes) = (chain.len() - from.bytes() as usize, (from.row_bytes * from.rows) as usize);
+            let [depth, layers] = [from.size, to.size].map(|size| size.depth_or_array_layers as usize);
+            let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
+            let kernel = self.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side));
+            let paint = move |chain: &[u8], Band { layer: z, rows }, target: &mut [u8]| {
+                let layer = |z: usize| &chain[first + z * layer_bytes..][..layer_bytes];
+                let slices = if is_volume { taps(z, depth) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
+                match kernel {
+                    Some(kernel) => halve_even(kernel, layer(z), target, sizes[1][0], rows.start),
+                    None => filter.halve(slices.map(|(z, weight)| (layer(z), weight)), target, sizes, rows.start),
                 }
-            }
-            rest = after;
+            };
+            let sheet = Sheet { row_bytes: to.row_bytes as usize, rows: to.rows as usize, layers, rows_together: 4 };
+            let made = bands::make(sheet, chain, paint).await;
+            chain.extend_from_slice(&made);
         }
         if let Some(cutoff) = self.cutoff {
             let levels = info.packed_ranges(0, 0..info.mips);
@@ -100,12 +102,12 @@ impl Filter {
         }
     }
 
-    async fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2]) {
+    /// `target` has rows from `first` on.
+    fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2], first: usize) {
         let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
         let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
         let (mut line, mut sums) = (vec![Vec4::ZERO; from[0]], vec![Vec4::ZERO; from[0]]);
-        for (y, row) in target.chunks_mut(to_pitch).enumerate() {
-            crate::slices::pause().await;
+        for (y, row) in (first..).zip(target.chunks_mut(to_pitch)) {
             sums.fill(Vec4::ZERO);
             let rows = slices
                 .iter()
@@ -136,11 +138,10 @@ impl Filter {
 
 type Kernel = fn(rgba8::Rows<'_>, &mut [rgba8::Texel]);
 
-/// `width` is the target's.
-async fn halve_even(kernel: Kernel, source: &[u8], target: &mut [u8], width: usize) {
+/// `target` has rows of `width`, from `first` on.
+fn halve_even(kernel: Kernel, source: &[u8], target: &mut [u8], width: usize, first: usize) {
     let pairs = source.as_chunks().0.as_chunks().0;
-    for (rows, row) in pairs.chunks(2 * width).zip(target.as_chunks_mut().0.chunks_mut(width)) {
-        crate::slices::pause().await;
+    for (rows, row) in pairs.chunks(2 * width).skip(first).zip(target.as_chunks_mut().0.chunks_mut(width)) {
         kernel(rows.split_at(width).into(), row);
     }
 }
@@ -208,11 +209,22 @@ mod tests {
                 if role == Role::BaseColor { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
             let (filter, [mut quick, mut general]) =
                 (Filter::new(format, &role.into()).unwrap(), [[0; 35 * 15 * 4]; 2]);
-            crate::slices::at_once(halve_even(filter.kernel().unwrap(), &source, &mut quick, 35)).unwrap();
+            halve_even(filter.kernel().unwrap(), &source, &mut quick, 35, 0);
             let slices = [1.0, 0.0, 0.0].map(|weight| (&source[..], weight));
-            crate::slices::at_once(filter.halve(slices, &mut general, [[70, 30], [35, 15]])).unwrap();
+            filter.halve(slices, &mut general, [[70, 30], [35, 15]], 0);
             let errors = quick.iter().zip(general).map(|(a, b)| usize::from(a.abs_diff(b)));
             assert!(errors.clone().all(|error| error <= 1) && errors.sum::<usize>() < quick.len() / 20, "{role:?}");
+        }
+    }
+
+    #[test]
+    fn bands_leave_no_seam() {
+        for (width, height) in [(1024, 512), (1025, 511)] {
+            let ramp: Vec<_> = (0..width * height).map(|at| [(at / width / 2) as u8, 0, 0, 255]).collect();
+            let levels = chain(TextureFormat::Rgba8Unorm, Role::Occlusion, width, &ramp);
+            for (y, row) in levels.chunks(512).take(height as usize / 2).enumerate() {
+                assert!(row.iter().all(|texel| usize::from(texel[0]).abs_diff(y) <= height as usize % 2), "row {y}");
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use super::blocks;
 use super::mips::Filter;
 use super::texels::{self, Codec};
 use crate::assets::{ColorSpace, Mips, Role, Scalar, TextureInfo, TextureSettings};
+use crate::bands;
 use crate::compat::Format as _;
 use crate::error::{Error, Result};
 use crate::units::{Levels, MipLevel};
@@ -98,8 +99,15 @@ impl Recipe {
     /// What [`make`](Self::make) needs besides its result.
     pub fn scratch_bytes(&self, levels: Levels) -> u64 {
         let blocks = if self.decodes_blocks() { self.stored.geometry(levels.start).bytes() } else { 0 };
-        let next = if levels.len() > 1 { self.plain.geometry(levels.start + 1).bytes() } else { 0 };
-        blocks + next + self.conversion.map_or(0, |_| self.plain.packed_bytes(self.made_from(levels)))
+        let made = self.made_from(levels);
+        let next = if made.len() > 1 { self.plain.geometry(made.start + 1).bytes() } else { 0 };
+        let unconverted = self.conversion.map_or(0, |_| self.plain.packed_bytes(made.clone()));
+        let made_in_bands = [
+            if self.decodes_blocks() { self.plain.geometry(made.start).bytes() } else { 0 },
+            if self.builds_chain() { next } else { 0 },
+            self.conversion.map_or(0, |_| self.whole.packed_bytes(made)),
+        ];
+        blocks + next + unconverted + made_in_bands.map(bands::scratch_bytes).into_iter().fold(0, u64::max)
     }
 
     /// Takes each of `levels` from `stored`, and returns what is made from them, packed.
@@ -119,8 +127,8 @@ impl Recipe {
                 )));
             }
             if self.decodes_blocks() {
-                bytes =
-                    blocks::decode_in_slices(self.stored.format, self.stored.level_size(level), &bytes).await.into();
+                let size = self.stored.level_size(level);
+                bytes = blocks::decode_in_bands(self.stored.format, size, bytes.into_owned()).await.into();
             }
             if chain.is_empty() {
                 chain = bytes.into_owned();
@@ -133,10 +141,7 @@ impl Recipe {
             builder.extend(&self.plain, &mut chain).await;
         }
         Ok(match self.conversion {
-            Some(codecs) if self.premultiply => {
-                texels::convert_in_slices(codecs, &chain, |it| it.with_w(1.0) * it.w).await
-            }
-            Some(codecs) => texels::convert_in_slices(codecs, &chain, |texel| texel).await,
+            Some(codecs) => texels::convert_in_bands(codecs, chain, self.premultiply).await,
             None => chain,
         })
     }

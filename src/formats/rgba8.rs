@@ -73,18 +73,29 @@ pub(super) fn halve_normals(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
     }
 }
 
-/// Turns the RGB in the last three quarters of `texels` into opaque RGBA.
+/// Turns the grey, grey and alpha, or RGB at the end of `texels` into RGBA.
 #[cfg(feature = "_image")]
 #[multiversion(targets("x86_64+avx2", "x86_64+ssse3"))]
-pub(super) fn spread_rgb(texels: &mut [u8]) {
+pub(super) fn spread(texels: &mut [u8], channels: usize) {
+    match channels {
+        1 => spread_with(texels, |[grey]| [grey, grey, grey, 255]),
+        2 => spread_with(texels, |[grey, alpha]| [grey, grey, grey, alpha]),
+        3 => spread_with(texels, |[red, green, blue]| [red, green, blue, 255]),
+        _ => {}
+    }
+}
+
+#[cfg(feature = "_image")]
+#[inline(always)]
+fn spread_with<const N: usize>(texels: &mut [u8], widen: impl Fn([u8; N]) -> Texel) {
     const RUN: usize = 1024;
-    let (count, mut run) = (texels.len() / 4, [[0; 3]; RUN]);
+    let (count, mut run) = (texels.len() / 4, [[0; N]; RUN]);
     for first in (0..count).step_by(RUN) {
         let run = &mut run[..RUN.min(count - first)];
         let len = run.len();
-        run.as_flattened_mut().copy_from_slice(&texels[count + 3 * first..][..3 * len]);
-        for (texel, &[red, green, blue]) in texels[4 * first..].as_chunks_mut().0.iter_mut().zip(&*run) {
-            *texel = [red, green, blue, 255];
+        run.as_flattened_mut().copy_from_slice(&texels[(4 - N) * count + N * first..][..N * len]);
+        for (texel, &pixel) in texels[4 * first..].as_chunks_mut().0.iter_mut().zip(&*run) {
+            *texel = widen(pixel);
         }
     }
 }

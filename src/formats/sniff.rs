@@ -94,6 +94,34 @@ impl FileType {
     }
 }
 
+/// The type of asset that a file's extension suggests, as a manifest calls it.
+#[cfg(feature = "manifest")]
+pub fn type_by_name(path: &std::path::Path) -> &'static str {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str().unwrap_or_default() {
+        "gltf" | "glb" | "vrm" => "model",
+        "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => {
+            "texture"
+        }
+        "wav" | "ogg" | "oga" | "flac" | "mp3" => "audio",
+        "ttf" | "otf" | "ttc" | "otc" => "font",
+        "wgsl" => "shader",
+        "json" | "txt" | "md" | "csv" | "toml" | "ron" | "yaml" | "yml" | "xml" => "text",
+        _ => "bytes",
+    }
+}
+
+/// The same from its first bytes, if those tell.
+#[cfg(feature = "manifest")]
+pub fn type_by_content(head: &[u8]) -> Option<&'static str> {
+    match FileType::of(head) {
+        FileType::Glb => Some("model"),
+        FileType::Ktx2 | FileType::Dds | FileType::Exr | FileType::Image(_) => Some("texture"),
+        FileType::Audio => Some("audio"),
+        FileType::Font => Some("font"),
+        _ => None,
+    }
+}
+
 /// The error for a file whose format this build leaves out.
 pub(crate) fn feature_is_off(feature: &str) -> Error {
     Error::unsupported(format!("reading it needs the `{feature}` feature of the resident crate"))

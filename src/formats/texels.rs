@@ -6,6 +6,8 @@ use glam::{Vec3, Vec4};
 use half::f16;
 use wgpu::TextureFormat;
 
+use crate::bands::{self, Band, Sheet};
+
 /// Enough steps of linear light to tell all dark sRGB values apart.
 pub(super) const LINEAR_STEPS: usize = 1 << 14;
 /// How many texels are converted at a time.
@@ -251,18 +253,29 @@ impl Codec {
 }
 
 /// The same texels in another format, each after `change`.
-pub(crate) fn convert(codecs: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
-    crate::slices::at_once(convert_in_slices(codecs, source, change)).expect("it waits for nothing")
+pub(crate) fn convert([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
+    let mut target = vec![0; source.len() / from.texel_bytes() * to.texel_bytes()];
+    convert_into([from, to], source, &mut target, change);
+    target
 }
 
-pub(crate) async fn convert_in_slices([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
-    let mut target = vec![0; source.len() / from.texel_bytes() * to.texel_bytes()];
+pub(crate) async fn convert_in_bands([from, to]: [Codec; 2], mut source: Vec<u8>, premultiply: bool) -> Vec<u8> {
+    let rows = source.len() / from.texel_bytes();
+    let paint = move |source: &[u8], band: Band, target: &mut [u8]| {
+        let source = &source[band.rows.start * from.texel_bytes()..band.rows.end * from.texel_bytes()];
+        match premultiply {
+            true => convert_into([from, to], source, target, |it| it.with_w(1.0) * it.w),
+            false => convert_into([from, to], source, target, |it| it),
+        }
+    };
+    bands::make(Sheet { row_bytes: to.texel_bytes(), rows, layers: 1, rows_together: RUN }, &mut source, paint).await
+}
+
+fn convert_into([from, to]: [Codec; 2], source: &[u8], target: &mut [u8], change: impl Fn(Vec4) -> Vec4) {
     let mut texels = [Vec4::ZERO; RUN];
     for (source, target) in source.chunks(RUN * from.texel_bytes()).zip(target.chunks_mut(RUN * to.texel_bytes())) {
-        crate::slices::pause().await;
         from.read(source, &mut texels);
         texels.iter_mut().for_each(|texel| *texel = change(*texel));
         to.write(&texels, target);
     }
-    target
 }

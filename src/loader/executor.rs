@@ -8,6 +8,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use web_time::Instant;
 
 use super::Timers;
+#[cfg(not(target_family = "wasm"))]
+use crate::bands;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::MaybeSend;
 use crate::priority::{Priority, Queue, Urgency};
@@ -95,12 +97,14 @@ impl Shift {
     fn work(self) {
         let (pool, started) = (self.0.clone(), Instant::now());
         let next = || pool.state.lock().ready.pop();
-        while let Some(job) = next() {
-            job.run();
-            if started.elapsed() >= Self::LENGTH {
-                break;
+        bands::among(pool.clone(), || {
+            while let Some(job) = next() {
+                job.run();
+                if started.elapsed() >= Self::LENGTH {
+                    break;
+                }
             }
-        }
+        });
         drop(self);
         pool.start_shifts();
         if pool.timers.next().is_some_and(|time| time < SOON) {
@@ -124,6 +128,9 @@ struct State {
     someone_naps: bool,
     stopping: bool,
     stopped: usize,
+    /// Of its own threads.
+    #[cfg(not(target_family = "wasm"))]
+    busy: usize,
     shifts: usize,
 }
 
@@ -166,12 +173,14 @@ impl Pool {
             });
             if let Some(job) = state.ready.pop() {
                 let more = !state.ready.is_empty();
+                state.busy += 1;
                 MutexGuard::unlocked(&mut state, || {
                     if more {
                         self.more_work.notify_one();
                     }
                     job.run()
                 });
+                state.busy -= 1;
                 naps_left = NAPS;
             } else if state.stopping {
                 break;
@@ -191,6 +200,18 @@ impl Pool {
     }
 }
 
+#[cfg(not(target_family = "wasm"))]
+impl bands::Colleagues for Arc<Pool> {
+    fn one_is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.ready.is_empty() && state.busy + state.shifts < self.crew.workers
+    }
+
+    fn give(&self, job: Box<dyn FnOnce() + Send>) {
+        Executor(self.clone()).run_soon(job);
+    }
+}
+
 impl Executor {
     pub fn new(crew: Crew, timers: Arc<Timers>, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
         let (state, more_work, all_stopped) = Default::default();
@@ -198,8 +219,8 @@ impl Executor {
         #[cfg(not(target_family = "wasm"))]
         for index in 0..executor.0.crew.own_threads() {
             let pool = executor.0.clone();
-            if let Err(error) = std::thread::Builder::new().name(format!("resident-{index}")).spawn(move || pool.work())
-            {
+            let work = move || bands::among(pool.clone(), || pool.work());
+            if let Err(error) = std::thread::Builder::new().name(format!("resident-{index}")).spawn(work) {
                 executor.stop(Duration::ZERO);
                 return Err(Error::unsupported(format!("a worker thread could not be started: {error}")));
             }
@@ -286,5 +307,34 @@ impl Executor {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Error::new(ErrorKind::Invalid, format!("its loader panicked: {}", message.unwrap_or("no message"))))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn idle_workers_take_bands_of_a_large_picture() {
+        let host: Arc<dyn ThreadPool> = Arc::new(|job| drop(std::thread::spawn(job)));
+        for host in [None, Some(host)] {
+            let executor = Executor::new(Crew { host, ..Crew::of(2) }, Timers::new(None), || {}).unwrap();
+            let painters = Arc::new((Mutex::new(HashSet::new()), Condvar::new()));
+            let paint = move |_: &[u8], _, target: &mut [u8]| {
+                let mut seen = painters.0.lock();
+                seen.insert(std::thread::current().id());
+                painters.1.notify_all();
+                painters.1.wait_while_for(&mut seen, |seen| seen.len() < 2, Duration::from_secs(2));
+                target.fill(seen.len().min(2) as u8);
+            };
+            let sheet = bands::Sheet { row_bytes: 4096, rows: 512, layers: 1, rows_together: 1 };
+            let (sender, made) = crossbeam_channel::bounded(1);
+            let job = async move { sender.send(bands::make(sheet, &mut Vec::new(), paint).await).unwrap() };
+            let _task = executor.spawn(Urgency::new(Priority::Urgent), job);
+            assert_eq!(made.recv().unwrap().last(), Some(&2));
+            executor.stop(Duration::from_secs(10));
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::budget::Limits;
 use crate::disk;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::gltf::{Container, Document, Location};
-use crate::formats::sniff::FileType;
+use crate::formats::sniff::{FileType, type_by_content, type_by_name};
 use crate::formats::{atlas, json, text};
 
 /// For each kind of part: the start of its labels, its list in glTF, and its type in a manifest.
@@ -48,23 +48,9 @@ pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
 
 /// By its extension, or if that is an asset's and the content another's, by the content. Buffers can look like anything.
 pub(crate) fn type_of(path: &Path, head: &[u8]) -> &'static str {
-    let named = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str().unwrap_or_default() {
-        "gltf" | "glb" | "vrm" => "model",
-        "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => {
-            "texture"
-        }
-        "wav" | "ogg" | "oga" | "flac" | "mp3" => "audio",
-        "ttf" | "otf" | "ttc" | "otc" => "font",
-        "wgsl" => return "shader",
-        "json" | "txt" | "md" | "csv" | "toml" | "ron" | "yaml" | "yml" | "xml" => return "text",
-        _ => return "bytes",
-    };
-    match FileType::of(head) {
-        FileType::Glb => "model",
-        FileType::Ktx2 | FileType::Dds | FileType::Exr | FileType::Image(_) => "texture",
-        FileType::Audio => "audio",
-        FileType::Font => "font",
-        _ => named,
+    match type_by_name(path) {
+        named @ ("shader" | "text" | "bytes") => named,
+        named => type_by_content(head).unwrap_or(named),
     }
 }
 

@@ -19,7 +19,7 @@ use crate::source::Source as _;
 use crate::units::Bytes;
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
+pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
 const SUFFIX: &str = ".derived";
 pub(crate) const JOURNAL_SUFFIX: &str = ".journal";
 const DRAFTS: &str = "drafts";
@@ -123,5 +123,20 @@ impl DerivedCache {
         let room = if estimate.is_some() { len.max(self.size.get() / 16) } else { len };
         *estimate = Some(held.unwrap_or_else(|| self.trim(room)) + len);
         draft.publish(&self.path(name)).map(|()| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trimming_takes_results_and_journals_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = [SUFFIX, JOURNAL_SUFFIX, ".mine"].map(|suffix| folder.path().join(hex(&name_of(&[])) + suffix));
+        names.iter().for_each(|name| fs::write(name, [0; 100]).unwrap());
+        assert_eq!(DerivedCache::new(folder.path(), Bytes::new(200)).trim(0), 200);
+        assert_eq!(DerivedCache::new(folder.path(), Bytes::new(200)).trim(101), 0);
+        assert_eq!(names.map(|name| name.exists()), [false, false, true]);
     }
 }

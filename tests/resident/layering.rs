@@ -5,7 +5,7 @@ use std::path::Path;
 /// Each layer's modules, and what it must not mention.
 const LAYERS: &[(&[&str], &[&str])] = &[
     (
-        &["units", "identity", "error", "platform", "priority", "sabotage", "signals", "slices"],
+        &["units", "identity", "error", "platform", "priority", "sabotage", "signals", "slices", "bands"],
         &["wgpu::", "std::fs", "std::thread"],
     ),
     (&["compat"], &["crate::"]),

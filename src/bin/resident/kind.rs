@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use resident::for_the_command::{type_by_content, type_by_name};
 use resident::{Key, Source};
-use serde::Serialize;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Serialize};
 
 /// No atlas is longer.
 const JSON_BYTES: u64 = 64 << 20;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Texture,
@@ -30,48 +32,25 @@ impl<S: Source> Specimen<'_, S> {
 }
 
 impl Kind {
+    fn called(name: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+    }
+
     fn by_name(key: &Key) -> Option<Self> {
-        Some(match Path::new(key.path()).extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "gltf" | "glb" | "vrm" => Self::Model,
-            "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr"
-            | "exr" => Self::Texture,
-            "wav" | "ogg" | "oga" | "flac" | "mp3" | "opus" | "m4a" | "aif" | "aiff" => Self::Audio,
-            "ttf" | "otf" | "ttc" | "otc" | "woff" | "woff2" => Self::Font,
-            "json" => Self::Atlas,
-            "wgsl" => Self::Shader,
-            _ => return None,
-        })
+        let path = Path::new(key.path());
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            // No loader takes these, and a check should say so.
+            "opus" | "m4a" | "aif" | "aiff" => Some(Self::Audio),
+            "woff" | "woff2" => Some(Self::Font),
+            "json" => Some(Self::Atlas),
+            _ => Self::called(type_by_name(path)),
+        }
     }
 
     fn by_content(file: &Specimen<impl Source>) -> Option<Self> {
         let head = file.start(64);
-        let starts = |signatures: &[&[u8]]| signatures.iter().any(|signature| head.starts_with(signature));
-        let is_wave = head.get(8..12) == Some(b"WAVE");
-        match () {
-            () if starts(&[b"glTF"]) => Some(Self::Model),
-            () if is_wave || starts(&[b"OggS", b"fLaC", b"ID3", b"\xFF\xFB", b"\xFF\xF3"]) => Some(Self::Audio),
-            () if starts(&[b"\0\x01\0\0\0", b"OTTO", b"ttcf"]) => Some(Self::Font),
-            () if starts(&[
-                b"\x89PNG",
-                b"\xABKTX",
-                b"\xFF\xD8",
-                b"DDS ",
-                b"RIFF",
-                b"GIF8",
-                b"II*",
-                b"MM\0",
-                b"v/1",
-                b"#?R",
-                b"BM",
-            ]) =>
-            {
-                Some(Self::Texture)
-            }
-            () if head.iter().find(|byte| byte.is_ascii_graphic()).is_none_or(|&byte| byte == b'{') => {
-                Self::of_json(file)
-            }
-            () => None,
-        }
+        let may_be_json = head.iter().find(|byte| byte.is_ascii_graphic()).is_none_or(|&byte| byte == b'{');
+        type_by_content(&head).and_then(Self::called).or_else(|| may_be_json.then(|| Self::of_json(file))?)
     }
 
     fn of_json(file: &Specimen<impl Source>) -> Option<Self> {

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use gltf::json::accessor::{ComponentType, Type};
-use gltf::json::validation::Checked::Valid;
+use gltf_json::accessor::{ComponentType, Type};
+use gltf_json::validation::Checked::Valid;
 
 use super::Document;
 use super::document::item;

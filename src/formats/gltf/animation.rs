@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use glam::Mat4;
-use gltf::json::animation as json;
-use gltf::json::validation::Checked::Valid;
+use gltf_json::animation as json;
+use gltf_json::validation::Checked::Valid;
 
 use super::Document;
 use super::accessor::{Accessor, Fetched, Slice};

@@ -1,5 +1,5 @@
 use base64::Engine as _;
-use gltf::json;
+use gltf_json as json;
 use serde_json::Value;
 
 use super::Slice;

@@ -1,8 +1,8 @@
 //! Materials, their extensions, and the textures of both.
 
 use glam::Vec3;
-use gltf::json::texture::{MagFilter, MinFilter, WrappingMode};
-use gltf::json::validation::Checked::{self, Valid};
+use gltf_json::texture::{MagFilter, MinFilter, WrappingMode};
+use gltf_json::validation::Checked::{self, Valid};
 use serde_json::Value;
 use wgpu::{AddressMode, FilterMode, MipmapFilterMode};
 
@@ -39,7 +39,7 @@ pub(super) fn uv_set(texture: &Value) -> u8 {
 }
 
 /// The best image that this build reads. A texture may name none.
-pub(super) fn image_of(texture: &gltf::json::Texture) -> Option<usize> {
+pub(super) fn image_of(texture: &gltf_json::Texture) -> Option<usize> {
     let extensions = &plain(&texture.extensions);
     let others = |readable| {
         let names = IMAGE_EXTENSIONS.iter().filter(move |it| it.1 == readable);
@@ -196,7 +196,7 @@ fn approximation(material: &Value) -> Option<Value> {
 }
 
 /// A minifying filter without mips gets them all the same: a streamed texture may have nothing finer.
-fn sampler_of(json: &gltf::json::texture::Sampler) -> Sampler {
+fn sampler_of(json: &gltf_json::texture::Sampler) -> Sampler {
     use FilterMode::{Linear, Nearest};
     let wrap = |mode: Checked<WrappingMode>| match mode {
         Valid(WrappingMode::ClampToEdge) => AddressMode::ClampToEdge,

@@ -1,6 +1,6 @@
 //! `EXT_meshopt_compression` and `KHR_meshopt_compression`. The decoder asserts what is checked here.
 
-use gltf::json;
+use gltf_json as json;
 
 use super::Slice;
 use super::values::{index, plain};

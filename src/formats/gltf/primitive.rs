@@ -1,6 +1,6 @@
-use gltf::json;
-use gltf::json::mesh::{Mode, Semantic};
-use gltf::json::validation::Checked::Valid;
+use gltf_json as json;
+use gltf_json::mesh::{Mode, Semantic};
+use gltf_json::validation::Checked::Valid;
 use wgpu::PrimitiveTopology;
 
 use super::accessor::{Accessor, Fetched};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use gltf::json::material::AlphaMode;
-use gltf::json::validation::Checked::Valid;
+use gltf_json::material::AlphaMode;
+use gltf_json::validation::Checked::Valid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};

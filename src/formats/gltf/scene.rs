@@ -1,7 +1,7 @@
 //! Nodes, and what they place besides meshes.
 
 use glam::{Mat4, Quat, Vec3, Vec4};
-use gltf::json;
+use gltf_json as json;
 use serde_json::Value;
 
 use super::Document;

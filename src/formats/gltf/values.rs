@@ -33,6 +33,6 @@ pub(super) fn text(json: &Value) -> Option<JsonText> {
     (!json.is_null()).then(|| JsonText::new(&json.to_string()))
 }
 
-pub(super) fn extras(extras: &gltf::json::Extras) -> Option<JsonText> {
+pub(super) fn extras(extras: &gltf_json::Extras) -> Option<JsonText> {
     extras.as_ref().map(|raw| JsonText::new(raw.get()))
 }
