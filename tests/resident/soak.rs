@@ -258,9 +258,10 @@ impl Soak {
     }
 }
 
-fn resident_set_kib() -> f64 {
+fn memory_mib(field: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim_end_matches("kB").trim().parse().unwrap()
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)).unwrap().trim_end_matches("kB");
+    kib.trim().parse::<f64>().unwrap() / 1024.0
 }
 
 #[test]
@@ -274,21 +275,22 @@ fn everything_at_once_keeps_the_promises() {
         soak.step();
         std::thread::sleep(pause);
     };
-    if let Some(minutes) = setting("RESIDENT_SOAK_MINUTES") {
-        let sixths = [(); 6].map(|()| {
+    let sixths = setting("RESIDENT_SOAK_MINUTES").map(|minutes| {
+        [(); 6].map(|()| {
             let (started, mut samples) = (Instant::now(), Vec::new());
             while started.elapsed() < Duration::from_secs(10 * minutes) {
                 (0..20).for_each(|_| play(Duration::from_millis(16)));
-                samples.push(resident_set_kib() / 1024.0);
+                samples.push(["VmRSS:", "RssFile:"].map(memory_mib));
             }
-            let mean = samples.iter().sum::<f64>() / samples.len() as f64;
-            println!("{} frames, with a mean RSS of {mean:.1} MiB", 20 * samples.len());
-            mean
-        });
-        assert!((sixths[5] / sixths[1] - 1.0).abs() <= 0.05, "RSS has changed: {sixths:?}");
-    } else {
+            let [all, files] = [0, 1].map(|at| samples.iter().map(|it| it[at]).sum::<f64>() / samples.len() as f64);
+            println!("{} frames, with a mean RSS of {all:.1} MiB, of which {files:.1} are files", 20 * samples.len());
+            all
+        })
+    });
+    if sixths.is_none() {
         (0..SHORT_RUN).for_each(|_| play(Duration::from_millis(1)));
     }
     *faults.lock() = None;
     soak.finish();
+    assert!(sixths.is_none_or(|rss| (rss[5] / rss[1] - 1.0).abs() <= 0.05), "RSS has changed: {sixths:?}");
 }
