@@ -271,15 +271,10 @@ impl Grant {
         Held { blob: Blob::new(bytes, self.encoded), _pass: self.pass }
     }
 
-    /// Keeps decoded `bytes`, and returns the rest of the grant.
-    pub fn keep_decoded(mut self, bytes: Vec<u8>) -> Held {
+    /// Keeps decoded `bytes`, and returns the rest of the grant. All of it still counts towards the windows: decoding
+    /// further ahead of the belt doubles the memory of a load, and does not shorten it.
+    pub fn keep_decoded(self, bytes: Vec<u8>) -> Held {
         drop((self.encoded, self.scratch));
-        // So that the next file is read and decoded while these wait for the belt.
-        let mut state = self.pass.memory.0.state.lock();
-        state.encoded -= std::mem::take(&mut self.pass.needs.encoded);
-        state.decoding -= std::mem::take(&mut self.pass.needs.scratch);
-        state.wake();
-        drop(state);
         Held { blob: Blob::new(bytes, self.decoded), _pass: self.pass }
     }
 }
@@ -337,14 +332,14 @@ mod tests {
     }
 
     #[test]
-    fn what_was_read_fills_the_window_until_it_is_decoded() {
+    fn a_grant_fills_the_window_with_its_extensions_until_the_job_is_done() {
         let memory = HostMemory::new(Ledger::new(Budget::device(Bytes::mib(8))), 2, Bytes::ZERO);
         let mut grant = memory.admit_now(Needs { decoded: Bytes::kib(1), ..Needs::encoded(Bytes::mib(10)) }).unwrap();
         assert!(!must_wait(&memory, 22) && must_wait(&memory, 23));
         grant.extend(Needs::encoded(Bytes::mib(10))).unwrap();
         assert!(!must_wait(&memory, 12) && must_wait(&memory, 13));
         let held = grant.keep_decoded(vec![0; 1024]);
-        assert!(!must_wait(&memory, 32));
+        assert!(must_wait(&memory, 13));
         drop(held);
         let state = memory.0.state.lock();
         assert_eq!((state.passes, state.encoded, state.decoding), (0, Bytes::ZERO, Bytes::ZERO));
