@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
+use crate::manifest::RULES_FILE;
 use crate::pack::root::MAGIC;
 use crate::pack::sequence::Names;
 use crate::source::{Chunk, Dir, Source};
@@ -150,8 +151,7 @@ impl Inventory {
             .links
             .iter()
             .map(|it| Error::invalid("it is a link to a folder or to nothing, so it is left out").of(it));
-        let is_rules =
-            |key: &&Key| key.path().rsplit_once('/').is_some_and(|(_, name)| name == super::rules::FILE_NAME);
+        let is_rules = |key: &&Key| key.path().rsplit_once('/').is_some_and(|(_, name)| name == RULES_FILE);
         let rules = self.files.iter().map(|file| &file.key).filter(is_rules);
         links.chain(rules.map(|it| Error::invalid("rules are read only at the top, so this goes in as a file").of(it)))
     }

@@ -9,9 +9,9 @@ use crate::disk::At as _;
 use crate::error::{Error, Result};
 use crate::formats::cooked::{Content, Purpose};
 use crate::identity::Key;
+use crate::manifest::RULES_FILE;
 use crate::pack::Compression;
 
-pub(super) const FILE_NAME: &str = "resident.toml";
 const VERSION: u32 = 1;
 
 /// Lossy formats are named as on a desktop, and stand for their nearest on the other targets.
@@ -124,7 +124,7 @@ fn globs(pattern: &str) -> Result<[GlobMatcher; 2]> {
 
 impl Rules {
     pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE_NAME);
+        let path = folder.join(RULES_FILE);
         Self::parse(if path.is_file() { std::fs::read(&path).at(&path)? } else { Vec::new() }).at(&path)
     }
 
@@ -202,6 +202,6 @@ impl Rules {
         };
         patterns
             .filter(is_idle)
-            .map(|(it, _)| Error::invalid(format!("`{it}` matches no file")).of(&Key::file(FILE_NAME)))
+            .map(|(it, _)| Error::invalid(format!("`{it}` matches no file")).of(&Key::file(RULES_FILE)))
     }
 }

@@ -11,7 +11,7 @@ use super::journal::{Journal, Page, Receipt};
 use super::kitchen::Kitchen;
 use super::output::{Output, check_layers};
 use super::product::{Chef, Product};
-use super::rules::{self, Rules};
+use super::rules::Rules;
 use super::{CookReport, Cooker};
 use crate::disk::At as _;
 use crate::error::{Error, ErrorKind, Result};
@@ -121,11 +121,8 @@ impl Cooker {
         if self.only.as_ref().is_some_and(|list| list.keys().is_empty()) {
             report.warnings.push(Error::invalid("the list names nothing, so the pack is empty"));
         }
-        let is_asset = |key: &Key| {
-            key.path() != rules::FILE_NAME
-                && inventory.get(key).is_some_and(|it| it.key == *key)
-                && !kitchen.rules.of(key).is_excluded
-        };
+        let is_asset =
+            |key: &Key| inventory.get(key).is_some_and(|it| it.key == *key) && !kitchen.rules.of(key).is_excluded;
         let mut builder = ManifestBuilder::new("").without_hashes();
         builder.add_some(&self.source, is_asset, &mut report.failures)?;
         self.manifest.iter().for_each(|edited| builder.keep_edits(edited));

@@ -5,15 +5,15 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::parts;
 use super::sidecar::{self, Sidecar};
 use super::transactions::{self, Staging};
+use super::{RULES_FILE, parts};
 use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::{Id, Key};
 
 /// Looks after the id files of a folder: `rock.png.id` beside `rock.png`. Files and folders whose names start with a dot
-/// have none.
+/// have none, nor has the `resident.toml` at its top.
 ///
 /// Every call first finishes or undoes a move or copy that was stopped there.
 pub struct Ids<'a> {
@@ -50,7 +50,7 @@ pub(super) struct Found {
 pub(super) fn scan(folder: &Path, errors: &mut Vec<Error>) -> Result<(Vec<Found>, bool)> {
     transactions::recover(folder)?;
     let (mut all, mut owners, mut has_duplicates) = (Vec::new(), HashMap::new(), false);
-    for relative in disk::files(folder, false)? {
+    for relative in disk::files(folder, false)?.into_iter().filter(|it| *it != Path::new(RULES_FILE)) {
         let path = folder.join(&relative);
         if let Some(asset) = sidecar::asset_of(&path) {
             let cause = "its asset is gone. Move it to where that is now, or delete it";

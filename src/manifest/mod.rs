@@ -23,6 +23,8 @@ use crate::priority::Priority;
 use crate::units::Bytes;
 
 const VERSION: u64 = 1;
+/// At the top of a folder of assets it has the rules for cooking them, and is not one of them.
+pub(crate) const RULES_FILE: &str = "resident.toml";
 
 /// A list of assets: their ids, types, sizes, hashes, dependencies, priorities and groups.
 ///

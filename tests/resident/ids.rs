@@ -46,7 +46,7 @@ fn an_id_has_one_text_and_sixteen_bytes_and_is_never_nil() {
 
 #[test]
 fn ids_come_from_the_given_entropy_and_are_assigned_once() {
-    let (folder, mut count) = (folder(&[("a", b""), ("in/b", b""), (".git/c", b"")]), 0);
+    let (folder, mut count) = (folder(&[("a", b""), ("in/b", b""), (".git/c", b""), ("resident.toml", b"")]), 0);
     let mut tool = Ids::new(|| {
         count += 1;
         [count; 16]

@@ -133,3 +133,23 @@ fn a_trace_of_the_first_version_is_played() {
         "{report:?}"
     );
 }
+
+#[test]
+fn a_texture_that_is_late_each_time_it_is_loaded_misses_a_deadline_each_time() {
+    let frozen = include_str!("../frozen/1/replay.trace");
+    let line = |start: &str| {
+        frozen.lines().find(|it| it.starts_with(start)).unwrap().replace("\"cached\":true", "\"cached\":false")
+    };
+    let mut lines = ["{\"trace\"", "{\"setup\"", "{\"asset\":{\"number\":3,"].map(line).to_vec();
+    for frame in 0..18 {
+        let is_held = frame % 6 < 3;
+        let demand = is_held.then(|| json!({"number": 3, "level": 0, "footprint": 0, "upcoming": false}));
+        let hold = json!({"hold": {"number": 3, "whole": is_held.then_some(false), "bias": 0, "floor": 0}});
+        let step = json!({"step": {"time": frame * 16_000, "views": [], "demands": Vec::from_iter(demand)}});
+        lines.extend([hold, step].map(|it| it.to_string()));
+    }
+    lines.push(line("{\"read\""));
+    let replay = Trace::parse(&lines.join("\n")).unwrap().replay().unwrap();
+    // Its finest level does not fit.
+    assert_eq!(replay.run(Bytes::mib(2), EvictionPolicy::Lru).missed_deadlines, 3);
+}
