@@ -1,6 +1,6 @@
 //! What a file is, which files it needs, and which parts it has.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read as _;
 use std::path::Path;
 
@@ -80,10 +80,27 @@ fn parts(kind: &'static str, asset_type: &'static str, items: Vec<(usize, Option
             asset_type,
             name,
             label: format!("{kind}/{label}"),
-            fingerprint: digest(content.to_string().as_bytes()),
+            fingerprint: digest(spelled(&content).as_bytes()),
         }
     };
     items.into_iter().map(part).collect()
+}
+
+/// Id files keep a digest of this. serde_json's own text would not do: the order of its keys and the last digits of its
+/// numbers change with the features that a host turns on.
+fn spelled(value: &Value) -> String {
+    let text = |text: &str| format!("{}'{text}", text.len());
+    match value {
+        Value::Null => "null,".into(),
+        Value::Bool(it) => format!("{it},"),
+        Value::Number(it) => format!("{},", (it.as_f64().unwrap_or_default() as f32 + 0.0).to_bits()),
+        Value::String(it) => text(it),
+        Value::Array(items) => format!("[{}]", items.iter().map(spelled).collect::<String>()),
+        Value::Object(fields) => {
+            let sorted: BTreeSet<_> = fields.iter().map(|(name, value)| text(name) + &spelled(value)).collect();
+            format!("{{{}}}", String::from_iter(sorted))
+        }
+    }
 }
 
 fn digest(bytes: &[u8]) -> String {

@@ -35,6 +35,7 @@ mod fallbacks;
 mod feedback;
 #[cfg(target_os = "linux")]
 mod fences;
+mod frozen;
 mod generated;
 mod geometry;
 mod host_memory;

@@ -149,7 +149,7 @@ fn a_texture_that_is_late_each_time_it_is_loaded_misses_a_deadline_each_time() {
         lines.extend([hold, step].map(|it| it.to_string()));
     }
     lines.push(line("{\"read\""));
-    let replay = Trace::parse(&lines.join("\n")).unwrap().replay().unwrap();
+    let replay = Trace::parse(lines.join("\n")).unwrap().replay().unwrap();
     // Its finest level does not fit.
     assert_eq!(replay.run(Bytes::mib(2), EvictionPolicy::Lru).missed_deadlines, 3);
 }
