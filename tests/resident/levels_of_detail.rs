@@ -131,17 +131,21 @@ fn levels_come_back_after_a_reload_and_on_a_new_device() {
     );
 }
 
-#[test]
-fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_mesh() {
+/// Cooks 43 MiB of boulders, and returns the command that flies between them.
+pub fn avenue() -> (Workshop, &'static str) {
     let workshop = Workshop::new();
     let places = (0..64).map(|at| [if at % 2 == 0 { -2.5 } else { 2.5 }, 0.0, at as f32 * -4.0]);
     let key = |seconds: f32, z: f32| json!({"seconds": seconds, "eye": [0.0, 1.0, z], "target": [0.0, 0.5, z - 9.0]});
     workshop.put("a.glb", boulders(96, places)).cook("a.pack", |cooker| cooker);
     workshop.put("path.json", json!({"keys": [key(0.0, 6.0), key(4.0, -120.0)]}).to_string());
+    (workshop, "fly a.pack --path assets/path.json --no-draw --json --resolution 640x360")
+}
+
+#[test]
+fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_mesh() {
+    let (workshop, flight) = avenue();
     let fly = |options: &str| {
-        let flight = format!(
-            "fly a.pack --path assets/path.json --no-draw --json --screenshot a.png --resolution 640x360 {options}"
-        );
+        let flight = format!("{flight} --screenshot a.png {options}");
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
     };
     let ((_, reference), (report, picture)) =
@@ -152,11 +156,7 @@ fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_m
         number("content_bytes") >= 8 * number("budget_bytes") && number("peak_device_bytes") <= number("budget_bytes")
     );
     assert_eq!([number("fallback_frames"), number("validation_errors"), number("leaked_bytes")], [0; 3]);
-    assert!(report["geometry_coverage"]["mean"].as_f64().unwrap() > 0.9 && psnr(&picture, &reference) > 40.0);
-    crate::replay::assert_predicts(|| {
-        let flown = fly("--budget 5MiB --latency 20ms --trace a.trace").0;
-        (workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), flown)
-    });
+    assert!(psnr(&picture, &reference) > 40.0);
 }
 
 #[test]

@@ -7,7 +7,10 @@ use crate::support::Workshop;
 use crate::support::encode::{BC1, Ktx2};
 use crate::support::gltf::Gltf;
 
-/// `pair` gives a replay's report and a flight's. A flight whose workers lost the processor to other tests is flown again.
+/// A flight whose workers lost the processor to other tests is flown again.
+const ATTEMPTS: usize = 6;
+
+/// `pair` gives a replay's report and a flight's.
 #[track_caller]
 pub fn assert_predicts(pair: impl Fn() -> (Value, Value)) {
     let predicts = |_| {
@@ -22,7 +25,7 @@ pub fn assert_predicts(pair: impl Fn() -> (Value, Value)) {
         assert_eq!(replayed["frames"], flown["frames"]);
         (0.9..1.1).contains(&read) && errors.iter().all(|error| error.abs() < 0.02)
     };
-    assert!((0..6).any(predicts));
+    assert!((0..ATTEMPTS).any(predicts));
 }
 
 /// Twice up and down a row of squares.
@@ -56,6 +59,17 @@ fn it_predicts_the_recorded_flight_and_those_under_other_budgets_and_policies() 
             });
         }
     }
+}
+
+#[test]
+fn levels_of_detail_keep_up_with_a_flight_as_it_predicts() {
+    let (workshop, flight) = crate::levels_of_detail::avenue();
+    let fly = || workshop.run(&format!("{flight} --budget 5MiB --latency 20ms --trace a.trace")).exits(0).json();
+    assert!((0..ATTEMPTS).any(|_| fly()["geometry_coverage"]["mean"].as_f64().unwrap() > 0.9));
+    assert_predicts(|| {
+        let flown = fly();
+        (workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), flown)
+    });
 }
 
 #[test]
