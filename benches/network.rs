@@ -1,5 +1,5 @@
 //! The cooked demo world through nginx: natively against the same flight from disk, and in Chromium against work that is not cut
-//! into slices. `scripts/web --build` comes first. `cargo bench --features cli --bench network -- [http|browser]`
+//! into slices, which needs `scripts/web --build` first. `cargo bench --features cli --bench network -- [http|browser]`
 
 #[path = "../tests/resident/support/browser.rs"]
 #[expect(dead_code)]
@@ -27,7 +27,8 @@ fn main() {
     let (folder, is_wanted) = (folder.path(), |name: &str| names.is_empty() || names.iter().any(|it| it == name));
     resident(folder, "demo --write world");
     let pack = resident(folder, "cook world --out world.pack --cache cache")["pack_bytes"].as_f64().unwrap();
-    let nginx = nginx::Nginx::serve_with(folder, "", &browser::viewer_location());
+    let viewer = if is_wanted("browser") { browser::viewer_location() } else { String::new() };
+    let nginx = nginx::Nginx::serve_with(folder, "", &viewer);
 
     if is_wanted("http") {
         let fly =

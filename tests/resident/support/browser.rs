@@ -50,7 +50,7 @@ pub fn visit(file: &Path) -> Visit {
 /// What `scripts/web --build` has made, as directives for nginx that serve it under `/viewer/`.
 pub fn viewer_location() -> String {
     let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/web/");
-    assert!(built.join("viewer_bg.wasm").exists(), "scripts/test runs `scripts/web --build` first");
+    assert!(built.join("viewer_bg.wasm").exists(), "the viewer is not built: run `scripts/web --build` first");
     format!("location /viewer/ {{ alias {built:?}; }}")
 }
 
