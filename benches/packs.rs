@@ -112,10 +112,12 @@ fn seeks(folder: &Path) {
         );
         busy * 1e3
     };
-    let loose = fly(&["world/world.gltf", "--trace=tour.trace"]);
+    let loose = fly(&["world/world.gltf"]);
     cook(folder, "world", &["--out=usual.pack"]);
+    // Only a pack has the meshes' levels of detail.
+    let usual = fly(&["usual.pack", "--trace=tour.trace"]);
     cook(folder, "world", &["--out=ordered.pack", "--order=tour.trace"]);
-    let [usual, ordered] = ["usual.pack", "ordered.pack"].map(|pack| fly(&[pack]));
+    let ordered = fly(&["ordered.pack"]);
     compare("the disk's time, ordered and loose", "ms", 1, || [loose, ordered]);
     compare("the disk's time, ordered and in the usual order", "ms", 1, || [usual, ordered]);
 }
