@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Sourced by the other scripts: installs what this machine lacks, and says what it does.
 
+build="${CARGO_TARGET_DIR:-$PWD/target}"
+
 say() {
     echo "==> $*" >&2
 }
@@ -71,7 +73,7 @@ need_imagemagick() {
 
 # From conda-forge where there is micromamba, since building it takes minutes.
 need_cargo_deny() {
-    local tools="$PWD/target/tools"
+    local tools="$build/tools"
     PATH="$PATH:$tools/bin"
     command -v cargo-deny >/dev/null && return
     say "Installing cargo-deny"
@@ -84,11 +86,11 @@ need_cargo_deny() {
 
 # Runs cargo with a toolchain that has the standard library of the target $1: rustup's, or else conda-forge's.
 cargo_for() {
-    local target="$1" toolchain="$PWD/target/toolchain"
+    local target="$1" toolchain="$build/toolchain"
     shift
     if [ -d "$(rustc --print target-libdir --target "$target")" ] ||
         { [ ! -d "$toolchain" ] && timeout 60 rustup target add "$target" 2>/dev/null; }; then
-        cargo "$1" --target "$target" --target-dir target/cross "${@:2}"
+        cargo "$1" --target "$target" --target-dir "$build/cross" "${@:2}"
         return
     fi
     if [ ! -d "$toolchain" ]; then
@@ -101,5 +103,5 @@ cargo_for() {
             rust-std-x86_64-pc-windows-msvc=1.96.0 rust-std-aarch64-apple-darwin=1.96.0 >&2
     fi
     PATH="$toolchain/bin:$PATH" CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
-        cargo "$1" --target "$target" --target-dir target/cross "${@:2}"
+        cargo "$1" --target "$target" --target-dir "$build/cross" "${@:2}"
 }

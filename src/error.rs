@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::identity::Key;
@@ -19,6 +20,50 @@ struct Details {
     cause: String,
     sufficient: Option<Bytes>,
     link: Option<Link>,
+    /// The first key that it was about: that of the file which was at fault.
+    file: Option<Key>,
+    transient: Option<Transient>,
+}
+
+/// What is known of a failure whose cause lies outside the program, and may pass.
+#[derive(Clone, Debug)]
+pub(crate) struct Transient {
+    pub fault: Fault,
+    /// The server or pack that has failed, where the source says.
+    pub origin: Option<Arc<str>>,
+    /// The read that has failed.
+    pub range: Range<u64>,
+    /// Of the file, if it was its content that failed.
+    pub revision: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fault {
+    /// The source does not answer, or says that it cannot for now.
+    Unreachable,
+    /// A file that has been read before is missing, refused, or replaced by one that makes no sense.
+    Vanished,
+    /// The file has other content than when it was opened.
+    Changed,
+    /// A server lacks or refuses a file that it has never given, or the bytes do not have their hash.
+    Refused,
+    /// The content makes no sense, and may be a captive portal's or half deployed.
+    Damaged,
+}
+
+impl Fault {
+    pub const COUNT: usize = Self::Damaged as usize + 1;
+
+    /// If not, it is more likely a mistake in the content, which stays.
+    pub fn is_likely_to_pass(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Vanished | Self::Changed)
+    }
+}
+
+impl Transient {
+    pub fn new(fault: Fault) -> Self {
+        Self { fault, origin: None, range: 0..0, revision: None }
+    }
 }
 
 /// The failure of a required dependency.
@@ -98,7 +143,15 @@ impl Error {
 
     /// An error for a loader to return. The asset's key is added to it, so `cause` reads like "its header is damaged".
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Arc::new(Details { kind, key: None, cause: cause.into(), sufficient: None, link: None }))
+        Self(Arc::new(Details {
+            kind,
+            key: None,
+            cause: cause.into(),
+            sufficient: None,
+            link: None,
+            file: None,
+            transient: None,
+        }))
     }
 
     /// One of [`ErrorKind::Invalid`].
@@ -126,18 +179,41 @@ impl Error {
             None => format!("requires {self}"),
         };
         let (sufficient, link) = (self.0.sufficient, Some(Link { root: root.clone(), depth, next: self }));
-        Self(Arc::new(Details { kind: ErrorKind::Dependency, key: None, cause, sufficient, link }))
+        Self(Arc::new(Details {
+            kind: ErrorKind::Dependency,
+            key: None,
+            cause,
+            sufficient,
+            link,
+            file: None,
+            transient: None,
+        }))
     }
 
     /// Makes this the error of `key`. If it was about another file, that file's name joins the cause.
     pub(crate) fn of(mut self, key: &Key) -> Self {
         let details = Arc::make_mut(&mut self.0);
+        details.file.get_or_insert_with(|| key.whole());
         if let Some(other) = details.key.replace(key.clone())
             && other.path() != key.path()
         {
             details.cause = format!("{other}: {}", details.cause);
         }
         self
+    }
+
+    pub(crate) fn with_transient(mut self, transient: Transient) -> Self {
+        Arc::make_mut(&mut self.0).transient = Some(transient);
+        self
+    }
+
+    pub(crate) fn transient(&self) -> Option<&Transient> {
+        self.0.transient.as_ref()
+    }
+
+    /// The file that was at fault. For a part of a model it may be a buffer.
+    pub(crate) fn file(&self) -> Option<&Key> {
+        self.0.file.as_ref()
     }
 
     /// The class of the error.

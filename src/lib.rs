@@ -125,11 +125,14 @@ pub use watch::Changes;
 #[cfg(feature = "wgpu-30")]
 pub use wgpu;
 
-/// For the `resident` command alone, and no part of the API.
-#[cfg(feature = "cli-headless")]
+/// For the `resident` command and the demo viewer alone, and no part of the API.
+#[cfg(feature = "manifest")]
 #[doc(hidden)]
 pub mod for_the_command {
     pub use crate::formats::sniff::{type_by_content, type_by_name};
+    pub use crate::manifest::UnknownKey;
+    pub use crate::manifest::parts::named_files;
+    pub use crate::source::file_of;
 }
 
 /// The transform that leaves a model where its file has it.

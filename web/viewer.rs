@@ -80,7 +80,10 @@ async fn run() -> Result<()> {
     let (_placed, renderer) = (resources.place(&model, resident::IDENTITY), Renderer::new(&gpu, gpu.format));
     let mut viewer = Viewer { gpu, http, resources, model, renderer, slices: seconds.map(|_| Vec::new()) };
     let path = match tour.as_deref().map(Http::of_file).transpose()? {
-        Some((folder, key)) => FlightPath::parse(folder.read(&key, 0..u64::MAX).await?.bytes().into()).context(key)?,
+        Some((folder, key)) => {
+            let bytes = folder.read(&key, 0..u64::MAX).await?.bytes().into();
+            FlightPath::parse(bytes, |warning| tracing::warn!("{key}: {warning}")).context(key.clone())?
+        }
         None => loop {
             if let Some(bounds) = viewer.frame(&[]).await?.get(&viewer.model).map(Model::bounds) {
                 break FlightPath::orbit(bounds);

@@ -10,6 +10,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup component add clippy rustfmt
       - run: bash .ci/run
+      - run: CARGO_TARGET_DIR="$HOME/.cache/resident/target" scripts/test --all
   others:
     strategy:
       fail-fast: false

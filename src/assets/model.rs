@@ -16,6 +16,8 @@ pub struct Model {
     pub(crate) parts: ModelParts,
     pub(crate) instances: Vec<Instance>,
     pub(crate) bounds: Option<Bounds>,
+    /// How many meshes and skins were missing when the bounds were worked out.
+    pub(crate) stand_ins: usize,
 }
 
 /// What a loader makes a [`Model`] of. Each field is as the model's method of that name.
@@ -132,7 +134,7 @@ impl Model {
                 }));
             }
         }
-        Ok(Self { parts, instances, bounds: None })
+        Ok(Self { parts, instances, bounds: None, stand_ins: 0 })
     }
 
     /// What to draw: every primitive of its [`scene`](Self::scene), where it stands.

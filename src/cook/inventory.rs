@@ -91,8 +91,8 @@ pub(super) struct Inventory {
     pub names: Names,
     /// Those that lead to no file.
     pub links: Vec<Key>,
-    /// The first link to a file outside the folder.
-    way_out: Option<PathBuf>,
+    /// The links to files.
+    linked: Vec<PathBuf>,
     folder: PathBuf,
     dir: Dir,
 }
@@ -130,15 +130,16 @@ impl Inventory {
         files.iter_mut().for_each(|file| file.is_settled = file.stamp.unsettled_for(now) <= FINE_STEP);
         let names = Names::new(files.iter().map(|file| &file.key));
         let links = links.iter().map(|link| disk::name(link)).collect();
-        let mut linked = linked.iter().filter(|path| !own.contains(path)).map(|path| folder.join(path));
-        let way_out = linked.find(|link| link.canonicalize().is_ok_and(|target| !target.starts_with(&real)));
-        Ok(Self { files, names, links, way_out, folder: folder.into(), dir: Dir::new(folder).unconfined() })
+        let linked = linked.iter().filter(|path| !own.contains(path)).map(|path| folder.join(path)).collect();
+        Ok(Self { files, names, links, linked, folder: folder.into(), dir: Dir::new(folder).unconfined() })
     }
 
-    pub fn check_confinement(&self) -> Result<()> {
-        let Some(link) = &self.way_out else { return Ok(()) };
-        Err(Error::invalid(format!("it is a link that leads out of {}, which is not allowed", self.folder.display())))
-            .at(link)
+    pub fn check_confinement(&self, root: &Path) -> Result<()> {
+        let real = root.canonicalize().at(root)?;
+        let leads_out = |link: &&PathBuf| link.canonicalize().is_ok_and(|target| !target.starts_with(&real));
+        let Some(link) = self.linked.iter().find(leads_out) else { return Ok(()) };
+        let advice = "If you trust it, name a root that has its target too";
+        Err(Error::invalid(format!("it is a link that leads out of {}. {advice}", root.display()))).at(link)
     }
 
     pub fn get(&self, key: &Key) -> Option<&SourceFile> {

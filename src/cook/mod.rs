@@ -52,7 +52,8 @@ pub struct Cooker {
     manifest: Option<Manifest>,
     below: Vec<Pack>,
     is_coarse_only: bool,
-    is_confined: bool,
+    /// Where links may lead. `None` for anywhere.
+    root: Option<PathBuf>,
     keeps_going: bool,
     threads: usize,
     memory: Bytes,
@@ -92,6 +93,7 @@ impl Cooker {
         let (source, threads) = (source.into(), std::thread::available_parallelism().map_or(1, usize::from));
         let memory = Bytes::gib(4);
         Self {
+            root: Some(PathBuf::clone(&source)),
             source,
             cache,
             target,
@@ -101,7 +103,6 @@ impl Cooker {
             manifest,
             below,
             is_coarse_only,
-            is_confined: true,
             keeps_going,
             threads,
             memory,
@@ -111,7 +112,13 @@ impl Cooker {
 
     /// Also cooks what a symbolic link leads to outside the source folder. Without this, such a link is an error.
     pub fn unconfined(mut self) -> Self {
-        self.is_confined = false;
+        self.root = None;
+        self
+    }
+
+    /// Also cooks what a symbolic link leads to under `folder`, which has the source folder in it.
+    pub fn root(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.root = Some(folder.into());
         self
     }
 

@@ -44,10 +44,7 @@ impl Cooker {
         if out.is_dir() || out.file_name().is_none() {
             return Err(Error::invalid("it is a folder, and the pack needs the name of a file")).at(out);
         }
-        if out.extension().is_none_or(|it| it != "pack")
-            && out.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file())
-            && !starts_as_pack(out)
-        {
+        if out.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file()) && !starts_as_pack(out) {
             return Err(Error::invalid("it is no pack, so it is not replaced")).at(out);
         }
         let is_base = |old: Pack| self.below.iter().any(|it| it.info().identity == old.info().identity);
@@ -56,8 +53,8 @@ impl Cooker {
         }
         check_layers(self)?;
         let inventory = Arc::new(Inventory::take(&self.source, [out, self.cache.folder()])?);
-        if self.is_confined {
-            inventory.check_confinement()?;
+        if let Some(root) = &self.root {
+            inventory.check_confinement(root)?;
         }
         let (fingerprint, receipt_page) = (self.fingerprint(&inventory), Page::new(&self.cache, out, "receipt"));
         let last = receipt_page.read::<Receipt>().filter(|receipt| Some(receipt.stamp) == Stamp::of(out));

@@ -1,6 +1,6 @@
 //! Tells a file's type from its first bytes, since names lie.
 
-use crate::error::Error;
+use crate::error::{Error, Fault, Transient};
 
 /// What a file is, by its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,8 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
 ];
 
 impl FileType {
+    pub const PAGE: Self = Self::Other("an HTML or XML page");
+
     pub fn of(head: &[u8]) -> Self {
         if let Some(&(_, found)) = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
             return found;
@@ -71,7 +73,7 @@ impl FileType {
                 Self::Other("a Git LFS pointer (`git lfs pull` fetches the file)")
             }
             _ if text.starts_with('{') => Self::Json,
-            _ if text.starts_with('<') => Self::Other("an HTML or XML page"),
+            _ if text.starts_with('<') => Self::PAGE,
             _ => Self::Unknown,
         }
     }
@@ -90,7 +92,8 @@ impl FileType {
             Self::Other(name) => name,
             Self::Unknown => return Error::invalid(format!("the file is not {expected}")),
         };
-        Error::invalid(format!("the file is {found}, not {expected}"))
+        let error = Error::invalid(format!("the file is {found}, not {expected}"));
+        if self == Self::PAGE { error.with_transient(Transient::new(Fault::Damaged)) } else { error }
     }
 }
 

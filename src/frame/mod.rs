@@ -130,6 +130,9 @@ impl Frame {
     }
 
     /// Whether streaming has caught up: with the same views, requests and budget, later frames will be the same.
+    ///
+    /// An outage of the source is waited for only in its first 15 s. After that, frames are settled with what they have, and
+    /// the host is [woken](crate::Config::wake) when the source is back.
     pub fn is_settled(&self) -> bool {
         self.settled
     }

@@ -4,6 +4,7 @@ mod belt;
 mod fallback_meshes;
 mod fallbacks;
 mod meshes;
+mod polling;
 mod tally;
 mod textures;
 mod upload;
@@ -23,6 +24,7 @@ pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
 pub(crate) use meshes::{GpuMesh, Places, largest_arena};
+pub(crate) use polling::poll;
 pub(crate) use tally::Tally;
 #[cfg(feature = "cook")]
 pub(crate) use textures::TAIL_SIDE;
@@ -183,35 +185,9 @@ impl Gpu {
         to.copy_from(&from, first, self.encoder());
     }
 
-    /// Fills a version through the queue, so that any later submission may use it.
-    pub fn write_texture<'a>(
-        &mut self,
-        version: VersionId,
-        create: impl FnOnce(&wgpu::Device) -> GpuTexture,
-        levels: impl Iterator<Item = &'a [u8]>,
-    ) -> Result<()> {
-        let (texture, verdict) = allocate(&self.device, || Arc::new(create(&self.device)));
-        self.texture_slot(version).get_or_init(|| texture.clone());
-        // A browser answers later, and then the texture is drawn as wgpu draws an invalid one.
-        verdict.now_or_never().transpose()?;
-        for (level, bytes) in (texture.top.get()..).zip(levels) {
-            texture.write(&self.queue, level, bytes);
-            self.written(bytes);
-        }
-        Ok(())
-    }
-
-    /// The same for the vertices and the indices of a mesh.
-    pub fn write_mesh(&mut self, spans: &[Span; 2], packed: &[u8]) {
-        let parts: [&[u8]; 2] = packed.split_at(spans[0].len() as usize).into();
-        for ((buffer, offset), bytes) in self.places(spans).iter().zip(parts) {
-            self.queue.write_buffer(buffer, *offset, bytes);
-            self.written(bytes);
-        }
-    }
-
-    fn written(&mut self, bytes: &[u8]) {
-        self.uploaded += Bytes::of(bytes);
+    /// Counts bytes that were written through the queue.
+    pub fn note_written(&mut self, bytes: Bytes) {
+        self.uploaded += bytes;
         // The next step must submit, or its fence would not be behind these writes.
         self.encoder();
     }
@@ -356,14 +332,4 @@ pub(crate) fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> 
         })
     };
     (created, Box::pin(verdict))
-}
-
-/// Runs the callbacks that are due. The host hears of a lost device through its own, so the result is of no use here.
-pub(crate) fn poll(device: &wgpu::Device) {
-    // wgpu panics if it is the poll that finds the loss. A panic of one of the host's callbacks goes on.
-    let is_wgpus = |text: &String| text.starts_with("Error in Device::poll");
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
-        Err(panic) if !panic.downcast_ref().is_some_and(is_wgpus) => std::panic::resume_unwind(panic),
-        _ => {}
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt as _;
+
 use super::belt::{ALIGNMENT, Belt, ChunkId};
 use super::{BufferSlot, GpuTexture, Places, Rules, TextureSlot};
 use crate::error::Result;
@@ -160,6 +162,29 @@ impl Uploader {
             self.in_bands(texture, layer).await?;
         }
         if small.is_empty() { Ok(()) } else { self.together(texture, &small).await }
+    }
+
+    /// Creates the texture in `slot`, and fills it through the queue, so that any later submission may use it.
+    pub fn write_texture<'a>(
+        &self,
+        slot: &TextureSlot,
+        create: impl FnOnce(&wgpu::Device) -> GpuTexture,
+        levels: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        let (texture, verdict) = super::allocate(&self.device, || slot.get_or_init(|| Arc::new(create(&self.device))));
+        // A browser answers later, and then the texture is drawn as wgpu draws an invalid one.
+        verdict.now_or_never().transpose()?;
+        for (level, bytes) in (texture.top.get()..).zip(levels) {
+            texture.write(&self.queue, level, bytes);
+        }
+        Ok(())
+    }
+
+    /// Writes the vertices and the indices of a mesh through the queue.
+    pub fn write_mesh(&self, places: &Places, parts: [&[u8]; 2]) {
+        for ((buffer, offset), bytes) in places.iter().zip(parts) {
+            self.queue.write_buffer(buffer, *offset, bytes);
+        }
     }
 
     async fn in_bands(&mut self, target: &GpuTexture, mut rest: Band<'_>) -> Result<()> {

@@ -18,13 +18,15 @@ use super::queue::{Wish, Wishes};
 use super::url::Url;
 use crate::identity::Key;
 use crate::loader::{Retry, may_pass};
-use crate::source::{Chunk, Errand};
+use crate::source::{Chunk, Errand, error_from};
 use crate::units::Bytes;
 
 /// How often one lane looks whether a read has become due.
 const NAP: Duration = Duration::from_millis(20);
 /// A request that nobody wants any more ends by itself if it is as small and as young, since that keeps the connection.
 const SHORT: (u64, Duration) = (64 << 10, Duration::from_millis(500));
+/// A request is given up if it brings less than this in each second, for as long as its timeout.
+const LEAST_BYTES_A_SECOND: f64 = 512.0;
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -53,6 +55,7 @@ struct State {
     /// Each lane makes one request after another.
     lanes: usize,
     someone_naps: bool,
+    has_watchdog: bool,
     idle_lines: Vec<Line>,
     files: HashMap<Url, File>,
     /// The files that came whole, the one that was used last at the end.
@@ -73,6 +76,9 @@ struct Request {
     line: Option<Line>,
     pending: u64,
     started: Instant,
+    /// When it had last brought enough, and what it has brought since.
+    progress: (Instant, u64),
+    is_overdue: bool,
 }
 
 /// Takes a wish back when its read is dropped.
@@ -117,7 +123,8 @@ impl Answer {
 }
 
 impl Client {
-    pub fn new(settings: Settings) -> Arc<Self> {
+    pub fn new(mut settings: Settings) -> Arc<Self> {
+        settings.disk.set_headers(&settings.headers);
         Arc::new(Self { settings, state: Mutex::default(), started: Instant::now() })
     }
 
@@ -157,15 +164,16 @@ impl Client {
     }
 
     async fn ask(self: &Arc<Self>, url: Url, range: Range<u64>) -> io::Result<Chunk> {
-        let ((reply, answer), urgency) = (oneshot::channel(), Errand::take_charge());
+        let (reply, answer) = oneshot::channel();
+        let options = Errand::take_charge();
         let _ticket = {
             let mut state = self.state.lock();
             state.last_number += 1;
             let number = state.last_number;
-            state
-                .wishes
-                .waiting
-                .push(urgency.clone(), Wish { number, url, range, urgency, failures: 0, due: Instant::now(), reply });
+            state.wishes.waiting.push(
+                options.urgency.clone(),
+                Wish { number, url, range, options, failures: 0, due: Instant::now(), reply },
+            );
             Ticket(self, number)
         };
         self.add_lane()?;
@@ -183,7 +191,30 @@ impl Client {
             Err(error) if state.lanes == 0 => return Err(error),
             Err(_) => {}
         }
+        if !state.has_watchdog {
+            let client = self.clone();
+            state.has_watchdog = line::spawn(move || client.watchdog()).is_ok();
+        }
         Ok(())
+    }
+
+    /// Ends the requests that have stalled. A lane cannot, since a server that drips keeps it inside one read.
+    async fn watchdog(self: Arc<Self>) {
+        let timeout = self.settings.retry.timeout;
+        loop {
+            line::sleep((timeout / 8).clamp(NAP, Duration::from_millis(250))).await;
+            let mut state = self.state.lock();
+            for request in state.requests.values_mut().filter(|it| it.progress.0.elapsed() >= timeout) {
+                request.is_overdue = true;
+                if let Some(line) = request.line.take() {
+                    line.cancel();
+                }
+            }
+            if state.lanes == 0 {
+                state.has_watchdog = false;
+                return;
+            }
+        }
     }
 
     async fn lane(self: Arc<Self>) {
@@ -194,14 +225,22 @@ impl Client {
                     files.get(url).is_some_and(|it| it.has_ranges) || requests.values().all(|it| it.url != *url)
                 };
                 match wishes.take(is_free) {
-                    Some((wishes, range)) => {
+                    Some((taken, range)) => {
                         let line = idle_lines.pop().unwrap_or_else(|| Line::new(self.settings.retry.timeout));
-                        let (number, url, started) = (wishes[0].number, wishes[0].url.clone(), Instant::now());
-                        let pending = known_len(&range);
-                        requests.insert(
-                            number,
-                            Request { url: url.clone(), wishes, line: Some(line.clone()), pending, started },
-                        );
+                        let (number, url, started) = (taken[0].number, taken[0].url.clone(), Instant::now());
+                        if !taken[0].options.is_probe {
+                            wishes.health.note_request(&url, self.settings.retry.delay / 4, started);
+                        }
+                        let request = Request {
+                            url: url.clone(),
+                            wishes: taken,
+                            line: Some(line.clone()),
+                            pending: known_len(&range),
+                            started,
+                            progress: (started, 0),
+                            is_overdue: false,
+                        };
+                        requests.insert(number, request);
                         Some((number, url, range, line))
                     }
                     None if wishes.waiting.is_empty() || *someone_naps => return *lanes -= 1,
@@ -226,16 +265,22 @@ impl Client {
     async fn fetch(&self, number: u64, url: &Url, range: Range<u64>, line: &Line) -> Result<(Answer, bool), Failure> {
         let report = |progress| {
             let State { requests, counters, .. } = &mut *self.state.lock();
-            let Some(Request { pending, .. }) = requests.get_mut(&number) else { return };
+            let Some(request) = requests.get_mut(&number) else { return };
             match progress {
                 Progress::Sent => counters.requests += 1,
-                Progress::Expected(len) => *pending = len,
+                Progress::Expected(len) => request.pending = len,
                 Progress::Received(len) => {
-                    (counters.received_bytes, *pending) =
-                        (counters.received_bytes + Bytes::new(len), pending.saturating_sub(len))
+                    counters.received_bytes += Bytes::new(len);
+                    request.pending = request.pending.saturating_sub(len);
+                    request.progress.1 += len;
+                    if request.progress.1 as f64 >= LEAST_BYTES_A_SECOND * self.settings.retry.timeout.as_secs_f64() {
+                        request.progress = (Instant::now(), 0);
+                    }
                 }
             }
         };
+        let is_verified = |request: &Request| request.wishes.iter().all(|wish| wish.options.is_verified);
+        let is_verified = self.state.lock().requests.get(&number).is_some_and(is_verified);
         let (disk, whole) = (
             &self.settings.disk,
             self.state.lock().wholes.iter().find(|it| it.0 == *url).map(|it| it.1.version.clone()),
@@ -250,7 +295,7 @@ impl Client {
                 .filter(|it| it.tag.as_ref().is_some_and(|tag| httpdate::parse_http_date(tag).is_err())),
             whole => whole,
         };
-        let exchange = Exchange { settings: &self.settings, line, url, report };
+        let exchange = Exchange { settings: &self.settings, line, url, is_verified, report };
         let Some(answer) = exchange.get(disk.widen(range), known.as_ref().and_then(|it| it.tag.as_deref())).await?
         else {
             let version = known.unwrap_or_default();
@@ -266,24 +311,30 @@ impl Client {
 
     fn finish(&self, number: u64, outcome: Result<(Answer, bool), Failure>) {
         let mut state = self.state.lock();
-        let Some(Request { url, mut wishes, line, .. }) = state.requests.remove(&number) else { return };
+        let Some(Request { url, mut wishes, line, progress, is_overdue, .. }) = state.requests.remove(&number) else {
+            return;
+        };
+        let is_cancelled = line.is_none() && !is_overdue;
         state.idle_lines.extend(line);
         let (mut answer, has_ranges) = match outcome {
             Ok(outcome) => outcome,
-            Err(failure) => {
-                if let Some(end) = failure.pause.map(|pause| Instant::now() + pause) {
-                    state.wishes.pauses.entry(url.origin()).and_modify(|it| *it = end.max(*it)).or_insert(end);
+            Err(_) if is_cancelled => return,
+            Err(mut failure) => {
+                if is_overdue {
+                    failure.error = self.overdue(progress.1);
                 }
-                let failed = self.try_again(&mut state, wishes, &failure.error);
+                let failed = self.try_again(&mut state, &url, wishes, &failure);
                 drop(state);
-                for (wish, tries) in failed.into_iter().map(|wish| (wish.reply, wish.failures)) {
+                for wish in failed {
+                    let tries = wish.failures;
                     let tries = if tries > 1 { format!(", at the last of {tries} tries") } else { String::new() };
-                    _ = wish
-                        .send(Err(io::Error::new(failure.error.kind(), format!("{url}: {}{tries}", failure.error))));
+                    let cause = format!("{}: {}{tries}", wish.url, failure.error);
+                    _ = wish.reply.send(Err(error_from(Some(url.origin().into()), failure.error.kind(), cause)));
                 }
                 return;
             }
         };
+        state.wishes.health.note_answer(&url, Instant::now());
         state
             .wholes
             .retain(|(own, whole)| *own != url || (whole.version == answer.version && answer.whole_since.is_none()));
@@ -309,17 +360,37 @@ impl Client {
         wishes.into_iter().for_each(|wish| drop(wish.reply.send(Ok(answer.copy(&url, &wish.range)))));
     }
 
-    /// Returns those that have had their last try.
-    fn try_again(&self, state: &mut State, mut wishes: Vec<Wish>, error: &io::Error) -> Vec<Wish> {
-        let (retry, now) = (self.settings.retry, Instant::now());
-        wishes.iter_mut().for_each(|wish| wish.failures += 1);
-        let (again, failed): (Vec<_>, _) =
-            wishes.into_iter().partition(|wish| may_pass(error) && wish.failures <= retry.times);
+    fn overdue(&self, received: u64) -> io::Error {
+        let what = if received == 0 { "no answer".into() } else { format!("only {}", Bytes::new(received)) };
+        io::Error::new(io::ErrorKind::TimedOut, format!("{what} in {:?}", self.settings.retry.timeout))
+    }
+
+    /// Returns those that have had their last try. If the server is down, this counts as a try of all that wait for it.
+    fn try_again(&self, state: &mut State, url: &Url, own: Vec<Wish>, failure: &Failure) -> Vec<Wish> {
+        let Failure { error, pause } = failure;
+        let now = Instant::now();
+        let mut wishes = Vec::new();
+        if !may_pass(error) {
+            state.wishes.health.note_answer(url, now);
+        } else if state.wishes.health.note_failure(url, *pause, now) {
+            let origin = url.origin();
+            wishes =
+                state.wishes.waiting.extract(|it| it.due <= now && !it.options.is_probe && it.url.origin() == origin);
+            wishes.reverse();
+        }
+        wishes.extend(own);
+        for wish in &mut wishes {
+            wish.failures += 1;
+        }
+        let retry = self.settings.retry;
+        let has_tries_left = |wish: &Wish| may_pass(error) && wish.failures <= retry.times && !wish.options.is_probe;
+        let (again, failed): (Vec<_>, _) = wishes.into_iter().partition(has_tries_left);
         state.counters.retries += u64::from(!again.is_empty());
         for wish in again {
             tracing::info!(url = %wish.url, %error, "a request is tried again");
             let wait = retry.back_off(wish.failures - 1, &Key::file(wish.url.as_str()), now - self.started);
-            state.wishes.waiting.push(wish.urgency.clone(), Wish { due: now + wait.min(line::LONGEST_WAIT), ..wish });
+            let due = now + wait.min(line::LONGEST_WAIT);
+            state.wishes.waiting.push(wish.options.urgency.clone(), Wish { due, ..wish });
         }
         failed
     }

@@ -8,28 +8,35 @@ use super::url::Url;
 const BLOCK: u64 = 64 << 10;
 
 #[derive(Clone, Default)]
-pub(super) struct Disk(
-    #[cfg(all(feature = "pack", not(target_family = "wasm")))] pub Option<crate::pack::DerivedCache>,
-);
+pub(super) struct Disk {
+    #[cfg(all(feature = "pack", not(target_family = "wasm")))]
+    cache: Option<crate::pack::DerivedCache>,
+    /// The user's request headers. Any of them may choose what the server sends, so they are part of each name.
+    headers: String,
+}
 
 #[cfg(all(feature = "pack", not(target_family = "wasm")))]
 impl Disk {
-    fn is_on(&self) -> bool {
-        self.0.is_some()
+    pub fn new(cache: crate::pack::DerivedCache) -> Self {
+        Self { cache: Some(cache), headers: String::new() }
     }
 
-    fn name(url: &Url, part: &str) -> [u8; 16] {
-        crate::pack::derived::name_of(&[b"http", url.as_str().as_bytes(), part.as_bytes()])
+    fn is_on(&self) -> bool {
+        self.cache.is_some()
+    }
+
+    fn name(&self, url: &Url, part: &str) -> [u8; 16] {
+        crate::pack::derived::name_of(&[b"http 2", url.as_str().as_bytes(), self.headers.as_bytes(), part.as_bytes()])
     }
 
     async fn get(&self, url: &Url, part: &str) -> Option<Vec<u8>> {
-        self.0.as_ref()?.load_whole(&Self::name(url, part)).await
+        self.cache.as_ref()?.load_whole(&self.name(url, part)).await
     }
 
     /// A cache that cannot be written fails no read.
     fn put(&self, url: &Url, part: &str, bytes: &[u8]) {
-        if let Some(cache) = &self.0
-            && let Err(error) = cache.store(&Self::name(url, part), [bytes].into_iter())
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.store(&self.name(url, part), [bytes].into_iter())
         {
             tracing::warn!("{} cannot be written: {error}", cache.folder().display());
         }
@@ -50,6 +57,12 @@ impl Disk {
 }
 
 impl Disk {
+    pub fn set_headers(&mut self, headers: &[(String, String)]) {
+        let mut lines: Vec<_> = headers.iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        lines.sort_by(|a, b| a.0.cmp(&b.0));
+        self.headers = lines.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    }
+
     /// To whole blocks.
     pub fn widen(&self, range: Range<u64>) -> Range<u64> {
         if self.is_on() {

@@ -9,6 +9,7 @@ use twox_hash::XxHash3_64;
 use super::client::Settings;
 use super::line::{Line, Response};
 use super::url::Url;
+use crate::formats::sniff::FileType;
 use crate::units::Bytes;
 
 const MOST_REDIRECTS: usize = 10;
@@ -18,6 +19,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 pub(super) const BEYOND: u64 = 1 << 62;
 /// Of a body that is of no use, so much is read to keep the connection.
 const DRAINED: u64 = 16 << 10;
+/// No captive portal or error page is longer.
+const LONGEST_PAGE: u64 = 1 << 20;
 
 /// What a file was when it was last asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,6 +66,8 @@ pub(super) struct Exchange<'a, F> {
     pub settings: &'a Settings,
     pub line: &'a Line,
     pub url: &'a Url,
+    /// The reader checks the bytes against hashes of its own.
+    pub is_verified: bool,
     pub report: F,
 }
 
@@ -102,14 +107,20 @@ fn encoding(response: &Response) -> Option<String> {
         .filter(|it| !["", "identity"].contains(&&**it))
 }
 
-/// `None` if nothing tells one content from another.
-fn version(response: &Response, len: u64) -> Option<Version> {
-    let tag = response.header("etag").or_else(|| response.header("last-modified"))?;
-    Some(Version {
-        len,
-        revision: XxHash3_64::oneshot_with_seed(len, tag.trim_start_matches("W/").as_bytes()),
-        tag: Some(tag),
-    })
+/// The version by a strong validator, or else why there is none. Only under such a one may ranges be joined (RFC 9110, 15.3.7.3).
+fn strong_version(response: &Response, len: u64) -> Result<Version, &'static str> {
+    let time = |name| httpdate::parse_http_date(&response.header(name)?).ok();
+    let tag = match (response.header("etag"), response.header("last-modified")) {
+        (Some(etag), _) if etag.starts_with("W/") => return Err("sends weak ETags"),
+        (Some(etag), _) => etag,
+        // It may be written again within that second.
+        (None, Some(_)) if time("date").is_some_and(|date| Some(date) <= time("last-modified")) => {
+            return Err("sends no ETag for a file that has just changed");
+        }
+        (None, Some(date)) => date,
+        (None, None) => return Err("sends neither ETag nor Last-Modified"),
+    };
+    Ok(Version { len, revision: XxHash3_64::oneshot_with_seed(len, tag.as_bytes()), tag: Some(tag) })
 }
 
 fn condition(tag: &str) -> (&str, &str) {
@@ -118,6 +129,14 @@ fn condition(tag: &str) -> (&str, &str) {
 
 fn may_be_stored(response: &Response) -> bool {
     response.header("cache-control").is_none_or(|it| !it.to_lowercase().contains("no-store"))
+        && response.header("vary").is_none_or(|names| names.split(',').all(|name| name.trim() != "*"))
+}
+
+fn refuse_page(may_be_page: bool, start: &[u8]) -> Result<(), Failure> {
+    if may_be_page && FileType::of(start) == FileType::PAGE {
+        return Err(failure(ErrorKind::Other, "the server answers with an HTML page, as a captive portal does"));
+    }
+    Ok(())
 }
 
 impl<F: Fn(Progress)> Exchange<'_, F> {
@@ -130,14 +149,21 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
             let asked = format!("bytes={}-{last}", wanted.start);
             let headers: Vec<_> = [("Range", &*asked)].into_iter().chain(known.map(condition)).collect();
             let mut response = self.send(&headers).await?;
+            let may_be_page = self.may_be_page(&response);
             let part = match (response.status(), content_range(&response)) {
                 (304, _) if known.is_some() => return Ok(None),
                 (200, _) => return self.whole(response, &wanted, "ignores ranges").await.map(Some),
                 (206, _) if encoding(&response).is_some() => Err("compresses ranges"),
+                // Only its start can tell.
+                (206, Some((given, len)))
+                    if may_be_page && given.start > 0 && answer.is_none() && len <= LONGEST_PAGE =>
+                {
+                    Err("labels files as HTML")
+                }
                 (206, Some((given, len))) if given.contains(&wanted.start) && given.end <= wanted.end => {
-                    version(&response, len)
-                        .map(|version| (given, version))
-                        .ok_or("sends neither ETag nor Last-Modified")
+                    let by_length =
+                        |reason| self.is_verified.then_some(Version { len, revision: len, tag: None }).ok_or(reason);
+                    strong_version(&response, len).or_else(by_length).map(|version| (given, version))
                 }
                 (206, _) => Err("sends no Content-Range that can be used"),
                 // That answer has no tag.
@@ -156,7 +182,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                     return self.whole(self.send(&[]).await?, &wanted, reason).await.map(Some);
                 }
             };
-            let (start, may_be_stored) = (given.start, may_be_stored(&response));
+            let (start, may_be_stored) = (given.start, version.tag.is_some() && may_be_stored(&response));
             let begin =
                 || Answer { version: version.clone(), start, bytes: Vec::new(), whole_since: None, may_be_stored };
             let Answer { version: first, start, bytes, .. } = answer.get_or_insert_with(begin);
@@ -169,19 +195,36 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                 .try_reserve_exact(usize::try_from(given.end - given.start).unwrap_or(usize::MAX))
                 .map_err(io::Error::from)?;
             (self.report)(Progress::Expected(given.end - given.start));
-            self.body(&mut response, len, bytes).await?;
+            let read = self.body(&mut response, len, bytes).await;
+            // If the host's program turns on ureq's gzip, that takes the encoding and the length off a compressed range.
+            if (read.is_err() || bytes.len() as u64 != len) && response.header("content-length").is_none() {
+                drop(response);
+                return self.whole(self.send(&[]).await?, &wanted, "compresses ranges").await.map(Some);
+            }
+            read?;
             if bytes.len() as u64 != len {
                 return Err(failure(
                     ErrorKind::UnexpectedEof,
                     format!("the server sent {} of {len} bytes", bytes.len()),
                 ));
             }
+            refuse_page(may_be_page && *start == 0, bytes)?;
             // Some servers give no more than so much at a time.
             wanted.start = given.end;
             if wanted.start >= wanted.end.min(version.len) {
                 return Ok(answer);
             }
         }
+    }
+
+    /// Whether the server says that it is HTML, and its name says otherwise.
+    fn may_be_page(&self, response: &Response) -> bool {
+        const MARKUP: [&str; 9] = ["htm", "html", "xhtml", "xml", "svg", "php", "asp", "aspx", "jsp"];
+        let is_asset = |(_, name): (Url, String)| {
+            name.rsplit_once('.').is_some_and(|(_, extension)| !MARKUP.contains(&&*extension.to_lowercase()))
+        };
+        response.header("content-type").is_some_and(|it| it.to_lowercase().starts_with("text/html"))
+            && self.url.split().is_some_and(is_asset)
     }
 
     async fn refused(&self, mut response: Response) -> Failure {
@@ -227,11 +270,10 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         }
         let len = bytes.len() as u64;
         self.check_size(len)?;
-        let version = version(&response, len).unwrap_or_else(|| Version {
-            len,
-            revision: XxHash3_64::oneshot(&bytes),
-            tag: None,
-        });
+        refuse_page(self.may_be_page(&response), &bytes)?;
+        // A weak ETag still tells whether a whole copy may be used again.
+        let by_content = |_| Version { len, revision: XxHash3_64::oneshot(&bytes), tag: response.header("etag") };
+        let version = strong_version(&response, len).unwrap_or_else(by_content);
         let whole_since = (wanted.start > 0 || wanted.end < len).then_some(reason);
         Ok(Answer { version, start: 0, bytes, whole_since, may_be_stored: may_be_stored(&response) })
     }

@@ -10,6 +10,7 @@ mod line;
 mod client;
 mod disk;
 mod exchange;
+mod health;
 mod queue;
 mod url;
 
@@ -136,7 +137,7 @@ impl Http {
     }
 
     /// What happens when a request fails, in place of the manager's [`Config::retry`](crate::Config::retry). By default it is tried 3
-    /// more times, after about 1, 2 and 4 s. The timeout is how long a server may be silent: 30 s.
+    /// more times, after about 1, 2 and 4 s. The timeout is how long a server may be silent, or slower than 512 bytes a second: 30 s.
     pub fn retry(self, retry: Retry) -> Self {
         self.with(|settings| settings.retry = retry)
     }
@@ -149,7 +150,7 @@ impl Http {
     /// Keeps what it reads on disk. Each later run asks once for each file whether it has changed.
     #[cfg(all(feature = "pack", not(target_family = "wasm")))]
     pub fn cache(self, cache: crate::pack::DerivedCache) -> Self {
-        self.with(|settings| settings.disk = disk::Disk(Some(cache)))
+        self.with(|settings| settings.disk = disk::Disk::new(cache))
     }
 
     /// The same source for another folder, such as a manifest's base.
@@ -188,6 +189,10 @@ impl Http {
 }
 
 impl Source for Http {
+    fn stack_packs(&self, _: &mut crate::source::PackStack) -> Result<()> {
+        Ok(())
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let chunk = self.client.read(self.locate(key, false)?, range).await?;
         Ok(Chunk { provenance: Some(Provenance::of(self.base.to_string())), ..chunk })

@@ -91,7 +91,11 @@ impl Response {
 
     pub fn header(&self, name: &str) -> Option<String> {
         // A list may come on several lines.
-        let lines = self.head.headers.get_all(name).iter().take(if name == "cache-control" { usize::MAX } else { 1 });
+        let lines = self.head.headers.get_all(name).iter().take(if matches!(name, "cache-control" | "vary") {
+            usize::MAX
+        } else {
+            1
+        });
         lines.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).reduce(|all, line| all + ", " + &line)
     }
 

@@ -1,15 +1,15 @@
 //! Which reads go into the next request.
 
-use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
 use futures_channel::oneshot;
 use web_time::Instant;
 
+use super::health::Health;
 use super::url::Url;
-use crate::priority::{Queue, Urgency};
-use crate::source::Chunk;
+use crate::priority::Queue;
+use crate::source::{Chunk, ReadOptions};
 
 /// Reads of a file that are closer than this are one request, as long as that is no longer than the second.
 /// A fast line carries the first in less than a round trip, and only reads that wait for a connection are merged.
@@ -21,7 +21,7 @@ pub(super) struct Wish {
     pub number: u64,
     pub url: Url,
     pub range: Range<u64>,
-    pub urgency: Urgency,
+    pub options: ReadOptions,
     pub failures: u32,
     pub due: Instant,
     pub reply: oneshot::Sender<io::Result<Chunk>>,
@@ -30,17 +30,15 @@ pub(super) struct Wish {
 #[derive(Default)]
 pub(super) struct Wishes {
     pub waiting: Queue<Wish>,
-    /// Origins that have asked to be left alone for a while.
-    pub pauses: HashMap<String, Instant>,
+    pub health: Health,
 }
 
 impl Wishes {
     /// The most urgent that is due and whose file `is_free`, with its neighbours, and the range that covers them.
     pub fn take(&mut self, is_free: impl Fn(&Url) -> bool) -> Option<(Vec<Wish>, Range<u64>)> {
         let now = Instant::now();
-        self.pauses.retain(|_, until| *until > now);
-        let is_paused = |url: &Url| !self.pauses.is_empty() && self.pauses.contains_key(&url.origin());
-        let first = self.waiting.pop_where(|wish| wish.due <= now && !is_paused(&wish.url) && is_free(&wish.url))?;
+        let is_admitted = |wish: &Wish| self.health.admits(&wish.url, wish.options.is_probe, now);
+        let first = self.waiting.pop_where(|wish| wish.due <= now && is_admitted(wish) && is_free(&wish.url))?;
         let (url, mut range, mut wishes) = (first.url.clone(), first.range.clone(), vec![first]);
         loop {
             let near = self.waiting.extract(|wish| {

@@ -76,13 +76,17 @@ impl Key {
             ));
         }
         match self.path().rsplit_once('/').filter(|_| !is_url(path)) {
-            Some((folder, _)) if !path.starts_with(['/', '\\']) => Self::file(&format!("{folder}/{path}")),
+            Some((folder, _)) if !is_absolute(path) => Self::file(&format!("{folder}/{path}")),
             _ => Self::file(path),
         }
     }
 
     pub(crate) fn is_url(&self) -> bool {
         is_url(self.path())
+    }
+
+    pub(crate) fn is_absolute(&self) -> bool {
+        is_absolute(self.path())
     }
 
     /// The file, with `/` between folders.
@@ -99,6 +103,11 @@ impl Key {
     pub fn as_str(&self) -> &str {
         &self.text
     }
+}
+
+/// On any system, since files are written on one and read on another.
+fn is_absolute(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/' | b'\\', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..])
 }
 
 pub(crate) fn is_url(text: &str) -> bool {

@@ -7,17 +7,17 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use symphonia::core::io::MediaSource;
 
-use super::{Environment, Executor, File, Reads, Timers};
+use super::{Environment, Executor, File, Reads, Timers, outage_back_off};
 use crate::assets::AudioFormat;
 use crate::budget::{Blob, Charge, Domain};
-use crate::error::{Error, Result};
+use crate::error::{Error, Fault, Result};
 use crate::formats::audio::{self, Decoder};
 use crate::identity::Key;
 use crate::signals::Seeks;
@@ -28,11 +28,18 @@ const BLOCK: u64 = 64 << 10;
 const RUN: u64 = 4;
 /// The reader wakes nobody, since that would take a lock. The feed looks for room and for a seek this often.
 const POLL: Duration = Duration::from_millis(5);
+/// A stream waits this long for a fault that is not likely to pass.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What the two ends of a ring tell each other.
 pub(crate) struct Control {
     pub format: OnceLock<AudioFormat>,
+    /// It has ended the stream.
     pub error: OnceLock<Error>,
+    /// The first error of each [`Fault`]. They stay, since the reader can neither lock nor free.
+    outages: [OnceLock<Error>; Fault::COUNT],
+    /// The one that the feed is waiting out, or else beyond them.
+    outage: AtomicUsize,
     pub seeks: Seeks,
     /// In frames, once the feed has been to the end.
     pub length: AtomicU64,
@@ -41,8 +48,20 @@ pub(crate) struct Control {
 
 impl Control {
     pub fn new(ring: Charge) -> Self {
-        let (format, error, seeks) = Default::default();
-        Self { format, error, seeks, length: u64::MAX.into(), _ring: ring }
+        Self {
+            format: OnceLock::new(),
+            error: OnceLock::new(),
+            outages: Default::default(),
+            outage: Fault::COUNT.into(),
+            seeks: Seeks::default(),
+            length: u64::MAX.into(),
+            _ring: ring,
+        }
+    }
+
+    /// Why nothing comes for now.
+    pub fn outage(&self) -> Option<&Error> {
+        self.outages.get(self.outage.load(Ordering::Acquire))?.get()
     }
 }
 
@@ -98,6 +117,10 @@ impl MediaSource for Window {
 }
 
 struct Sound<'a> {
+    key: &'a Key,
+    /// When the present outage began.
+    failing_since: Option<Duration>,
+    is_open: bool,
     file: File,
     environment: &'a Environment,
     reads: Reads<'a>,
@@ -110,6 +133,7 @@ struct Sound<'a> {
 
 impl Sound<'_> {
     async fn open(&mut self) -> Result<()> {
+        self.file = File::new(self.key);
         let mut head = self.file.first(self.reads, BLOCK).await?;
         head.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
         let tail = self.file.read(self.reads, head.file_len.saturating_sub(128)..head.file_len).await?;
@@ -119,7 +143,22 @@ impl Sound<'_> {
         let charge = self.environment.memory.charge(Domain::Encoded, Bytes::of(&head.bytes))?;
         let fetched = [(0, Blob::new(head.bytes, charge))].into();
         *self.window.0.lock() = Blocks { fetched, len, ..Blocks::default() };
+        self.is_open = true;
         Ok(())
+    }
+
+    /// Fails with `error`, unless that may pass. Then it tells the reader, and returns when to try again.
+    fn next_try(&mut self, error: Error, control: &Control) -> Result<Duration> {
+        let error = self.reads.reader.seen.judge_content(self.key, error).of(self.key);
+        let now = self.reads.timers.now();
+        let since = *self.failing_since.get_or_insert(now);
+        let is_awaited = |fault: &Fault| fault.is_likely_to_pass() || now < since + PATIENCE;
+        let Some(fault) = error.transient().map(|it| it.fault).filter(is_awaited) else { return Err(error) };
+        control.outages[fault as usize].get_or_init(|| error);
+        control.outage.store(fault as usize, Ordering::Release);
+        // Another revision is played from the same frame on.
+        self.is_open &= fault != Fault::Changed;
+        Ok(now + outage_back_off(fault, since, now))
     }
 
     /// Block 0 is never fetched again: its header may have been mended.
@@ -155,6 +194,9 @@ impl Sound<'_> {
 
     /// As [`Decoder::next`]. At the end, `frame` is the length.
     async fn next(&mut self, samples: &mut Vec<f32>, control: &Control) -> Result<bool> {
+        if !self.is_open {
+            self.open().await?;
+        }
         let mut decoder = match self.decoder.take() {
             Some(decoder) => decoder,
             None => self.new_decoder().await?,
@@ -195,8 +237,18 @@ pub(crate) async fn feed(
     mut ring: rtrb::Producer<f32>,
 ) {
     let reads = Reads { reader: &environment.reader, timers: &timers, urgency: None };
-    let (window, signature, decoder, frame) = Default::default();
-    let sound = Sound { file: File::new(&key), environment: &environment, reads, window, signature, decoder, frame };
+    let sound = Sound {
+        key: &key,
+        failing_since: None,
+        is_open: false,
+        file: File::new(&key),
+        environment: &environment,
+        reads,
+        window: Window::default(),
+        signature: Vec::new(),
+        decoder: None,
+        frame: 0,
+    };
     if let Err(error) = Executor::guard(fill(sound, &control, &mut ring)).await {
         let error = control.error.get_or_init(|| error.of(&key));
         tracing::warn!("{error}");
@@ -209,7 +261,6 @@ pub(crate) async fn feed(
 async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer<f32>) -> Result<()> {
     let _lane = sound.reads.reader.throttle.open_lane();
     let _scratch = sound.environment.memory.charge(Domain::Scratch, audio::DECODER_BYTES)?;
-    sound.open().await?;
     let (mut samples, mut taken, mut written) = (Vec::new(), 0, 0);
     while !ring.is_abandoned() {
         if let Some(frame) = control.seeks.follow(written) {
@@ -217,7 +268,21 @@ async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer
         }
         if taken == samples.len() {
             taken = 0;
-            if !sound.next(&mut samples, control).await? {
+            let more = match sound.next(&mut samples, control).await {
+                Ok(more) => more,
+                Err(error) => {
+                    samples.clear();
+                    let due = sound.next_try(error, control)?;
+                    while sound.reads.timers.now() < due && !ring.is_abandoned() {
+                        sound.reads.timers.sleep(20 * POLL).await;
+                    }
+                    continue;
+                }
+            };
+            if sound.failing_since.take().is_some() {
+                control.outage.store(Fault::COUNT, Ordering::Release);
+            }
+            if !more {
                 let length = std::mem::take(&mut sound.frame);
                 control.length.store(length, Ordering::Release);
                 if length == 0 {

@@ -64,7 +64,7 @@ impl<'a> Fetch<'a> {
         Self { environment, urgency, report: &|_| {}, at_once: false }
     }
 
-    pub(super) fn reads(self) -> Reads<'a> {
+    pub fn reads(self) -> Reads<'a> {
         Reads { reader: &self.environment.reader, timers: &self.environment.timers, urgency: Some(self.urgency) }
     }
 

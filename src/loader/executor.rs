@@ -22,8 +22,8 @@ const NAPS: u32 = 100;
 /// The host's clock may run faster than the real one, so a worker that waits for a timer looks at least this often.
 const TIMER_POLL: Duration = Duration::from_millis(50);
 
-/// Without a thread that waits for timers, frames are asked for while one is due within this.
-const SOON: Duration = Duration::from_secs(5);
+/// Without workers of its own to wait for timers, frames are asked for while one is due within this. An alarm waits for the others.
+const SOON: Duration = Duration::from_secs(1);
 
 /// Dropping it cancels the job, whose future is then dropped on the executor.
 pub(crate) type Task = async_task::Task<()>;
@@ -52,6 +52,8 @@ pub(crate) struct Crew {
     pub host: Option<Arc<dyn ThreadPool>>,
     /// What a step may spend on jobs when there are none.
     pub allowance: Option<Duration>,
+    /// The host may run no step until it is woken.
+    pub host_sleeps: bool,
 }
 
 impl Crew {
@@ -61,6 +63,7 @@ impl Crew {
             #[cfg(not(target_family = "wasm"))]
             host: None,
             allowance: cfg!(target_family = "wasm").then_some(Duration::from_millis(2)),
+            host_sleeps: false,
         }
     }
 
@@ -107,7 +110,7 @@ impl Shift {
         });
         drop(self);
         pool.start_shifts();
-        if pool.timers.next().is_some_and(|time| time < SOON) {
+        if pool.has_timer_for_a_step() {
             (pool.nudge)();
         }
     }
@@ -126,6 +129,7 @@ struct State {
     /// It needs no cap of its own: it holds each job at most once, and the planner caps those.
     ready: Queue<Runnable>,
     someone_naps: bool,
+    has_alarm: bool,
     stopping: bool,
     stopped: usize,
     /// Of its own threads.
@@ -135,6 +139,28 @@ struct State {
 }
 
 impl Pool {
+    /// Whether a timer is due soon. For a later one, an alarm is set.
+    fn has_timer_for_a_step(self: &Arc<Self>) -> bool {
+        let Some(time) = self.timers.next() else { return false };
+        if time >= SOON && self.crew.host_sleeps && !std::mem::replace(&mut self.state.lock().has_alarm, true) {
+            let pool = Arc::downgrade(self);
+            let tick = move || pool.upgrade().is_some_and(|pool| pool.tick());
+            if !super::alarm::repeat(TIMER_POLL, tick) {
+                self.state.lock().has_alarm = false;
+                return true;
+            }
+        }
+        time < SOON
+    }
+
+    /// Fires the timers, whose jobs then ask for a step or a thread. Returns whether the alarm is still needed.
+    fn tick(&self) -> bool {
+        self.timers.fire();
+        let mut state = self.state.lock();
+        state.has_alarm = !state.stopping && self.timers.next().is_some();
+        state.has_alarm
+    }
+
     fn start_shifts(self: &Arc<Self>) {
         #[cfg(not(target_family = "wasm"))]
         if let Some(host) = &self.crew.host {
@@ -252,7 +278,7 @@ impl Executor {
     /// Whether a job is ready or soon will be, and only a step can see to that.
     pub fn waits_for_a_step(&self) -> bool {
         let is_ready = || !self.has_workers() && !self.0.state.lock().ready.is_empty();
-        self.0.crew.own_threads() == 0 && (is_ready() || self.0.timers.next().is_some_and(|time| time < SOON))
+        self.0.crew.own_threads() == 0 && (is_ready() || self.0.has_timer_for_a_step())
     }
 
     /// Fires the timers. Where there are no workers, it runs jobs for the allowance, and always one.

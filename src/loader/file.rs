@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Reads;
+use super::revisions::Revisions;
 use crate::budget::Blob;
 use crate::error::{Error, Result};
 use crate::identity::Key;
@@ -15,7 +16,7 @@ const READ_GAP: u64 = 4 << 10;
 
 /// A file of the source, or a part of one, which a [`LoadContext`](crate::LoadContext) reads.
 ///
-/// All reads through it and its clones and parts see one revision of the file, or fail.
+/// All reads through it and its clones and parts see one content of the file, or fail.
 #[derive(Clone)]
 pub struct File {
     store: Store,
@@ -26,8 +27,7 @@ pub struct File {
 
 #[derive(Clone)]
 enum Store {
-    /// With the revision and length that the first read found.
-    Source(Key, Arc<OnceLock<(u64, u64)>>),
+    Source(Key, Arc<Revisions>),
     Memory(Arc<Blob>),
 }
 
@@ -109,21 +109,13 @@ impl File {
     /// As much of `range` as there is. Only the first read of a file has the source's warning.
     async fn read_some(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
         let range = self.start.saturating_add(range.start.min(range.end))..self.start.saturating_add(range.end);
-        let (key, first_seen) = match &self.store {
-            Store::Source(key, first_seen) => (key, first_seen),
+        match &self.store {
+            Store::Source(key, revisions) => reads.read(key, range, revisions).await.map_err(|error| error.of(key)),
             Store::Memory(blob) => {
                 let bytes = blob.bytes.get(range.start as usize..range.end as usize).unwrap_or_default();
-                return Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0));
+                Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0))
             }
-        };
-        let mut chunk = reads.read(key, range).await.map_err(|error| error.of(key))?;
-        if first_seen.set((chunk.revision, chunk.file_len)).is_err() {
-            (chunk.warning, chunk.notice) = (None, None);
         }
-        if first_seen.get() != Some(&(chunk.revision, chunk.file_len)) {
-            return Err(super::reader::changed().of(key));
-        }
-        Ok(chunk)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Every job is a future. It may run on a thread or inside a step, and dropping it cancels it and returns its memory.
 
+mod alarm;
 #[cfg(feature = "audio")]
 pub(crate) mod audio_feed;
 mod chains;
@@ -17,6 +18,8 @@ mod opened;
 mod order;
 mod purse;
 mod reader;
+mod revisions;
+mod seen;
 mod texture;
 mod texture_data;
 mod throttle;
@@ -42,7 +45,7 @@ pub(crate) use opened::{Opened, Payload, Value};
 pub use order::Dependency;
 pub(crate) use order::{Open, Order};
 pub use reader::Retry;
-pub(crate) use reader::{Reader, Reads, may_pass};
+pub(crate) use reader::{Reader, Reads, may_pass, outage_back_off};
 pub(crate) use texture::{LevelData, TextureSupply};
 pub use texture_data::TextureData;
 pub(crate) use timers::{Clock, Timers};

@@ -22,7 +22,7 @@ pub(crate) enum Opened {
 /// An asset that has no fallback.
 pub(crate) struct Value {
     pub value: Box<dyn AnyValue>,
-    pub charges: Vec<Charge>,
+    charges: Arc<[Charge]>,
     /// No other value has it.
     pub version: u64,
     /// Of what its loader has read.
@@ -30,9 +30,14 @@ pub(crate) struct Value {
 }
 
 impl Value {
-    pub fn new(value: Box<dyn AnyValue>, charges: Vec<Charge>, digest: Option<u64>) -> Self {
+    pub fn new(value: Box<dyn AnyValue>, charges: impl Into<Arc<[Charge]>>, digest: Option<u64>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self { value, charges, version: NEXT.fetch_add(1, Ordering::Relaxed), digest }
+        Self { value, charges: charges.into(), version: NEXT.fetch_add(1, Ordering::Relaxed), digest }
+    }
+
+    /// A new version of the same asset.
+    pub fn with(&self, value: Box<dyn AnyValue>) -> Self {
+        Self::new(value, self.charges.clone(), self.digest)
     }
 }
 

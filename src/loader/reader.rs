@@ -1,6 +1,6 @@
 //! Reads from the source, and tries again after a failure that may pass.
 
-use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use std::hash::{DefaultHasher, Hash, Hasher as _};
 use std::io;
 use std::ops::Range;
 use std::pin::pin;
@@ -13,18 +13,22 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use tracing::Instrument as _;
 
 use super::Timers;
+use super::revisions::Revisions;
+use super::seen::SeenFiles;
 use super::throttle::Throttle;
-use crate::error::{Error, ErrorKind, Result};
-use crate::identity::Key;
+use crate::error::{Error, ErrorKind, Fault, Result, Transient};
+use crate::identity::{Key, is_url};
 use crate::priority::{Priority, Urgency};
-use crate::source::{AnySource, Chunk, Errand};
+use crate::source::{AnySource, Chunk, Errand, origin_of};
 
 /// A try gets the timeout once more for each time that this much is being read.
 const BYTES_PER_TIMEOUT: u64 = 8 << 20;
 const PIECES_AT_ONCE: usize = 16;
+/// The most that a probe reads, outside the budget.
+const PROBE_BYTES: u64 = 256 << 10;
 
 /// What happens when a read fails. By default it is tried 3 more times, after about 100, 200 and 400 ms, and each try
-/// may take 30 s.
+/// may take 30 s. The asset then fails, and comes back by itself once the source answers again.
 ///
 /// These kinds of [`io::Error`] are permanent, and are not tried again: `NotFound`, `PermissionDenied`, `InvalidInput`,
 /// `InvalidData`, `InvalidFilename`, `IsADirectory`, `NotADirectory`, `OutOfMemory` and `Unsupported`.
@@ -32,7 +36,7 @@ const PIECES_AT_ONCE: usize = 16;
 #[must_use]
 pub struct Retry {
     pub(crate) times: u32,
-    delay: Duration,
+    pub(crate) delay: Duration,
     pub(crate) timeout: Duration,
 }
 
@@ -63,11 +67,21 @@ impl Retry {
     }
 
     pub(crate) fn back_off(&self, failures: u32, key: &Key, now: Duration) -> Duration {
-        let mut hasher = DefaultHasher::new();
-        (key, now).hash(&mut hasher);
-        let thousandths = 750 + (hasher.finish() % 501) as u32;
-        (self.delay.saturating_mul(2u32.saturating_pow(failures)) / 1000).saturating_mul(thousandths)
+        jittered(self.delay.saturating_mul(2u32.saturating_pow(failures)), (key, now))
     }
+}
+
+/// Varies a time by a quarter either way.
+fn jittered(time: Duration, seed: impl Hash) -> Duration {
+    let mut hasher = DefaultHasher::new();
+    seed.hash(&mut hasher);
+    (time / 1000).saturating_mul(750 + (hasher.finish() % 501) as u32)
+}
+
+/// The wait before the next look at a fault that began at `since`: a third of its age, so that its end is soon noticed.
+pub(crate) fn outage_back_off(fault: Fault, since: Duration, now: Duration) -> Duration {
+    let longest = Duration::from_secs(if fault.is_likely_to_pass() { 15 } else { 120 });
+    jittered((now.saturating_sub(since) / 3).clamp(Duration::from_millis(500), longest), now)
 }
 
 pub(crate) fn may_pass(error: &io::Error) -> bool {
@@ -90,6 +104,7 @@ pub(crate) struct Reader {
     source: Box<dyn AnySource>,
     retry: Retry,
     pub throttle: Throttle,
+    pub seen: SeenFiles,
     /// What all reads have given, and what that takes in storage.
     pub given_bytes: AtomicU64,
     pub read_bytes: AtomicU64,
@@ -104,16 +119,12 @@ impl Reader {
             source,
             retry,
             throttle: Throttle::default(),
+            seen: SeenFiles::default(),
             given_bytes: 0.into(),
             read_bytes: 0.into(),
             retries: 0.into(),
             notices: Default::default(),
         }
-    }
-
-    /// Asks the source for a file's revision, for what that makes the source notice.
-    pub async fn probe(&self, file: &Key) {
-        drop(self.source.read_boxed(file, 0..0).await);
     }
 }
 
@@ -126,30 +137,47 @@ pub(crate) struct Reads<'a> {
     pub urgency: Option<&'a Urgency>,
 }
 
-pub(super) fn changed() -> Error {
-    Error::new(ErrorKind::Changed, "the file has changed since it was opened")
-}
-
 impl Reads<'_> {
-    /// As much of `range` as the file has.
-    pub async fn read(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
+    /// As much of `range` as the file has, with the content that earlier reads have found.
+    pub(super) async fn read(self, key: &Key, range: Range<u64>, revisions: &Revisions) -> Result<Chunk> {
         let piece = self.urgency.and_then(|_| self.reader.throttle.piece_len()).unwrap_or(u64::MAX);
         let piece_at = move |start: u64| start..range.end.min(start.saturating_add(piece));
-        let mut whole = self.insist(key, piece_at(range.start)).await?;
+        let mut whole = revisions.read(self, key, piece_at(range.start)).await?;
         let rest = piece_at(range.start).end..range.end.min(whole.file_len);
         let starts = rest.step_by(usize::try_from(piece).unwrap_or(usize::MAX));
-        let mut pieces = stream::iter(starts).map(|start| self.insist(key, piece_at(start))).buffered(PIECES_AT_ONCE);
+        let read = |start| revisions.read(self, key, piece_at(start));
+        let mut pieces = stream::iter(starts).map(read).buffered(PIECES_AT_ONCE);
         while let Some(chunk) = pieces.try_next().await? {
-            if (chunk.revision, chunk.file_len) != (whole.revision, whole.file_len) {
-                return Err(changed());
-            }
             whole.bytes.reserve_exact((range.end.min(whole.file_len) - range.start) as usize - whole.bytes.len());
             whole.bytes.extend(chunk.bytes);
         }
         Ok(whole)
     }
 
-    async fn insist(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
+    /// Asks for a file's revision, so that a source which keeps what it has read looks again. It fails only if the source
+    /// cannot be reached: not every key names a file.
+    pub async fn refresh(self, file: &Key) -> Result<()> {
+        match self.insist(file, 0..0).await {
+            Err(error) if error.transient().is_some_and(|it| it.fault == Fault::Unreachable) => Err(error.of(file)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a fault of this file is over. While it is not, that mostly takes one small request.
+    pub async fn probe(self, file: &Key, transient: &Transient) -> bool {
+        let errand = Errand::probe();
+        let range = transient.range.start..transient.range.end.min(transient.range.start.saturating_add(PROBE_BYTES));
+        let result = match self.try_once(file, 0..0, &errand).await {
+            Ok(chunk) if transient.revision == Some(chunk.revision) => return false,
+            Ok(_) if !range.is_empty() => self.try_once(file, range, &errand).await,
+            result => result,
+        };
+        // A refusal shows that the source can be reached.
+        result.err().is_none_or(|error| transient.fault == Fault::Unreachable && !may_pass(&error))
+    }
+
+    /// As much of `range` as the file has, in whatever revision.
+    pub(super) async fn insist(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
         let errand = Errand::new(self.urgency.cloned().unwrap_or_else(|| Urgency::new(Priority::Urgent)));
         let mut failures = 0;
         let chunk = loop {
@@ -158,13 +186,19 @@ impl Reads<'_> {
                 Ok(chunk) => break chunk,
                 Err(error) => error,
             };
-            if failures == self.reader.retry.times || !may_pass(&error) || errand.is_taken() {
-                return Err(match error.kind() {
+            // A pack's reads are shared, and only one of those who wait for each has had its errand taken.
+            let has_had_tries = errand.is_taken() || origin_of(&error).is_some_and(|origin| is_url(&origin));
+            if failures == self.reader.retry.times || !may_pass(&error) || has_had_tries {
+                let failure = match error.kind() {
                     io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error.to_string()),
                     io::ErrorKind::InvalidData => Error::invalid(error.to_string()),
                     io::ErrorKind::Unsupported => Error::unsupported(error.to_string()),
                     _ if failures == 0 => Error::new(ErrorKind::Read, format!("cannot be read: {error}")),
                     _ => Error::new(ErrorKind::Read, format!("cannot be read in {} tries: {error}", failures + 1)),
+                };
+                return Err(match self.reader.seen.judge_read(key, range, &error) {
+                    Some(transient) => failure.with_transient(transient),
+                    None => failure,
                 });
             }
             tracing::info!(%key, %error, "a read is tried again");
@@ -172,6 +206,7 @@ impl Reads<'_> {
             self.reader.retries.fetch_add(1, Ordering::Relaxed);
             failures += 1;
         };
+        self.reader.seen.note(key, &chunk);
         self.reader.given_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
         self.reader.read_bytes.fetch_add(chunk.stored_len, Ordering::Relaxed);
         let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));

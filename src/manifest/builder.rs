@@ -26,6 +26,7 @@ pub struct ManifestBuilder {
     base: String,
     without_hashes: bool,
     entries: Vec<ManifestEntry>,
+    extras: super::Extras,
     warnings: Vec<Error>,
 }
 
@@ -82,7 +83,7 @@ impl ManifestBuilder {
                 parts::survey(&path, sidecar.as_ref().is_some_and(|it| !it.parts.is_empty())).or_else(|error| {
                     self.warnings.push(error.of(&key));
                     let asset_type = parts::type_of(&path, &parts::head(&path).at(&path)?);
-                    Ok::<_, Error>(Survey { asset_type, files: Vec::new(), parts: Vec::new() })
+                    Ok::<_, Error>(Survey { asset_type, files: Vec::new(), buffers: 0, parts: Vec::new() })
                 })?;
             let mut entry = ManifestEntry::new(&key, survey.asset_type);
             (entry.id, entry.groups) = (sidecar.as_ref().map(|it| it.id), folders(&key).collect());
@@ -118,11 +119,13 @@ impl ManifestBuilder {
     }
 
     /// Takes over what people have edited in an older manifest: priorities, groups, types other than the built-in ones,
-    /// and the dependencies of files that have no type but `bytes` or `text`. An asset that has moved is found by its id.
+    /// the dependencies of files that have no type but `bytes` or `text`, and keys of their own. An asset that has moved is found by its id.
     pub fn keep_edits(&mut self, old: &Manifest) {
+        self.extras.clone_from(&old.extras);
         for entry in &mut self.entries {
             let Some(old) = entry.id.and_then(|id| old.resolve(id)).or(old.get(&entry.key)) else { continue };
             entry.priority = old.priority;
+            entry.extras.clone_from(&old.extras);
             let own = old
                 .groups
                 .iter()
@@ -141,6 +144,6 @@ impl ManifestBuilder {
     /// # Errors
     /// If a key or an id is there twice.
     pub fn finish(self) -> Result<Manifest> {
-        Manifest::new(self.base, self.entries)
+        Manifest::new(self.base, self.entries, self.extras)
     }
 }

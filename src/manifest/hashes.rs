@@ -173,6 +173,10 @@ impl Source for Verifier {
         } else {
             entry.check_size(chunk.file_len).and_then(|()| entry.check_blocks(start, &chunk.bytes)).map_err(differs)?;
         }
+        if source_hash(&chunk).is_none() {
+            // The hash says what the content is, whichever server has given it.
+            chunk.revision = twox_hash::XxHash3_64::oneshot(entry.hash.as_deref().unwrap_or_default().as_bytes());
+        }
         chunk.bytes.truncate(usize::try_from(range.end.saturating_sub(start)).unwrap_or(usize::MAX));
         chunk.bytes.drain(..chunk.bytes.len().min((range.start - start) as usize));
         chunk.bytes.shrink_to_fit();

@@ -6,30 +6,39 @@ mod ids;
 pub(crate) mod parts;
 mod sidecar;
 mod transactions;
+mod unknown_keys;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 pub use builder::ManifestBuilder;
 pub(crate) use hashes::Verifier;
 pub use ids::{IdReport, Ids};
 use serde::{Deserialize, Serialize};
+pub use unknown_keys::UnknownKey;
 
 use crate::disk::{self, At as _};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::identity::{Id, Key};
 use crate::priority::Priority;
+use crate::source::PackStack;
 use crate::units::Bytes;
 
 const VERSION: u64 = 1;
+const KEYS: &[&str] = &["version", "base", "assets"];
+const ENTRY_KEYS: &[&str] =
+    &["key", "id", "type", "size", "hash", "block_hashes", "dependencies", "priority", "groups"];
 /// At the top of a folder of assets it has the rules for cooking them, and is not one of them.
 pub(crate) const RULES_FILE: &str = "resident.toml";
+
+/// The keys of an object that mean nothing to the library, and are kept for whoever wrote them.
+type Extras = BTreeMap<String, serde_json::Value>;
 
 /// A list of assets: their ids, types, sizes, hashes, dependencies, priorities and groups.
 ///
 /// [`Config::manifest`](crate::Config::manifest) gives it to the manager. `docs/manifests.md` has the format.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Manifest {
     /// As its file has it.
     base: String,
@@ -38,6 +47,18 @@ pub struct Manifest {
     /// In the order of their keys.
     entries: Vec<ManifestEntry>,
     by_id: HashMap<Id, usize>,
+    extras: Extras,
+    /// Those that it was made from.
+    pub(crate) packs: PackStack,
+}
+
+impl PartialEq for Manifest {
+    fn eq(&self, other: &Self) -> bool {
+        self.base == other.base
+            && self.joined_base == other.joined_base
+            && self.entries == other.entries
+            && self.extras == other.extras
+    }
 }
 
 /// A file, or a part of one, in a [`Manifest`].
@@ -71,6 +92,8 @@ pub struct ManifestEntry {
     /// The start of the hash of each block, so that a range can be verified without the rest.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     block_hashes: String,
+    #[serde(flatten)]
+    extras: Extras,
 }
 
 impl ManifestEntry {
@@ -87,6 +110,7 @@ impl ManifestEntry {
             priority,
             groups,
             block_hashes,
+            extras: Extras::new(),
         }
     }
 }
@@ -96,6 +120,8 @@ struct Stored {
     #[serde(default)]
     base: String,
     assets: Vec<ManifestEntry>,
+    #[serde(flatten)]
+    extras: Extras,
 }
 
 /// Reads JSON that has a version, and refuses a later one before looking at the rest.
@@ -115,7 +141,7 @@ fn parse_versioned<T: serde::de::DeserializeOwned>(bytes: Vec<u8>, what: &str, n
 }
 
 impl Manifest {
-    fn new(base: String, mut entries: Vec<ManifestEntry>) -> Result<Self> {
+    fn new(base: String, mut entries: Vec<ManifestEntry>, extras: Extras) -> Result<Self> {
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         if let Some(pair) = entries.windows(2).find(|pair| pair[0].key == pair[1].key) {
             return Err(Error::invalid(format!("{} is listed twice", pair[0].key)));
@@ -127,7 +153,7 @@ impl Manifest {
                 return Err(ids::duplicate(id, &entries[other].key, &entry.key));
             }
         }
-        Ok(Self { base, joined_base: None, entries, by_id })
+        Ok(Self { base, joined_base: None, entries, by_id, extras, packs: PackStack::default() })
     }
 
     /// From the bytes of its file.
@@ -135,8 +161,21 @@ impl Manifest {
     /// # Errors
     /// If they are no manifest of a known version, or a key or an id is there twice.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        let Stored { base, assets } = parse_versioned(bytes.into(), "manifest", VERSION)?;
-        Self::new(base, assets)
+        let Stored { base, assets, mut extras } = parse_versioned(bytes.into(), "manifest", VERSION)?;
+        extras.remove("version");
+        Self::new(base, assets, extras)
+    }
+
+    /// One for each key in its file that the library does not know. Those are kept, and have no effect.
+    pub fn warnings(&self) -> Vec<Error> {
+        let warning = |key: &str, known| Error::invalid(UnknownKey::new(key, known).to_string());
+        let mut warnings: Vec<_> = self.extras.keys().map(|key| warning(key, KEYS)).collect();
+        let mut named = HashSet::new();
+        for entry in &self.entries {
+            let new = entry.extras.keys().filter(|&key| named.insert(key));
+            warnings.extend(new.map(|key| warning(key, ENTRY_KEYS).of(&entry.key)));
+        }
+        warnings
     }
 
     /// From a file. A base that is a relative path is then joined to that file's folder, so `Dir::new(manifest.base())`
@@ -169,10 +208,12 @@ impl Manifest {
     /// Its file's text, with one asset on each line. The base is as it was stored.
     pub fn to_json(&self) -> String {
         fn text(value: &impl Serialize) -> String {
-            serde_json::to_string(value).expect("it has no map")
+            serde_json::to_string(value).expect("its maps have strings for keys")
         }
         let assets: Vec<_> = self.entries.iter().map(|entry| format!("\n  {}", text(entry))).collect();
-        format!("{{\"version\": {VERSION}, \"base\": {}, \"assets\": [{}\n]}}\n", text(&self.base), assets.join(","))
+        let extras: String = self.extras.iter().map(|(key, value)| format!("{}: {value}, ", text(key))).collect();
+        let base = text(&self.base);
+        format!("{{\"version\": {VERSION}, \"base\": {base}, {extras}\"assets\": [{}\n]}}\n", assets.join(","))
     }
 
     /// Writes that beside `file`, and then renames it.

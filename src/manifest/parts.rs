@@ -37,6 +37,8 @@ pub(super) struct Survey {
     pub asset_type: &'static str,
     /// As paths from its folder.
     pub files: Vec<String>,
+    /// How many of those, from the first on, are buffers.
+    pub buffers: usize,
     pub parts: Vec<Part>,
 }
 
@@ -57,7 +59,7 @@ pub(crate) fn type_of(path: &Path, head: &[u8]) -> &'static str {
 /// Reads a model's buffers only `with_parts`.
 pub(super) fn survey(path: &Path, with_parts: bool) -> Result<Survey> {
     let head = head(path)?;
-    let plain = Survey { asset_type: type_of(path, &head), files: Vec::new(), parts: Vec::new() };
+    let plain = Survey { asset_type: type_of(path, &head), files: Vec::new(), buffers: 0, parts: Vec::new() };
     let read = || std::fs::read(path).map_err(disk::failed);
     match (plain.asset_type, FileType::of(&head)) {
         ("model", _) => model(path, &head, with_parts),
@@ -67,6 +69,13 @@ pub(super) fn survey(path: &Path, with_parts: bool) -> Result<Survey> {
         }
         _ => Ok(plain),
     }
+}
+
+/// The buffers that a model names, and the images that it or an atlas does, as paths from its folder. A bad file names none.
+pub fn named_files(path: &Path) -> (Vec<String>, Vec<String>) {
+    let Ok(Survey { mut files, buffers, .. }) = survey(path, false) else { return Default::default() };
+    let images = files.split_off(buffers);
+    (files, images)
 }
 
 fn parts(kind: &'static str, asset_type: &'static str, items: Vec<(usize, Option<String>, Value)>) -> Vec<Part> {
@@ -114,7 +123,7 @@ fn sprites(path: &Path, sheet: atlas::Sheet) -> Survey {
         (index, Some(animation.name.clone()), frames.collect())
     });
     let parts = parts("animation", "sprite_animation", animations.collect());
-    Survey { asset_type: "atlas", files: vec![sheet.image.unwrap_or_else(beside)], parts }
+    Survey { asset_type: "atlas", files: vec![sheet.image.unwrap_or_else(beside)], buffers: 0, parts }
 }
 
 fn model(path: &Path, head: &[u8], with_parts: bool) -> Result<Survey> {
@@ -132,6 +141,7 @@ fn model(path: &Path, head: &[u8], with_parts: bool) -> Result<Survey> {
     let mut survey = Survey {
         asset_type: "model",
         files: document.buffers().chain(images).filter_map(named).collect(),
+        buffers: document.buffers().filter_map(named).count(),
         parts: Vec::new(),
     };
     if with_parts {

@@ -23,11 +23,13 @@ fn lock(path: &Path) -> Result<File> {
     if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
         return Err(Error::invalid("it is in the way, and is not a regular file")).at(path);
     }
-    let file = File::options().create(true).append(true).open(path).at(path)?;
+    // Windows cannot lock a file that is open only for appending.
+    let file = File::options().create(true).read(true).append(true).open(path).at(path)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
             Err(Error::invalid("another program is moving or copying assets here")).at(disk::parent(path))
         }
+        Err(TryLockError::Error(error)) if error.kind() == std::io::ErrorKind::PermissionDenied => Err(error).at(path),
         // Some file systems have no locks.
         _ => Ok(file),
     }

@@ -3,11 +3,11 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::fields::damaged;
 use crate::identity::Key;
-use crate::source::{AnySource, Chunk};
+use crate::source::{AnySource, Chunk, error_from, origin_of, verified_by_caller};
 
 pub(super) struct PackFile {
     pub source: Arc<dyn AnySource>,
@@ -15,7 +15,7 @@ pub(super) struct PackFile {
     /// When it was opened.
     pub revision: u64,
     pub notice: Option<String>,
-    last_revision: AtomicU64,
+    has_changed: AtomicBool,
     pub reads: AtomicU64,
     pub read_bytes: AtomicU64,
 }
@@ -23,7 +23,7 @@ pub(super) struct PackFile {
 impl PackFile {
     /// With up to `len` bytes from its start.
     pub async fn open(source: Arc<dyn AnySource>, key: Key, len: u64) -> io::Result<(Self, Chunk)> {
-        let head = source.read_boxed(&key, 0..len).await?;
+        let head = verified_by_caller(source.read_boxed(&key, 0..len)).await?;
         let (revision, read_bytes) = (head.revision, (head.bytes.len() as u64).into());
         Ok((
             Self {
@@ -31,7 +31,7 @@ impl PackFile {
                 key,
                 revision,
                 notice: head.notice.clone(),
-                last_revision: revision.into(),
+                has_changed: false.into(),
                 reads: 1.into(),
                 read_bytes,
             },
@@ -42,15 +42,21 @@ impl PackFile {
     pub fn failed(&self, error: io::Error) -> io::Error {
         // That would say that the pack lacks the asset, and a lower layer would serve it.
         let kind = if error.kind() == io::ErrorKind::NotFound { io::ErrorKind::InvalidInput } else { error.kind() };
-        io::Error::new(kind, format!("{}: {error}", self.key))
+        let origin = origin_of(&error).unwrap_or_else(|| self.key.as_str().into());
+        error_from(Some(origin), kind, format!("{}: {error}", self.key))
+    }
+
+    /// As much of `range` as the file has now.
+    pub async fn read_some(&self, range: Range<u64>) -> io::Result<Chunk> {
+        verified_by_caller(self.source.read_boxed(&self.key, range)).await.map_err(|error| self.failed(error))
     }
 
     /// All of `range`. The caller checks it against a hash, so it may be from any revision.
     pub async fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        let chunk = self.source.read_boxed(&self.key, range.clone()).await.map_err(|error| self.failed(error))?;
+        let chunk = self.read_some(range.clone()).await?;
         self.reads.fetch_add(1, Ordering::Relaxed);
         self.read_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
-        self.last_revision.store(chunk.revision, Ordering::Relaxed);
+        self.has_changed.fetch_or(chunk.revision != self.revision, Ordering::Relaxed);
         if chunk.bytes.len() as u64 == range.end - range.start {
             Ok(chunk.bytes)
         } else {
@@ -60,7 +66,7 @@ impl PackFile {
 
     /// As far as the reads have shown.
     pub fn has_changed(&self) -> bool {
-        self.last_revision.load(Ordering::Relaxed) != self.revision
+        self.has_changed.load(Ordering::Relaxed)
     }
 
     /// For bytes that are not what the index says.

@@ -39,7 +39,7 @@ use self::sequel::Sequel;
 use crate::error::{Error, Result};
 use crate::identity::Key;
 use crate::manifest::{Manifest, ManifestBuilder, ManifestEntry};
-use crate::source::{AnySource, Chunk, Deleted, Provenance, Source};
+use crate::source::{AnySource, Chunk, Deleted, PackStack, Provenance, Source};
 use crate::units::Bytes;
 use crate::watch::Changes;
 
@@ -163,8 +163,13 @@ impl Pack {
         self.manifest_over(&Manifest::default()).await
     }
 
-    /// The same for a patch, with what it leaves of the manifest of the layers below.
+    /// The manifest of a patch, with what it leaves of the manifest of the layers below.
+    ///
+    /// # Errors
+    /// Also if that is from other packs than the patch was cooked against.
     pub async fn manifest_over(&self, below: &Manifest) -> Result<Manifest> {
+        let mut packs = below.packs.clone();
+        self.stack_packs(&mut packs)?;
         let (entries, mut builder) = (self.entries().await?, ManifestBuilder::new(below.base()));
         let is_left = |old: &&ManifestEntry| entries.binary_search_by(|it| it.key.path().cmp(old.key.path())).is_err();
         below.entries().iter().filter(is_left).for_each(|old| builder.add(old.clone()));
@@ -180,7 +185,9 @@ impl Pack {
                 builder.add(part);
             }
         }
-        builder.finish()
+        let mut manifest = builder.finish()?;
+        manifest.packs = packs;
+        Ok(manifest)
     }
 
     /// The entry, and a warning if its key is only nearly `path`.
@@ -253,6 +260,10 @@ impl Source for Pack {
 
     fn watch(&self, key: &Key, changes: &Changes) {
         self.sequel.watch(&self.file, key, changes);
+    }
+
+    fn stack_packs(&self, stack: &mut PackStack) -> Result<()> {
+        stack.add(self.key(), self.info().identity, self.info().patches)
     }
 }
 

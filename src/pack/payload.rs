@@ -16,6 +16,7 @@ use super::file::PackFile;
 use super::plan::Plan;
 use super::{PackChunk, PackInfo};
 use crate::platform::BoxFuture;
+use crate::source::{error_from, origin_of};
 
 /// A read may be given up because its load was cancelled. When that happens again, the read probably hangs.
 const GIVE_UPS: u32 = 2;
@@ -86,7 +87,7 @@ impl Payload {
         self.plan.lock().served.extend(chunks.iter().map(|chunk| chunk.offset));
         let checked = |(range, result): (Range<u64>, Result<_, Arc<io::Error>>)| match result {
             Ok(bytes) => Ok((range, bytes)),
-            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+            Err(error) => Err(error_from(origin_of(&error), error.kind(), error.to_string())),
         };
         ranges.into_iter().zip(results).map(checked).collect::<io::Result<_>>().map(Stored)
     }

@@ -57,8 +57,8 @@ impl Pack {
         let failed = |error| self.file.failed(error);
         let (source, name) = (self.file.source.clone(), self.file.key.clone());
         // A source that keeps what it has read then looks again.
-        source.read_boxed(&name, 0..0).await.map_err(failed)?;
-        let head = source.read_boxed(&name, 0..HEADER_BYTES).await.map_err(failed)?;
+        self.file.read_some(0..0).await?;
+        let head = self.file.read_some(0..HEADER_BYTES).await?;
         if Header::parse(&head.bytes, head.file_len).map_err(failed)?.root_hash == known.info().identity {
             return known.read_own(key, range).await;
         }

@@ -180,6 +180,7 @@ impl Residency {
         self.disband(members);
         for (id, error) in errors {
             if let Some(entry) = self.entries.get_mut(id) {
+                self.commands.extend(error.transient().map(|_| Command::Heal(id)));
                 entry.error = Some(error.of(&entry.key));
                 self.touch(id);
             }

@@ -127,6 +127,11 @@ impl Residency {
         let ladder = self.entries[id].ladder_mut().expect("it is a ladder");
         // Which level was at fault is unknown, so the next try leaves out only the finest.
         ladder.finest_sound = ladder.finest_sound.max(MipLevel::new(chain.top.get() + 1));
+        // Coarser levels would fare no better while the source is at fault.
+        if error.transient().is_some_and(|it| it.fault.is_likely_to_pass()) {
+            let none = MipLevel::new(ladder.shape.tail.get() + 1);
+            ladder.finest_sound = ladder.finest_sound.max(ladder.published().map_or(none, |shown| shown.top));
+        }
         if chain.top == ladder.shape.tail {
             ladder.shape.copies = false;
         }
@@ -146,6 +151,7 @@ impl Residency {
         let error = error.of(&entry.key);
         tracing::warn!("{error}");
         self.commands.extend((entry.users > 0 || entry.holds == 0).then(|| Command::Report(error.clone())));
+        self.commands.extend(error.transient().map(|_| Command::Heal(id)));
         entry.error = Some(error);
         if !entry.is_published() {
             self.commands.push(Command::Substitute { entry: id, failed: true });

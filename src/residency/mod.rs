@@ -269,8 +269,14 @@ impl Residency {
         self.retirement.begin_frame()
     }
 
-    /// Moves the commands so far into `into`. They must be carried out in order.
+    /// Moves the commands so far into `into`. They must be carried out in order, and before the next request, which may get
+    /// the slot of an entry that they remove.
     pub fn take_commands(&mut self, into: &mut Vec<Command>) {
+        for command in &self.commands {
+            if let Command::Remove(id, _) = command {
+                self.entries.free(*id);
+            }
+        }
         into.append(&mut self.commands);
     }
 

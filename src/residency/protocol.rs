@@ -229,6 +229,8 @@ pub(crate) enum Command {
     Changed(EntryId),
     /// An entry that is in use has failed.
     Report(Error),
+    /// The entry has failed for a reason that may pass.
+    Heal(EntryId),
     /// The entry is still loading at a deadline.
     Late(EntryId),
     /// New frames see this version of the entry.

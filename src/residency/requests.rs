@@ -154,7 +154,7 @@ impl Residency {
     fn remove(&mut self, id: EntryId, reason: Eviction) {
         self.cancel_fill(id);
         self.leave_schedule(id);
-        let entry = self.entries.remove(id).expect("a held entry exists");
+        let entry = self.entries.take(id).expect("a held entry exists");
         self.stock.remove(&entry);
         self.importances.remove(id);
         self.note(Change::Entry(id));
@@ -233,6 +233,11 @@ impl Residency {
 
     pub fn error(&self, id: EntryId) -> Option<&Error> {
         self.entries.get(id)?.error.as_ref()
+    }
+
+    /// Whether something other than the cache holds it.
+    pub fn is_used(&self, id: EntryId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.users > 0)
     }
 
     pub fn kind(&self, id: EntryId) -> usize {

@@ -8,7 +8,7 @@ use crate::identity::EntryId;
 use crate::sabotage::{Promise, broken};
 
 pub(crate) struct Slots<T> {
-    /// `None` is a worn-out slot, which stays occupied for good.
+    /// `None` is a slot that is not yet freed, or is worn out and stays occupied for good.
     slots: SlotMap<EntryId, Option<T>>,
     last_generation: u32,
     retired: u64,
@@ -24,10 +24,20 @@ impl<T> Slots<T> {
     }
 
     pub fn remove(&mut self, id: EntryId) -> Option<T> {
+        self.take(id).inspect(|_| self.free(id))
+    }
+
+    /// Removes the value, but lets no other have its slot until that is [freed](Self::free).
+    pub fn take(&mut self, id: EntryId) -> Option<T> {
+        self.slots.get_mut(id)?.take()
+    }
+
+    pub fn free(&mut self, id: EntryId) {
         if id.generation() < self.last_generation {
-            return self.slots.remove(id)?;
+            self.slots.remove(id);
+        } else {
+            self.retired += 1;
         }
-        self.slots.get_mut(id)?.take().inspect(|_| self.retired += 1)
     }
 
     /// How many slots are worn out.

@@ -30,7 +30,15 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents, has_levels: impl 
         }
     }
     model.bounds = real.or(stand_ins);
+    model.stand_ins = self::stand_ins(model, contents);
     parts.into()
+}
+
+/// How many of its draws lack their mesh, and how many of its skins are missing.
+pub(super) fn stand_ins(model: &Model, contents: &Contents) -> usize {
+    let meshes = model.instances.iter().filter(|instance| !contents.surface(instance.mesh).1);
+    let skins = model.parts.skins.iter().filter(|&&skin| contents.value::<Skeleton>(skin).is_none());
+    meshes.count() + skins.count()
 }
 
 /// A skin overrules its node's transform, and tools that quantize a skinned mesh put its scale there. Where the joints

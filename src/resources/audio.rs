@@ -92,9 +92,10 @@ impl AudioStream {
         self.control.format.get().copied()
     }
 
-    /// Why it has stopped, if it has failed. What was decoded before can still be read.
+    /// Why it has stopped, if it has. What was decoded before can still be read. After an outage of the source it goes on by
+    /// itself, and has no error again. Otherwise it [is finished](Self::is_finished).
     pub fn error(&self) -> Option<&Error> {
-        self.control.error.get()
+        self.control.error.get().or_else(|| self.control.outage())
     }
 
     /// Fills `samples` with the channels of each frame in turn, and the rest with silence. Returns the number of frames.
@@ -169,11 +170,11 @@ impl AudioStream {
         self.position
     }
 
-    /// Whether no more will come: it is at its end and does not loop, or it has failed, or the manager is gone.
+    /// Whether no more will come: it is at its end and does not loop, or it has failed for good, or the manager is gone.
     pub fn is_finished(&self) -> bool {
         let (length, channels) =
             (self.control.length.load(Ordering::Acquire), self.format().map_or(1, |it| it.channels));
-        let has_stopped = self.error().is_some() || self.ring.is_abandoned();
+        let has_stopped = self.control.error.get().is_some() || self.ring.is_abandoned();
         (self.position >= length && (!self.is_looping || length == 0)) || (has_stopped && self.ring.slots() < channels)
     }
 

@@ -76,8 +76,8 @@ impl Config {
         }
     }
 
-    /// For work on a game. Assets are released at once, so that a handle without a hold shows. No read is tried again, and
-    /// no hash is checked. With the `watch` feature, files are [watched](Self::watch).
+    /// For work on a game. Assets are released at once, so that a handle without a hold shows. A read fails at its first try,
+    /// and no hash is checked. With the `watch` feature, files are [watched](Self::watch).
     pub fn development(budget: Budget) -> Self {
         let config =
             Self::new(budget).cache(Cache::Off).retry(Retry::default().times(0)).watch(cfg!(feature = "watch"));

@@ -18,6 +18,7 @@ use super::journal::Journal;
 use super::leases::Leases;
 use super::mailbox::Message;
 use super::making::Made;
+use super::outages::Outages;
 use super::pace::Pace;
 use super::publisher::Publisher;
 use super::regions::Worlds;
@@ -25,7 +26,7 @@ use super::reloading::Reloads;
 use super::scopes::Scopes;
 use super::shared::Shared;
 use super::waiters::Waiters;
-use crate::assets::Mesh;
+use crate::assets::{Mesh, Model};
 use crate::error::{ErrorKind, Result};
 use crate::formats::vertices::index_bytes;
 use crate::frame::Published;
@@ -47,6 +48,7 @@ pub(super) struct Engine {
     /// The newest content for entries whose last update is still on its way. The end of that moves it on.
     pub updates: BTreeMap<EntryId, Made>,
     pub reloads: Reloads,
+    pub outages: Outages,
     pub recovery: Recovery,
     pub pace: Option<Pace>,
     pub waiters: Waiters,
@@ -83,6 +85,7 @@ impl Engine {
             staged,
             updates,
             reloads,
+            outages: Outages::default(),
             recovery,
             pace: None,
             waiters,
@@ -148,6 +151,8 @@ impl Engine {
         self.take_uploads(shared);
         self.residency.assemble();
         self.start_updates(shared);
+        // A file that an upload has found changed is loading again before anybody sees the failure.
+        self.review_changes(shared, now);
         if let Some(views) = views {
             self.residency.look(views);
         }
@@ -163,6 +168,7 @@ impl Engine {
         self.record_step(now, views.is_some());
         self.start_updates(shared);
         self.finish_scopes();
+        self.execute(shared);
         self.journal.watch_budget(&shared.ledger);
         if !self.residency.has_device() {
             self.residency.forget_device();
@@ -174,7 +180,7 @@ impl Engine {
 
     /// Whether another step would get further without hearing from a worker.
     pub fn needs_step(&self) -> bool {
-        self.residency.needs_step() || self.gpu.is_busy()
+        self.residency.needs_step() || self.gpu.is_busy() || self.reloads.has_news
     }
 
     pub fn wishes(&self) -> Wishes {
@@ -182,7 +188,7 @@ impl Engine {
         let uploads_wait = !self.staged.is_empty() || self.gpu.is_full();
         let swap_waits = self.publisher.has_changes() || (frame_end && self.publisher.is_between_swaps());
         Wishes {
-            frame: self.residency.can_improve() || uploads_wait || swap_waits,
+            frame: self.residency.can_improve() || self.reloads.has_news || uploads_wait || swap_waits,
             room: self.residency.is_short_of_room(),
             frame_end,
         }
@@ -201,6 +207,7 @@ impl Engine {
             }
             Message::Notice(notice, time) => self.hear_notice(shared, notice, time),
             Message::Reload(file) => self.reloads.at_once(file),
+            Message::OutageOver(cause) => self.end_outage(shared, cause),
             // The loss of the device has ended it.
             Message::Staged(version, _) | Message::Stopped(version, _) if !self.fills.contains_key(version) => {}
             Message::Unreserved(id) => self.roll_back(id),
@@ -335,8 +342,11 @@ impl Engine {
                 Command::Changed(id) => {
                     self.waiters.note_change(id);
                     self.scopes.note_change(id);
+                    self.assemble_again(id);
                 }
-                Command::Report(error) if error.kind() == ErrorKind::Changed && self.expects_changes(shared) => {}
+                Command::Heal(id) => self.start_healing(shared, id),
+                // The file is read again.
+                Command::Report(error) if error.kind() == ErrorKind::Changed => {}
                 Command::Report(error) => self.journal.events.push(super::Event::Failed(error)),
                 Command::Late(id) => self.journal.note_late(&self.catalog[id].order.key),
                 Command::Publish(id, version) => {
@@ -357,6 +367,7 @@ impl Engine {
                 Command::Remove(id, reason) => {
                     self.publish(id, None);
                     self.waiters.note_change(id);
+                    self.outages.forget(id);
                     let mut record = self.catalog.remove(id);
                     if !record.is_successor {
                         self.journal.note_departure(id, &record.order.key, self.catalog.kind_of(&record.order), reason);
@@ -418,6 +429,16 @@ impl Engine {
         self.publish(id, value);
     }
 
+    /// For a model that was assembled with stand-ins, and has more of its own parts now.
+    fn assemble_again(&mut self, id: EntryId) {
+        let Some(Record { opened: Some(Opened::Value(held)), .. }) = self.catalog.get_mut(id) else { return };
+        let Some(model) = (&*held.value as &dyn Any).downcast_ref::<Model>() else { return };
+        if model.stand_ins > 0 && super::assembly::stand_ins(model, &self.publisher.contents) < model.stand_ins {
+            *held = Arc::new(held.with(Box::new(model.clone())));
+            self.assemble(id);
+        }
+    }
+
     fn publish(&mut self, id: EntryId, value: Option<Published>) {
         let record = &self.catalog[id];
         if !record.is_successor {
@@ -435,6 +456,7 @@ impl Engine {
         self.fills.values_mut().for_each(Fill::cancel);
         (self.catalog, self.ended) = (Catalog::default(), true);
         self.reloads.alarm = None;
+        self.outages = Outages::default();
         self.publisher.forget_frames();
         self.waiters.note_end();
     }

@@ -58,7 +58,10 @@ impl Resources {
                 engine.residency.hold(id, Interest::Streamed);
             }
             let prepared = made.prepare(&shared.environment);
-            engine.make(shared, id, made, prepared);
+            if let Some(upload) = engine.begin_making(shared, id, made, prepared) {
+                let written = upload.write();
+                engine.end_making(shared, upload, written);
+            }
             if let Some(State::Failed(error)) = engine.residency.state(id) {
                 return Err(error);
             }

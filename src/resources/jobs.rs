@@ -23,17 +23,23 @@ use crate::units::{Bytes, Levels, MipLevel};
 pub(super) struct Fill {
     pub entry: EntryId,
     pub contents: Contents,
-    /// `None` once it is cancelled.
+    /// `None` once it is cancelled, or if the host's thread does the work.
     job: Option<Task>,
+    is_wanted: bool,
 }
 
 impl Fill {
+    pub fn new(entry: EntryId, contents: Contents, job: Option<Task>) -> Self {
+        Self { entry, contents, job, is_wanted: true }
+    }
+
     pub fn is_wanted(&self) -> bool {
-        self.job.is_some()
+        self.is_wanted
     }
 
     pub fn cancel(&mut self) {
         self.job = None;
+        self.is_wanted = false;
     }
 }
 
@@ -58,6 +64,7 @@ impl Parent for Opening {
     fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)> {
         let depend = |engine: &mut Engine, shared: &Arc<Shared>| {
             engine.residency.key(self.entry)?;
+            engine.execute(shared);
             engine.renew_part(&order, self.entry);
             let child = engine.request(order, Origin::Dependency(self.entry));
             let added = engine.residency.depend(self.entry, child, need);
@@ -195,7 +202,7 @@ impl Engine {
             let open = async {
                 // A pack looks whether it has been cooked again when it is asked for a revision.
                 if let Some(file) = &probe {
-                    context.environment.reader.probe(file).await;
+                    context.fetch().reads().refresh(file).await?;
                 }
                 let mut opened = opener.open(context.clone()).await?;
                 if let Some(print) = &print {
@@ -204,6 +211,7 @@ impl Engine {
                 Ok(opened)
             };
             let result = Executor::guard(open).await;
+            let result = result.map_err(|error| context.environment.reader.seen.judge_content(&parent.key, error));
             mailbox.stamp(&timers);
             mailbox.post(Message::Opened(entry, result, Some(parent)));
         };
@@ -215,8 +223,10 @@ impl Engine {
         let (record, environment, mailbox) =
             (&mut self.catalog[entry], shared.environment.clone(), shared.mailbox.clone());
         let (urgency, opening) = (record.urgency.clone(), record.opening.clone());
+        let key = record.order.key.clone();
         let job = async move {
             let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment, &urgency))).await.map(drop);
+            let result = result.map_err(|error| environment.reader.seen.judge_content(&key, error));
             mailbox.post(Message::Opened(entry, result.map(|()| opened), opening));
         };
         record.job = Some(shared.executor.spawn(record.urgency.clone(), job));
@@ -253,10 +263,10 @@ impl Engine {
             let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
             receipt.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
-                Err(error) => ended(Outcome::Failed(error)),
+                Err(error) => ended(Outcome::Failed(environment.reader.seen.judge_content(&key, error))),
             });
         };
         let job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
-        self.fills.insert(version, Fill { entry, contents, job });
+        self.fills.insert(version, Fill::new(entry, contents, job));
     }
 }

@@ -30,7 +30,7 @@ pub enum Event {
     /// From the manager: the driver has run out of memory, so this is the device's limit for now. It is told again each time
     /// that it is raised, until it is the budget's.
     DeviceLimit(Bytes),
-    /// From the manager: files are not watched as they should be.
+    /// From the manager: files are not watched as they should be, or the manifest has a key that means nothing.
     Warning(String),
     /// From a scope: one of its assets is ready.
     Loaded(Key),

@@ -91,6 +91,10 @@ impl Listing {
         self.types.get(asset_type).map(|order| order(key)).ok_or_else(|| unknown().of(key))
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        self.manifest.lock().warnings().into_iter().map(|warning| format!("the manifest: {warning}")).collect()
+    }
+
     pub fn priority(&self, key: &Key) -> Option<Priority> {
         self.manifest.lock().get(key).map(|entry| entry.priority)
     }

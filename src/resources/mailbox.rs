@@ -24,6 +24,8 @@ pub(super) enum Message {
     Notice(Notice, Duration),
     /// A file is to be read again at once.
     Reload(Key),
+    /// A probe has succeeded.
+    OutageOver(super::outages::Cause),
     /// A fill's job is over, and all its bytes are in the belt, up to this chunk.
     Staged(VersionId, ChunkId),
     /// A fill's job has failed or was cancelled. Some of its bytes may be in the belt.
@@ -47,7 +49,7 @@ impl Message {
     fn news(&self) -> News {
         match self {
             Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) | Self::Unreserved(_) => News::Work,
-            Self::Notice(..) | Self::Reload(_) => News::Work,
+            Self::Notice(..) | Self::Reload(_) | Self::OutageOver(_) => News::Work,
             Self::Released(..) | Self::ScopeDropped(_) | Self::Unplaced(_) => News::Release,
             Self::WorldDropped(_) | Self::ViewDropped(_) => News::Release,
             // Frames go on by themselves while a reading is awaited.

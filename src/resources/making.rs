@@ -3,19 +3,22 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use parking_lot::MutexGuard;
+
 use super::bell::News;
 use super::engine::Engine;
-use super::jobs::create_texture;
+use super::jobs::{Fill, create_texture};
 use super::mailbox::Message;
 use super::shared::Shared;
 use super::{Asset, Receipt, Resources};
 use crate::assets::{Mesh, MeshData, Texture};
 use crate::budget::{Charge, Domain};
 use crate::error::{ErrorKind, Result};
+use crate::gpu::{Places, TextureSlot, Uploader};
 use crate::identity::{EntryId, Handle, Key};
 use crate::loader::{AssetType, Environment, MeshSupply, Opened, Order, Payload, TextureData, TextureSupply, Value};
 use crate::platform::MaybeSync;
-use crate::residency::{Contents, Event, Interest, Origin, Outcome};
+use crate::residency::{Contents, Event, Interest, Origin, Outcome, VersionId};
 
 /// What [`Resources::create`] takes: a [`TextureData`], a [`MeshData`], or an asset that has no fallback. The last is
 /// not charged to the budget.
@@ -71,6 +74,37 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Content for A {
 
 /// A floor for the queue, and the charge for the copy of it that wgpu stages.
 pub(super) struct Prepared(Option<(Payload, Charge)>);
+
+/// An upload that the host's thread does itself, without the engine's lock.
+pub(super) struct DirectUpload {
+    version: VersionId,
+    payload: Payload,
+    staging: Charge,
+    uploader: Uploader,
+    target: Target,
+}
+
+enum Target {
+    Texture { key: Key, supply: Arc<TextureSupply>, top: u32, slot: TextureSlot },
+    Mesh { places: Places, vertex_bytes: u64 },
+}
+
+impl DirectUpload {
+    pub fn write(&self) -> Result<()> {
+        let _span = tracing::debug_span!("upload").entered();
+        match (&self.target, &self.payload) {
+            (Target::Texture { key, supply, top, slot }, Payload::Levels(data)) => {
+                let create = |device: &_| create_texture(device, key, supply, *top, self.version);
+                self.uploader.write_texture(slot, create, data.levels())
+            }
+            (Target::Mesh { places, vertex_bytes }, Payload::Mesh(packed)) => {
+                self.uploader.write_mesh(places, packed.blob.bytes.split_at(*vertex_bytes as usize).into());
+                Ok(())
+            }
+            _ => unreachable!("an entry is filled with what it was opened as"),
+        }
+    }
+}
 
 impl Made {
     pub(super) fn of(opened: Result<Opened>) -> Self {
@@ -138,7 +172,10 @@ impl Resources {
         } else {
             let (id, receipt) = engine.take_key(shared, order);
             engine.residency.hold(id, Interest::Streamed);
-            engine.make(shared, id, made, prepared.unwrap_or(Prepared(None)));
+            if let Some(upload) = engine.begin_making(shared, id, made, prepared.unwrap_or(Prepared(None))) {
+                let written = MutexGuard::unlocked(&mut engine, || upload.write());
+                engine.end_making(shared, upload, written);
+            }
             (id, receipt)
         };
         drop(engine);
@@ -164,36 +201,61 @@ impl Engine {
         self.opened(shared, id, made.opened);
     }
 
-    /// Opens an entry that is held, and publishes it if it is prepared and there is room.
-    pub(super) fn make(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made, prepared: Prepared) {
+    /// Opens an entry that is held. If it is prepared and there is room, the caller writes the upload and ends the making.
+    pub(super) fn begin_making(
+        &mut self,
+        shared: &Arc<Shared>,
+        id: EntryId,
+        made: Made,
+        prepared: Prepared,
+    ) -> Option<DirectUpload> {
         self.open_made(shared, id, made);
-        if let Some((payload, staging)) = prepared.0 {
-            self.fill_now(shared, id, &payload, staging);
-        }
+        let admitted = prepared.0.and_then(|prepared| Some((prepared, self.residency.admit_now(id)?)));
         self.execute(shared);
-        self.publisher.show_to_live_frames(id);
-    }
-
-    fn fill_now(&mut self, shared: &Arc<Shared>, id: EntryId, payload: &Payload, staging: Charge) {
-        let Some((version, contents)) = self.residency.admit_now(id) else { return };
-        self.execute(shared);
+        let Some(((payload, staging), (version, contents))) = admitted else {
+            self.publisher.show_to_live_frames(id);
+            return None;
+        };
         let record = &self.catalog[id];
-        let written = match (payload, &contents, &record.opened) {
-            (Payload::Levels(data), Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => {
-                let create = |device: &_| create_texture(device, &record.order.key, supply, upload.start, version);
-                self.gpu.write_texture(version, create, data.levels())
-            }
-            (Payload::Mesh(packed), Contents::Mesh(spans), _) => {
-                self.gpu.write_mesh(spans, &packed.blob.bytes);
-                Ok(())
-            }
+        let target = match (&contents, &record.opened) {
+            (Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => Target::Texture {
+                key: record.order.key.clone(),
+                supply: supply.clone(),
+                top: upload.start,
+                slot: self.gpu.texture_slot(version),
+            },
+            (Contents::Mesh(spans), _) => Target::Mesh { places: self.gpu.places(spans), vertex_bytes: spans[0].len() },
             _ => unreachable!("an entry is filled with what it was opened as"),
         };
-        record.opened.iter().filter(|_| written.is_ok()).for_each(Opened::uploaded);
-        self.complete(shared, id, version, &contents);
+        let uploader = self.gpu.uploader(record.urgency.clone());
+        self.fills.insert(version, Fill::new(id, contents, None));
+        Some(DirectUpload { version, payload, staging, uploader, target })
+    }
+
+    /// Publishes what has been written, also to the frames that have begun.
+    pub(super) fn end_making(&mut self, shared: &Arc<Shared>, upload: DirectUpload, written: Result<()>) {
+        let DirectUpload { version, payload, staging, .. } = upload;
+        // The loss of the device has ended it.
+        let Some(fill) = self.fills.remove(version) else { return };
+        self.gpu.note_written(payload.bytes());
         self.residency.retire_staging(staging);
-        self.residency.show_to_live_frames(version);
-        self.residency.handle(Event::Ended(version, written.map_or_else(Outcome::Failed, |()| Outcome::Filled)));
+        let outcome = match written {
+            _ if !fill.is_wanted() => Outcome::Cancelled,
+            Err(error) => Outcome::Failed(error),
+            Ok(()) => {
+                if let Some(opened) = &self.catalog[fill.entry].opened {
+                    opened.uploaded();
+                }
+                self.complete(shared, fill.entry, version, &fill.contents);
+                self.residency.show_to_live_frames(version);
+                Outcome::Filled
+            }
+        };
+        self.residency.handle(Event::Ended(version, outcome));
+        self.execute(shared);
+        if fill.is_wanted() {
+            self.publisher.show_to_live_frames(fill.entry);
+        }
     }
 
     fn update(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made) {

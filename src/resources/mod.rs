@@ -17,6 +17,7 @@ mod engine;
 mod fallbacks;
 mod feedback;
 mod handover;
+mod healing;
 mod holds;
 mod jobs;
 mod journal;
@@ -25,6 +26,7 @@ mod leases;
 mod listing;
 mod mailbox;
 mod making;
+mod outages;
 mod pace;
 mod publisher;
 #[cfg(feature = "pack")]
@@ -105,7 +107,8 @@ impl Resources {
     /// fallbacks.
     ///
     /// # Errors
-    /// If the budget cannot hold the fallbacks, or the device cannot meet the vertex layout.
+    /// If the budget cannot hold the fallbacks, the device cannot meet the vertex layout, or a patch lies on another pack than
+    /// it was cooked against.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, source: impl Source, config: Config) -> Result<Self> {
         let (shared, plan) = Shared::new(device, queue, Box::new(source), config)?;
         let resources = Self { shared: Arc::new(shared) };
@@ -191,8 +194,11 @@ impl Resources {
         let _span = tracing::debug_span!("begin_frame").entered();
         let (mailbox, started) = (&self.shared.mailbox, web_time::Instant::now());
         mailbox.bell.hush();
-        let begin =
-            |engine: &mut Engine| (engine.publisher.begin_frame(&mut engine.residency, mailbox), engine.wishes());
+        let begin = |engine: &mut Engine| {
+            let mut frame = engine.publisher.begin_frame(&mut engine.residency, mailbox);
+            frame.settled &= !engine.awaits_healing();
+            (frame, engine.wishes())
+        };
         let (frame, wishes) = self.shared.step(Some(views), begin).expect("the manager lives");
         mailbox.bell.listen(Wishes { frame: wishes.frame || self.shared.executor.waits_for_a_step(), ..wishes });
         self.shared.update_nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);

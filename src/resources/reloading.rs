@@ -10,7 +10,7 @@ use super::shared::Shared;
 use super::{Event, Resources};
 use crate::error::Error;
 use crate::identity::{EntryId, Key};
-use crate::loader::{Order, Task};
+use crate::loader::{Fetch, Order, Task};
 use crate::priority::{Priority, Urgency};
 use crate::watch::Notice;
 
@@ -19,7 +19,7 @@ pub(super) struct Reloads {
     /// The files that have changed, and when each is due.
     pending: HashMap<Key, Duration>,
     /// Some have changed since the last review.
-    has_news: bool,
+    pub has_news: bool,
     /// The files of each batch that has failed, and its entries. A change of one of them brings all up again.
     held_back: Vec<(HashSet<Key>, Vec<EntryId>)>,
     /// Asks for a step when the first is due.
@@ -36,6 +36,7 @@ impl Reloads {
     }
 
     fn add(&mut self, file: Key, due: Duration) {
+        tracing::debug!(%file, ?due, "a reload is due");
         let others: Vec<_> =
             self.held_back.extract_if(.., |(files, _)| files.contains(&file)).flat_map(|it| it.0).collect();
         for file in others.into_iter().chain([file]) {
@@ -71,19 +72,25 @@ impl Engine {
             // The tracker tells of a read that finds another revision.
             Notice::MayHaveChanged(file) => {
                 let environment = shared.environment.clone();
-                let probe = async move { environment.reader.probe(&file).await };
-                shared.executor.spawn(Urgency::new(Priority::Normal), probe).detach();
+                let refresh = async move {
+                    _ = Fetch::new(&environment, &Urgency::new(Priority::Normal)).reads().refresh(&file).await;
+                };
+                shared.executor.spawn(Urgency::new(Priority::Normal), refresh).detach();
             }
-            Notice::Warning(message) => {
-                tracing::warn!("{message}");
-                self.journal.events.push(Event::Warning(message));
-            }
+            Notice::Warning(message) => self.warn(message),
         }
     }
 
-    /// Whether a file that has changed under a read will be read again.
-    pub(super) fn expects_changes(&self, shared: &Shared) -> bool {
-        shared.tracker.watches() || self.residency.reloading().next().is_some()
+    pub(super) fn warn(&mut self, message: String) {
+        tracing::warn!("{message}");
+        self.journal.events.push(Event::Warning(message));
+    }
+
+    /// For an entry that has found other content in one of its files.
+    pub(super) fn reload_unless_under_way(&mut self, id: EntryId, file: Key) {
+        if !self.roots_of(id).into_iter().all(|root| self.residency.is_being_revised(root)) {
+            self.reloads.at_once(file);
+        }
     }
 
     /// The nearest entries that can be loaded again by themselves, and would then ask for this one.
@@ -241,9 +248,18 @@ impl Engine {
     }
 
     pub(super) fn release_held_back(&mut self, accepts: impl Fn(&Error) -> bool) {
-        let has_error = |id: &EntryId| self.residency.error(*id).is_some_and(&accepts);
-        let failed = self.reloads.held_back.extract_if(.., |(_, entries)| entries.iter().any(has_error));
-        let files: Vec<_> = failed.flat_map(|(files, _)| files).collect();
-        files.into_iter().for_each(|file| self.reloads.at_once(file));
+        let entries = self.reloads.held_back.iter().flat_map(|(_, entries)| entries).copied();
+        let failed = entries.filter(|&id| self.residency.error(id).is_some_and(&accepts)).collect();
+        self.release_batches_of(&failed);
+    }
+
+    /// Tries the failed batches again that have one of these entries. Returns all their entries.
+    pub(super) fn release_batches_of(&mut self, ids: &HashSet<EntryId>) -> HashSet<EntryId> {
+        let failed = self.reloads.held_back.extract_if(.., |(_, entries)| entries.iter().any(|id| ids.contains(id)));
+        let (files, entries): (Vec<_>, Vec<_>) = failed.unzip();
+        for file in files.into_iter().flatten() {
+            self.reloads.at_once(file);
+        }
+        entries.into_iter().flatten().collect()
     }
 }

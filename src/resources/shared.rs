@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::frame::Contents;
 use crate::gpu::{Fallbacks, Gpu};
 use crate::identity::Owner;
-use crate::loader::{Environment, Executor, Reader, Timers};
+use crate::loader::{Crew, Environment, Executor, Reader, Timers};
 use crate::platform::MaybeSend;
 use crate::residency::{Policy, Residency, View};
 use crate::source::AnySource;
@@ -52,6 +52,7 @@ impl Shared {
         config: Config,
     ) -> Result<(Self, MeshPlan)> {
         let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
+        source.stack_own_packs(&mut Default::default())?;
         let (capabilities, pools) = device::examine(device, queue, &config.layout)?;
         let (ledger, single) = (Ledger::new(config.budget), pools.single);
         let (fallback_charge, mesh_plan) =
@@ -77,11 +78,12 @@ impl Shared {
         let (listing, source) = super::listing::Listing::new(config.listing, source);
         let timers = Timers::new(config.clock);
 
+        let crew = Crew { host_sleeps: config.wake.is_some(), ..config.crew };
         let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
         let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
         let nudge = mailbox.bell.nudge();
         let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
-        let memory = HostMemory::new(ledger.clone(), config.crew.workers, config.decoded_cache);
+        let memory = HostMemory::new(ledger.clone(), crew.workers, config.decoded_cache);
         let environment = Environment {
             reader: Reader::new(Box::new(tracker.clone()), config.retry),
             timers: timers.clone(),
@@ -98,6 +100,10 @@ impl Shared {
         residency.set_arena_gate(gpu.arena_gate(environment.layout.usages));
         let mut engine = Engine::new(residency, gpu, publisher, inbox, Reloads::new(config.debounce), recovery);
         engine.pace = config.frame_time.map(|target| Pace::new(target, config.upload_allowance));
+        #[cfg(feature = "manifest")]
+        for warning in listing.warnings() {
+            engine.warn(warning);
+        }
         #[cfg(feature = "pack")]
         if config.records_trace {
             engine.recorder = Some(Default::default());
@@ -106,7 +112,7 @@ impl Shared {
         let shared = Self {
             owner,
             mailbox,
-            executor: Executor::new(config.crew, timers, nudge)?,
+            executor: Executor::new(crew, timers, nudge)?,
             environment: Arc::new(environment),
             engine: Mutex::new(engine),
             ledger,
@@ -153,8 +159,9 @@ impl Shared {
     /// locked for either.
     pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> Option<R> {
         self.executor.run_without_workers();
-        if let Some((device, _)) = &self.environment.capabilities().gpu {
-            crate::gpu::poll(device);
+        if let Some((device, queue)) = &self.environment.capabilities().gpu {
+            let has_work = |engine: &Engine| engine.needs_step() || engine.residency.can_improve();
+            crate::gpu::poll(device, queue, || has_work(&self.engine.lock()));
         }
         let now = self.environment.timers.now();
         let stepping = self.stepping.lock();

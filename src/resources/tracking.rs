@@ -25,7 +25,32 @@ enum Seen {
     Revision(u64, u64),
 }
 
-type Files = Arc<Mutex<HashMap<Key, Seen>>>;
+struct Watched {
+    seen: Seen,
+    /// What reads have lately found. Mirrors take turns with their revisions, which is no change.
+    recent: Vec<Seen>,
+}
+
+impl Watched {
+    const REMEMBERED: usize = 4;
+
+    /// Returns whether the file has changed.
+    fn note(&mut self, found: Seen) -> bool {
+        let before = std::mem::replace(&mut self.seen, found);
+        let is_recent = self.recent.contains(&found);
+        if !is_recent {
+            self.recent.truncate(Self::REMEMBERED - 1);
+            self.recent.insert(0, found);
+        }
+        match (before, found) {
+            (Seen::Nothing, _) => false,
+            (Seen::Revision(..), Seen::Revision(..)) => !is_recent,
+            _ => before != found,
+        }
+    }
+}
+
+type Files = Arc<Mutex<HashMap<Key, Watched>>>;
 
 pub(super) struct Tracker {
     source: Box<dyn AnySource>,
@@ -40,10 +65,14 @@ impl Tracker {
         let seen = files.clone();
         let changes = Changes::new(move |mut notice| {
             if let Notice::Changed(key) | Notice::MayHaveChanged(key) = &notice
-                && let Some(seen) = seen.lock().get_mut(key)
-                && (*seen == Seen::Nothing || matches!(notice, Notice::Changed(_)))
+                && let Some(file) = seen.lock().get_mut(key)
             {
-                (*seen, notice) = (Seen::Nothing, Notice::Changed(key.clone()));
+                if file.seen == Seen::Nothing || matches!(notice, Notice::Changed(_)) {
+                    file.seen = Seen::Nothing;
+                    notice = Notice::Changed(key.clone());
+                } else {
+                    file.recent = vec![file.seen];
+                }
             }
             mailbox.post(Message::Notice(notice, timers.now()));
         });
@@ -72,18 +101,18 @@ impl Source for Tracker {
         let Some((changes, files)) = &self.watch else { return self.source.read_boxed(key, range).await };
         if !files.lock().contains_key(key) {
             self.source.watch_file(key, changes);
-            files.lock().entry(key.clone()).or_insert(Seen::Nothing);
+            files.lock().entry(key.clone()).or_insert(Watched { seen: Seen::Nothing, recent: Vec::new() });
         }
         let result = self.source.read_boxed(key, range).await;
         let found = match &result {
             Ok(chunk) => Seen::Revision(chunk.revision, chunk.file_len),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Seen::Failure,
             // That says nothing about the file, unless it is all that is known.
-            Err(_) if files.lock().get(key) == Some(&Seen::Nothing) => Seen::Failure,
+            Err(_) if files.lock().get(key).is_some_and(|it| it.seen == Seen::Nothing) => Seen::Failure,
             Err(_) => return result,
         };
-        let before = files.lock().insert(key.clone(), found);
-        if before.is_some_and(|before| before != Seen::Nothing && before != found) {
+        let has_changed = files.lock().get_mut(key).is_some_and(|file| file.note(found));
+        if has_changed {
             changes.changed(key);
         }
         result

@@ -65,7 +65,7 @@ impl Dir {
         if !self.confined {
             return with_metadata(self.root.join(relative));
         }
-        if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
+        if !stays_inside(relative) {
             return Err(self.outside());
         }
         let (mut path, mut last) = (self.root.clone(), None);
@@ -135,6 +135,19 @@ impl Dir {
     }
 }
 
+/// Each name is looked at by itself too: on Windows, joining `D:` in the middle of a path starts afresh on that drive.
+fn stays_inside(relative: &Path) -> bool {
+    let is_name = |part: Component<'_>| matches!(part, Component::Normal(_));
+    relative.components().all(|part| is_name(part) && Path::new(&part).components().all(is_name))
+}
+
+/// The file that a folder would read for a key, if there is one. It may be a look-alike.
+#[cfg(feature = "manifest")]
+pub fn file_of(folder: &Path, key: &Key) -> Option<PathBuf> {
+    let exact = Some(folder.join(key.path())).filter(|path| path.exists());
+    exact.or_else(|| Dir::new(folder).unconfined().look_alike(key.path().as_ref()).ok().map(|path| folder.join(path)))
+}
+
 fn permanent(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
 }
@@ -148,10 +161,14 @@ fn revision(metadata: &Metadata) -> u64 {
 }
 
 impl Source for Dir {
+    fn stack_packs(&self, _: &mut super::PackStack) -> crate::error::Result<()> {
+        Ok(())
+    }
+
     fn watch(&self, key: &Key, changes: &Changes) {
         #[cfg(feature = "watch")]
-        if !self.confined || Path::new(key.path()).components().all(|part| matches!(part, Component::Normal(_))) {
-            self.watch.add(key, &self.root.join(key.path()), changes);
+        if !self.confined || stays_inside(key.path().as_ref()) {
+            self.watch.add(&self.root, key, changes);
         }
         #[cfg(not(feature = "watch"))]
         changes.warn("a folder is watched only with the `watch` feature of the resident crate");
@@ -163,6 +180,9 @@ impl Source for Dir {
                 io::ErrorKind::NotFound,
                 format!("it is a URL, and only {} is read", self.root.display()),
             ));
+        }
+        if self.confined && key.is_absolute() {
+            return Err(self.outside());
         }
         let read = self.read_now(key.path().as_ref(), range.clone()).or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {

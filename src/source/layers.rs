@@ -2,7 +2,7 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::ops::Range;
 use std::{fmt, io};
 
-use super::{AnySource, Chunk, Deleted, Provenance, Source};
+use super::{AnySource, Chunk, Deleted, PackStack, Provenance, Source, error_from, origin_of};
 use crate::identity::Key;
 use crate::watch::Changes;
 
@@ -28,12 +28,18 @@ impl Layers {
 }
 
 impl Source for Layers {
+    fn stack_packs(&self, stack: &mut PackStack) -> crate::error::Result<()> {
+        self.0.iter().try_for_each(|layer| layer.stack_own_packs(stack))
+    }
+
     fn watch(&self, key: &Key, changes: &Changes) {
         self.0.iter().for_each(|layer| layer.watch_file(key, changes));
     }
 
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
-        let (mut look_alike, mut misses) = (None, Vec::new());
+        let mut look_alike = None;
+        let mut misses = Vec::new();
+        let mut origin = None;
         let is_exact = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<Deleted>()?.is_exact);
         for (index, layer) in self.0.iter().enumerate().rev() {
             let mut chunk = match layer.read_boxed(key, range.clone()).await {
@@ -44,6 +50,7 @@ impl Source for Layers {
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
                     misses.push(error.to_string());
+                    origin = origin_of(&error).or(origin);
                     continue;
                 }
                 result => result?,
@@ -58,7 +65,7 @@ impl Source for Layers {
             look_alike.get_or_insert(Ok(chunk));
         }
         let cause = if misses.is_empty() { "there are no layers".into() } else { misses.join("; ") };
-        look_alike.unwrap_or_else(|| Err(io::Error::new(io::ErrorKind::NotFound, cause)))
+        look_alike.unwrap_or_else(|| Err(error_from(origin, io::ErrorKind::NotFound, cause)))
     }
 }
 

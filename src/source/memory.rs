@@ -57,6 +57,10 @@ impl Memory {
 }
 
 impl Source for Memory {
+    fn stack_packs(&self, _: &mut super::PackStack) -> crate::error::Result<()> {
+        Ok(())
+    }
+
     fn watch(&self, key: &Key, changes: &Changes) {
         changes.join(self.0.write().listeners.entry(key.whole()).or_default());
     }
@@ -95,6 +99,10 @@ impl Embedded {
 }
 
 impl Source for Embedded {
+    fn stack_packs(&self, _: &mut super::PackStack) -> crate::error::Result<()> {
+        Ok(())
+    }
+
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         read(self.0.get(&key.whole()).map(|&bytes| (bytes, 0)), range)
     }

@@ -4,16 +4,23 @@ mod dir;
 mod errand;
 mod layers;
 mod memory;
+mod origin;
+mod patches;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, io};
 
 pub use dir::Dir;
-pub(crate) use errand::Errand;
+#[cfg(feature = "manifest")]
+pub use dir::file_of;
+pub(crate) use errand::{Errand, ReadOptions, verified_by_caller};
 pub use layers::Layers;
 pub use memory::{Embedded, Memory};
+pub(crate) use origin::{error_from, origin_of};
+pub(crate) use patches::PackStack;
 
+use crate::error::Result;
 use crate::identity::Key;
 use crate::platform::{BoxFuture, MaybeSend, MaybeSync};
 use crate::watch::Changes;
@@ -48,6 +55,12 @@ pub trait Source: MaybeSync + 'static {
     fn watch(&self, key: &Key, changes: &Changes) {
         let _ = (key, changes);
     }
+
+    /// Adds the packs that it is made of, and fails if a patch lies on the wrong one.
+    #[doc(hidden)]
+    fn stack_packs(&self, stack: &mut PackStack) -> Result<()> {
+        stack.add_unknown()
+    }
 }
 
 impl<S: Source> Source for Arc<S> {
@@ -57,6 +70,10 @@ impl<S: Source> Source for Arc<S> {
 
     fn watch(&self, key: &Key, changes: &Changes) {
         S::watch(self, key, changes);
+    }
+
+    fn stack_packs(&self, stack: &mut PackStack) -> Result<()> {
+        S::stack_packs(self, stack)
     }
 }
 
@@ -125,7 +142,7 @@ impl std::error::Error for Deleted {}
 
 impl Chunk {
     /// `bytes` of a file that is `file_len` long. `revision` is any number that changes when the file's content
-    /// does: bytes of two revisions are never combined.
+    /// does. Bytes of two revisions are combined only after all that was read of one is found the same in the other.
     pub fn new(bytes: Vec<u8>, file_len: u64, revision: u64) -> Self {
         Self {
             stored_len: bytes.len() as u64,
@@ -178,6 +195,7 @@ impl Chunk {
 pub(crate) trait AnySource: MaybeSync {
     fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>>;
     fn watch_file(&self, key: &Key, changes: &Changes);
+    fn stack_own_packs(&self, stack: &mut PackStack) -> Result<()>;
 }
 
 impl<S: Source> AnySource for S {
@@ -187,5 +205,9 @@ impl<S: Source> AnySource for S {
 
     fn watch_file(&self, key: &Key, changes: &Changes) {
         self.watch(key, changes);
+    }
+
+    fn stack_own_packs(&self, stack: &mut PackStack) -> Result<()> {
+        self.stack_packs(stack)
     }
 }

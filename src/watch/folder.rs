@@ -1,13 +1,14 @@
 //! Watches files through the system's events.
 //!
-//! A file can be replaced by way of any folder or link on its path. So each of those folders is watched, by itself, and an
-//! event that names a step of the path makes the path be followed again.
+//! A file can be replaced by way of any folder or link on its path. So each folder from the root down is watched, by
+//! itself, and an event that names a step of the path makes the path be followed again. The few steps above the root are
+//! polled: on macOS, watching a folder means hearing of all that is below it.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, fs};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
@@ -33,6 +34,22 @@ struct State {
     /// By each step of their paths, in any spelling.
     by_step: HashMap<String, HashSet<Key>>,
     folders: BTreeSet<PathBuf>,
+    root: PathBuf,
+    /// The steps whose folders are not watched, and what each was when it was last looked at.
+    polled_steps: HashMap<PathBuf, Option<Identity>>,
+    last_poll: Option<Instant>,
+}
+
+/// What tells a folder or link from one that has taken its place.
+type Identity = (u64, Option<SystemTime>, Option<PathBuf>);
+
+fn identity(path: &Path) -> Option<Identity> {
+    let metadata = path.symlink_metadata().ok()?;
+    #[cfg(unix)]
+    let number = std::os::unix::fs::MetadataExt::ino(&metadata);
+    #[cfg(not(unix))]
+    let number = 0;
+    Some((number, metadata.created().ok(), fs::read_link(path).ok()))
 }
 
 struct Watched {
@@ -64,10 +81,11 @@ impl FolderWatch {
         watch
     }
 
-    pub fn add(&self, key: &Key, path: &Path, changes: &Changes) {
+    pub fn add(&self, root: &Path, key: &Key, changes: &Changes) {
         let state = &mut *self.0.lock();
+        state.root = std::path::absolute(root).unwrap_or_default();
         let is_first = state.files.is_empty();
-        let (path, found) = (std::path::absolute(path).unwrap_or_default(), Default::default());
+        let (path, found) = (std::path::absolute(state.root.join(key.path())).unwrap_or_default(), Default::default());
         let is_new = !state.files.contains_key(key);
         changes.join(
             &mut state.files.entry(key.clone()).or_insert(Watched { path, listeners: Vec::new(), found }).listeners,
@@ -142,6 +160,7 @@ impl State {
     fn follow(&mut self, key: &Key) -> bool {
         let names = |path: &Path| path.iter().map(OsString::from).collect::<VecDeque<_>>();
         let (mut rest, mut place, mut links) = (names(&self.files[key].path), PathBuf::new(), 0);
+        let root = self.root.canonicalize().ok();
         while let Some(name) = rest.pop_front() {
             if Path::new(&name).file_name().is_none() {
                 if name == ".." {
@@ -151,8 +170,12 @@ impl State {
                 }
                 continue;
             }
-            self.watch(&place);
             let mut next = place.join(&name);
+            if rest.is_empty() || root.as_ref().is_some_and(|root| place.starts_with(root)) {
+                self.watch(&place);
+            } else if !self.polled_steps.contains_key(&next) {
+                self.polled_steps.insert(next.clone(), identity(&next));
+            }
             self.by_step.entry(folded(next.as_os_str())).or_default().insert(key.clone());
             if next.symlink_metadata().is_err() {
                 let mut others = fs::read_dir(&place).into_iter().flatten().flatten();
@@ -178,6 +201,14 @@ impl State {
         for event in events {
             some_are_lost |= event.as_ref().map_or(true, notify::Event::need_rescan);
             paths.extend(event.into_iter().filter(may_change).flat_map(|event| event.paths));
+        }
+        if self.last_poll.is_none_or(|time| time.elapsed() >= POLL_INTERVAL) {
+            self.last_poll = Some(Instant::now());
+            for (step, known) in &mut self.polled_steps {
+                if std::mem::replace(known, identity(step)) != *known {
+                    paths.insert(step.clone());
+                }
+            }
         }
         let (mut written, mut suspects) = (HashSet::new(), BTreeSet::new());
         for path in &paths {

@@ -147,6 +147,17 @@ fn bench_names_its_adapter_suggests_settings_and_writes_a_table() {
 }
 
 #[test]
+fn bench_checks_charges_and_pixels_and_fails_where_a_charge_is_too_low() {
+    let folder = folder();
+    for row in resident(folder.path(), "bench charges swapped_pixels --json").exits(0).lines() {
+        assert!(row["value"] == row["baseline_value"] && row["value"].as_f64() > Some(30.0), "{row}");
+    }
+    // SwiftShader keeps a decoded copy of a compressed texture.
+    let run = crate::support::resident_on_swiftshader(folder.path(), "bench charges");
+    run.exits(1).complains("Bc7RgbaUnorm takes");
+}
+
+#[test]
 fn completions_know_the_commands_and_their_flags() {
     let folder = folder();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {

@@ -59,10 +59,11 @@ fn a_link_out_of_the_source_folder_is_cooked_only_if_that_is_allowed() {
     symlink("../outside/secret.png", workshop.path("assets/link.png")).unwrap();
     let refusal = workshop.cooker().cook(workshop.path("b.pack")).unwrap_err().to_string();
     assert!(refusal.contains("link.png: it is a link that leads out of"), "{refusal}");
+    workshop.run("cook assets --out b.pack").exits(1).complains("leads out of");
     workshop.run("cook assets --out b.pack --root assets").exits(1).complains("leads out of");
     workshop.run("cook assets --out b.pack --root outside").exits(1).complains("is outside");
     assert!(!workshop.path("b.pack").exists());
-    workshop.run("cook assets --out b.pack").exits(0);
+    workshop.run("cook assets --out b.pack --root .").exits(0);
     assert_eq!(workshop.keys("b.pack"), ["a.png", "inner.png", "link.png"]);
     for command in
         ["verify b.pack", "inspect b.pack", "check assets/a.png --layer b.pack", "check assets/a.png --layer outside"]
@@ -132,4 +133,69 @@ fn a_named_pipe_or_a_device_hangs_nothing() {
             }
         }
     }
+}
+
+#[test]
+fn a_scene_reaches_out_of_its_folder_only_for_images_and_buffers_and_the_run_names_them() {
+    let workshop = workshop();
+    let gltf = Gltf::squares([("../outside/secret.png", [0.0; 3])]);
+    for name in ["m.bin", "id_rsa", "notes.png"] {
+        workshop.put(&format!("../outside/{name}"), gltf.buffer.clone());
+    }
+    symlink("../outside/id_rsa", workshop.path("assets/link.bin")).unwrap();
+    let check = |buffer: &str, options: &str| {
+        workshop.put("m.gltf", gltf.text(buffer)).run(&format!("check assets/m.gltf {options}"))
+    };
+    check("../outside/m.bin", "").exits(0).complains("../outside/m.bin").complains("../outside/secret.png");
+    let absolute = workshop.path("outside/m.bin").display().to_string();
+    for buffer in ["../outside/id_rsa", "../outside/notes.png", "link.bin", &absolute] {
+        check(buffer, "").exits(1).says("outside");
+        check(buffer, "--root .").exits(0);
+        check(buffer, "--root assets").exits(1).says("outside");
+    }
+    check("../outside/secret.png", "").exits(1).says("outside");
+    let absolute = workshop.path("outside/secret.png").display().to_string();
+    workshop.put("m.glb", Gltf::squares([(absolute, [0.0; 3])])).run("check assets/m.glb").exits(1).says("absolute");
+    // What the user names may be a link to anywhere.
+    symlink("../outside/secret.png", workshop.path("assets/link.png")).unwrap();
+    workshop.run("check assets/link.png").exits(0);
+}
+
+#[test]
+fn a_drive_letter_is_an_absolute_path_in_any_folder() {
+    let workshop = workshop();
+    workshop.put("sub/m.glb", Gltf::squares([("D:/x.png", [0.0; 3]), ("d:\\x.png", [0.0; 3])]));
+    for place in ["sub/D:/x.png", "D:/x.png"] {
+        workshop.put(place, png(4, [1; 4]));
+    }
+    let rig = Rig::over(&Gpu::noop(), Dir::new(workshop.path("assets")), config(8));
+    let model = rig.resources.load::<Model>("sub/m.glb");
+    drop(rig.ready(&model));
+    let failures = rig.resources.failures();
+    assert!(failures.len() == 2 && failures.iter().all(|it| it.reason().contains("outside")), "{failures:?}");
+}
+
+/// Windows locks only a file that is open for reading, or for more than appending.
+#[test]
+fn the_lock_of_a_copy_is_open_for_reading() {
+    let workshop = workshop();
+    workshop.run("id assign assets").exits(0);
+    let mut strace = std::process::Command::new("strace");
+    strace.args(["-e", "trace=openat", env!("CARGO_BIN_EXE_resident"), "id", "copy", "assets/a.png", "assets/b.png"]);
+    let calls = String::from_utf8(strace.current_dir(workshop.path("")).output().unwrap().stderr).unwrap();
+    assert!(calls.lines().any(|call| call.contains(".resident-copy/lock") && call.contains("O_RDWR")), "{calls}");
+}
+
+/// On macOS, watching a folder means hearing of all that is below it.
+#[test]
+fn no_folder_above_the_root_is_watched() {
+    use std::os::unix::fs::MetadataExt as _;
+    let workshop = workshop();
+    let rig = Rig::over(&Gpu::noop(), Dir::new(workshop.path("assets")), config(8).watch(true));
+    let texture = rig.resources.load::<resident::Texture>("a.png");
+    drop(rig.ready(&texture));
+    let files = std::fs::read_dir("/proc/self/fdinfo").unwrap().flatten();
+    let watches: String = files.filter_map(|it| std::fs::read_to_string(it.path()).ok()).collect();
+    let is_watched = |name| watches.contains(&format!(" ino:{:x} ", workshop.path(name).metadata().unwrap().ino()));
+    assert_eq!([is_watched("assets"), is_watched("")], [true, false]);
 }

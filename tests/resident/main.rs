@@ -38,6 +38,7 @@ mod fences;
 mod frozen;
 mod generated;
 mod geometry;
+mod healing;
 mod host_memory;
 mod http;
 mod identity;
@@ -57,10 +58,12 @@ mod models;
 mod odd_models;
 mod other_types;
 mod out_of_memory;
+mod outputs;
 mod packs;
 mod page;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod promises;
+mod random_calls;
 mod rare_images;
 mod real_files;
 mod regions;
@@ -82,6 +85,7 @@ mod texture_formats;
 mod texture_settings;
 mod textures;
 mod threads;
+mod typed_files;
 mod view_modes;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod viewer;

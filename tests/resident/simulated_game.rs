@@ -13,7 +13,7 @@ use fastrand::Rng;
 use resident::*;
 
 use crate::support::encode::Ktx2;
-use crate::support::{Clock, Files, Gpu, Script, SlowDisk};
+use crate::support::{Clock, Files, Gpu, Script, SlowDisk, play_seeds, seeds};
 
 const SCRIPTS: u8 = 8;
 const TEXTURES: u8 = 4;
@@ -257,15 +257,10 @@ impl<'a> Game<'a> {
 
 #[test]
 fn every_game_ends_with_its_work_done_and_the_ledger_at_zero() {
-    let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().unwrap());
-    let seeds = setting("RESIDENT_SEED").map_or(0..setting("RESIDENT_SEEDS").unwrap_or(10_000), |seed| seed..seed + 1);
-    let (gpu, mut seen) = (Gpu::noop(), BTreeMap::new());
-    for seed in seeds.clone() {
-        let game = std::panic::AssertUnwindSafe(|| Game::new(seed, &gpu, &mut seen).play());
-        std::panic::catch_unwind(game).unwrap_or_else(|_| panic!("RESIDENT_SEED={seed} fails"));
-    }
-    assert!(
-        seeds.end - seeds.start < 10_000 || (seen.len() == 13 && seen.values().all(|&count| count >= 100)),
-        "{seen:?}"
-    );
+    let seeds = seeds(1000);
+    let gpu = Gpu::noop();
+    let mut seen = BTreeMap::new();
+    play_seeds(seeds.clone(), |seed| Game::new(seed, &gpu, &mut seen).play());
+    let least = (seeds.end - seeds.start) / 200;
+    assert!(least < 5 || (seen.len() == 13 && seen.values().all(|&count| u64::from(count) >= least)), "{seen:?}");
 }

@@ -1,5 +1,6 @@
 //! Which type of asset a file is loaded as.
 
+use std::io;
 use std::path::Path;
 
 use resident::for_the_command::{type_by_content, type_by_name};
@@ -25,9 +26,8 @@ pub enum Kind {
 pub struct Specimen<'a, S>(pub &'a S, pub &'a Key);
 
 impl<S: Source> Specimen<'_, S> {
-    /// A file that cannot be read gets its error from the load.
-    fn start(&self, len: u64) -> Vec<u8> {
-        pollster::block_on(self.0.read(self.1, 0..len)).map(|chunk| chunk.bytes().to_vec()).unwrap_or_default()
+    fn start(&self, len: u64) -> io::Result<Vec<u8>> {
+        Ok(pollster::block_on(self.0.read(self.1, 0..len))?.bytes().to_vec())
     }
 }
 
@@ -47,15 +47,18 @@ impl Kind {
         }
     }
 
-    fn by_content(file: &Specimen<impl Source>) -> Option<Self> {
-        let head = file.start(64);
+    fn by_content(file: &Specimen<impl Source>) -> io::Result<Option<Self>> {
+        let head = file.start(64)?;
         let may_be_json = head.iter().find(|byte| byte.is_ascii_graphic()).is_none_or(|&byte| byte == b'{');
-        type_by_content(&head).and_then(Self::called).or_else(|| may_be_json.then(|| Self::of_json(file))?)
+        match type_by_content(&head).and_then(Self::called) {
+            None if may_be_json => Ok(Self::of_json(file.start(JSON_BYTES)?)),
+            kind => Ok(kind),
+        }
     }
 
-    fn of_json(file: &Specimen<impl Source>) -> Option<Self> {
+    fn of_json(mut text: Vec<u8>) -> Option<Self> {
         // Without its zeros, UTF-16 has the same words.
-        let text: Vec<_> = file.start(JSON_BYTES).into_iter().filter(|&byte| byte != 0).collect();
+        text.retain(|&byte| byte != 0);
         let has = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
         match () {
             () if has("\"frames\"") && has("\"frame\"") && !has("\"accessors\"") => Some(Self::Atlas),
@@ -64,12 +67,17 @@ impl Kind {
         }
     }
 
-    pub fn of(file: &Specimen<impl Source>) -> Self {
-        Self::by_content(file).or_else(|| Self::by_name(file.1)).unwrap_or(Self::Texture)
+    pub fn of(file: &Specimen<impl Source>) -> io::Result<Self> {
+        Ok(Self::by_content(file)?.unwrap_or_else(|| Self::guess(file.1)))
+    }
+
+    /// For a file whose content does not tell, or cannot be read.
+    pub fn guess(key: &Key) -> Self {
+        Self::by_name(key).unwrap_or(Self::Texture)
     }
 
     /// Whether a file that is found in a folder or a pack is checked. Much JSON is no asset.
     pub fn is_asset(file: &Specimen<impl Source>) -> bool {
-        Self::by_name(file.1).is_some_and(|kind| kind != Self::Atlas || Self::by_content(file).is_some())
+        Self::by_name(file.1).is_some_and(|kind| kind != Self::Atlas || matches!(Self::by_content(file), Ok(Some(_))))
     }
 }

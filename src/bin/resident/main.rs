@@ -11,7 +11,9 @@ mod address;
 mod commands;
 #[path = "../../compat.rs"]
 mod compat;
+mod files;
 mod flight;
+mod home;
 mod kind;
 mod ktx2_writer;
 mod logging;
@@ -26,6 +28,8 @@ mod world;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use self::files::Files;
 
 /// Streams textures and meshes into wgpu under a hard GPU memory budget.
 #[derive(Parser)]
@@ -55,8 +59,8 @@ struct Global {
     /// Open the device without these texture compression features
     #[arg(long, global = true, value_delimiter = ',', ignore_case = true, value_name = "FEATURES")]
     without: Vec<adapter::Compression>,
-    /// Read nothing outside this folder, or with a URL, outside the URL's own
-    #[arg(long, global = true, value_name = "DIR")]
+    /// Let assets name any file under this folder or URL, and none outside it
+    #[arg(long, global = true, value_name = "DIR|URL")]
     root: Option<std::path::PathBuf>,
     /// Write the time of each read, decode, upload and frame to a file that Perfetto opens
     #[arg(long, global = true, value_name = "FILE")]
@@ -84,7 +88,28 @@ enum Command {
 /// Whether every asset and check was good. What was not has been reported.
 type Verdict = anyhow::Result<bool>;
 
+impl Command {
+    fn files(&self) -> Files<'_> {
+        match self {
+            #[cfg(feature = "cli")]
+            Self::View(args) => args.files(),
+            Self::Fly(args) => args.files(),
+            Self::Replay(args) => args.files(),
+            Self::Occupancy(args) => args.files(),
+            Self::Check(args) => args.files(),
+            Self::Id(args) => args.files(),
+            Self::Manifest(args) => args.files(),
+            Self::Cook(args) => args.files(),
+            Self::Inspect(args) => args.files(),
+            Self::Verify(args) => args.files(),
+            Self::Bench(args) => args.files(),
+            Self::Demo(_) | Self::Completions(_) => Files::default(),
+        }
+    }
+}
+
 fn run(Cli { command, global }: Cli) -> Verdict {
+    command.files().writes("timeline", &global.perfetto).check()?;
     let _timeline = logging::start(global.perfetto.as_deref())?;
     match command {
         Command::Demo(args) => commands::demo::run(&args, &global),

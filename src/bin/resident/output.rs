@@ -29,12 +29,8 @@ pub fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{}", harmless(text));
 }
 
-/// Fails before the work is done whose result would have no place.
-pub fn check_place(file: Option<&std::path::Path>, what: &str) -> anyhow::Result<()> {
-    let Some(file) = file else { return Ok(()) };
-    anyhow::ensure!(!file.is_dir(), "{}: it is a folder, and the {what} needs the name of a file", file.display());
-    let folder = file.parent().filter(|it| !it.as_os_str().is_empty() && !it.is_dir());
-    folder.map_or(Ok(()), |folder| anyhow::bail!("{}: there is no such folder for the {what}", folder.display()))
+pub fn warning(text: impl Display) {
+    note(format_args!("warning: {text}"));
 }
 
 pub fn failed_assets(failures: &[Error]) -> Vec<serde_json::Value> {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use resident::{Bytes, Config, DerivedCache, Dir, Http, Key, Layers, Pack, Source};
+use resident::{Bytes, Config, DerivedCache, Http, Key, Layers, Pack, Source};
 
 use crate::address::{self, Address, url};
+use crate::files::Files;
+use crate::home::{Home, within};
 
 /// What the derived cache may take, unless a flag says.
 pub const CACHE_SIZE: &str = "16GiB";
@@ -27,7 +29,7 @@ pub struct Options {
     /// The most that this cache may take
     #[arg(long, default_value = CACHE_SIZE, value_name = "SIZE")]
     cache_size: Bytes,
-    /// Send this header to the URL's own server: "Authorization: Bearer 1234"
+    /// Send this header with the requests for the scene's folder: "Authorization: Bearer 1234"
     #[arg(long = "header", value_name = "HEADER", value_parser = header)]
     headers: Vec<(String, String)>,
     /// The origin that gets those: that of the first URL.
@@ -49,28 +51,6 @@ fn header(text: &str) -> Result<(String, String)> {
     text.split_once(':')
         .map(|(name, value)| (name.trim().into(), value.trim().into()))
         .context("it is written `Name: value`")
-}
-
-/// Where the files of a scene are.
-pub enum Home {
-    Dir(Dir),
-    Http(Http),
-}
-
-impl Source for Home {
-    async fn read(&self, key: &Key, range: std::ops::Range<u64>) -> std::io::Result<resident::Chunk> {
-        match self {
-            Self::Dir(dir) => dir.read(key, range).await,
-            Self::Http(http) => http.read(key, range).await,
-        }
-    }
-
-    fn watch(&self, key: &Key, changes: &resident::Changes) {
-        match self {
-            Self::Dir(dir) => dir.watch(key, changes),
-            Self::Http(http) => http.watch(key, changes),
-        }
-    }
 }
 
 /// How the files of a scene are reached.
@@ -126,35 +106,53 @@ impl Options {
         for path in &self.layers {
             ensure!(path.exists() || url(path).is_some(), "{}: there is no such layer", path.display());
             source = if path.is_dir() {
-                root.map(|root| within(path, root, path)).transpose()?;
-                source.with(storage.folder(Home::Dir(Dir::new(path))))
+                root.filter(|root| url(root).is_none()).map(|root| within(path, root, path)).transpose()?;
+                source.with(storage.folder(Home::of_layer(path)))
             } else {
                 source.with(open_pack(path, root)?)
             };
         }
-        for pair in packs.windows(2).filter(|it| it[1].info().patches.is_some_and(|base| base != it[0].info().identity))
-        {
-            crate::output::note(format_args!(
-                "warning: {} is a patch for another pack than {}",
-                pair[1].key(),
-                pair[0].key()
-            ));
+        let mut stack = Default::default();
+        for pack in &packs {
+            pack.stack_packs(&mut stack)?;
         }
         let pack_name = if let Address::Pack(pack, _) = &address { Some(pack.clone()) } else { None };
         Ok(Scene { source: Arc::new(source), key, pack_name, packs })
     }
 
     pub fn locate(&self, path: &Path, root: Option<&Path>) -> Result<(Home, Key)> {
-        let Some(url) = url(path) else { return locate_file(path, root).map(|(dir, key)| (Home::Dir(dir), key)) };
-        let (http, key) = Http::of_file(url)?;
-        let origin = || address::parts(url)[0].to_lowercase();
-        let is_home = *self.home.get_or_init(origin) == origin();
-        let http =
-            self.headers.iter().filter(|_| is_home).try_fold(http, |http, (name, value)| http.header(name, value))?;
+        let Some(scene) = url(path) else { return Home::of_file(path, root.filter(|root| url(root).is_none())) };
+        let [origin, own_path, query] = address::parts(scene);
+        let is_home = *self.home.get_or_init(|| origin.to_lowercase()) == origin.to_lowercase();
+        let with_headers = |http| {
+            let mut headers = self.headers.iter().filter(|_| is_home);
+            headers.try_fold(self.configure_http(http)?, |http, (name, value)| http.header(name, value))
+        };
+        let (own_folder, key) = Http::of_file(scene)?;
+        let shown = address::shown(path);
+        let Some(root) = root else {
+            let folder = &shown[..=shown.rfind('/').unwrap_or_default()];
+            let outside = self.configure_http(Http::new(folder)?)?;
+            return Ok((Home::of_folder_url(with_headers(own_folder)?, outside, folder.into()), key));
+        };
+        if url(root).is_none() {
+            return Ok((Home::of_root_url(with_headers(own_folder)?), key));
+        }
+        let root = format!("{}/", address::shown(root).trim_end_matches('/'));
+        let rest = shown.strip_prefix(&root).with_context(|| format!("{shown}: it is outside the root {root}"))?;
+        let http = Http::new(&format!("{origin}{}{query}", &own_path[..own_path.len() - rest.len()]))?;
+        let key = Key::file(&percent_encoding::percent_decode_str(rest).decode_utf8_lossy());
+        Ok((Home::of_root_url(with_headers(http)?), key))
+    }
+
+    fn configure_http(&self, http: Http) -> Result<Http, resident::Error> {
         let http = self.origins.iter().try_fold(http, |http, origin| http.allow_origin(origin))?;
         let http = self.connections.iter().fold(http, |http, &count| http.connections(count.into()));
-        let http = self.cache.iter().fold(http, |http, folder| http.cache(DerivedCache::new(folder, self.cache_size)));
-        Ok((Home::Http(if root.is_some() { http } else { http.unconfined() }), key))
+        Ok(self.cache.iter().fold(http, |http, folder| http.cache(DerivedCache::new(folder, self.cache_size))))
+    }
+
+    pub fn files(&self) -> Files<'_> {
+        Files::default().reads(&self.layers)
     }
 
     pub fn pack(&self, path: &Path, root: Option<&Path>) -> Result<Pack> {
@@ -186,26 +184,5 @@ impl Scene {
             [] => bail!("{}: it has no model", pack.key()),
             all => bail!("{0}: it has {1} models. Name one, as in {0}:{2}", pack.key(), all.len(), all[0].key),
         }
-    }
-}
-
-fn locate_file(path: &Path, root: Option<&Path>) -> Result<(Dir, Key)> {
-    let key = |path: &Path| {
-        path.to_str().map(Key::file).with_context(|| format!("{}: the name is not UTF-8", path.display()))
-    };
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let Some(name) = path.file_name().filter(|_| !path.is_dir()) else {
-        bail!("{}: it is a folder, and a file is needed here", path.display());
-    };
-    let Some(root) = root else { return Ok((Dir::new(folder).unconfined(), key(name.as_ref())?)) };
-    Ok((Dir::new(root), key(&within(folder, root, path)?.join(name))?))
-}
-
-/// The way from `root` to `folder`. `named` is for the error.
-fn within(folder: &Path, root: &Path, named: &Path) -> Result<PathBuf> {
-    let real = |path: &Path| path.canonicalize().with_context(|| path.display().to_string());
-    match real(folder)?.strip_prefix(real(root)?) {
-        Ok(way) => Ok(way.into()),
-        Err(_) => bail!("{}: it is outside the root {}", named.display(), root.display()),
     }
 }

@@ -25,7 +25,7 @@ impl Run {
                     self.opening.push(id);
                 }
                 Command::Prioritise(_, priority) => self.seen.note(Situation::Raise, priority > Priority::Normal),
-                Command::Changed(_) => {}
+                Command::Changed(_) | Command::Heal(_) => {}
                 Command::Report(error) => self.seen.note(Situation::ChainOfCauses, error.causes().count() > 1),
                 Command::Late(_) => self.seen.note(Situation::MissedDeadline, true),
                 Command::Fill(entry, version, contents) => self.fill(entry, version, contents),

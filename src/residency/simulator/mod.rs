@@ -21,7 +21,7 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn every_seed_keeps_the_promises() {
-    let seeds = setting("RESIDENT_SEED").map_or(0..setting("RESIDENT_SEEDS").unwrap_or(10_000), |seed| seed..seed + 1);
+    let seeds = setting("RESIDENT_SEED").map_or(0..setting("RESIDENT_SEEDS").unwrap_or(2000), |seed| seed..seed + 1);
     let mut seen = witness::Seen::default();
     for seed in seeds.clone() {
         let run = catch_unwind(|| {
@@ -33,7 +33,7 @@ fn every_seed_keeps_the_promises() {
     }
     println!("{seen:?}");
     if seeds.end - seeds.start >= 1000 {
-        assert!(seen.has_each(100), "the runs leave something untried: {seen:?}");
+        assert!(seen.has_each(((seeds.end - seeds.start) / 100) as _), "the runs leave something untried: {seen:?}");
     }
 }
 

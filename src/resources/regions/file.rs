@@ -2,11 +2,14 @@
 
 use glam::{DMat4, DQuat, DVec3};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Region;
 use crate::assets::{Bounds, JsonText};
 use crate::error::{Error, Result};
+use crate::formats::json;
 use crate::identity::Key;
+use crate::manifest::UnknownKey;
 use crate::manifest::parts::type_of;
 use crate::residency::Interest;
 use crate::resources::requests::Terms;
@@ -14,13 +17,11 @@ use crate::resources::shared::Shared;
 
 const VERSION: f64 = 1.0;
 
-#[derive(Deserialize)]
-struct Versioned {
-    version: Option<f64>,
-}
+const KEYS: &[&str] = &["version", "regions"];
+const REGION_KEYS: &[&str] = &["name", "bounds", "reach", "earshot", "global", "needs", "assets"];
+const ASSET_KEYS: &[&str] = &["key", "type", "translation", "rotation", "scale"];
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct File {
     #[serde(rename = "version")]
     _version: Option<f64>,
@@ -28,7 +29,6 @@ struct File {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Written {
     name: String,
     bounds: Option<[[f32; 3]; 2]>,
@@ -44,18 +44,7 @@ struct Written {
 }
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "expected a key, or an object with a key and any of type, translation, rotation and scale"
-)]
-enum Entry {
-    Key(String),
-    Full(Full),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Full {
+struct Entry {
     key: String,
     #[serde(rename = "type")]
     asset_type: Option<String>,
@@ -64,7 +53,7 @@ struct Full {
     scale: Option<[f64; 3]>,
 }
 
-impl Full {
+impl Entry {
     fn add_to(self, region: Region, file: &Key) -> Region {
         let own = Key::new(&self.key);
         let key = own.label().into_iter().fold(file.sibling(own.path()), |key, label| key.part(label));
@@ -81,6 +70,38 @@ impl Full {
     }
 }
 
+fn check_keys(object: &Value, known: &'static [&'static str], place: &str) -> Result<()> {
+    UnknownKey::all_in(object, known).first().map_or(Ok(()), |key| Err(Error::invalid(format!("{place}{key}"))))
+}
+
+fn items<'a>(object: &'a mut Value, key: &str) -> impl Iterator<Item = (usize, &'a mut Value)> + use<'a> {
+    object.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+}
+
+fn parse(text: &str) -> Result<File> {
+    let mut file = json::lenient(text)?;
+    if let Some(version) = file["version"].as_f64().filter(|&it| it != VERSION) {
+        return Err(Error::unsupported(format!("it is of version {version}, and this program reads {VERSION}")));
+    }
+    check_keys(&file, KEYS, "")?;
+    for (index, region) in items(&mut file, "regions") {
+        check_keys(region, REGION_KEYS, &format!("regions[{index}]: "))?;
+        for (at, asset) in items(region, "assets") {
+            let place = format!("regions[{index}].assets[{at}]: ");
+            check_keys(asset, ASSET_KEYS, &place)?;
+            if asset.is_string() {
+                *asset = json!({"key": asset.take()});
+            }
+            if asset["rotation"] == json!([0, 0, 0, 0]) {
+                return Err(Error::invalid(format!(
+                    "{place}its rotation is no quaternion. [0, 0, 0, 1] turns nothing"
+                )));
+            }
+        }
+    }
+    json::convert(file, "list of regions")
+}
+
 impl Region {
     /// The regions of a file that has this key and this text. The keys in it start at its folder.
     ///
@@ -88,19 +109,12 @@ impl Region {
     /// If it is no list of regions, or one of a later version.
     pub fn parse_list(file: impl Into<Key>, text: &JsonText) -> Result<Vec<Self>> {
         let file = file.into();
-        if let Some(version) = text.parse::<Versioned>().ok().and_then(|it| it.version).filter(|&it| it != VERSION) {
-            return Err(
-                Error::unsupported(format!("it is of version {version}, and this program reads {VERSION}")).of(&file)
-            );
-        }
         let region = |Written { name, bounds, reach, earshot, global, needs, assets }| {
             let region = bounds.into_iter().fold(Self::new(name), |it, [a, b]| it.bounds(Bounds::new(a, b), reach));
             let region = needs.into_iter().fold(earshot.into_iter().fold(region, Self::earshot), Self::needs);
-            assets.into_iter().fold(if global { region.global() } else { region }, |region, entry| match entry {
-                Entry::Key(key) => Full { key, ..Full::default() }.add_to(region, &file),
-                Entry::Full(full) => full.add_to(region, &file),
-            })
+            let region = if global { region.global() } else { region };
+            assets.into_iter().fold(region, |region, entry: Entry| entry.add_to(region, &file))
         };
-        Ok(text.parse::<File>().map_err(|error| error.of(&file))?.regions.into_iter().map(region).collect())
+        Ok(parse(text.as_str()).map_err(|error| error.of(&file))?.regions.into_iter().map(region).collect())
     }
 }

@@ -92,7 +92,7 @@ impl Resources {
     /// Starts following the views with these regions. Each that is held is a [scope](crate::Scope) of its name.
     ///
     /// # Errors
-    /// If two have one name, one needs a region that is not among them, or a distance or a type makes no sense.
+    /// If two have one name, one needs a region that is not among them, one can never load, or a distance or a type makes no sense.
     pub fn regions(&self, regions: impl IntoIterator<Item = Region>) -> Result<Regions> {
         let (shared, regions) = (&self.shared, regions.into_iter().collect::<Vec<_>>());
         let world =

@@ -50,7 +50,7 @@ pub struct Region {
 }
 
 impl Region {
-    /// An empty one. Without [`bounds`](Self::bounds) it is held only for the regions that need it.
+    /// An empty one. Without [`bounds`](Self::bounds) it must be global, or is held only for the regions that need it.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -155,7 +155,21 @@ pub(super) fn zones(shared: &Shared, regions: &[Region]) -> Result<Zones> {
         let [seen, heard] = region.places()?;
         zones.extend([Zone { place: seen, needs }, Zone { place: heard, needs: Vec::new() }]);
     }
+    check_reachable(regions, &places)?;
     Ok(Zones::new(zones))
+}
+
+/// Fails for a region that nothing would ever hold.
+fn check_reachable(regions: &[Region], places: &HashMap<&String, usize>) -> Result<()> {
+    let mut is_held: Vec<_> = regions.iter().map(|region| region.is_global || region.bounds.is_some()).collect();
+    let mut reached: Vec<_> = (0..regions.len()).filter(|&at| is_held[at]).collect();
+    while let Some(at) = reached.pop() {
+        let needed = regions[at].needs.iter().map(|name| places[name]);
+        reached.extend(needed.filter(|&other| !std::mem::replace(&mut is_held[other], true)));
+    }
+    let Some(at) = is_held.iter().position(|held| !held) else { return Ok(()) };
+    let advice = "Give it bounds, make it global, or let a region that can load need it";
+    Err(Error::invalid(format!("the region `{}` can never load. {advice}", regions[at].name)))
 }
 
 impl fmt::Debug for Region {

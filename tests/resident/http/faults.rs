@@ -16,7 +16,7 @@ fn status(status: u16, head: &str) -> Fault {
 #[test]
 fn the_suite_passes_whatever_the_server_makes_of_ranges() {
     use Fault::*;
-    for fault in [None, IgnoreRanges, Gzip, GzipRange, NoValidators, AtMost(7), WrongRange] {
+    for fault in [None, IgnoreRanges, Gzip, GzipRange, HiddenGzipRange, NoValidators, AtMost(7), WrongRange] {
         println!("{fault:?}");
         let server = Server::new(&FILES);
         server.state().always = Some(fault);

@@ -4,7 +4,10 @@ mod faults;
 #[cfg(unix)]
 mod nginx;
 mod order;
+#[cfg(unix)]
+mod outages;
 mod reach;
+mod specification;
 
 use std::time::Duration;
 

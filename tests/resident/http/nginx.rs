@@ -65,7 +65,7 @@ fn the_commands_take_urls() {
     let picture = || image::open(workshop.path("a.png")).unwrap().into_rgba8();
     let local = picture();
     for scene in ["assets/in/m.glb", "a.pack", "a.pack:in/m.glb"] {
-        run(fly, scene).exits(0);
+        run(&format!("{fly} --root {}", nginx.url("")), scene).exits(0);
         assert!(psnr(&picture(), &local) > 45.0, "{scene}");
     }
     for (command, path) in

@@ -112,3 +112,30 @@ fn the_command_keeps_a_signature_whole_and_shows_it_to_nobody() {
     assert_eq!(requests.iter().filter(|it| it.path.starts_with("gone")).count(), 1);
     assert!(other.state().requests.iter().map(|it| it.headers.contains_key("x-key")).max() == Some(false));
 }
+
+#[test]
+fn the_commands_headers_and_signature_stay_under_the_scenes_folder() {
+    let picture = png(4, [1; 4]);
+    let server = Server::new(&[("site/in/a.png", &picture), ("site/textures/b.png", &picture), ("admin/c", &picture)]);
+    let check = |images: &[&str], options: &str| {
+        let model = Gltf::squares(images.iter().map(|name| (name, [0.0; 3])));
+        server.state().files.insert("site/in/m.glb".into(), model.glb());
+        server.state().requests.clear();
+        let run = Workshop::new().run(&format!("check {}site/in/m.glb?sig=1 --header X-Key:1 {options}", server.url));
+        let requests = std::mem::take(&mut server.state().requests);
+        let trusted = requests.iter().filter(|it| it.headers.contains_key("x-key") || it.path.contains("sig"));
+        (run, trusted.filter(|it| !it.path.starts_with("site/in/")).count())
+    };
+    let (run, leaks) = check(&["a.png", "../textures/b.png"], "");
+    run.exits(0).complains("textures/b.png");
+    assert_eq!(leaks, 0);
+    for image in ["../../admin/c", "/admin/c", "/site/textures/b.png", &format!("{}admin/c", server.url)] {
+        let (run, leaks) = check(&[image], "");
+        assert_eq!((run.status, leaks), (1, 0), "{image}");
+    }
+    let root = format!("--root {}site", server.url);
+    let (run, trusted) = check(&["../textures/b.png", "/site/in/a.png"], &root);
+    assert!(run.status == 0 && trusted > 0, "{}", run.stdout);
+    let (run, leaks) = check(&["../../admin/c"], &root);
+    assert_eq!((run.status, leaks), (1, 0));
+}

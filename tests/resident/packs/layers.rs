@@ -47,10 +47,7 @@ fn a_patch_has_only_what_changed_and_with_its_base_is_the_new_game() {
         .run("cook assets --out 2.pack --patch-against base.pack --patch-against 1.pack")
         .exits(0);
     assert_eq!(workshop.keys("2.pack"), ["old.txt"]);
-    workshop
-        .run("check base.pack --layer 2.pack")
-        .exits(0)
-        .complains("2.pack is a patch for another pack than base.pack");
+    workshop.run("check base.pack --layer 2.pack").exits(1).says("2.pack is a patch for another pack than base.pack");
     workshop
         .run("cook assets --out ./base.pack --patch-against base.pack")
         .exits(1)
@@ -152,4 +149,33 @@ fn equal_content_is_stored_once_and_inspect_says_where_each_byte_is() {
     assert_eq!(workshop.run("inspect assets/town/a.glb --json").exits(0).json()["triangles"], 2);
     workshop.run("inspect a.pack:none.png").exits(1).complains("none.png: no such file in a.pack");
     workshop.run("verify assets/wall.png").exits(1).complains("wall.png: the file is a PNG image, not a pack");
+}
+
+#[test]
+fn a_patch_on_another_base_is_an_error() {
+    use resident::{Layers, Memory, Resources};
+    let workshop = Workshop::new();
+    workshop.put("a.txt", "old").cook("base.pack", |it| it);
+    workshop.put("a.txt", "other").cook("other.pack", |it| it);
+    workshop.put("a.txt", "first").cook("first.pack", |it| it.patch_against(workshop.open("base.pack")));
+    workshop.put("a.txt", "rival").cook("rival.pack", |it| it.patch_against(workshop.open("base.pack")));
+    let gpu = Gpu::noop();
+    for (names, is_sound) in [
+        (&["base", "first"][..], true),
+        (&["base", "other", "first"], true),
+        (&["first"], true),
+        (&["other", "first"], false),
+        (&["first", "base"], false),
+        (&["base", "first", "rival"], false),
+    ] {
+        let packs = || names.iter().map(|name| workshop.open(&format!("{name}.pack")));
+        let manifest = packs().try_fold(Default::default(), |below, it| pollster::block_on(it.manifest_over(&below)));
+        let layers = packs().fold(Layers::new().with(Memory::new()), Layers::with);
+        let resources = Resources::new(&gpu.device, &gpu.queue, std::sync::Arc::new(layers), crate::support::config(8));
+        for error in [manifest.err(), resources.err()] {
+            assert_eq!(error.is_none(), is_sound, "{names:?}: {error:?}");
+            assert!(error.is_none_or(|it| it.to_string().contains(".pack is a patch for")));
+        }
+    }
+    workshop.run("check other.pack:a.txt --layer first.pack").exits(1).says("first.pack is a patch for");
 }

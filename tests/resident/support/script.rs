@@ -47,7 +47,8 @@ impl Loader for ScriptLoader {
                     };
                     script.buffer = Some(context.create(|device, _| device.create_buffer(&descriptor)).await?);
                 }
-                _ => panic!("{argument}"),
+                "panic" => panic!("{argument}"),
+                _ => return Err(Error::invalid(format!("`{order}` is no order"))),
             }
         }
         Ok(script)

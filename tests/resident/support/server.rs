@@ -17,6 +17,10 @@ pub enum Fault {
     Stall,
     /// The same after half of the body.
     StallInBody,
+    /// Sends a byte of the body every 50 ms.
+    DripBody,
+    /// Sends every byte that slowly.
+    DripHead,
     CutShort,
     /// With more headers.
     Status(u16, String),
@@ -24,6 +28,8 @@ pub enum Fault {
     Gzip,
     /// A range of the compressed file.
     GzipRange,
+    /// That as a client sees it whose library has tried to undo the compression: without encoding or length.
+    HiddenGzipRange,
     NoValidators,
     /// These headers in the place of the ETag. By date, nothing is ever modified.
     Headers(&'static str),
@@ -119,8 +125,21 @@ fn answer(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
         (_, None) => (404, String::new(), b"no such file".to_vec()),
         (_, Some(file)) => serve(&fault, file, &headers),
     };
+    if fault == Fault::HiddenGzipRange && status == 206 {
+        _ = write!(stream, "HTTP/1.1 206 -\r\nConnection: close\r\n{head}\r\n");
+        return None;
+    }
     let message =
         [format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n{head}\r\n", body.len()).as_bytes(), &body].concat();
+    if matches!(fault, Fault::DripBody | Fault::DripHead) {
+        let (at_once, slowly) = message.split_at(if fault == Fault::DripBody { message.len() - body.len() } else { 0 });
+        stream.write_all(at_once).ok()?;
+        for byte in slowly {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            stream.write_all(&[*byte]).ok()?;
+        }
+        return Some(());
+    }
     let is_cut = matches!(fault, Fault::CutShort | Fault::StallInBody);
     let sent = if fault == Fault::Stall { 0 } else { message.len() - if is_cut { body.len().div_ceil(2) } else { 0 } };
     stream.write_all(&message[..sent]).ok()?;

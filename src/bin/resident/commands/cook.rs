@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result, ensure};
 use resident::{Bytes, CookReport, Cooker, DerivedCache, Manifest, Pack, Target, Trace};
 use serde_json::json;
 
+use crate::files::Files;
 use crate::{Global, Verdict, output, scene};
 
 /// Turn a folder of assets into a pack that streams straight to the GPU
@@ -57,13 +58,28 @@ pub struct Args {
     memory: Bytes,
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        Files::default()
+            .reads([&self.source, &self.out])
+            .reads(&self.order)
+            .reads(&self.only)
+            .reads(&self.patch_against)
+    }
+}
+
 /// A manifest is one JSON object, and a trace has one on each line.
 fn with_product(cooker: Cooker, file: &Path) -> Result<Cooker> {
     // It may be a pipe, so it is read once.
     let bytes = std::fs::read(file)?;
     let start: Vec<_> = bytes.iter().copied().filter(u8::is_ascii_graphic).take(9).collect();
     let is_manifest = start.starts_with(b"{") && start != b"{\"trace\":";
-    Ok(if is_manifest { cooker.manifest(Manifest::parse(bytes)?) } else { cooker.only(Trace::parse(bytes)?) })
+    if !is_manifest {
+        return Ok(cooker.only(Trace::parse(bytes)?));
+    }
+    let manifest = Manifest::parse(bytes)?;
+    super::manifest::name_unknown_keys(&manifest, file);
+    Ok(cooker.manifest(manifest))
 }
 
 fn cooker(args: &Args, root: Option<&Path>) -> Result<Cooker> {
@@ -75,8 +91,7 @@ fn cooker(args: &Args, root: Option<&Path>) -> Result<Cooker> {
         let real = |path: &Path| path.canonicalize().with_context(|| format!("{}: no such folder", path.display()));
         let is_inside = real(&args.source)?.starts_with(real(root)?);
         ensure!(is_inside, "{}: it is outside {}", args.source.display(), root.display());
-    } else {
-        cooker = cooker.unconfined();
+        cooker = cooker.root(root);
     }
     cooker = args.threads.into_iter().fold(cooker, |cooker, count| cooker.threads(count.into()));
     cooker = args.order.iter().try_fold(cooker, |cooker, file| Trace::read(file).map(|trace| cooker.order(trace)))?;

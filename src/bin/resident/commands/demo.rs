@@ -31,6 +31,7 @@ fn world_size(text: &str) -> Result<Bytes> {
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     if let Some(folder) = &args.write {
+        world::check_folder(folder, args.size)?;
         world::write(folder, args.size)?;
         let (scene, tour) = (folder.join(world::SCENE), folder.join(world::TOUR));
         if global.json {

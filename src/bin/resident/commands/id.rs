@@ -4,6 +4,7 @@ use anyhow::Result;
 use resident::{IdReport, Ids};
 use serde_json::json;
 
+use crate::files::Files;
 use crate::{Global, Verdict, output};
 
 /// Give assets ids that survive renames and moves
@@ -41,6 +42,16 @@ fn ids() -> Result<Ids<'static>> {
         getrandom::fill(&mut random).expect("it has worked before");
         random
     }))
+}
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        match &self.action {
+            Action::Assign { dir } | Action::Check { dir } => Files::default().reads([dir]),
+            Action::Move { from, to } => Files::default().reads([from, to]),
+            Action::Copy { from, to } => Files::default().reads(from).reads([to]),
+        }
+    }
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use resident::{Bytes, Key, Manifest, ManifestBuilder};
 use serde_json::json;
 
+use crate::files::Files;
 use crate::{Global, Verdict, output};
 
 /// List a folder's assets with their ids, hashes and groups
@@ -18,7 +19,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Write a manifest. Priorities, groups and types that were edited in an older one are kept
+    /// Write a manifest. Priorities, groups, types and keys of your own in an older one are kept
     #[command(after_help = "Example:\n  resident manifest build assets --out assets.json")]
     Build {
         dir: PathBuf,
@@ -34,6 +35,15 @@ enum Action {
     Check { file: PathBuf },
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        match &self.action {
+            Action::Build { dir, out, .. } => Files::default().reads([dir, out]),
+            Action::Check { file } => Files::default().reads([file]),
+        }
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
     match &args.action {
         Action::Build { dir, out, base } => build(dir, out, base.as_deref(), global),
@@ -47,6 +57,12 @@ fn way(from: &Path, to: &Path) -> String {
     let [up, down] = [from, to].map(|path| path.iter().skip(common.iter().count()));
     let way: Vec<_> = up.map(|_| "..".into()).chain(down.map(|name| name.to_string_lossy())).collect();
     if way.is_empty() { ".".into() } else { way.join("/") }
+}
+
+pub fn name_unknown_keys(manifest: &Manifest, file: &Path) {
+    for warning in manifest.warnings() {
+        output::warning(format_args!("{}: {warning}", crate::address::shown(file)));
+    }
 }
 
 fn real(path: &Path) -> Result<PathBuf> {
@@ -66,6 +82,7 @@ fn build(dir: &Path, out: &Path, base: Option<&str>, global: &Global) -> Verdict
     old.iter().for_each(|old| builder.keep_edits(old));
     builder.warnings().iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     let manifest = builder.finish()?;
+    name_unknown_keys(&manifest, out);
     for entry in manifest.entries() {
         let unlisted = entry.dependencies.iter().filter(|&key| manifest.get(key).is_none());
         unlisted.for_each(|key| {
@@ -85,6 +102,7 @@ fn build(dir: &Path, out: &Path, base: Option<&str>, global: &Global) -> Verdict
 
 fn check(file: &Path, global: &Global) -> Verdict {
     let manifest = Manifest::read(file)?;
+    name_unknown_keys(&manifest, file);
     let base = manifest.base();
     ensure!(
         global.root.is_some() || !base.contains("://"),

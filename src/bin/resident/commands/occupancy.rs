@@ -5,6 +5,7 @@ use resident::{Budget, Bytes, Config, Occupant, Resources};
 use serde_json::json;
 
 use crate::adapter::Gpu;
+use crate::files::Files;
 use crate::scene::Disk;
 use crate::stage::Script;
 use crate::{Global, Verdict, output, render, values};
@@ -43,6 +44,12 @@ fn list(title: &str, occupants: &[Occupant]) {
         0 => output::result("  none"),
         count if count > LINES => output::result(format_args!("  and {} smaller ones", count - LINES)),
         _ => {}
+    }
+}
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        self.source.files().loads([&self.regions])
     }
 }
 

@@ -5,6 +5,7 @@ use pollster::block_on;
 use resident::Trace;
 use serde_json::json;
 
+use crate::files::Files;
 use crate::{Global, Verdict, output};
 
 /// Check every offset and hash of a pack, and its order
@@ -18,6 +19,12 @@ pub struct Args {
     order: Option<PathBuf>,
     #[command(flatten)]
     source: crate::scene::Options,
+}
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        Files::default().reads([&self.pack]).reads(&self.order)
+    }
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {

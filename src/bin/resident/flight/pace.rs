@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use resident::{Bytes, Chunk, Key, Source};
 
 use super::Report;
-use crate::scene::{Home, Storage};
+use crate::home::Home;
+use crate::scene::Storage;
 
 #[derive(Clone, Default)]
 pub struct PathClock(Arc<Mutex<Time>>);

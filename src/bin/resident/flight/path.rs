@@ -2,12 +2,15 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use glam::DVec3;
+use resident::for_the_command::UnknownKey;
 use resident::{Bounds, JsonText};
 use serde::{Deserialize, Serialize};
 
 use crate::render::Camera;
 
 const VERSION: f64 = 1.0;
+const KEYS: &[&str] = &["version", "fov_y_degrees", "keys"];
+const KEYS_OF_A_KEY: &[&str] = &["seconds", "eye", "target", "cut"];
 
 /// A camera's way, linear between its keys, with +Y up.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +44,22 @@ fn whole_number<S: serde::Serializer>(number: &f64, serializer: S) -> Result<S::
     serializer.serialize_u64(*number as u64)
 }
 
+/// A misspelt key would fly another path than was meant. Any other is taken for a remark, and named once.
+fn check_keys(path: &serde_json::Value, warn: impl Fn(String)) -> Result<()> {
+    let keys = path["keys"].as_array().into_iter().flatten().enumerate();
+    let objects = keys.map(|(index, key)| (format!("keys[{index}]: "), key, KEYS_OF_A_KEY));
+    let mut named = std::collections::HashSet::new();
+    for (place, object, known) in [(String::new(), path, KEYS)].into_iter().chain(objects) {
+        for unknown in UnknownKey::all_in(object, known) {
+            ensure!(unknown.nearest().is_none_or(|meant| object.get(meant).is_some()), "{place}{unknown}");
+            if named.insert(unknown.to_string()) {
+                warn(format!("{place}{unknown}"));
+            }
+        }
+    }
+    Ok(())
+}
+
 impl FlightPath {
     pub fn new(keys: Vec<PathKey>) -> Self {
         Self { version: VERSION, fov_y_degrees: usual_fov(), keys }
@@ -50,18 +69,19 @@ impl FlightPath {
         Self { fov_y_degrees: fov_y.to_degrees(), ..self }
     }
 
-    pub fn read(file: &Path) -> Result<Self> {
-        let parse = || Self::parse(std::fs::read(file)?);
+    pub fn read(file: &Path, warn: impl Fn(String)) -> Result<Self> {
+        let parse = || Self::parse(std::fs::read(file)?, |warning| warn(format!("{}: {warning}", file.display())));
         parse().with_context(|| file.display().to_string())
     }
 
-    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
-        let path: Self = JsonText::from_bytes(bytes)?.parse().context("it is not a flight path")?;
-        ensure!(
-            path.version == VERSION,
-            "it is a flight path of version {}, and this program reads {VERSION}",
-            path.version
-        );
+    pub fn parse(bytes: Vec<u8>, warn: impl Fn(String)) -> Result<Self> {
+        let text = JsonText::from_bytes(bytes)?;
+        let json: serde_json::Value = text.parse().context("it is not a flight path")?;
+        if let Some(version) = json["version"].as_f64().filter(|&version| version != VERSION) {
+            bail!("it is a flight path of version {version}, and this program reads {VERSION}");
+        }
+        check_keys(&json, warn)?;
+        let path: Self = text.parse().context("it is not a flight path")?;
         ensure!(!path.keys.is_empty(), "it has no keys");
         let fov = path.fov_y_degrees;
         ensure!(fov > 0.0 && fov < 180.0, "fov_y_degrees is {fov}, and must be between 0 and 180");
@@ -139,7 +159,7 @@ mod tests {
 
     #[test]
     fn the_camera_glides_between_keys_and_jumps_to_a_cut() {
-        let path = FlightPath::parse(format!("\u{feff}{PATH}").into()).unwrap();
+        let path = FlightPath::parse(format!("\u{feff}{PATH}").into(), drop).unwrap();
         let eyes = [0.5, 3.9, 4.0, 9.0].map(|seconds| path.camera(seconds).eye.to_array());
         assert_eq!(eyes, [[0.0, 0.0, 7.0], [0.0, 0.0, 4.0], [9.0, 0.0, 4.0], [9.0, 0.0, 4.0]]);
         assert_eq!([2.5, 3.5, 4.0].map(|seconds| path.views(seconds - 0.1, seconds, [4, 4]).len()), [1, 2, 1]);
@@ -155,7 +175,7 @@ mod tests {
             ("{\"keys\"", "{\"version\": 2, \"keys\"", "version 2"),
             ("{\"keys\"", "{\"fov_y_degrees\": 180, \"keys\"", "between 0 and 180"),
         ] {
-            let error = FlightPath::parse(PATH.replace(from, to).into()).err().unwrap();
+            let error = FlightPath::parse(PATH.replace(from, to).into(), drop).err().unwrap();
             assert!(format!("{error:#}").contains(cause), "{error:#}");
         }
     }

@@ -51,7 +51,7 @@ pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
     });
     let images = (0..plan.materials.len()).flat_map(super::texture_names).map(|uri| json!({"uri": uri}));
     let scene = json!({
-        "asset": {"version": "2.0", "generator": "resident demo"},
+        "asset": {"version": "2.0", "generator": super::GENERATOR},
         "scene": 0,
         "scenes": [{"nodes": Value::from_iter(0..plan.objects.len())}],
         "nodes": Value::from_iter(nodes),

@@ -13,7 +13,7 @@ mod walls;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use resident::Bytes;
 
 use self::noise::Noise;
@@ -26,14 +26,37 @@ pub const INDOORS: &str = "indoors.json";
 pub const VERSION: u32 = 2;
 
 const GEOMETRY: &str = "world.bin";
+const GENERATOR: &str = "resident demo";
+/// It is there while a world is being written, and so after one was cut short.
+const UNFINISHED: &str = ".unfinished-demo";
 
 fn texture_names(material: usize) -> [String; 2] {
     ["color", "normal"].map(|kind| format!("textures/{material:04}-{kind}.ktx2"))
 }
 
-pub fn is_complete(folder: &Path, size: Bytes) -> bool {
+fn file_names(size: Bytes) -> impl Iterator<Item = String> {
     let textures = (0..Plan::new(size).materials.len()).flat_map(texture_names);
-    textures.chain([SCENE, TOUR, INDOORS, GEOMETRY].map(String::from)).all(|name| folder.join(name).is_file())
+    [SCENE, TOUR, INDOORS, GEOMETRY].map(String::from).into_iter().chain(textures)
+}
+
+pub fn is_complete(folder: &Path, size: Bytes) -> bool {
+    file_names(size).all(|name| folder.join(name).is_file())
+}
+
+/// Fails if writing a world would replace a file that is not of an earlier one.
+pub fn check_folder(folder: &Path, size: Bytes) -> Result<()> {
+    let is_ours = match std::fs::read(folder.join(SCENE)) {
+        Ok(bytes) => {
+            serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|it| it["asset"]["generator"] == GENERATOR)
+        }
+        Err(_) => folder.join(UNFINISHED).exists(),
+    };
+    match file_names(size).map(|name| folder.join(name)).find(|file| !is_ours && file.symlink_metadata().is_ok()) {
+        Some(file) => {
+            bail!("{}: it is not of a demo world, so it is not replaced. Name another folder", file.display())
+        }
+        None => Ok(()),
+    }
 }
 
 /// The scene file goes first and comes last, so that a world which was cut short does not open.
@@ -44,6 +67,7 @@ pub fn write(folder: &Path, size: Bytes) -> Result<()> {
     };
     std::fs::create_dir_all(folder.join("textures"))
         .with_context(|| format!("{} could not be made", folder.display()))?;
+    save(UNFINISHED, &[])?;
     let _ = std::fs::remove_file(folder.join(SCENE));
 
     let (plan, noise, next) = (Plan::new(size), Noise::new(), AtomicUsize::new(0));
@@ -75,5 +99,6 @@ pub fn write(folder: &Path, size: Bytes) -> Result<()> {
     save(GEOMETRY, &geometry)?;
     save(TOUR, &serde_json::to_vec(&tour::through(&plan))?)?;
     save(INDOORS, &serde_json::to_vec(&tour::indoors(&plan))?)?;
-    save(SCENE, &serde_json::to_vec(&scene)?)
+    save(UNFINISHED, &serde_json::to_vec(&scene)?)?;
+    Ok(std::fs::rename(folder.join(UNFINISHED), folder.join(SCENE))?)
 }

@@ -27,19 +27,23 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
+    /// A figure that does not vary.
+    pub fn exact(unit: &'static str, value: f64, baseline: &'static str, baseline_value: f64) -> Self {
+        Self {
+            unit,
+            value,
+            baseline,
+            baseline_value,
+            spread: 0.0,
+            baseline_spread: 0.0,
+            wall_value: value,
+            wall_baseline_value: baseline_value,
+        }
+    }
+
     /// A size, beside its default.
     pub fn setting(value: f64, baseline_value: f64) -> Self {
-        let (spread, baseline_spread, wall_value, wall_baseline_value) = (0.0, 0.0, value, baseline_value);
-        Self {
-            unit: "MiB",
-            value,
-            baseline: "default",
-            baseline_value,
-            spread,
-            baseline_spread,
-            wall_value,
-            wall_baseline_value,
-        }
+        Self::exact("MiB", value, "default", baseline_value)
     }
 }
 

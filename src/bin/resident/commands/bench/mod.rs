@@ -1,7 +1,9 @@
+mod charges;
 mod feedback_cost;
 mod gpu_copy;
 mod idle_frame;
 mod measuring;
+mod swaps;
 mod table_cost;
 mod uploads;
 mod workload;
@@ -15,9 +17,10 @@ use serde::Serialize;
 use self::measuring::Measurement;
 use self::uploads::Figure;
 use crate::adapter::Gpu;
+use crate::files::Files;
 use crate::{Global, Verdict, output};
 
-/// Measure the library on this machine's adapter, each time beside a baseline
+/// Check the library on this machine's adapter, and measure it beside a baseline
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  resident bench upload_cost")]
 pub struct Args {
@@ -33,6 +36,10 @@ pub struct Args {
 #[value(rename_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 enum Name {
+    /// Check that no texture takes more from the allocator than it is charged
+    Charges,
+    /// Check that textures have the right pixels after each kind of swap
+    SwappedPixels,
     /// The render thread's time for each MiB, at 16 MiB a frame of 4096x4096 textures, against Queue::write_texture
     UploadCost,
     /// The same with 2048x2048 textures, which makes four times as many copies
@@ -74,6 +81,7 @@ impl Name {
     fn obstacle(self, gpu: &Gpu) -> Option<&'static str> {
         let (features, flags) = (gpu.device.features(), gpu.adapter.get_downlevel_capabilities().flags);
         let (lack, has_it) = match self {
+            Self::Charges => ("allocator report", gpu.device.generate_allocator_report().is_some()),
             Self::GpuCopy => ("timestamps", features.contains(gpu_copy::TIMESTAMPS)),
             Self::TableCost | Self::TableCostBatched => {
                 ("texture arrays", features.contains(wgpu::Features::TEXTURE_BINDING_ARRAY))
@@ -86,10 +94,12 @@ impl Name {
         (!has_it).then_some(lack)
     }
 
-    /// Three are from one measurement, which `copy` keeps.
-    fn measure(self, gpu: &Gpu, copy: &mut Option<Measurement>) -> Result<Measurement> {
+    /// Three are from one measurement, which `copy` keeps. A check adds a line to `faults` for each case that fails.
+    fn measure(self, gpu: &Gpu, copy: &mut Option<Measurement>, faults: &mut Vec<String>) -> Result<Measurement> {
         let mut copy = || copy.map_or_else(|| gpu_copy::measure(gpu), Ok).map(|it| *copy.insert(it));
         match self {
+            Self::Charges => charges::check(gpu, faults),
+            Self::SwappedPixels => swaps::check(gpu, faults),
             Self::UploadCost => uploads::measure(gpu, Figure::Cost, 4096),
             Self::UploadCost2k => uploads::measure(gpu, Figure::Cost, 2048),
             Self::UploadThroughput => uploads::measure(gpu, Figure::Throughput, 2048),
@@ -145,8 +155,13 @@ fn aligned([name, unit, own, baseline, other, ratio, wall]: &[impl std::fmt::Dis
     format!("{name:<21}{unit:<10}{own:<15}{baseline:<24}{other:<15}{ratio:<7}{wall}")
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        Files::default().writes("table", &self.markdown)
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    output::check_place(args.markdown.as_deref(), "table")?;
     let gpu = Gpu::for_benchmarks(&global.without, gpu_copy::TIMESTAMPS)?;
     let title = format!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" });
     if !global.json {
@@ -154,20 +169,25 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     }
     let mut markdown = format!("{title}\n\n| {} |\n{}|\n", HEADINGS.join(" | "), "|---".repeat(HEADINGS.len()));
     let mut copy = None;
+    let mut faults = Vec::new();
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
         if let Some(lack) = name.obstacle(&gpu) {
             ensure!(args.names.is_empty(), "{} needs {lack}, which {} lacks", name.text(), gpu.name());
             output::note(format_args!("{} is left out: this adapter has no {lack}", name.text()));
             continue;
         }
-        let measurement = name.measure(&gpu, &mut copy)?;
+        let measurement = name.measure(&gpu, &mut copy, &mut faults)?;
         ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
         let row = Row { name, measurement, adapter: gpu.name(), software: gpu.is_software() };
         markdown += &format!("| {} |\n", row.cells().join(" | "));
         if global.json { output::json(&row)? } else { output::result(aligned(&row.cells())) }
     }
+    for fault in &faults {
+        output::note(format_args!("error: {fault}"));
+        markdown += &format!("\n- **Failed:** {fault}");
+    }
     if let Some(file) = &args.markdown {
         std::fs::write(file, markdown).with_context(|| format!("{} cannot be written", file.display()))?;
     }
-    Ok(true)
+    Ok(faults.is_empty())
 }

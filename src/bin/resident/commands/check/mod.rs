@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::adapter::Gpu;
+use crate::files::Files;
 use crate::kind::{Kind, Specimen};
 use crate::render;
 use crate::scene::{Disk, Options, Scene};
@@ -58,11 +59,17 @@ impl fmt::Display for Finding {
 }
 
 /// What it is called in the output, and where it is, unless there was an error in finding it.
-type Subject = (String, Result<(Arc<Layers>, Key)>);
+type Subject = (String, Result<(Arc<Layers>, Key, Kind)>);
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        self.source.files().loads(&self.paths).writes("PNG", &self.png)
+    }
+}
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let subjects: Vec<_> = args.paths.iter().flat_map(|path| subjects(path, &args.source, global)).collect();
-    let is_texture = |(source, key): &(Arc<Layers>, Key)| Kind::of(&Specimen(source, key)) == Kind::Texture;
+    let is_texture = |(.., kind): &(Arc<Layers>, Key, Kind)| *kind == Kind::Texture;
     if args.png.is_some()
         && (subjects.len() != 1 || args.paths[0].is_dir() || !subjects[0].1.as_ref().map_or(true, is_texture))
     {
@@ -95,10 +102,9 @@ pub fn is_asset(path: &Path) -> bool {
 
 fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
     let (facts, summary, warnings) = Default::default();
-    let (nowhere, named) = (Arc::default(), Key::file(&path));
-    let kind = Kind::of(&place.as_ref().map_or(Specimen(&nowhere, &named), |(source, key)| Specimen(source, key)));
+    let kind = place.as_ref().map_or_else(|_| Kind::guess(&Key::file(&path)), |(.., kind)| *kind);
     let mut finding = Finding { path, ok: true, kind, warnings, error: None, facts, summary };
-    if let Err(error) = place.and_then(|(source, key)| examine(source, key, args, gpu, &mut finding)) {
+    if let Err(error) = place.and_then(|(source, key, _)| examine(source, key, args, gpu, &mut finding)) {
         (finding.ok, finding.error) = (false, Some(format!("{error:#}")));
     }
     finding
@@ -108,18 +114,22 @@ fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
 fn subjects_in(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
     let name = crate::address::shown(path);
     let list = |Scene { source, key, packs, .. }| {
+        let place = |key: &Key| {
+            let kind = match Kind::of(&Specimen(&source, key)) {
+                // The load would go through all the tries again.
+                Err(error) if crate::address::url(path).is_some() => return Err(error.into()),
+                kind => kind.unwrap_or_else(|_| Kind::guess(key)),
+            };
+            Ok((Arc::clone(&source), key.clone(), kind))
+        };
         if let Some(key) = key {
-            // Each look at the file would go through all its tries.
-            if crate::address::url(path).is_some() {
-                pollster::block_on(resident::Source::read(&source, &key, 0..0))?;
-            }
-            return Ok(vec![(name.clone(), Ok((source, key)))]);
+            return Ok(vec![(name.clone(), place(&key))]);
         }
         let manifest =
             packs.iter().try_fold(Manifest::default(), |below, it| pollster::block_on(it.manifest_over(&below)))?;
         let keys = manifest.entries().iter().map(|entry| &entry.key).filter(|key| key.label().is_none());
         let assets = keys.filter(|key| Kind::is_asset(&Specimen(&source, key)));
-        Ok(assets.map(|key| (format!("{name}:{key}"), Ok((source.clone(), key.clone())))).collect())
+        Ok(assets.map(|key| (format!("{name}:{key}"), place(key))).collect())
     };
     options
         .open(path, global.root.as_deref(), &Disk)

@@ -8,6 +8,7 @@ use resident::{Budget, Bytes, Config, EvictionPolicy, Resources};
 
 use self::pilot::Flight;
 use crate::adapter::{Compression, Gpu};
+use crate::files::Files;
 use crate::flight::{FlightPath, PathClock, Report, SlowStorage, Speed};
 use crate::page::{self, Page};
 use crate::stage::{Script, Stage};
@@ -96,6 +97,13 @@ pub struct Args {
     source: crate::scene::Options,
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        let inputs = self.source.files().loads([&self.scene]).reads(&self.path);
+        inputs.writes("screenshot", &self.screenshot).writes("trace", &self.trace).writes("report", &self.report)
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
     fly(args, global, &Gpu::headless(&global.without)?)
 }
@@ -103,10 +111,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let longest = gpu.device.limits().max_texture_dimension_2d;
     ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
-    for (file, what) in [(&args.screenshot, "screenshot"), (&args.trace, "trace"), (&args.report, "report")] {
-        output::check_place(file.as_deref(), what)?;
-    }
-    let path = args.path.as_deref().map(FlightPath::read).transpose()?;
+    let path = args.path.as_deref().map(|file| FlightPath::read(file, output::warning)).transpose()?;
     let (clock, opening) = (PathClock::default(), Instant::now());
     let [latency, seek] = [args.latency, args.seek].map(Option::unwrap_or_default);
     let storage = SlowStorage::new(clock.clone(), Speed { latency, seek, throughput: args.throughput });

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::check;
 use crate::address::{Address, shown, url};
+use crate::files::Files;
 use crate::scene::Options;
 use crate::{Global, Verdict, output};
 
@@ -33,6 +34,12 @@ pub struct Args {
 
 /// For people, and as JSON.
 type Dump = (Vec<String>, Value);
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        self.source.files().loads([&self.path]).reads(&self.order).reads(&self.patch_against)
+    }
+}
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let (address, root) = (Address::of(&args.path), global.root.as_deref());
@@ -97,6 +104,7 @@ fn manifest(path: &Path, options: &Options, root: Option<&Path>) -> Result<Dump>
         options.locate(path, root)?;
         Manifest::read(path)?
     };
+    super::manifest::name_unknown_keys(&manifest, path);
     let bytes: Bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum();
     let mut lines =
         vec![format!("{}: {} assets, {bytes}, in {}", shown(path), manifest.entries().len(), manifest.base())];

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use resident::{Bytes, EvictionPolicy, Replay, ReplayReport, Trace};
 
+use crate::files::Files;
 use crate::page::{self, Chronicle, Page, Sample};
 use crate::{Global, Verdict, output, values};
 
@@ -112,8 +113,13 @@ fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> any
     Page { title, facts, budget, min_coverage: args.min_coverage, failures, chronicle, curves }.write(file)
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        self.source.files().loads(&self.scene).reads([&self.trace]).writes("report", &self.report)
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    output::check_place(args.report.as_deref(), "report")?;
     let mut replay = Trace::read(&args.trace)?.replay().with_context(|| args.trace.display().to_string())?;
     args.latency.into_iter().for_each(|latency| replay.set_latency(latency));
     args.throughput.into_iter().for_each(|throughput| replay.set_throughput(throughput));

@@ -19,6 +19,7 @@ use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use self::screen::Screen;
 use self::subject::Subject;
 use self::viewer::Viewer;
+use crate::files::Files;
 use crate::flight::{FlightPath, Speed};
 use crate::render::Mode;
 use crate::{Global, Verdict, values};
@@ -83,13 +84,19 @@ impl Settings {
     }
 }
 
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        self.source.files().loads([&self.scene]).reads(&self.path)
+    }
+}
+
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let no_display = |_| anyhow::anyhow!("there is no display to open a window on; `resident fly` needs none");
     show(args, global, EventLoop::new().map_err(no_display)?)
 }
 
 pub fn show(args: &Args, global: &Global, event_loop: EventLoop<()>) -> Verdict {
-    let path = args.path.as_deref().map(FlightPath::read).transpose()?;
+    let path = args.path.as_deref().map(|file| FlightPath::read(file, crate::output::warning)).transpose()?;
     let first = Some((Subject::find(&args.scene, &args.source, global.root.as_deref())?, path));
     let mut app = App { args, global, first, open: None, verdict: Ok(true) };
     event_loop.run_app(&mut app)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use resident::{Key, Layers, Source as _};
+use resident::{Key, Layers};
 
 use crate::flight::{PathClock, SlowStorage, Speed};
 use crate::kind::{Kind, Specimen};
@@ -47,8 +47,7 @@ impl Subject {
             .clone();
 
         let file = Key::file(key.path());
-        storage.wait(scene.source.read(&file, 0..1)).with_context(|| crate::address::shown(path))?;
-        let content = match Kind::of(&Specimen(&*scene.source, &file)) {
+        let content = match Kind::of(&Specimen(&*scene.source, &file)).with_context(|| crate::address::shown(path))? {
             _ if key.label().is_some_and(|label| label.starts_with("image/")) => Content::Texture,
             Kind::Texture => Content::Texture,
             Kind::Model if !key.path().to_lowercase().ends_with(".json") => Content::Scene(Script::Model(key.clone())),
