@@ -130,6 +130,8 @@ pub use wgpu;
 #[doc(hidden)]
 pub mod for_the_command {
     pub use crate::formats::sniff::{type_by_content, type_by_name};
+    #[cfg(feature = "http")]
+    pub use crate::http::{confine_headers, leaves_base};
     pub use crate::manifest::UnknownKey;
     pub use crate::manifest::parts::named_files;
     pub use crate::source::file_of;

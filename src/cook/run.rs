@@ -1,6 +1,7 @@
 //! One cook, from the folder to the pack.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs::Metadata;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -44,7 +45,12 @@ impl Cooker {
         if out.is_dir() || out.file_name().is_none() {
             return Err(Error::invalid("it is a folder, and the pack needs the name of a file")).at(out);
         }
-        if out.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file()) && !starts_as_pack(out) {
+        let receipt_page = Page::new(&self.cache, out, "receipt");
+        // A pack that was cooked here may have been damaged since.
+        let was_cooked = |len| receipt_page.read::<Receipt>().is_some_and(|receipt| receipt.stamp.len == len);
+        let is_foreign =
+            |file: Metadata| !file.is_file() || (file.len() > 0 && !starts_as_pack(out) && !was_cooked(file.len()));
+        if out.metadata().is_ok_and(is_foreign) {
             return Err(Error::invalid("it is no pack, so it is not replaced")).at(out);
         }
         let is_base = |old: Pack| self.below.iter().any(|it| it.info().identity == old.info().identity);
@@ -56,7 +62,7 @@ impl Cooker {
         if let Some(root) = &self.root {
             inventory.check_confinement(root)?;
         }
-        let (fingerprint, receipt_page) = (self.fingerprint(&inventory), Page::new(&self.cache, out, "receipt"));
+        let fingerprint = self.fingerprint(&inventory);
         let last = receipt_page.read::<Receipt>().filter(|receipt| Some(receipt.stamp) == Stamp::of(out));
         if let Some(receipt) =
             last.as_ref().filter(|receipt| fingerprint.is_some() && receipt.fingerprint == fingerprint)

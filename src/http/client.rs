@@ -27,17 +27,27 @@ const NAP: Duration = Duration::from_millis(20);
 const SHORT: (u64, Duration) = (64 << 10, Duration::from_millis(500));
 /// A request is given up if it brings less than this in each second, for as long as its timeout.
 const LEAST_BYTES_A_SECOND: f64 = 512.0;
+/// A file that has had so many revisions at one length is behind a fleet of mirrors, or gets a new tag with each answer.
+const MOST_REVISIONS: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Settings {
     /// The one that gets the headers.
     pub origin: String,
+    /// If there is one, nothing else of that origin gets them.
+    pub folder: Option<Url>,
     pub other_origins: Vec<String>,
     pub headers: Vec<(String, String)>,
     pub connections: usize,
     pub retry: Retry,
     pub whole_files: Bytes,
     pub disk: Disk,
+}
+
+impl Settings {
+    pub fn gets_headers(&self, url: &Url) -> bool {
+        url.origin() == self.origin && self.folder.as_ref().is_none_or(|folder| url.is_under(folder))
+    }
 }
 
 pub(super) struct Client {
@@ -63,10 +73,30 @@ struct State {
     counters: HttpCounters,
 }
 
+#[derive(Default)]
 struct File {
     version: Version,
     /// Until that is known, one request at a time asks for it, since each may bring all of it.
     has_ranges: bool,
+    /// The first that it has had at this length.
+    revisions: Vec<u64>,
+}
+
+impl File {
+    fn is_restless(&self) -> bool {
+        self.revisions.len() == MOST_REVISIONS
+    }
+
+    fn note(&mut self, answer: &Answer, has_ranges: bool) {
+        if self.version.len != answer.version.len {
+            self.revisions.clear();
+        }
+        if !self.is_restless() && !self.revisions.contains(&answer.version.revision) {
+            self.revisions.push(answer.version.revision);
+        }
+        self.version = answer.version.clone();
+        self.has_ranges = has_ranges || (self.has_ranges && answer.whole_since.is_none());
+    }
 }
 
 struct Request {
@@ -295,7 +325,8 @@ impl Client {
                 .filter(|it| it.tag.as_ref().is_some_and(|tag| httpdate::parse_http_date(tag).is_err())),
             whole => whole,
         };
-        let exchange = Exchange { settings: &self.settings, line, url, is_verified, report };
+        let is_restless = self.state.lock().files.get(url).is_some_and(File::is_restless);
+        let exchange = Exchange { settings: &self.settings, line, url, is_verified, is_restless, report };
         let Some(answer) = exchange.get(disk.widen(range), known.as_ref().and_then(|it| it.tag.as_deref())).await?
         else {
             let version = known.unwrap_or_default();
@@ -328,7 +359,11 @@ impl Client {
                 for wish in failed {
                     let tries = wish.failures;
                     let tries = if tries > 1 { format!(", at the last of {tries} tries") } else { String::new() };
-                    let cause = format!("{}: {}{tries}", wish.url, failure.error);
+                    let cause = if wish.url == url {
+                        format!("{url}: {}{tries}", failure.error)
+                    } else {
+                        format!("{}: the server is down, as {url} shows: {}{tries}", wish.url, failure.error)
+                    };
                     _ = wish.reply.send(Err(error_from(Some(url.origin().into()), failure.error.kind(), cause)));
                 }
                 return;
@@ -338,8 +373,7 @@ impl Client {
         state
             .wholes
             .retain(|(own, whole)| *own != url || (whole.version == answer.version && answer.whole_since.is_none()));
-        let had_ranges = state.files.get(&url).is_some_and(|file| file.has_ranges && answer.whole_since.is_none());
-        state.files.insert(url.clone(), File { version: answer.version.clone(), has_ranges: has_ranges || had_ranges });
+        state.files.entry(url.clone()).or_default().note(&answer, has_ranges);
         if answer.whole_since.is_none()
             && matches!(&wishes[..], [only] if answer.place(&only.range) == (0..answer.bytes.len()))
         {
@@ -367,12 +401,13 @@ impl Client {
 
     /// Returns those that have had their last try. If the server is down, this counts as a try of all that wait for it.
     fn try_again(&self, state: &mut State, url: &Url, own: Vec<Wish>, failure: &Failure) -> Vec<Wish> {
-        let Failure { error, pause } = failure;
+        let Failure { error, pause, may_be_of_file } = failure;
         let now = Instant::now();
         let mut wishes = Vec::new();
+        let blames_server = !may_be_of_file || state.files.contains_key(url) || state.wishes.health.is_down(url);
         if !may_pass(error) {
             state.wishes.health.note_answer(url, now);
-        } else if state.wishes.health.note_failure(url, *pause, now) {
+        } else if blames_server && state.wishes.health.note_failure(url, *pause, now) {
             let origin = url.origin();
             wishes =
                 state.wishes.waiting.extract(|it| it.due <= now && !it.options.is_probe && it.url.origin() == origin);

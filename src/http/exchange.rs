@@ -7,7 +7,7 @@ use std::time::Duration;
 use twox_hash::XxHash3_64;
 
 use super::client::Settings;
-use super::line::{Line, Response};
+use super::line::{self, Line, Response};
 use super::url::Url;
 use crate::formats::sniff::FileType;
 use crate::units::Bytes;
@@ -44,11 +44,13 @@ pub(super) struct Failure {
     pub error: io::Error,
     /// How long the server wants to be left alone.
     pub pause: Option<Duration>,
+    /// Sound servers also answer so for a file that they lack, or cannot make.
+    pub may_be_of_file: bool,
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self { error, pause: None }
+        Self { error, pause: None, may_be_of_file: false }
     }
 }
 
@@ -68,6 +70,8 @@ pub(super) struct Exchange<'a, F> {
     pub url: &'a Url,
     /// The reader checks the bytes against hashes of its own.
     pub is_verified: bool,
+    /// The file's tag has changed so often that it says nothing of the content.
+    pub is_restless: bool,
     pub report: F,
 }
 
@@ -85,7 +89,7 @@ fn refusal(response: &Response) -> Failure {
         401 | 403 | 407 => failure(ErrorKind::PermissionDenied, cause),
         408 | 425 | 429 | 500 | 502..=504 | 507.. => match pause.filter(|&pause| pause > LONGEST_PAUSE) {
             Some(pause) => failure(ErrorKind::InvalidInput, format!("{cause}, and asks for a wait of {pause:?}")),
-            None => Failure { error: io::Error::other(cause), pause },
+            None => Failure { error: io::Error::other(cause), pause, may_be_of_file: status == 500 && pause.is_none() },
         },
         _ => failure(ErrorKind::InvalidInput, cause),
     }
@@ -123,6 +127,14 @@ fn strong_version(response: &Response, len: u64) -> Result<Version, &'static str
     Ok(Version { len, revision: XxHash3_64::oneshot_with_seed(len, tag.as_bytes()), tag: Some(tag) })
 }
 
+/// nginx makes its ETags of the length and whole seconds, so a file keeps its tag if it is written again within this second.
+fn has_unripe_tag(response: &Response) -> bool {
+    let is_nginx =
+        |etag: String| etag.contains('-') && etag.chars().all(|it| it.is_ascii_hexdigit() || "\"-".contains(it));
+    response.header("etag").is_some_and(is_nginx)
+        && response.header("last-modified").is_some_and(|time| response.header("date") == Some(time))
+}
+
 fn condition(tag: &str) -> (&str, &str) {
     (if httpdate::parse_http_date(tag).is_ok() { "If-Modified-Since" } else { "If-None-Match" }, tag)
 }
@@ -134,7 +146,8 @@ fn may_be_stored(response: &Response) -> bool {
 
 fn refuse_page(may_be_page: bool, start: &[u8]) -> Result<(), Failure> {
     if may_be_page && FileType::of(start) == FileType::PAGE {
-        return Err(failure(ErrorKind::Other, "the server answers with an HTML page, as a captive portal does"));
+        let error = io::Error::other("the server answers with an HTML page, as a captive portal does");
+        return Err(Failure { error, pause: None, may_be_of_file: true });
     }
     Ok(())
 }
@@ -144,11 +157,18 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
     pub async fn get(&self, range: Range<u64>, known: Option<&str>) -> Result<Option<Answer>, Failure> {
         let mut wanted = if range.is_empty() || range.start >= BEYOND { 0..1 } else { range };
         let mut answer = None::<Answer>;
+        let mut may_wait = !self.is_verified;
         loop {
             let last = if wanted.end >= BEYOND { String::new() } else { (wanted.end - 1).to_string() };
             let asked = format!("bytes={}-{last}", wanted.start);
             let headers: Vec<_> = [("Range", &*asked)].into_iter().chain(known.map(condition)).collect();
             let mut response = self.send(&headers).await?;
+            if has_unripe_tag(&response) && std::mem::take(&mut may_wait) {
+                _ = self.body(&mut response, DRAINED, &mut Vec::new()).await;
+                drop(response);
+                line::sleep(Duration::from_secs(1)).await;
+                continue;
+            }
             let may_be_page = self.may_be_page(&response);
             let part = match (response.status(), content_range(&response)) {
                 (304, _) if known.is_some() => return Ok(None),
@@ -163,7 +183,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                 (206, Some((given, len))) if given.contains(&wanted.start) && given.end <= wanted.end => {
                     let by_length =
                         |reason| self.is_verified.then_some(Version { len, revision: len, tag: None }).ok_or(reason);
-                    strong_version(&response, len).or_else(by_length).map(|version| (given, version))
+                    self.version(&response, len).or_else(by_length).map(|version| (given, version))
                 }
                 (206, _) => Err("sends no Content-Range that can be used"),
                 // That answer has no tag.
@@ -215,6 +235,10 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                 return Ok(answer);
             }
         }
+    }
+
+    fn version(&self, response: &Response, len: u64) -> Result<Version, &'static str> {
+        if self.is_restless { Err("keeps changing its ETags") } else { strong_version(response, len) }
     }
 
     /// Whether the server says that it is HTML, and its name says otherwise.
@@ -273,7 +297,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         refuse_page(self.may_be_page(&response), &bytes)?;
         // A weak ETag still tells whether a whole copy may be used again.
         let by_content = |_| Version { len, revision: XxHash3_64::oneshot(&bytes), tag: response.header("etag") };
-        let version = strong_version(&response, len).unwrap_or_else(by_content);
+        let version = self.version(&response, len).unwrap_or_else(by_content);
         let whole_since = (wanted.start > 0 || wanted.end < len).then_some(reason);
         Ok(Answer { version, start: 0, bytes, whole_since, may_be_stored: may_be_stored(&response) })
     }
@@ -293,7 +317,7 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         let (mut url, mut is_home) = (self.url.clone(), true);
         for _ in 0..=MOST_REDIRECTS {
             // Another origin does not get to choose what is asked of the own one in the user's name.
-            is_home &= url.origin() == self.settings.origin;
+            is_home &= self.settings.gets_headers(&url);
             let own = self.settings.headers.iter().filter(|_| is_home).map(|(name, value)| (&**name, &**value));
             (self.report)(Progress::Sent);
             let mut response = self.line.get(&url, headers, &own.collect::<Vec<_>>()).await?;

@@ -30,6 +30,10 @@ impl Health {
         self.0.is_empty() || self.0.get(&url.origin()).is_none_or(admits)
     }
 
+    pub fn is_down(&self, url: &Url) -> bool {
+        self.0.get(&url.origin()).is_some_and(|it| it.failures >= MOST_FAILURES)
+    }
+
     /// A server that is down gets the next request after a quarter of the time for which it has been, and `least`.
     pub fn note_request(&mut self, url: &Url, least: Duration, now: Instant) {
         if let Some(trouble) = self.0.get_mut(&url.origin()).filter(|it| it.failures >= MOST_FAILURES) {

@@ -85,6 +85,7 @@ impl Http {
     fn at(base: Url) -> Self {
         let settings = Settings {
             origin: base.origin(),
+            folder: None,
             other_origins: Vec::new(),
             headers: Vec::new(),
             connections: 6,
@@ -186,6 +187,17 @@ impl Http {
         };
         Err(io::Error::new(io::ErrorKind::PermissionDenied, cause))
     }
+}
+
+/// Keeps the headers under the base, wherever a key or a redirect leads.
+pub fn confine_headers(http: Http) -> Http {
+    let folder = http.base.clone();
+    http.with(|settings| settings.folder = Some(folder))
+}
+
+/// Whether a key names a file of the base's origin that is not under the base.
+pub fn leaves_base(http: &Http, key: &Key) -> bool {
+    http.base.of_key(key).is_ok_and(|url| url.origin() == http.base.origin() && !url.is_under(&http.base))
 }
 
 impl Source for Http {

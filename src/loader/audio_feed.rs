@@ -28,7 +28,7 @@ const BLOCK: u64 = 64 << 10;
 const RUN: u64 = 4;
 /// The reader wakes nobody, since that would take a lock. The feed looks for room and for a seek this often.
 const POLL: Duration = Duration::from_millis(5);
-/// A stream waits this long for a fault that is not likely to pass.
+/// A stream waits this long for a file that a server has never given.
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What the two ends of a ring tell each other.
@@ -152,7 +152,8 @@ impl Sound<'_> {
         let error = self.reads.reader.seen.judge_content(self.key, error).of(self.key);
         let now = self.reads.timers.now();
         let since = *self.failing_since.get_or_insert(now);
-        let is_awaited = |fault: &Fault| fault.is_likely_to_pass() || now < since + PATIENCE;
+        let is_awaited =
+            |fault: &Fault| fault.is_likely_to_pass() || (*fault == Fault::Refused && now < since + PATIENCE);
         let Some(fault) = error.transient().map(|it| it.fault).filter(is_awaited) else { return Err(error) };
         control.outages[fault as usize].get_or_init(|| error);
         control.outage.store(fault as usize, Ordering::Release);

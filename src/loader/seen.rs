@@ -53,7 +53,7 @@ impl SeenFiles {
         let fault = match (error.kind(), self.get(file).is_some(), origin.is_some()) {
             _ if may_pass(error) => Fault::Unreachable,
             (io::ErrorKind::Unsupported | io::ErrorKind::OutOfMemory, ..) => return None,
-            (_, true, true) | (io::ErrorKind::NotFound, true, _) => Fault::Vanished,
+            (_, true, true) | (io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied, true, _) => Fault::Vanished,
             (_, false, true) | (io::ErrorKind::InvalidData, true, _) => Fault::Refused,
             _ => return None,
         };

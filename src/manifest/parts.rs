@@ -73,7 +73,12 @@ pub(super) fn survey(path: &Path, with_parts: bool) -> Result<Survey> {
 
 /// The buffers that a model names, and the images that it or an atlas does, as paths from its folder. A bad file names none.
 pub fn named_files(path: &Path) -> (Vec<String>, Vec<String>) {
-    let Ok(Survey { mut files, buffers, .. }) = survey(path, false) else { return Default::default() };
+    // A model is loaded under any name.
+    let as_model = |head: Vec<u8>| {
+        matches!(FileType::of(&head), FileType::Glb | FileType::Json).then(|| model(path, &head, false).ok())?
+    };
+    let survey = survey(path, false).ok().filter(|it| !it.files.is_empty()).or_else(|| as_model(head(path).ok()?));
+    let Some(Survey { mut files, buffers, .. }) = survey else { return Default::default() };
     let images = files.split_off(buffers);
     (files, images)
 }

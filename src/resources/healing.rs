@@ -50,11 +50,11 @@ impl Engine {
             let timers = &environment.timers;
             loop {
                 timers.sleep(due.saturating_sub(timers.now())).await;
-                let probe = Shared::reach(&manager, |engine, shared| engine.begin_probe(shared, &cause)).flatten();
-                if let Some((file, transient)) = probe
-                    && Fetch::new(&environment, &urgency).reads().probe(&file, &transient).await
-                {
-                    return mailbox.post(Message::OutageOver(cause));
+                let probes = Shared::reach(&manager, |engine, shared| engine.begin_probes(shared, &cause));
+                for (file, transient) in probes.unwrap_or_default() {
+                    if Fetch::new(&environment, &urgency).reads().probe(&file, &transient).await {
+                        return mailbox.post(Message::OutageOver(cause));
+                    }
                 }
                 let end_probe = |engine: &mut Engine, _: &_| {
                     Some(engine.outages.get_mut(&cause)?.end_probe(cause.fault, timers.now()))
@@ -71,18 +71,19 @@ impl Engine {
         self.outages.prune(cause, has_cause, now)
     }
 
-    /// The file to read, unless nothing that waits is wanted.
-    fn begin_probe(&mut self, shared: &Shared, cause: &Cause) -> Option<(Key, Transient)> {
+    /// The files to read: none if nothing that waits is wanted.
+    fn begin_probes(&mut self, shared: &Shared, cause: &Cause) -> Vec<(Key, Transient)> {
         let now = shared.environment.timers.now();
-        let was_in_grace = self.outages.get_mut(cause)?.is_in_grace;
+        let was_in_grace = self.outages.get_mut(cause).is_some_and(|outage| outage.is_in_grace);
         self.prune_outage(cause, now);
-        let id = self.outages.get_mut(cause).and_then(|it| it.begin_probe(|id| self.residency.is_used(id), now));
+        let is_wanted = |id| self.residency.is_used(id);
+        let ids = self.outages.get_mut(cause).map(|outage| outage.begin_probes(cause.fault, is_wanted, now));
         // A frame that was not settled is owed a call.
         if was_in_grace && self.outages.get_mut(cause).is_none_or(|outage| !outage.is_in_grace) {
             shared.mailbox.bell.ring(News::Work);
         }
-        let error = self.residency.error(id?)?;
-        Some((error.file()?.clone(), error.transient()?.clone()))
+        let errors = ids.into_iter().flatten().filter_map(|id| self.residency.error(id));
+        errors.filter_map(|error| Some((error.file()?.clone(), error.transient()?.clone()))).collect()
     }
 
     pub(super) fn end_outage(&mut self, shared: &Arc<Shared>, cause: Cause) {

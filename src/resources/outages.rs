@@ -1,7 +1,7 @@
 //! The entries that wait for a fault outside to pass, and when each fault is looked at next.
 //!
-//! All that have failed in one way at one origin share an outage. It is probed with one small read at a time, however many
-//! wait, and they are tried again together when that succeeds.
+//! All that have failed in one way at one origin share an outage. It is probed with one small read at a time, and they are
+//! tried again together when one succeeds.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +15,9 @@ use crate::loader::{Task, outage_back_off};
 const GRACE: Duration = Duration::from_secs(15);
 /// An entry that fails again within this time of a retry has not healed, and goes on backing off.
 const RELAPSE: Duration = Duration::from_secs(45);
+/// For this long after its failure, a file that a source lacks or has damaged is also probed out of turn.
+const YOUTH: Duration = Duration::from_secs(90);
+const MOST_PROBES_A_ROUND: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cause {
@@ -38,6 +41,16 @@ struct Waiter {
     /// It is not tried before this.
     due: Duration,
     probes: u32,
+    last_probe: Duration,
+}
+
+impl Waiter {
+    /// Each time that its age has doubled.
+    fn has_own_turn(&self, now: Duration) -> bool {
+        let age = now - self.first_failure;
+        let age_at_probe = (self.last_probe - self.first_failure).max(Duration::from_millis(500));
+        (2 * age_at_probe..YOUTH).contains(&age)
+    }
 }
 
 pub(super) struct Outage {
@@ -93,7 +106,7 @@ impl Outages {
         });
         // A first failure waits only for the probe.
         let own_due = if first_failure == now { now } else { due };
-        outage.waiters.insert(id, Waiter { first_failure, due: own_due, probes: 0 });
+        outage.waiters.insert(id, Waiter { first_failure, due: own_due, probes: 0, last_probe: now });
         // That a source is unreachable is no news. But files go missing one by one, and an old loss says nothing of a new one.
         let is_news = cause.fault != Fault::Unreachable || outage.waiters.len() == 1;
         if is_news {
@@ -126,17 +139,28 @@ impl Outages {
 }
 
 impl Outage {
-    /// The entry whose file is probed next. They take turns, the newest first, so that one which stays broken hides no other.
-    pub fn begin_probe(&mut self, is_wanted: impl Fn(EntryId) -> bool, now: Duration) -> Option<EntryId> {
+    /// The entries whose files are probed next. They take turns, the newest first, so that one which stays broken hides no other.
+    pub fn begin_probes(&mut self, fault: Fault, is_wanted: impl Fn(EntryId) -> bool, now: Duration) -> Vec<EntryId> {
         self.next_probe = None;
         self.is_in_grace &= now < self.since + GRACE;
-        let newest = self.waiters.values().map(|waiter| waiter.first_failure).max()?;
+        let newest = self.waiters.values().map(|waiter| waiter.first_failure).max().unwrap_or(now);
         let ready = self.waiters.iter_mut().filter(|(id, waiter)| waiter.due <= now && is_wanted(**id));
-        // While the newest failures are young beside the others, only they are probed.
-        let rank = |waiter: &Waiter| (newest - waiter.first_failure > now - newest + GRACE, waiter.probes);
-        let (&id, waiter) = ready.min_by_key(|(_, waiter)| rank(waiter))?;
-        waiter.probes += 1;
-        Some(id)
+        // Files that are broken tend to be neighbours, and this order spreads the turns among them.
+        let mut ready: Vec<_> =
+            ready.enumerate().map(|(index, (&id, waiter))| (index.reverse_bits(), id, waiter)).collect();
+        // While the newest failures are young beside the others, only they have turns.
+        let is_old = |waiter: &Waiter| newest - waiter.first_failure > now - newest + GRACE;
+        ready.sort_unstable_by_key(|(order, _, waiter)| (is_old(waiter), waiter.probes, *order));
+        let mut ids = Vec::new();
+        for (_, id, waiter) in ready {
+            let is_probed_alone = fault != Fault::Unreachable && waiter.has_own_turn(now);
+            if ids.is_empty() || (is_probed_alone && ids.len() < MOST_PROBES_A_ROUND) {
+                waiter.probes += 1;
+                waiter.last_probe = now;
+                ids.push(id);
+            }
+        }
+        ids
     }
 
     /// Returns when the next probe is due.

@@ -84,22 +84,17 @@ fn a_bad_model_is_named_with_the_cause() {
 }
 
 #[test]
-fn a_file_that_changes_or_goes_keeps_its_last_good_levels() {
+fn a_file_that_goes_keeps_its_last_good_levels() {
     each_rig(config(8), |rig| {
-        for (name, kind) in [("changes.ktx2", ErrorKind::Changed), ("goes.ktx2", ErrorKind::NotFound)] {
-            let asset = rig.stream::<Texture>(name, Ktx2::numbered(256, 1));
-            drop(rig.settle(&[]));
-            match kind {
-                ErrorKind::Changed => rig.files.put(name, Ktx2::numbered(256, 2)),
-                _ => rig.files.remove(name),
-            }
-            let frame = rig.until(&[], |frame| {
-                rig.resources.demand(&asset, resident::Demand::pixels(256.0));
-                frame.coverage().shortfall() == Some(resident::Shortfall::Failed) && frame.is_settled()
-            });
-            assert_eq!(rig.gpu.first_texels(frame.texture(&asset).view())[0], [2, 1, 0, 255]);
-            assert!(matches!(rig.resources.state(&asset), State::Failed(error) if error.kind() == kind));
-        }
+        let asset = rig.stream::<Texture>("goes.ktx2", Ktx2::numbered(256, 1));
+        drop(rig.settle(&[]));
+        rig.files.remove("goes.ktx2");
+        let frame = rig.until(&[], |frame| {
+            rig.resources.demand(&asset, resident::Demand::pixels(256.0));
+            frame.coverage().shortfall() == Some(resident::Shortfall::Failed)
+        });
+        assert_eq!(rig.gpu.first_texels(frame.texture(&asset).view())[0], [2, 1, 0, 255]);
+        assert!(matches!(rig.resources.state(&asset), State::Failed(error) if error.kind() == ErrorKind::NotFound));
     });
 }
 

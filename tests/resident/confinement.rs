@@ -153,7 +153,11 @@ fn a_scene_reaches_out_of_its_folder_only_for_images_and_buffers_and_the_run_nam
         check(buffer, "--root .").exits(0);
         check(buffer, "--root assets").exits(1).says("outside");
     }
+    std::fs::create_dir(workshop.path("mod")).unwrap();
+    check("../outside/m.bin", "--layer mod").exits(0);
     check("../outside/secret.png", "").exits(1).says("outside");
+    workshop.put("regions.json", r#"{"regions": [{"name": "all", "global": true, "assets": ["m.gltf"]}]}"#);
+    workshop.run("fly assets/regions.json --warm --frames 1 --no-draw").exits(1).complains("no .bin file");
     let absolute = workshop.path("outside/secret.png").display().to_string();
     workshop.put("m.glb", Gltf::squares([(absolute, [0.0; 3])])).run("check assets/m.glb").exits(1).says("absolute");
     // What the user names may be a link to anywhere.

@@ -87,6 +87,7 @@ fn its_tour_demands_much() {
 }
 
 #[test]
+#[ignore = "it takes minutes: scripts/test --all"]
 fn an_eighth_of_it_gives_the_picture_of_all_of_it() {
     let fly = |options: &str, file: &str| {
         let flight = "fly world.gltf --path tour.json --frames 120 --no-draw --json --screenshot";

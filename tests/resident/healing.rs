@@ -1,6 +1,6 @@
 //! Once a fault outside has passed, the picture comes back with no call from the host. Time is virtual.
 
-use std::io::ErrorKind::{ConnectionReset, NotFound};
+use std::io::ErrorKind::{ConnectionReset, NotFound, PermissionDenied};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,7 +11,13 @@ use crate::support::encode::Ktx2;
 use crate::support::gltf::Gltf;
 use crate::support::{Clock, Gpu, Outage, PATIENCE, Rig, Storage, config, facing};
 
-const OUTAGES: [Outage; 4] = [Outage::Error(ConnectionReset), Outage::Silence, Outage::Error(NotFound), Outage::Portal];
+const OUTAGES: [Outage; 5] = [
+    Outage::Error(PermissionDenied),
+    Outage::Error(ConnectionReset),
+    Outage::Silence,
+    Outage::Error(NotFound),
+    Outage::Portal,
+];
 
 struct Game {
     rig: Rig,
@@ -163,6 +169,21 @@ fn a_file_that_stays_missing_holds_no_other_back() {
     game.pass(3000);
     game.storage.conditions().outage = None;
     assert_eq!(game.run(10_000).texture(&later).presence(), Presence::Whole);
+}
+
+#[test]
+fn many_files_that_stay_missing_do_not_hide_one_that_went_with_them_and_is_back() {
+    for back in [0, 17, 29] {
+        let mut game = Game::new(&Gpu::noop(), config(64));
+        game.wanted = (0..30).map(|index| game.stream(&format!("{index}.ktx2"), 1)).collect();
+        for index in 0..30 {
+            game.storage.files.remove(&format!("{index}.ktx2"));
+        }
+        game.pass(2000);
+        assert_eq!(game.rig.resources.failures().len(), 30);
+        game.storage.files.insert(&format!("{back}.ktx2"), Ktx2::numbered(256, 1));
+        assert_eq!(game.run(5000).texture(&game.wanted[back]).presence(), Presence::Whole);
+    }
 }
 
 #[test]

@@ -30,6 +30,10 @@ fn each_is_refused_before_any_work() {
     let workshop = stocked();
     workshop.run(&format!("fly assets/m.gltf {FLY} --trace a.trace")).exits(0);
     workshop.cook("a.pack", |it| it);
+    workshop.run("id assign assets").exits(0);
+    workshop.run("manifest build assets --out list.json").exits(0);
+    workshop.put("model.json", workshop.bytes("assets/m.gltf")).put("unnamed.png", png(4, [4; 4]));
+    workshop.put("../mod/m.gltf", Gltf::squares([("unnamed.png", [0.0; 3])]).text("m.bin"));
     std::fs::hard_link(workshop.path("assets/a.png"), workshop.path("twin.png")).unwrap();
     let before = contents(&workshop);
     for command in [
@@ -44,6 +48,11 @@ fn each_is_refused_before_any_work() {
         "fly assets/m.gltf --perfetto assets/m.gltf",
         "fly\nassets/m.gltf\n--screenshot\nassets/b c.png",
         "fly assets/m.gltf --layer mod --screenshot mod/a.png",
+        "fly assets/m.gltf --layer mod --screenshot assets/unnamed.png",
+        "check assets/model.json --perfetto assets/a.png",
+        "demo --write assets --perfetto assets/m.gltf",
+        "manifest check list.json --perfetto assets/a.png",
+        "id move assets/a.png assets/z.png --perfetto assets/a.png.id",
         "fly regions.json --screenshot assets/a.png",
         "fly assets/m.gltf --trace both --report ./both",
         "replay a.trace --report a.trace",

@@ -14,7 +14,9 @@ use crate::commands::check::is_asset;
 #[derive(Default)]
 pub struct Files<'a> {
     /// Files, and folders of which every file is read.
-    inputs: Vec<&'a Path>,
+    inputs: Vec<PathBuf>,
+    /// Those of them that lie over the scene's folder, and may name files in that.
+    layers: Vec<&'a Path>,
     /// Assets, or folders of them. The files that they name are read too.
     scenes: Vec<&'a Path>,
     /// Each with what it is called in a message.
@@ -22,9 +24,14 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub fn reads(mut self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        self.inputs.extend(paths.into_iter().map(PathBuf::as_path));
+    pub fn reads(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.inputs.extend(paths.into_iter().map(Into::into));
         self
+    }
+
+    pub fn lays(mut self, layers: &'a [PathBuf]) -> Self {
+        self.layers.extend(layers.iter().map(PathBuf::as_path));
+        self.reads(layers)
     }
 
     pub fn loads(mut self, scenes: impl IntoIterator<Item = &'a PathBuf>) -> Self {
@@ -37,7 +44,7 @@ impl<'a> Files<'a> {
         self
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, root: Option<&Path>) -> Result<()> {
         let mut places = Vec::new();
         for &(what, file) in &self.outputs {
             ensure!(!file.is_dir(), "{}: it is a folder, and the {what} needs the name of a file", file.display());
@@ -58,7 +65,7 @@ impl<'a> Files<'a> {
         if replaced.is_empty() {
             return Ok(());
         }
-        for input in self.all_inputs() {
+        for input in self.all_inputs(root) {
             let is_input = |file: &Path| same_file::is_same_file(&input, file).unwrap_or(false);
             if let Some((what, file)) = replaced.iter().find(|(_, file)| is_input(file)) {
                 bail!("{}: it is an input of this command, so the {what} is not written over it", file.display());
@@ -68,7 +75,7 @@ impl<'a> Files<'a> {
     }
 
     /// Only regular files, since opening a pipe would wait.
-    fn all_inputs(&self) -> Vec<PathBuf> {
+    fn all_inputs(&self, root: Option<&Path>) -> Vec<PathBuf> {
         let mut reached = Vec::new();
         for scene in &self.scenes {
             match Address::of(scene) {
@@ -81,6 +88,17 @@ impl<'a> Files<'a> {
                 }
             }
         }
+        let scene_folders = self.scenes.iter().flat_map(|scene| [*scene, folder_of(scene)]);
+        let below: Vec<_> = scene_folders.chain(root).filter(|folder| folder.is_dir()).collect();
+        for layer in &self.layers {
+            for file in files_under(layer) {
+                let way = folder_of(file.strip_prefix(layer).unwrap_or(&file)).to_string_lossy();
+                for name in named_by(&file) {
+                    let key = Key::file(&format!("{way}/{}", name.path()));
+                    reached.extend(below.iter().filter_map(|folder| file_of(folder, &key)));
+                }
+            }
+        }
         let mut inputs: Vec<_> = self.inputs.iter().flat_map(|path| files_under(path)).collect();
         let mut seen = HashSet::new();
         while let Some(file) = reached.pop() {
@@ -89,6 +107,8 @@ impl<'a> Files<'a> {
                 inputs.push(file);
             }
         }
+        let id_files: Vec<_> = inputs.iter().map(|file| file.with_added_extension("id")).collect();
+        inputs.extend(id_files.into_iter().filter(|file| file.is_file()));
         inputs
     }
 }

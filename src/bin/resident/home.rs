@@ -7,11 +7,10 @@ use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, bail};
 use parking_lot::Mutex;
-use resident::for_the_command::{file_of, named_files, type_by_content, type_by_name};
+use resident::for_the_command::{confine_headers, file_of, leaves_base, named_files, type_by_content, type_by_name};
 use resident::{Changes, Chunk, Dir, Http, Key, Source};
 
 use crate::files::folder_of;
@@ -26,12 +25,12 @@ enum Reach {
     /// With the spellings that an absolute path under it may start with.
     Root(Dir, Vec<PathBuf>),
     Folder(Folder),
+    Layer(Dir),
     RootUrl(Http),
     /// Only the first has the user's headers and signature.
     FolderUrl {
         inside: Http,
         outside: Http,
-        folder: String,
     },
 }
 
@@ -40,7 +39,15 @@ struct Folder {
     inside: Dir,
     outside: Dir,
     scene: Key,
-    buffers: OnceLock<Vec<Key>>,
+    buffers: Mutex<Buffers>,
+}
+
+/// What the models that have been read name as their buffers.
+#[derive(Default)]
+struct Buffers {
+    known: HashSet<Key>,
+    /// They are looked into only if a file outside is asked for.
+    new_models: HashSet<Key>,
 }
 
 fn refusal(cause: &str) -> io::Error {
@@ -69,15 +76,28 @@ fn check_name(key: &Key) -> io::Result<()> {
 }
 
 impl Folder {
+    fn note_read(&self, key: &Key) {
+        if key.path() == self.scene.path() || type_by_name(key.path().as_ref()) == "model" {
+            self.buffers.lock().new_models.insert(Key::file(key.path()));
+        }
+    }
+
+    fn is_buffer(&self, key: &Key) -> bool {
+        let Buffers { known, new_models } = &mut *self.buffers.lock();
+        for model in new_models.drain() {
+            let way = folder_of(model.path().as_ref()).to_string_lossy();
+            let (buffers, _) = file_of(&self.path, &model).map(|file| named_files(&file)).unwrap_or_default();
+            known.extend(buffers.iter().map(|path| Key::file(&format!("{way}/{path}"))));
+        }
+        known.contains(key)
+    }
+
     /// Fails unless a file outside the folder is what the scene says.
     async fn check(&self, key: &Key) -> io::Result<()> {
         check_name(key)?;
         let head = self.outside.read(key, 0..64).await?;
-        let buffers = self.buffers.get_or_init(|| {
-            named_files(&self.path.join(self.scene.path())).0.iter().map(|path| Key::file(path)).collect()
-        });
         let target = file_of(&self.path, key).map(std::fs::canonicalize).transpose()?.unwrap_or_default();
-        if has_extension(key.path(), "bin") || buffers.contains(key) {
+        if has_extension(key.path(), "bin") || self.is_buffer(key) {
             return has_extension(target, "bin").then_some(()).ok_or_else(|| refusal("is no .bin file"));
         }
         let is_asset = has_extension(target, "gltf") || type_by_content(head.bytes()).is_some();
@@ -110,22 +130,22 @@ impl Home {
             inside: Dir::new(folder),
             outside: Dir::new(folder).unconfined(),
             scene: scene.clone(),
-            buffers: OnceLock::new(),
+            buffers: Mutex::default(),
         };
         Ok((Self::new(Reach::Folder(folder)), scene))
     }
 
     pub fn of_layer(folder: &Path) -> Self {
-        Self::new(Reach::Root(Dir::new(folder), Vec::new()))
+        Self::new(Reach::Layer(Dir::new(folder)))
     }
 
     pub fn of_root_url(http: Http) -> Self {
-        Self::new(Reach::RootUrl(http))
+        Self::new(Reach::RootUrl(confine_headers(http)))
     }
 
-    /// `folder` is the URL of both, and ends in `/`.
-    pub fn of_folder_url(inside: Http, outside: Http, folder: String) -> Self {
-        Self::new(Reach::FolderUrl { inside, outside: outside.unconfined(), folder })
+    /// Both have the URL of the scene's folder.
+    pub fn of_folder_url(inside: Http, outside: Http) -> Self {
+        Self::new(Reach::FolderUrl { inside: confine_headers(inside).unconfined(), outside: outside.unconfined() })
     }
 
     fn tell(&self, key: &Key) {
@@ -136,18 +156,21 @@ impl Home {
     }
 }
 
-/// Whether a key names a file of the same server that is not under `folder`.
-fn leaves(folder: &str, key: &Key) -> bool {
-    let origin = |url| crate::address::parts(url)[0];
-    match crate::address::url(key.path().as_ref()) {
-        Some(url) => origin(url).eq_ignore_ascii_case(origin(folder)) && !url.starts_with(folder),
-        None => is_absolute(key) || key.path().starts_with("../"),
-    }
-}
-
 impl Source for Home {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        if let Reach::Folder(folder) = &self.reach {
+            folder.note_read(key);
+        }
         match &self.reach {
+            // What lies below decides on those.
+            Reach::Layer(_)
+                if is_absolute(key)
+                    || crate::address::url(key.path().as_ref()).is_some()
+                    || key.path().starts_with("../") =>
+            {
+                Err(io::ErrorKind::NotFound.into())
+            }
+            Reach::Layer(dir) => dir.read(key, range).await,
             Reach::Root(dir, spellings) => {
                 let relative =
                     spellings.iter().find_map(|root| Path::new(key.path()).strip_prefix(root).ok()?.to_str());
@@ -163,7 +186,7 @@ impl Source for Home {
                 }
                 result => result,
             },
-            Reach::FolderUrl { outside, folder, .. } if leaves(folder, key) => {
+            Reach::FolderUrl { inside, outside } if is_absolute(key) || leaves_base(inside, key) => {
                 check_name(key)?;
                 self.tell(key);
                 outside.read(key, range).await
@@ -174,7 +197,9 @@ impl Source for Home {
 
     fn watch(&self, key: &Key, changes: &Changes) {
         match &self.reach {
-            Reach::Root(dir, _) | Reach::Folder(Folder { outside: dir, .. }) => dir.watch(key, changes),
+            Reach::Root(dir, _) | Reach::Layer(dir) | Reach::Folder(Folder { outside: dir, .. }) => {
+                dir.watch(key, changes)
+            }
             Reach::RootUrl(http) | Reach::FolderUrl { inside: http, .. } => http.watch(key, changes),
         }
     }

@@ -25,6 +25,7 @@ mod stage;
 mod values;
 mod world;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -61,10 +62,10 @@ struct Global {
     without: Vec<adapter::Compression>,
     /// Let assets name any file under this folder or URL, and none outside it
     #[arg(long, global = true, value_name = "DIR|URL")]
-    root: Option<std::path::PathBuf>,
+    root: Option<PathBuf>,
     /// Write the time of each read, decode, upload and frame to a file that Perfetto opens
     #[arg(long, global = true, value_name = "FILE")]
-    perfetto: Option<std::path::PathBuf>,
+    perfetto: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -89,7 +90,7 @@ enum Command {
 type Verdict = anyhow::Result<bool>;
 
 impl Command {
-    fn files(&self) -> Files<'_> {
+    fn files(&self, root: Option<&Path>) -> Files<'_> {
         match self {
             #[cfg(feature = "cli")]
             Self::View(args) => args.files(),
@@ -98,18 +99,20 @@ impl Command {
             Self::Occupancy(args) => args.files(),
             Self::Check(args) => args.files(),
             Self::Id(args) => args.files(),
-            Self::Manifest(args) => args.files(),
+            Self::Manifest(args) => args.files(root),
             Self::Cook(args) => args.files(),
             Self::Inspect(args) => args.files(),
             Self::Verify(args) => args.files(),
             Self::Bench(args) => args.files(),
-            Self::Demo(_) | Self::Completions(_) => Files::default(),
+            Self::Demo(args) => args.files(),
+            Self::Completions(_) => Files::default(),
         }
     }
 }
 
 fn run(Cli { command, global }: Cli) -> Verdict {
-    command.files().writes("timeline", &global.perfetto).check()?;
+    let root = global.root.as_deref();
+    command.files(root).writes("timeline", &global.perfetto).check(root)?;
     let _timeline = logging::start(global.perfetto.as_deref())?;
     match command {
         Command::Demo(args) => commands::demo::run(&args, &global),

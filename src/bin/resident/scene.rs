@@ -133,7 +133,7 @@ impl Options {
         let Some(root) = root else {
             let folder = &shown[..=shown.rfind('/').unwrap_or_default()];
             let outside = self.configure_http(Http::new(folder)?)?;
-            return Ok((Home::of_folder_url(with_headers(own_folder)?, outside, folder.into()), key));
+            return Ok((Home::of_folder_url(with_headers(own_folder)?, outside), key));
         };
         if url(root).is_none() {
             return Ok((Home::of_root_url(with_headers(own_folder)?), key));
@@ -152,7 +152,7 @@ impl Options {
     }
 
     pub fn files(&self) -> Files<'_> {
-        Files::default().reads(&self.layers)
+        Files::default().lays(&self.layers)
     }
 
     pub fn pack(&self, path: &Path, root: Option<&Path>) -> Result<Pack> {

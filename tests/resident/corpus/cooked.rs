@@ -8,6 +8,7 @@ use super::corpus;
 use crate::support::{Workshop, psnr, resident_on_swiftshader};
 
 #[test]
+#[ignore = "it takes minutes: scripts/test --all"]
 fn it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_the_loose_files() {
     let Some(corpus) = corpus() else { return };
     let (workshop, corpus) = (Workshop::new(), corpus.display());

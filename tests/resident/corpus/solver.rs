@@ -49,6 +49,7 @@ fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
 
 /// A bias can be lucky with one picture, where the few textures that it keeps are those that matter.
 #[test]
+#[ignore = "it takes minutes: scripts/test --all"]
 fn the_solver_has_a_lower_flip_error_than_a_global_mip_bias() {
     let Some(corpus) = corpus() else { return };
     let errors = SCENES.map(|scene| {

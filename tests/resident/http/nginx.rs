@@ -38,6 +38,9 @@ fn the_cache_is_revalidated_and_capped() {
     let (workshop, file) = (Workshop::new(), noise(1 << 20, 1));
     let nginx = Nginx::serve(&workshop.put("a", file.clone()).path("assets"));
     let run = |range| {
+        // A file of this very second would be asked for twice.
+        let written = std::fs::File::options().write(true).open(workshop.path("assets/a")).unwrap();
+        written.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1)).unwrap();
         let http =
             Http::new(&nginx.url("")).unwrap().cache(DerivedCache::new(workshop.path("downloads"), Bytes::kib(600)));
         let bytes = read(&http, "a", range).unwrap().bytes().to_vec();
@@ -51,6 +54,18 @@ fn the_cache_is_revalidated_and_capped() {
     assert!(run(0..u64::MAX).0 == file);
     let kept = std::fs::read_dir(workshop.path("downloads")).unwrap().map(|it| it.unwrap().metadata().unwrap());
     assert!((300 << 10..=600 << 10).contains(&kept.filter(|it| it.is_file()).map(|it| it.len()).sum::<u64>()));
+}
+
+#[test]
+fn a_file_that_is_written_twice_within_a_second_gets_another_revision() {
+    let workshop = Workshop::new();
+    let nginx = Nginx::serve(&workshop.path(""));
+    let http = Http::new(&nginx.url("assets")).unwrap();
+    let revisions = ["one", "two", "six"].map(|text| {
+        workshop.put("a", text);
+        read(&http, "a", 0..2).unwrap().revision()
+    });
+    assert_eq!(HashSet::from(revisions).len(), 3);
 }
 
 #[test]

@@ -133,6 +133,14 @@ fn the_commands_headers_and_signature_stay_under_the_scenes_folder() {
         let (run, leaks) = check(&[image], "");
         assert_eq!((run.status, leaks), (1, 0), "{image}");
     }
+    let own_origin = format!("--allow-origin {}", server.url);
+    for way in ["site/in/../textures/b.png", "site/in/%2e%2e%2ftextures%2fb.png"] {
+        assert_eq!(check(&[&format!("{}{way}", server.url)], &own_origin).1, 0, "{way}");
+    }
+    let (run, _) = check(&["../in/a.png"], "");
+    assert!(run.status == 0 && !run.stderr.contains("outside"), "{}", run.stderr);
+    server.state().faults = [Fault::Status(302, "Location: /admin/c\r\n".into())].into();
+    assert_eq!(check(&[], "").1, 0);
     let root = format!("--root {}site", server.url);
     let (run, trusted) = check(&["../textures/b.png", "/site/in/a.png"], &root);
     assert!(run.status == 0 && trusted > 0, "{}", run.stdout);

@@ -3,11 +3,11 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use resident::{Bytes, DerivedCache, Pack, Retry, State};
+use resident::{Bytes, Demand, DerivedCache, Pack, Presence, Retry, State, Texture};
 
 use super::hasty;
 use crate::sources::read;
-use crate::support::encode::noise;
+use crate::support::encode::{Ktx2, noise};
 use crate::support::server::{Fault, Server};
 use crate::support::{Gpu, PORTAL, Rig, Workshop, config};
 
@@ -105,6 +105,31 @@ fn a_few_bad_files_fail_no_good_one() {
     }
     server.state().always = None;
     assert_eq!(read(&http, "good", 0..4).unwrap().bytes(), b"text");
+}
+
+#[test]
+fn a_server_that_gives_its_front_page_for_what_it_lacks_is_not_down() {
+    let server = Server::new(&[("good.txt", b"text")]);
+    server.state().always = Some(Fault::FrontPage);
+    let rig = Rig::over(&Gpu::noop(), hasty(&server).connections(1), config(8).workers(0));
+    let missing: Vec<_> = (0..40).map(|index| rig.resources.load::<String>(format!("{index}.txt"))).collect();
+    let good = rig.resources.load::<String>("good.txt");
+    drop(rig.until(&[], |_| missing.iter().chain([&good]).all(|it| rig.resources.state(it) != State::Loading)));
+    assert_eq!(rig.resources.failures().len(), missing.len());
+}
+
+#[test]
+fn a_texture_streams_from_a_server_that_has_a_new_tag_for_each_answer() {
+    let server = Server::new(&[]);
+    let rig = Rig::over(&Gpu::noop(), hasty(&server), config(8));
+    server.state().files.insert("a.ktx2".into(), Ktx2::numbered(512, 1).into());
+    server.state().always = Some(Fault::NewTags);
+    let texture = rig.resources.stream::<Texture>("a.ktx2");
+    drop(rig.until(&[], |frame| {
+        rig.resources.demand(&texture, Demand::pixels(512.0));
+        frame.texture(&texture).presence() == Presence::Whole
+    }));
+    assert!(server.state().requests.len() <= 20, "{}", server.state().requests.len());
 }
 
 #[test]

@@ -31,6 +31,10 @@ pub enum Fault {
     /// That as a client sees it whose library has tried to undo the compression: without encoding or length.
     HiddenGzipRange,
     NoValidators,
+    /// Another ETag with each answer.
+    NewTags,
+    /// Gives its front page for a file that it lacks.
+    FrontPage,
     /// These headers in the place of the ETag. By date, nothing is ever modified.
     Headers(&'static str),
     /// Gives no more than so many bytes.
@@ -122,6 +126,7 @@ fn answer(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
 
     let (status, head, body) = match (&fault, file) {
         (Fault::Status(status, head), _) => (*status, head.clone(), Vec::new()),
+        (Fault::FrontPage, None) => (200, "Content-Type: text/html\r\n".into(), super::PORTAL.into()),
         (_, None) => (404, String::new(), b"no such file".to_vec()),
         (_, Some(file)) => serve(&fault, file, &headers),
     };
@@ -154,6 +159,7 @@ fn serve(fault: &Fault, mut file: Vec<u8>, headers: &HashMap<String, String>) ->
     let tag = format!("\"{:x}\"", twox_hash::XxHash3_64::oneshot(&file));
     let mut head = match fault {
         Fault::NoValidators => String::new(),
+        Fault::NewTags => format!("ETag: \"{:?}\"\r\n", Instant::now()),
         Fault::Headers(head) => (*head).into(),
         _ => format!("ETag: {tag}\r\n"),
     };

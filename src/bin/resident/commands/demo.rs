@@ -6,6 +6,7 @@ use resident::Bytes;
 
 use super::fly;
 use crate::adapter::Gpu;
+use crate::files::Files;
 use crate::{Global, Verdict, output, world};
 
 /// Generate the demo world and fly through it, in a window if there is a display
@@ -21,6 +22,12 @@ pub struct Args {
     /// Only write the world: DIR/world.gltf, its textures, and its flights DIR/tour.json and DIR/indoors.json
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn files(&self) -> Files<'_> {
+        Files::default().reads(&self.write)
+    }
 }
 
 fn world_size(text: &str) -> Result<Bytes> {

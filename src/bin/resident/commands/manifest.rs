@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use resident::for_the_command::file_of;
 use resident::{Bytes, Key, Manifest, ManifestBuilder};
 use serde_json::json;
 
@@ -36,12 +37,18 @@ enum Action {
 }
 
 impl Args {
-    pub fn files(&self) -> Files<'_> {
+    pub fn files(&self, root: Option<&Path>) -> Files<'_> {
         match &self.action {
             Action::Build { dir, out, .. } => Files::default().reads([dir, out]),
-            Action::Check { file } => Files::default().reads([file]),
+            Action::Check { file } => Files::default().reads([file]).reads(listed_files(file, root)),
         }
     }
+}
+
+fn listed_files(file: &Path, root: Option<&Path>) -> Vec<PathBuf> {
+    let Ok(manifest) = Manifest::read(file) else { return Vec::new() };
+    let folder = root.unwrap_or(manifest.base().as_ref());
+    manifest.entries().iter().filter_map(|entry| file_of(folder, &entry.key)).collect()
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
