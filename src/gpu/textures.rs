@@ -62,7 +62,8 @@ impl Rules {
     /// The rows and layers that a level takes in memory.
     fn padded_size(self, info: &TextureInfo, level: u32) -> [u32; 2] {
         let geometry = info.geometry(level);
-        let (rows, layers) = (geometry.rows, geometry.size.depth_or_array_layers);
+        let rows = geometry.rows;
+        let layers = geometry.size.depth_or_array_layers;
         if !self.is_nvidia {
             return [if info.format.is_compressed() { rows } else { rows.next_multiple_of(4) }, layers];
         }

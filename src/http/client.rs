@@ -257,7 +257,9 @@ impl Client {
                 match wishes.take(is_free) {
                     Some((taken, range)) => {
                         let line = idle_lines.pop().unwrap_or_else(|| Line::new(self.settings.retry.timeout));
-                        let (number, url, started) = (taken[0].number, taken[0].url.clone(), Instant::now());
+                        let number = taken[0].number;
+                        let url = taken[0].url.clone();
+                        let started = Instant::now();
                         if !taken[0].options.is_probe {
                             wishes.health.note_request(&url, self.settings.retry.delay / 4, started);
                         }

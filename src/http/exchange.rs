@@ -202,7 +202,8 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                     return self.whole(self.send(&[]).await?, &wanted, reason).await.map(Some);
                 }
             };
-            let (start, may_be_stored) = (given.start, version.tag.is_some() && may_be_stored(&response));
+            let start = given.start;
+            let may_be_stored = version.tag.is_some() && may_be_stored(&response);
             let begin =
                 || Answer { version: version.clone(), start, bytes: Vec::new(), whole_since: None, may_be_stored };
             let Answer { version: first, start, bytes, .. } = answer.get_or_insert_with(begin);

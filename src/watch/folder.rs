@@ -85,7 +85,8 @@ impl FolderWatch {
         let state = &mut *self.0.lock();
         state.root = std::path::absolute(root).unwrap_or_default();
         let is_first = state.files.is_empty();
-        let (path, found) = (std::path::absolute(state.root.join(key.path())).unwrap_or_default(), Default::default());
+        let path = std::path::absolute(state.root.join(key.path())).unwrap_or_default();
+        let found = Default::default();
         let is_new = !state.files.contains_key(key);
         changes.join(
             &mut state.files.entry(key.clone()).or_insert(Watched { path, listeners: Vec::new(), found }).listeners,

@@ -44,10 +44,8 @@ impl<'a> Walk<'a> {
             (Stage::new(&resources, Script::Model(world::SCENE.into()), true)?, Renderer::new(gpu, FORMAT));
         ensure!(!has_feedback || renderer.add_feedback(&resources), "this adapter cannot give feedback");
         resources.wait(stage.models()[0].0, Duration::MAX)?;
-        let (path, target) = (
-            FlightPath::read(&folder.join(world::INDOORS), crate::output::warning)?,
-            render::target(&gpu.device, FORMAT, SIZE),
-        );
+        let path = FlightPath::read(&folder.join(world::INDOORS), crate::output::warning)?;
+        let target = render::target(&gpu.device, FORMAT, SIZE);
         Ok(Self { gpu, resources, stage, renderer, path, target, frames: 0 })
     }
 
