@@ -207,6 +207,17 @@ impl Error {
         self
     }
 
+    /// For an asset that does not hold what it requires, and so cannot wait for that to heal.
+    pub(crate) fn with_transient_of_root(mut self) -> Self {
+        if let Some(root) = self.0.link.as_ref().map(|link| link.root.clone()).filter(|root| root.transient().is_some())
+        {
+            let details = Arc::make_mut(&mut self.0);
+            details.transient = root.0.transient.clone();
+            details.file = root.0.file.clone();
+        }
+        self
+    }
+
     pub(crate) fn transient(&self) -> Option<&Transient> {
         self.0.transient.as_ref()
     }

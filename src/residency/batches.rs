@@ -177,12 +177,19 @@ impl Residency {
         let tried = current.clone().flat_map(|member| self.reach(member.successor, is_own)).collect();
         let entries = current.map(|member| member.entry).chain(errors.iter().map(|(id, _)| *id)).collect();
         self.commands.push(Command::Abandon { entries, tried });
-        self.disband(members);
+        let roots = self.disband(members);
+        // An outage that they had failed by is over, and another file holds them back.
+        for id in roots {
+            if self.error(id).is_some_and(|error| error.transient().is_some()) && errors.iter().all(|it| it.0 != id) {
+                self.retry(id, false);
+            }
+        }
         for (id, error) in errors {
             if let Some(entry) = self.entries.get_mut(id) {
+                let error = error.with_transient_of_root();
                 self.commands.extend(error.transient().map(|_| Command::Heal(id)));
                 entry.error = Some(error.of(&entry.key));
-                self.touch(id);
+                self.touch_with_dependants(id);
             }
         }
     }

@@ -131,6 +131,14 @@ impl Residency {
         }
     }
 
+    /// For an entry that may have another error than before, which no summary shows.
+    pub(super) fn touch_with_dependants(&mut self, id: EntryId) {
+        self.touch(id);
+        for (parent, _) in self.graph.dependants(id).collect::<Vec<_>>() {
+            self.touch(parent);
+        }
+    }
+
     /// Brings every summary up to date, and publishes the entries that have nothing more to wait for.
     pub fn refresh(&mut self) {
         while let Some(id) = self.graph.touched.pop() {
@@ -172,8 +180,13 @@ impl Residency {
                 self.entries[child].told.failed && self.graph.need(id, child) == Some(Need::Required)
             };
             let cause = entry.dependencies.iter().filter(is_cause).find_map(|&child| self.entries[child].error.clone());
-            if let Some(cause) = cause.filter(|_| entry.error.is_none()) {
+            let is_outdated = |own: &Error, cause: &Error| {
+                own.transient().is_none()
+                    && own.causes().nth(1).is_some_and(|old| old.key() == cause.key() && old != cause)
+            };
+            if let Some(cause) = cause.filter(|cause| entry.error.as_ref().is_none_or(|own| is_outdated(own, cause))) {
                 self.fail(id, cause.for_dependant());
+                self.touch_with_dependants(id);
             }
             return;
         }

@@ -236,7 +236,8 @@ impl Engine {
 
     pub(super) fn hold_back(&mut self, entries: &[EntryId], tried: &[EntryId]) {
         let records = entries.iter().chain(tried).filter_map(|&id| self.catalog.get(id));
-        let files = records.flat_map(|record| record.files()).collect();
+        let causes = entries.iter().filter_map(|&id| self.residency.error(id)).flat_map(Error::causes);
+        let files = records.flat_map(|record| record.files()).chain(causes.filter_map(Error::file).cloned()).collect();
         self.reloads.held_back.retain(|(_, entries)| entries.iter().any(|&id| self.residency.key(id).is_some()));
         self.reloads.held_back.push((files, entries.to_vec()));
     }

@@ -454,6 +454,14 @@ fn device() -> (Gpu, wgpu::BindGroupLayout) {
     (gpu, layout)
 }
 
+/// In each, a reload fails during an outage, for an asset that it requires or for another file of its batch.
+#[test]
+fn the_rare_sequences_that_have_stalled_recover() {
+    let revisions = revisions();
+    let gpus = [device(), device()];
+    play_seeds([40127, 47303, 71630, 85045].into_iter(), |seed| Program::new(seed, &gpus, &revisions).play());
+}
+
 #[test]
 fn every_sequence_ends_with_its_work_done_and_the_ledger_at_zero() {
     if seeds(2).count() == 1 {
