@@ -29,6 +29,8 @@ pub struct NodePose {
     pub scale: [f32; 3],
     /// One for each morph target of its mesh.
     pub weights: Vec<f32>,
+    /// As [`Node::visible`](crate::Node::visible).
+    pub visible: bool,
 }
 
 impl Default for NodePose {
@@ -39,6 +41,7 @@ impl Default for NodePose {
             rotation: Quat::IDENTITY.into(),
             scale: [1.0; 3],
             weights: Vec::new(),
+            visible: true,
         }
     }
 }
@@ -63,6 +66,12 @@ impl Pose {
         };
         let places = inherit(self.nodes.len(), |node| self.nodes[node].parent, place).unwrap_or_default();
         places.iter().map(Mat4::to_cols_array_2d).collect()
+    }
+
+    /// For each node, whether it and all above it are visible. There are none if the parents make no tree.
+    pub fn visibility(&self) -> Vec<bool> {
+        let is_shown = |node: usize, above: Option<&bool>| self.nodes[node].visible && above != Some(&false);
+        inherit(self.nodes.len(), |node| self.nodes[node].parent, is_shown).unwrap_or_default()
     }
 }
 
@@ -109,12 +118,15 @@ pub struct Animation {
     pub name: Option<String>,
     /// What it moves.
     pub channels: Vec<Channel>,
+    /// What else it changes, such as a material or a light. That is for the host to apply.
+    pub pointers: Vec<PointerChannel>,
 }
 
 impl Animation {
     /// The time of its last key, in seconds.
     pub fn duration(&self) -> f32 {
-        self.channels.iter().filter_map(|channel| channel.times.last().copied()).fold(0.0, f32::max)
+        let channels = self.channels.iter().chain(self.pointers.iter().map(|pointer| &pointer.keys));
+        channels.filter_map(|channel| channel.times.last().copied()).fold(0.0, f32::max)
     }
 
     /// Sets what it moves to where that is at a time. Before its first key and after its last, a channel rests there.
@@ -128,6 +140,16 @@ impl Animation {
                 Property::Weights => {
                     node.weights.resize(channel.width(), 0.0);
                     &mut node.weights
+                }
+                Property::Weight(target) => match node.weights.get_mut(usize::from(target)) {
+                    Some(weight) => std::slice::from_mut(weight),
+                    None => continue,
+                },
+                Property::Visibility => {
+                    let mut value = [0.0];
+                    channel.sample(seconds, &mut value);
+                    node.visible = value != [0.0];
+                    continue;
                 }
             };
             channel.sample(seconds, target);
@@ -144,6 +166,10 @@ pub enum Property {
     Rotation,
     Scale,
     Weights,
+    /// One of the weights.
+    Weight(u16),
+    /// Any value but 0 is visible.
+    Visibility,
 }
 
 /// What lies between two keys.
@@ -187,12 +213,13 @@ impl Channel {
         let width = match property {
             Property::Translation | Property::Scale => 3,
             Property::Rotation => 4,
+            Property::Weight(_) | Property::Visibility => 1,
             Property::Weights => channel.width(),
         };
         match (channel.values.len(), channel.times.len()) {
             (numbers, keys) if numbers == keys * channel.values_in_a_key() * width => Ok(channel),
             (numbers, keys) => {
-                Err(Error::invalid(format!("the {property:?} of node {node} has {numbers} numbers for {keys} keys")))
+                Err(Error::invalid(format!("a channel of node {node} has {numbers} numbers for {keys} keys")))
             }
         }
     }
@@ -257,5 +284,38 @@ impl Channel {
         if self.property == Property::Rotation {
             unit(Vec4::from_slice(target)).write_to_slice(target);
         }
+    }
+}
+
+/// The keys of a property that is not in a [`Pose`] (`KHR_animation_pointer`).
+#[derive(Clone, Debug)]
+pub struct PointerChannel {
+    pointer: String,
+    /// As those of weights, which may be any number.
+    keys: Channel,
+}
+
+impl PointerChannel {
+    /// `values` are the numbers of each key in turn.
+    ///
+    /// # Errors
+    /// If there are no times, they are not in order, or the values do not go with them.
+    pub fn new(pointer: String, interpolation: Interpolation, times: Vec<f32>, values: Vec<f32>) -> Result<Self> {
+        match Channel::new(0, Property::Weights, interpolation, times, values) {
+            Ok(keys) => Ok(Self { pointer, keys }),
+            Err(_) => Err(Error::invalid(format!("the keys of {pointer} are missing, out of order or not finite"))),
+        }
+    }
+
+    /// What it changes in the file's JSON, such as `/materials/0/emissiveFactor`.
+    pub fn pointer(&self) -> &str {
+        &self.pointer
+    }
+
+    /// The numbers of that property at a time.
+    pub fn sample(&self, seconds: f32) -> Vec<f32> {
+        let mut value = vec![0.0; self.keys.width()];
+        self.keys.sample(seconds, &mut value);
+        value
     }
 }

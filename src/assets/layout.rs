@@ -22,11 +22,12 @@ pub enum Attribute {
     Joints(u8),
     /// `WEIGHTS_n`. Zero where a mesh has none.
     Weights(u8),
-    /// How far morph target `n` moves `POSITION`. Zero where a mesh has none, as the next two are.
+    /// How far morph target `n` moves `POSITION`. Zero where a mesh has none, as the next two are. A target that
+    /// the layout does not name is applied to the vertices with its default weight, unless the mesh has a copy on the host.
     MorphPosition(u16),
-    /// The same for `NORMAL`.
+    /// How far it moves `NORMAL`. Flat normals get one that keeps them flat.
     MorphNormal(u16),
-    /// The same for `TANGENT`.
+    /// How far it moves `TANGENT`.
     MorphTangent(u16),
     /// One of the host's own, by its name in the file: `Custom("_WIND")`. A mesh that has none is refused, unless the
     /// layout has a [default](VertexLayout::default_value) for it.
@@ -41,6 +42,16 @@ impl Attribute {
             Self::Tangent => [1.0, 0.0, 0.0, 1.0],
             Self::Color(_) => [1.0; 4],
             _ => [0.0; 4],
+        }
+    }
+
+    /// For one of a morph target: its number, and the attribute that it moves.
+    pub(crate) fn morph_target(self) -> Option<(u16, Self)> {
+        match self {
+            Self::MorphPosition(target) => Some((target, Self::Position)),
+            Self::MorphNormal(target) => Some((target, Self::Normal)),
+            Self::MorphTangent(target) => Some((target, Self::Tangent)),
+            _ => None,
         }
     }
 

@@ -18,7 +18,7 @@ mod settings;
 mod shader;
 mod texture;
 
-pub use animation::{Animation, Channel, Interpolation, Joint, NodePose, Pose, Property, Skeleton};
+pub use animation::{Animation, Channel, Interpolation, Joint, NodePose, PointerChannel, Pose, Property, Skeleton};
 pub use atlas::{Atlas, Sprite, SpriteAnimation};
 pub use audio::{AudioClip, AudioFormat};
 pub use bounds::Bounds;
@@ -37,8 +37,8 @@ pub use model::{Instance, Model, ModelParts};
 pub use sampler::Sampler;
 pub use scene::{Camera, Light, LightKind, ModelMesh, Node, Primitive, Scene};
 pub use settings::{
-    AudioSettings, ColorSpace, MeshSettings, Mips, ModelSettings, Residence, ShaderSettings, TextureSettings,
+    AlphaUse, AudioSettings, ColorSpace, MeshSettings, Mips, ModelSettings, Residence, ShaderSettings, TextureSettings,
 };
 pub use shader::Shader;
-pub(crate) use texture::{Expectation, Scalar};
+pub(crate) use texture::{Expectation, Geometry, Scalar};
 pub use texture::{Role, Texture, TextureInfo};

@@ -54,7 +54,7 @@ pub struct Instance {
     pub material: usize,
     /// From the mesh's space to the model's. For a skinned mesh it stands in for the joint matrices at rest.
     pub transform: [[f32; 4]; 4],
-    /// A box around it, in the model's space, before it is posed or morphed.
+    /// A box around it, in the model's space, with its mesh's default morph weights and before it is posed.
     pub bounds: Bounds,
 }
 
@@ -85,17 +85,24 @@ impl ModelParts {
         materials.try_for_each(|material| check_index(Some(material), self.materials.len(), "material"))
     }
 
-    /// For each node, its place in the model if it is in the scene that is drawn.
+    /// For each node, its place in the model if it is visible, and in the scene that is drawn.
     fn places(&self) -> Result<Vec<Option<DMat4>>> {
         let mut listed = vec![self.scene.is_none(); self.nodes.len()];
         self.scene.iter().flat_map(|&scene| &self.scenes[scene].nodes).for_each(|&node| listed[node] = true);
-        let place = |node: usize, above: Option<&(DMat4, bool)>| {
-            let (transform, shown) = above.copied().unwrap_or((DMat4::IDENTITY, false));
-            (transform * matrix(self.nodes[node].transform), shown || listed[node])
+        let place = |node: usize, above: Option<&(DMat4, bool, bool)>| {
+            let (transform, in_scene, visible) = above.copied().unwrap_or((DMat4::IDENTITY, false, true));
+            (
+                transform * matrix(self.nodes[node].transform),
+                in_scene || listed[node],
+                visible && self.nodes[node].visible,
+            )
         };
         let places = inherit(self.nodes.len(), |node| self.nodes[node].parent, place);
         let places = places.map_err(|node| Error::invalid(format!("node {node} is its own ancestor")))?;
-        Ok(places.into_iter().map(|(transform, shown)| shown.then_some(transform)).collect())
+        Ok(places
+            .into_iter()
+            .map(|(transform, in_scene, visible)| (in_scene && visible).then_some(transform))
+            .collect())
     }
 
     /// The most draws that [`Model::new`] will make.
@@ -127,7 +134,7 @@ impl Model {
                 instances.extend(drawn.map(|(primitive, it)| Instance {
                     node: index,
                     primitive,
-                    mesh: it.mesh,
+                    mesh: node.morphed.get(primitive).copied().unwrap_or(it.mesh),
                     material: it.material,
                     transform: transform.as_mat4().to_cols_array_2d(),
                     bounds: Bounds::default(),
@@ -137,7 +144,7 @@ impl Model {
         Ok(Self { parts, instances, bounds: None, stand_ins: 0 })
     }
 
-    /// What to draw: every primitive of its [`scene`](Self::scene), where it stands.
+    /// What to draw: every visible primitive of its [`scene`](Self::scene), where it stands.
     pub fn instances(&self) -> &[Instance] {
         &self.instances
     }

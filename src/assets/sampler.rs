@@ -10,12 +10,19 @@ pub struct Sampler {
     min: FilterMode,
     mip: MipmapFilterMode,
     anisotropy: u16,
+    uses_mips: bool,
 }
 
 impl Default for Sampler {
     fn default() -> Self {
-        let linear = FilterMode::Linear;
-        Self { wrap: [AddressMode::Repeat; 2], mag: linear, min: linear, mip: MipmapFilterMode::Linear, anisotropy: 1 }
+        Self {
+            wrap: [AddressMode::Repeat; 2],
+            mag: FilterMode::Linear,
+            min: FilterMode::Linear,
+            mip: MipmapFilterMode::Linear,
+            anisotropy: 1,
+            uses_mips: true,
+        }
     }
 }
 
@@ -41,19 +48,41 @@ impl Sampler {
         self
     }
 
-    /// The same sampler in wgpu's terms.
+    /// Sets whether it uses mips. Without, it samples only the finest resident level, and a texture that has it in its
+    /// settings demands level 0 wherever it is seen.
+    #[must_use]
+    pub fn mips(mut self, uses_mips: bool) -> Self {
+        self.uses_mips = uses_mips;
+        self
+    }
+
+    /// Whether it samples other levels than the finest resident one.
+    pub fn uses_mips(&self) -> bool {
+        self.uses_mips
+    }
+
+    /// Whether it shows each texel as a square.
+    #[cfg(feature = "cook")]
+    pub(crate) fn is_nearest(&self) -> bool {
+        self.mag == FilterMode::Nearest || (self.min == FilterMode::Nearest && !self.uses_mips)
+    }
+
+    /// The sampler in wgpu's terms.
     pub fn descriptor(&self) -> wgpu::SamplerDescriptor<'static> {
-        let linear =
-            (self.mag, self.min, self.mip) == (FilterMode::Linear, FilterMode::Linear, MipmapFilterMode::Linear);
+        let usual = wgpu::SamplerDescriptor::default();
+        let mip = if self.uses_mips { self.mip } else { MipmapFilterMode::Nearest };
+        let linear = (self.mag, self.min, mip) == (FilterMode::Linear, FilterMode::Linear, MipmapFilterMode::Linear);
         wgpu::SamplerDescriptor {
             address_mode_u: self.wrap[0],
             address_mode_v: self.wrap[1],
             address_mode_w: self.wrap[0],
             mag_filter: self.mag,
             min_filter: self.min,
-            mipmap_filter: self.mip,
+            mipmap_filter: mip,
+            // At 0 it would always magnify, and never use the other filter.
+            lod_max_clamp: if self.uses_mips { usual.lod_max_clamp } else { 0.25 },
             anisotropy_clamp: if linear { self.anisotropy } else { 1 },
-            ..Default::default()
+            ..usual
         }
     }
 }

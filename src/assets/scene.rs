@@ -29,6 +29,10 @@ pub struct Node {
     pub transform: [[f32; 4]; 4],
     /// What it shows.
     pub mesh: Option<usize>,
+    /// If there are any, they are drawn in place of its primitives' meshes: the node has its own morph weights in them.
+    pub morphed: Vec<Handle<Mesh>>,
+    /// Whether it and the nodes below it show their meshes and lights (`KHR_node_visibility`).
+    pub visible: bool,
     /// If there are any, the mesh is drawn at each of these in the node's space (`EXT_mesh_gpu_instancing`).
     pub copies: Vec<[[f32; 4]; 4]>,
     /// What bends its mesh.
@@ -43,17 +47,18 @@ pub struct Node {
 
 impl Default for Node {
     fn default() -> Self {
-        let (name, parent, mesh, copies, skin, camera, light, extras) = Default::default();
         Self {
-            name,
-            parent,
+            name: None,
+            parent: None,
             transform: glam::Mat4::IDENTITY.to_cols_array_2d(),
-            mesh,
-            copies,
-            skin,
-            camera,
-            light,
-            extras,
+            mesh: None,
+            morphed: Vec::new(),
+            visible: true,
+            copies: Vec::new(),
+            skin: None,
+            camera: None,
+            light: None,
+            extras: None,
         }
     }
 }

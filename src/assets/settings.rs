@@ -27,6 +27,19 @@ pub enum Mips {
     Stored,
 }
 
+/// What a texture's alpha channel means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AlphaUse {
+    /// In the mips that are built for a colour texture, transparent texels lend no colour to their neighbours.
+    #[default]
+    Opacity,
+    /// It holds something else, such as smoothness. Every texel counts alike.
+    Data,
+    /// No shader reads it. Every texel counts alike, and a format without alpha need not read as 1 there.
+    Unused,
+}
+
 /// Where a texture or mesh is kept. A copy on the host is charged to [`Domain::Decoded`](crate::Domain::Decoded).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -41,7 +54,8 @@ pub enum Residence {
     Both,
 }
 
-/// How a texture is loaded. The same file with settings that give another texture is another asset.
+/// How a texture is loaded. The same file with other settings is another asset. Two that differ only in their samplers,
+/// or in uses of alpha that change no texel, share one texture on the GPU.
 ///
 /// What the device or the file cannot meet makes the asset fail, with the reason.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +66,9 @@ pub struct TextureSettings {
     pub(crate) mips: Mips,
     /// The bits of an `f32` above 0 and at most 1.
     pub(crate) alpha_cutoff: Option<u32>,
-    pub(crate) sampler: Sampler,
+    pub(crate) alpha: Option<AlphaUse>,
+    pub(crate) ignores_exif: bool,
+    pub(crate) sampler: Option<Sampler>,
     pub(crate) usages: TextureUsages,
     pub(crate) view_formats: Vec<TextureFormat>,
     pub(crate) premultiply: bool,
@@ -69,7 +85,9 @@ impl TextureSettings {
             color_space: None,
             mips: Mips::default(),
             alpha_cutoff: None,
-            sampler: Sampler::default(),
+            alpha: None,
+            ignores_exif: false,
+            sampler: None,
             usages: TextureUsages::empty(),
             view_formats: Vec::new(),
             premultiply: false,
@@ -92,15 +110,28 @@ impl TextureSettings {
     }
 
     /// Says that fragments with less alpha than this are discarded. Mips that are built then let the same share of
-    /// texels pass as level 0 does, so that foliage does not thin out. Models set this for their masked materials.
+    /// filtered samples pass as level 0 does, so that foliage does not thin out. Models set this for their masked materials.
     pub fn alpha_cutoff(mut self, cutoff: f32) -> Self {
         self.alpha_cutoff = (cutoff > 0.0 && cutoff <= 1.0).then_some(cutoff.to_bits());
         self
     }
 
+    /// Says what alpha means, where no cutoff does. By default it is opacity, or what a model's material says.
+    pub fn alpha(mut self, alpha: AlphaUse) -> Self {
+        self.alpha = Some(alpha);
+        self
+    }
+
+    /// Leaves an image as it is stored, whatever its EXIF orientation says. Models set this.
+    pub fn ignore_exif(mut self) -> Self {
+        self.ignores_exif = true;
+        self
+    }
+
     /// The sampler that [`Binding::sampler_of`](crate::Binding::sampler_of) and its [`TextureInfo`](crate::TextureInfo) give.
+    /// For a model's textures it replaces the file's.
     pub fn sampler(mut self, sampler: Sampler) -> Self {
-        self.sampler = sampler;
+        self.sampler = Some(sampler);
         self
     }
 
@@ -116,7 +147,8 @@ impl TextureSettings {
         self
     }
 
-    /// Multiplies the colour that a shader reads by alpha. Compressed blocks are decoded for that.
+    /// Multiplies the colour that a shader reads by alpha. Compressed blocks are decoded for that, unless
+    /// their file is premultiplied already.
     pub fn premultiply_alpha(mut self) -> Self {
         self.premultiply = true;
         self
@@ -159,6 +191,15 @@ impl TextureSettings {
         self.accepted.is_some() || self.sample_type.is_some()
     }
 
+    pub(crate) fn alpha_use(&self) -> AlphaUse {
+        self.alpha.filter(|_| self.alpha_cutoff.is_none() && !self.premultiply).unwrap_or_default()
+    }
+
+    /// Whether an image of over 8 bits is wanted in sRGB, which has only 8. `is_srgb` is what its file suggests.
+    pub(crate) fn narrows_to_srgb(&self, is_srgb: bool) -> bool {
+        self.wanted_color_space().map_or(is_srgb && !self.names_formats(), |it| it == ColorSpace::Srgb)
+    }
+
     /// The type that the settings ask for, if they do.
     pub(crate) fn scalar(&self) -> Option<Scalar> {
         let listed = || Some(Scalar::of_format(*self.accepted.as_ref()?.first()?));
@@ -172,6 +213,8 @@ impl TextureSettings {
     /// The same for all settings that give the same texture.
     pub(crate) fn canonical(mut self) -> Self {
         self.color_space = self.wanted_color_space();
+        self.alpha = Some(self.alpha_use());
+        self.sampler.get_or_insert_default();
         self.role = match self.role {
             Role::Emissive => Role::BaseColor,
             Role::Occlusion => Role::MetallicRoughness,
@@ -238,6 +281,7 @@ pub struct ModelSettings {
     /// `None` for all.
     roles: Option<Vec<Role>>,
     without_extension_textures: bool,
+    pub(crate) always_uses_mips: bool,
     variant: Option<String>,
 }
 
@@ -272,6 +316,13 @@ impl ModelSettings {
         self
     }
 
+    /// Gives mips to the samplers that ask for none, and leaves the rest of them as the file has it. Far surfaces then take
+    /// less memory and do not shimmer, but atlases and palettes bleed.
+    pub fn always_use_mips(mut self) -> Self {
+        self.always_uses_mips = true;
+        self
+    }
+
     /// Draws the model with the materials of one of its [variants](crate::Model::variants). The same file with several
     /// variants shares its meshes and textures.
     pub fn variant(mut self, name: impl Into<String>) -> Self {
@@ -295,6 +346,6 @@ impl ModelSettings {
         let settings = TextureSettings { role, ..given.cloned().unwrap_or_default() };
         let mips = if settings.mips == Mips::Auto { Mips::Always } else { settings.mips };
         let has_role = self.roles.as_ref().is_none_or(|roles| roles.contains(&role));
-        (has_role && !(of_extension && self.without_extension_textures)).then(|| settings.mips(mips))
+        (has_role && !(of_extension && self.without_extension_textures)).then(|| settings.mips(mips).ignore_exif())
     }
 }

@@ -126,7 +126,7 @@ impl Handle<Texture> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TextureInfo {
-    /// The format on the GPU.
+    /// The format on the GPU. Blocks are decoded while the finest resident level is no whole number of them.
     pub format: TextureFormat,
     /// The dimension of its view.
     pub dimension: TextureViewDimension,
@@ -206,6 +206,16 @@ impl TextureInfo {
     pub(crate) fn packed_ranges(&self, first: u32, levels: Levels) -> Vec<Range<usize>> {
         let offset = |level| self.packed_bytes(first..level) as usize;
         levels.map(|level| offset(level)..offset(level + 1)).collect()
+    }
+
+    /// Its format as messages spell it, such as `Bc7RgbaUnorm` or `Astc6x6UnormSrgb`.
+    pub fn format_name(&self) -> String {
+        crate::formats::names::format_name(self.format)
+    }
+
+    /// The format of a GPU texture whose first level is `top`.
+    pub(crate) fn format_from(&self, top: MipLevel, decoded: Option<TextureFormat>) -> TextureFormat {
+        decoded.filter(|_| !self.can_start_at(top)).unwrap_or(self.format)
     }
 
     /// Whether a GPU texture can have `level` as its first, which must be a whole number of blocks.

@@ -5,7 +5,7 @@ use std::io::{self, Read as _, Seek as _};
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::cooked::Purpose;
+use super::texture::Use;
 use crate::identity::Key;
 use crate::pack::derived::CONTENT;
 use crate::pack::fields::{Digest, digest};
@@ -21,8 +21,8 @@ pub(super) struct Notes {
     /// The other files that were read, or looked for.
     pub inputs: Vec<Key>,
     pub dependencies: Vec<(Key, DependencyKind)>,
-    /// The textures among those, each with what it is for, unless that is whatever its file says.
-    pub textures: Vec<(Key, Option<Purpose>)>,
+    /// The textures among those, each with what it is for.
+    pub textures: Vec<(Key, Use)>,
     pub warnings: Vec<String>,
 }
 

@@ -22,7 +22,9 @@ pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
     let positions = VertexDataAdapter::new(bytemuck::cast_slice(&mesh.attributes[0].1), size_of::<[f32; 4]>(), 0);
     // Nothing says that another order of its triangles would look the same.
     let is_suitable = mesh.triangles().len() >= LEAST_TRIANGLES && diagonal.is_normal() && !is_blended;
-    let Some(positions) = positions.ok().filter(|_| is_suitable) else { return levels };
+    // The simplifier would see only the shape that it has before it is morphed.
+    let is_morphed = mesh.attributes.iter().any(|(attribute, _)| attribute.morph_target().is_some());
+    let Some(positions) = positions.ok().filter(|_| is_suitable && !is_morphed) else { return levels };
     let shown: Vec<_> =
         SHOWN.iter().filter_map(|&(it, width, weight)| Some((mesh.attribute(it)?, width, weight))).collect();
     let weights: Vec<_> = shown.iter().flat_map(|&(_, width, weight)| std::iter::repeat_n(weight, width)).collect();

@@ -1,6 +1,7 @@
 //! Turns a folder into a pack.
 
 mod artifact;
+mod checks;
 mod crew;
 mod inventory;
 mod journal;

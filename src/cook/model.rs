@@ -8,15 +8,14 @@ use super::artifact::{Artifact, Cooked, Notes, Shelf};
 use super::crew::Need;
 use super::kitchen::Job;
 use super::rules::Rule;
-use super::texture::{self, Uses};
-use crate::assets::{MeshData, TextureSettings};
+use super::texture::{self, Use, Uses};
+use crate::assets::{MaterialTexture, MeshData, TextureSettings};
 use crate::budget::Limits;
 use crate::error::{Error, Result};
-use crate::formats::cooked::Purpose;
 use crate::formats::gltf::rewrite::{Built, Geometry, Rewrite};
 use crate::formats::gltf::{Container, Document};
 use crate::formats::json;
-use crate::identity::{Handle, Key};
+use crate::identity::Key;
 use crate::loader::detached::Detached;
 use crate::loader::{File, HEAD_BYTES};
 use crate::loaders::gltf::{Buffers, Gltf};
@@ -43,26 +42,26 @@ fn uses_of(document: &Document) -> Result<BTreeMap<usize, Uses>> {
     let mut all = Vec::new();
     for material in 0..document.material_count() {
         document.material(material, &mut |image, usage| {
-            let settings = TextureSettings::new(usage.role).alpha_cutoff(usage.alpha_cutoff.unwrap_or(0.0));
-            all.push(image.map(|image| (image, Purpose::of(&settings, true))));
-            Handle::null()
+            let settings = usage.settings(TextureSettings::new(usage.role).ignore_exif());
+            all.push(image.map(|image| (image, Use::of(&settings))));
+            MaterialTexture::absent(usage.role)
         });
     }
     let mut uses = BTreeMap::<_, Uses>::new();
-    for (image, purpose) in all.into_iter().collect::<Result<Vec<_>>>()? {
+    for (image, used) in all.into_iter().collect::<Result<Vec<_>>>()? {
         document.image(image)?;
-        uses.entry(image).or_default().insert(Some(purpose));
+        uses.entry(image).or_default().insert(used);
     }
     Ok(uses)
 }
 
 /// How a model that is copied uses the images in other files.
-pub(super) fn textures(job: &Job, key: &Key) -> Result<Vec<(Key, Option<Purpose>)>> {
+pub(super) fn textures(job: &Job, key: &Key) -> Result<Vec<(Key, Use)>> {
     let opener = Detached::new(job.inputs.clone(), key, None, wgpu::Features::all());
     let (mut gltf, _) = block_on(Gltf::open_with_text(&opener.context))?;
     let images = uses_of(&gltf.document)?.into_iter().map(|(index, uses)| (gltf.image(index).0, uses));
     let files = images.filter(|(key, _)| key.label().is_none());
-    Ok(files.flat_map(|(key, uses)| uses.into_iter().map(move |purpose| (key.clone(), purpose))).collect())
+    Ok(files.flat_map(|(key, uses)| uses.into_iter().map(move |used| (key.clone(), used))).collect())
 }
 
 pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
@@ -77,7 +76,7 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
         if key.label().is_some() {
             embedded.push(Embedded { index, key, file, uses });
         } else if !uses.is_empty() {
-            notes.textures.extend(uses.into_iter().map(|purpose| (key.clone(), purpose)));
+            notes.textures.extend(uses.into_iter().map(|used| (key.clone(), used)));
             notes.dependencies.push((key, DependencyKind::Runtime));
         }
     }
@@ -125,7 +124,7 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
     let front = rewrite.finish();
     chunks.iter_mut().for_each(|chunk| chunk.start += front.len() as u64);
     chunks.splice(..0, job.add(&front, &PackChunk::default())?);
-    notes.warnings.extend(opener.warnings());
+    notes.warnings.extend(opener.warnings().into_iter().chain(document.ignored_extensions()));
     let how = if rule.optimizes { "optimised" } else { "in their own order" };
     let levels = if with_levels > 0 { format!(", {with_levels} with levels of detail") } else { String::new() };
     notes.summary = format!("{} meshes {how}{levels}, {} embedded images", geometries.len(), embedded.len());
@@ -183,7 +182,7 @@ impl Model<'_> {
             block_on(self.reader().context.read_range(file, 0..len))
         };
         let rule = kitchen.rules.of(key);
-        let settings = texture::settings(kitchen.target, &rule, uses);
+        let settings = texture::settings(key, kitchen.target, &rule, uses);
         let recipe = name_of(&[settings.as_bytes(), blake3::hash(&read()?).as_bytes()]);
         kitchen.derive(key, recipe, rule.compression.unwrap_or(Compression::Zstd), |job| {
             // Its bytes are in the recipe, so the files that hold them are the model's inputs and not its own.

@@ -5,20 +5,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pollster::block_on;
-
 use super::artifact::{Artifact, Cooked, Notes};
 use super::crew::Need;
 use super::inventory::SourceFile;
 use super::journal::{Ingredients, short_hash};
 use super::kitchen::{Job, Kitchen};
 use super::rules::{Format, Rule};
-use super::texture::{self, Uses};
-use super::{CookStep, Cooker, model, step};
-use crate::assets::{AudioClip, Font};
+use super::texture::{self, Use, Uses};
+use super::{CookStep, Cooker, checks, model, step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::Key;
-use crate::loader::detached::Detached;
 use crate::manifest::{Manifest, ManifestEntry};
 use crate::pack::derived::name_of;
 use crate::pack::{Compression, DependencyKind, PackEntry};
@@ -36,6 +32,15 @@ pub(super) struct Product {
     pub dishes: BTreeMap<Key, Dish>,
     pub failures: Vec<Error>,
     done: AtomicUsize,
+}
+
+impl Product {
+    /// Whether the cook of `file` has failed for want of `other`.
+    fn has_blamed(&self, file: &Key, other: &Key) -> bool {
+        let cause = format!("{other}: ");
+        !self.dishes.contains_key(file)
+            && self.failures.iter().any(|it| it.key() == Some(file) && it.reason().contains(&cause))
+    }
 }
 
 enum Way<'a> {
@@ -99,6 +104,7 @@ impl<'a> Chef<'a> {
                             next.extend(reached.insert(&other.key, other).is_none().then_some(other));
                         }
                         None if kind == DependencyKind::Build || self.kitchen.inventory.get(&key).is_some() => {}
+                        None if product.has_blamed(&listed.key, &key) => {}
                         None => {
                             let cause = format!("it needs {key}: {}", self.kitchen.inventory.lacks(&key));
                             product.failures.push(Error::new(ErrorKind::NotFound, cause).of(&listed.key));
@@ -106,12 +112,13 @@ impl<'a> Chef<'a> {
                     }
                 }
                 let textures = notes.iter().flat_map(|notes| notes.textures.iter().cloned());
-                let pages =
-                    listed.dependencies.iter().filter(|_| listed.asset_type == "atlas").map(|key| (key.clone(), None));
-                for (other, purpose) in
-                    textures.chain(pages).filter_map(|(key, purpose)| Some((self.listed(&key)?, purpose)))
-                {
-                    uses.entry(&other.key).or_default().insert(purpose);
+                let pages = listed
+                    .dependencies
+                    .iter()
+                    .filter(|_| listed.asset_type == "atlas")
+                    .map(|key| (key.clone(), Use::default()));
+                for (other, used) in textures.chain(pages).filter_map(|(key, used)| Some((self.listed(&key)?, used))) {
+                    uses.entry(&other.key).or_default().insert(used);
                 }
             }
         }
@@ -168,8 +175,8 @@ impl<'a> Chef<'a> {
             Way::Model => {
                 format!("model {target} {} {key} {}", rule.settings(), kitchen.rules.for_parts(key))
             }
-            Way::Texture(uses) => texture::settings(target, &rule, uses),
-            Way::Checked => format!("{} {compression}", listed.asset_type),
+            Way::Texture(uses) => texture::settings(key, target, &rule, uses),
+            Way::Checked => format!("{} {compression}", checks::kind_of(listed)),
             Way::Copy if listed.asset_type == "model" => format!("copy {compression} {key}"),
             Way::Copy => format!("copy {compression}"),
         };
@@ -201,23 +208,21 @@ fn make(job: &Job, listed: &ManifestEntry, file: &SourceFile, way: &Way, rule: &
     /// What a file may decode to, or a step make of it, for each of its bytes.
     const GROWTH: u64 = 16;
     let (key, room) = (&listed.key, || job.kitchen.crew.reserve(Need::Part, file.stamp.len.saturating_mul(GROWTH)));
-    let loader = || Detached::new(job.inputs.clone(), key, None, wgpu::Features::empty());
     match (way, listed.asset_type.as_str()) {
-        (Way::Step(own), _) => return (room(), step::cook(job, *own, key)).1,
-        (Way::Model, _) => return model::cook(job, key, rule),
+        (Way::Step(own), _) => (room(), step::cook(job, *own, key)).1,
+        (Way::Model, _) => model::cook(job, key, rule),
         (Way::Copy, "model") => {
             let mut cooked = job.copy(file)?;
             cooked.notes.textures = model::textures(job, key).unwrap_or_default();
-            return Ok(cooked);
+            Ok(cooked)
         }
-        (Way::Texture(uses), _) => return texture::cook(job, (&job.inputs, key, None), rule, uses, || job.copy(file)),
-        // A sound that is too long to load whole can still be streamed.
-        (Way::Checked, "audio") => match (room(), block_on(loader().load::<AudioClip>(&Default::default()))).1 {
-            Err(error) if error.kind() != ErrorKind::OverLimit => return Err(error),
-            _ => {}
-        },
-        (Way::Checked, "font") => drop(block_on(loader().load::<Font>(&()))?),
-        _ => {}
+        (Way::Copy, _) => job.copy(file),
+        (Way::Texture(uses), _) => texture::cook(job, (&job.inputs, key, None), rule, uses, || job.copy(file)),
+        (Way::Checked, _) => {
+            let warning = checks::check(job, listed, room)?;
+            let mut cooked = job.copy(file)?;
+            cooked.notes.warnings.extend(warning);
+            Ok(cooked)
+        }
     }
-    job.copy(file)
 }

@@ -30,6 +30,13 @@ pub(super) enum Format {
     Copy,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Alpha {
+    Opacity,
+    Data,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a string, or a list of strings")]
 enum Strings {
@@ -53,6 +60,7 @@ struct Written {
     patterns: Strings,
     format: Option<Format>,
     role: Option<Content>,
+    alpha: Option<Alpha>,
     alpha_cutoff: Option<f32>,
     resize: Option<bool>,
     #[serde(alias = "optimise")]
@@ -170,9 +178,12 @@ impl Rules {
             self.all.iter().rev().filter(|(globs, _)| globs.iter().any(matches)).map(|it| &it.1).collect();
         let (role, cutoff) = (rules.iter().find_map(|it| it.role), rules.iter().find_map(|it| it.alpha_cutoff));
         let alpha_cutoff = cutoff.filter(|&cutoff| cutoff > 0.0).map(f32::to_bits);
+        let alpha = rules.iter().find_map(|it| it.alpha);
+        let content = role.or((alpha.is_some() || alpha_cutoff.is_some()).then_some(Content::Color));
+        let alpha_is_data = alpha == Some(Alpha::Data) && alpha_cutoff.is_none() && content == Some(Content::Color);
         Rule {
             format: rules.iter().find_map(|it| it.format).unwrap_or_default(),
-            purpose: role.or(alpha_cutoff.map(|_| Content::Color)).map(|content| Purpose { content, alpha_cutoff }),
+            purpose: content.map(|content| Purpose { alpha_is_data, ..Purpose::new(content, alpha_cutoff) }),
             resizes: rules.iter().find_map(|it| it.resize).unwrap_or(false),
             optimizes: rules.iter().find_map(|it| it.optimize).unwrap_or(true),
             has_levels: rules.iter().find_map(|it| it.levels).unwrap_or(true),

@@ -5,10 +5,10 @@ use std::fmt;
 use super::artifact::{Cooked, Notes};
 use super::inventory::Inputs;
 use super::kitchen::Job;
+use super::texture::Use;
 use crate::assets::TextureSettings;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::formats::cooked::Purpose;
 use crate::identity::Key;
 use crate::pack::{DependencyKind, PackChunk, Target};
 use crate::source::Source as _;
@@ -87,9 +87,8 @@ impl CookContext {
 
     /// Names a texture that is needed at run time, with the settings that your loader will give it.
     pub fn depend_on_texture(&mut self, key: impl Into<Key>, settings: impl Into<TextureSettings>) {
-        let (key, settings) = (key.into().whole(), settings.into());
-        let says_something = settings.wanted_color_space().is_some() || settings.alpha_cutoff.is_some();
-        self.notes.textures.push((key.clone(), says_something.then(|| Purpose::of(&settings, true))));
+        let key = key.into().whole();
+        self.notes.textures.push((key.clone(), Use::of(&settings.into())));
         self.depend(&key, DependencyKind::Runtime);
     }
 

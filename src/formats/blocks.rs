@@ -132,3 +132,12 @@ fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
         }
     }
 }
+
+/// Whether some BC1 block has three colours and uses its fourth index, which is black.
+#[cfg(any(feature = "ktx2", feature = "dds"))]
+pub(crate) fn bc1_uses_black(blocks: &[u8]) -> bool {
+    blocks.as_chunks().0.iter().copied().map(u64::from_le_bytes).any(|block| {
+        let indices = block >> 32;
+        block as u16 <= (block >> 16) as u16 && indices & indices >> 1 & 0x5555_5555 != 0
+    })
+}

@@ -6,10 +6,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use wgpu::{Extent3d, Features};
 
-use crate::assets::{ColorSpace, Mips, Role, TextureSettings};
+use crate::assets::{AlphaUse, ColorSpace, Mips, Role, TextureSettings};
 use crate::error::{Error, Result};
 
 const NOTE_KEY: &str = "resident.cooked";
+const FLAGS_KEY: &str = "resident.flags";
 
 /// What a texture's values are, which decides how its mips are built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,9 +29,16 @@ pub(crate) struct Purpose {
     pub content: Content,
     /// As in the settings.
     pub alpha_cutoff: Option<u32>,
+    /// It is colour whose alpha is not opacity.
+    pub alpha_is_data: bool,
+    pub ignores_exif: bool,
 }
 
 impl Purpose {
+    pub fn new(content: Content, alpha_cutoff: Option<u32>) -> Self {
+        Self { content, alpha_cutoff, alpha_is_data: false, ignores_exif: false }
+    }
+
     /// `is_srgb` is what the file itself says.
     pub fn of(settings: &TextureSettings, is_srgb: bool) -> Self {
         let content = match settings.wanted_color_space().map_or(is_srgb, |it| it == ColorSpace::Srgb) {
@@ -38,17 +46,21 @@ impl Purpose {
             true => Content::Color,
             false => Content::Data,
         };
-        Self { content, alpha_cutoff: settings.alpha_cutoff }
+        let alpha_is_data = content == Content::Color && settings.alpha_use() != AlphaUse::Opacity;
+        Self { content, alpha_cutoff: settings.alpha_cutoff, alpha_is_data, ignores_exif: settings.ignores_exif }
     }
 
     /// Those of a model, for a texture of any shape.
     pub fn settings(self) -> TextureSettings {
-        let settings = match self.content {
+        let mut settings = match self.content {
             Content::Color => TextureSettings::default().color_space(ColorSpace::Srgb),
             Content::Data => TextureSettings::default().color_space(ColorSpace::Linear),
             Content::Normal => Role::Normal.into(),
         };
-        settings.mips(Mips::Always).alpha_cutoff(self.alpha_cutoff.map_or(0.0, f32::from_bits))
+        settings.alpha_cutoff = self.alpha_cutoff;
+        settings.alpha = self.alpha_is_data.then_some(AlphaUse::Data);
+        settings.ignores_exif = self.ignores_exif;
+        settings.mips(Mips::Always)
     }
 
     fn role(self) -> &'static str {
@@ -58,13 +70,15 @@ impl Purpose {
     /// As `resident.toml` has it.
     pub fn rule(self) -> String {
         let cutoff = self.alpha_cutoff.map(|bits| format!(" and alpha_cutoff = {:?}", f32::from_bits(bits)));
-        format!("role = \"{}\"{}", self.role(), cutoff.unwrap_or_default())
+        let alpha = if self.alpha_is_data { " and alpha = \"data\"" } else { "" };
+        format!("role = \"{}\"{}{alpha}", self.role(), cutoff.unwrap_or_default())
     }
 }
 
 impl fmt::Display for Purpose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.role())?;
+        f.write_str(if self.alpha_is_data { " with data in alpha" } else { "" })?;
         self.alpha_cutoff.map_or(Ok(()), |bits| write!(f, " cut at {}", f32::from_bits(bits)))
     }
 }
@@ -105,12 +119,54 @@ pub(crate) struct Variant {
     pub bytes: Range<u64>,
 }
 
-/// It is a list of 32-bit words: five, and then eight for each variant. Another layout would get another key.
+/// What the cooker has found of the source file. Nothing is known of one whose note has no flags.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Findings {
+    /// Whether all of its alpha is 1.
+    pub is_opaque: Option<bool>,
+    /// It has an EXIF orientation.
+    pub is_turned: bool,
+    /// It has over 8 bits, and is narrowed for a load in sRGB.
+    pub is_deep: bool,
+    /// Its values are linear for any load, so a variant's format says how it holds them.
+    pub is_linear: bool,
+}
+
+impl Findings {
+    /// Without what makes no difference to this file.
+    pub fn reduce(self, purpose: Purpose) -> Purpose {
+        Purpose {
+            content: purpose.content,
+            alpha_cutoff: purpose.alpha_cutoff.filter(|_| self.is_opaque != Some(true)),
+            alpha_is_data: purpose.alpha_is_data && self.is_opaque == Some(false),
+            ignores_exif: purpose.ignores_exif && self.is_turned,
+        }
+    }
+}
+
+fn word_of<const N: usize>(bits: [bool; N]) -> u32 {
+    bits.iter().rfold(0, |word, &bit| word << 1 | u32::from(bit))
+}
+
+fn bits_of<const N: usize>(word: u32) -> [bool; N] {
+    std::array::from_fn(|at| word >> at & 1 == 1)
+}
+
+fn key_and_value(key: &str, words: impl Iterator<Item = u32>) -> Vec<u8> {
+    let pair: Vec<_> = key.bytes().chain([0]).chain(words.flat_map(u32::to_le_bytes)).collect();
+    let mut entry = [&(pair.len() as u32).to_le_bytes()[..], &pair].concat();
+    entry.resize(entry.len().next_multiple_of(4), 0);
+    entry
+}
+
+/// Two lists of 32-bit words, each under its key: five and then eight for each variant, and flags. Another layout would get
+/// another key.
 pub(crate) struct Note {
     pub source_size: Extent3d,
     pub source_levels: u32,
     /// Whether the source file says so.
     pub is_srgb: bool,
+    pub findings: Findings,
     /// At least one.
     pub variants: Vec<Variant>,
 }
@@ -118,17 +174,37 @@ pub(crate) struct Note {
 impl Note {
     /// Among the keys and values of a KTX2 file.
     pub fn find(keys_and_values: &[u8]) -> Result<Option<Self>> {
-        let value = ktx2::KeyValueDataIterator::new(keys_and_values).find(|(key, _)| *key == NOTE_KEY);
-        value.map(|(_, it)| Self::parse(it).ok_or_else(|| Error::invalid("its cooker's note is damaged"))).transpose()
+        let words = |name| {
+            let (_, value) = ktx2::KeyValueDataIterator::new(keys_and_values).find(|(key, _)| *key == name)?;
+            let (words, rest) = value.as_chunks();
+            Some(words.iter().copied().map(u32::from_le_bytes).filter(|_| rest.is_empty()).collect::<Vec<_>>())
+        };
+        let Some(own) = words(NOTE_KEY) else { return Ok(None) };
+        let mut note = Self::parse(&own);
+        if let Some(flags) = words(FLAGS_KEY) {
+            note = note.and_then(|note| note.with_flags(&flags));
+        }
+        note.map(Some).ok_or_else(|| Error::invalid("its cooker's note is damaged"))
     }
 
-    fn parse(value: &[u8]) -> Option<Self> {
-        let words: Vec<_> = value.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    fn with_flags(mut self, flags: &[u32]) -> Option<Self> {
+        let (&of_source, of_variants) = flags.split_first().filter(|(_, rest)| rest.len() == self.variants.len())?;
+        let [is_opaque, is_turned, is_deep, is_linear] = bits_of(of_source);
+        self.findings = Findings { is_opaque: Some(is_opaque), is_turned, is_deep, is_linear };
+        for (variant, &word) in self.variants.iter_mut().zip(of_variants) {
+            if let Some(purpose) = &mut variant.purpose {
+                [purpose.alpha_is_data, purpose.ignores_exif] = bits_of(word);
+            }
+        }
+        Some(self)
+    }
+
+    fn parse(words: &[u32]) -> Option<Self> {
         let (&[width, height, depth_or_array_layers, source_levels, is_srgb], rest) = words.split_first_chunk()?;
         let long = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         let variant = |&[content, cutoff, family, fine_levels, a, b, c, d]: &[u32; 8]| {
             let content = content.checked_sub(1).map_or(Some(None), |at| CONTENTS.get(at as usize).map(Some))?;
-            let purpose = content.map(|&content| Purpose { content, alpha_cutoff: Some(cutoff).filter(|&it| it > 0) });
+            let purpose = content.map(|&content| Purpose::new(content, Some(cutoff).filter(|&it| it > 0)));
             Some(Variant {
                 purpose,
                 family: *FAMILIES.get(family as usize)?,
@@ -137,9 +213,9 @@ impl Note {
             })
         };
         let variants = rest.as_chunks().0.iter().map(variant).collect::<Option<Vec<_>>>();
-        let variants = variants.filter(|it| !it.is_empty() && value.len() == 4 * (5 + 8 * it.len()))?;
+        let variants = variants.filter(|it| !it.is_empty() && words.len() == 5 + 8 * it.len())?;
         let source_size = Extent3d { width, height, depth_or_array_layers };
-        Some(Self { source_size, source_levels, is_srgb: is_srgb != 0, variants })
+        Some(Self { source_size, source_levels, is_srgb: is_srgb != 0, findings: Findings::default(), variants })
     }
 
     /// As keys and values. Its length depends only on the number of variants.
@@ -151,15 +227,21 @@ impl Note {
             [content, cutoff, *family as u32, *fine_levels, a, b, c, d]
         });
         let words = [width, height, depth_or_array_layers, self.source_levels, self.is_srgb.into()].into_iter();
-        let pair: Vec<_> =
-            NOTE_KEY.bytes().chain([0]).chain(words.chain(variants).flat_map(u32::to_le_bytes)).collect();
-        [&(pair.len() as u32).to_le_bytes()[..], &pair].concat()
+        let Findings { is_opaque, is_turned, is_deep, is_linear } = self.findings;
+        let of_source = word_of([is_opaque == Some(true), is_turned, is_deep, is_linear]);
+        let of_variant = |it: &Variant| it.purpose.map_or(0, |it| word_of([it.alpha_is_data, it.ignores_exif]));
+        let flags = [of_source].into_iter().chain(self.variants.iter().map(of_variant));
+        [key_and_value(NOTE_KEY, words.chain(variants)), key_and_value(FLAGS_KEY, flags)].concat()
     }
 
     /// The first of those that suit best.
     pub fn best(&self, purpose: Purpose, features: Features) -> &Variant {
-        let content = |variant: &Variant| variant.purpose.is_none_or(|own| own.content == purpose.content);
-        let merit = |it: &&Variant| (features.contains(it.family.feature()), it.purpose == Some(purpose), content(it));
+        let merit = |variant: &&Variant| {
+            let own = variant.purpose.unwrap_or(purpose);
+            let is_usable = features.contains(variant.family.feature());
+            let is_exact = variant.purpose == Some(purpose);
+            (own.ignores_exif == purpose.ignores_exif, is_usable, is_exact, own.content == purpose.content)
+        };
         self.variants.iter().rev().max_by_key(merit).expect("there is one")
     }
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use dds::header::{Dx9PixelFormat, Header, ParseOptions, PixelFormatFlags};
+use dds::header::{AlphaMode, Dx9PixelFormat, Header, ParseOptions, PixelFormatFlags};
 use dds::{Channels, ColorFormat, DataLayout, DataRegion as _, Format, Precision, TextureArrayKind};
 use wgpu::{AstcBlock, AstcChannel, Extent3d, TextureFormat, TextureViewDimension};
 
 use super::unpack::Unpacker;
+use crate::assets::ColorSpace;
 use crate::budget::Limits;
 use crate::error::{Error, Result};
 
@@ -17,6 +18,10 @@ pub(crate) struct Dds {
     pub levels: Vec<Vec<Range<u64>>>,
     foreign: Option<Foreign>,
     pub unpacker: Unpacker,
+    /// If the colours are multiplied by alpha, what as.
+    pub premultiplied: Option<ColorSpace>,
+    /// The file says that alpha is not opacity.
+    pub alpha_is_data: bool,
 }
 
 /// A format that wgpu lacks, which is decoded first.
@@ -68,7 +73,12 @@ impl Dds {
                 }
                 error => Error::invalid(format!("the DDS header is damaged: {error}")),
             })?;
-        let (foreign, unpacker) = format_of(&header)?;
+        let (foreign, mut unpacker) = format_of(&header)?;
+        let alpha = header.alpha_mode();
+        let is_bc1 = unpacker.result().is_some_and(|it| it.remove_srgb_suffix() == TextureFormat::Bc1RgbaUnorm);
+        unpacker.is_opaque_bc1 = is_bc1 && alpha == AlphaMode::Opaque;
+        let space = if header.is_srgb() { ColorSpace::Srgb } else { ColorSpace::Linear };
+        let premultiplied = (alpha == AlphaMode::Premultiplied).then_some(space);
         let layout = DataLayout::from_header(&header)
             .map_err(|error| Error::invalid(format!("the DDS header is damaged: {error}")))?;
         let (dimension, third) = match layout {
@@ -101,7 +111,15 @@ impl Dds {
             DataLayout::TextureArray(array) => array.iter().map(|texture| surface(texture, level)).collect(),
         };
         let levels = (0..size.max_mips(dimension.compatible_texture_dimension()) as u8).map_while(pieces).collect();
-        Ok(Self { dimension, size, levels, foreign, unpacker })
+        Ok(Self {
+            dimension,
+            size,
+            levels,
+            foreign,
+            unpacker,
+            premultiplied,
+            alpha_is_data: alpha == AlphaMode::Custom,
+        })
     }
 
     /// Whether the bytes in the file are those of the texture already.
@@ -126,7 +144,7 @@ impl Dds {
             dds::decode(&mut stored, image, format, &Default::default())
                 .map_err(|error| Error::invalid(format!("the DDS data is damaged: {error}")))?;
         }
-        Ok(texels)
+        Ok(self.unpacker.unpack(size, texels))
     }
 }
 
@@ -138,7 +156,14 @@ fn format_of(header: &Header) -> Result<(Option<Foreign>, Unpacker)> {
     let format = match (Format::from_header(header), masked(header)) {
         (Ok(format), _) => format,
         (_, Some(masked)) => return Ok((Some(masked), Unpacker::new(T::Rgba8UnormSrgb))),
-        (Err(error), _) => return Err(Error::unsupported(format!("the DDS format is not supported: {error}"))),
+        (Err(dds::FormatError::UnsupportedFourCC(code)), _) => {
+            let name = code.0.to_le_bytes().escape_ascii().to_string();
+            return Err(Error::unsupported(format!("the DDS format `{name}` is not supported")));
+        }
+        (Err(dds::FormatError::UnsupportedDxgiFormat(format)), _) => {
+            return Err(Error::unsupported(format!("DXGI's format {} is not supported", u32::from(format))));
+        }
+        (Err(_), _) => return Err(Error::unsupported("its DDS pixel format is not supported")),
     };
     let (foreign, gpu) = match (gpu_format(format), format.precision()) {
         (Some(gpu), _) => (None, gpu),
@@ -206,8 +231,8 @@ fn gpu_format(format: Format) -> Option<TextureFormat> {
         F::R32G32_FLOAT => T::Rg32Float,
         F::R32G32B32A32_FLOAT => T::Rgba32Float,
         F::BC1_UNORM => T::Bc1RgbaUnorm,
-        F::BC2_UNORM => T::Bc2RgbaUnorm,
-        F::BC3_UNORM => T::Bc3RgbaUnorm,
+        F::BC2_UNORM | F::BC2_UNORM_PREMULTIPLIED_ALPHA => T::Bc2RgbaUnorm,
+        F::BC3_UNORM | F::BC3_UNORM_PREMULTIPLIED_ALPHA => T::Bc3RgbaUnorm,
         F::BC4_UNORM => T::Bc4RUnorm,
         F::BC4_SNORM => T::Bc4RSnorm,
         F::BC5_UNORM => T::Bc5RgUnorm,

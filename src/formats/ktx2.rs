@@ -6,11 +6,19 @@ use ::ktx2::{Header, KeyValueDataIterator, LevelIndex, SupercompressionScheme};
 use wgpu::{Extent3d, TextureViewDimension};
 
 use super::unpack::{Swizzle, Unpacker};
+use crate::assets::ColorSpace;
 use crate::budget::Limits;
 use crate::error::{Error, Result};
 
 /// The most memory that a Zstandard frame may ask for as its window, unless its level is larger.
 const ZSTD_WINDOW: u64 = 8 << 20;
+
+/// Where the colour model, the transfer function and the flags are in a data format descriptor.
+pub(super) const MODEL: usize = 12;
+pub(super) const TRANSFER: usize = 14;
+const FLAGS: usize = 15;
+/// That transfer function.
+pub(super) const SRGB: u8 = 2;
 
 pub(crate) struct Ktx2 {
     pub header: Header,
@@ -24,8 +32,12 @@ pub(crate) struct Ktx2 {
     pub metadata: [Range<u64>; 3],
 }
 
-/// What the keys and values say.
+/// What the data format descriptor and the keys and values say.
+#[derive(Default)]
 pub(crate) struct Arrangement {
+    pub is_srgb: bool,
+    /// If the colours are multiplied by alpha, what as.
+    pub premultiplied: Option<ColorSpace>,
     pub swizzle: Option<Swizzle>,
     pub flips: [bool; 3],
 }
@@ -35,7 +47,8 @@ impl Ktx2 {
         let cut_short = || Error::invalid(format!("the file is cut short in its KTX2 header, after {file_len} bytes"));
         let header = Header::from_bytes(head.first_chunk().ok_or_else(cut_short)?)
             .map_err(|error| Error::invalid(format!("the KTX2 header is damaged: {error}")))?;
-        let (dimension, size) = shape_of(&header)?;
+        let Header { pixel_width, pixel_height, pixel_depth, layer_count, face_count, .. } = header;
+        let (dimension, size) = shape_of([pixel_width, pixel_height, pixel_depth, layer_count, face_count])?;
         limits.check_size(size)?;
         let mips = header.level_count.max(1);
         if mips > size.max_mips(dimension.compatible_texture_dimension()) {
@@ -86,7 +99,7 @@ impl Ktx2 {
     pub fn is_basis(&self, descriptor: &[u8], features: wgpu::Features) -> bool {
         const UASTC_HDR: u8 = 167;
         self.header.format.is_none()
-            || (descriptor.get(12) == Some(&UASTC_HDR)
+            || (descriptor.get(MODEL) == Some(&UASTC_HDR)
                 && !features.contains(wgpu::Features::TEXTURE_COMPRESSION_ASTC_HDR))
     }
 
@@ -97,7 +110,9 @@ impl Ktx2 {
         )
     }
 
-    pub fn arrangement(&self, keys_and_values: &[u8]) -> Arrangement {
+    pub fn arrangement(&self, descriptor: &[u8], keys_and_values: &[u8]) -> Arrangement {
+        let is_srgb = descriptor.get(TRANSFER) == Some(&SRGB);
+        let is_premultiplied = descriptor.get(FLAGS).is_some_and(|flags| flags & 1 == 1);
         let value =
             |name| KeyValueDataIterator::new(keys_and_values).find(|(key, _)| *key == name).map(|(_, value)| value);
         let swizzle = value("KTXswizzle").and_then(|value| value.first_chunk().copied());
@@ -105,20 +120,27 @@ impl Ktx2 {
         // The slices of a volume are left as they are: tools disagree on which way is the usual one.
         let flips = [orientation.first() == Some(&b'l'), orientation.get(1) == Some(&b'u'), false];
         Arrangement {
+            is_srgb,
+            premultiplied: is_premultiplied.then_some(if is_srgb { ColorSpace::Srgb } else { ColorSpace::Linear }),
             swizzle: swizzle.filter(|it: &Swizzle| it.iter().all(|letter| b"rgba01".contains(letter))),
             flips,
         }
     }
 
-    /// For a file with one of Vulkan's formats.
-    pub fn unpacker(&self, arrangement: &Arrangement) -> Result<Unpacker> {
+    /// For a file with one of Vulkan's formats. `may_narrow` is for [`Unpacker::in_srgb`].
+    pub fn unpacker(&self, arrangement: &Arrangement, may_narrow: bool) -> Result<Unpacker> {
         if let Some(other) = self.header.supercompression_scheme.filter(|_| !self.is_deflated()) {
-            return Err(Error::unsupported(format!("KTX2 supercompression {other:?} is not supported for its format")));
+            let number = other.value();
+            return Err(Error::unsupported(format!(
+                "KTX2's supercompression {number} is not supported for its format"
+            )));
         }
         let format = self.header.format.expect("it is not Basis");
-        let unpacker = super::vulkan::unpacker(format);
-        let mut unpacker =
-            unpacker.ok_or_else(|| Error::unsupported(format!("the KTX2 format {format:?} is not supported")))?;
+        let mut unpacker = super::vulkan::unpacker(format)
+            .ok_or_else(|| Error::unsupported(format!("Vulkan's format {} is not supported", format.value())))?;
+        if arrangement.is_srgb {
+            unpacker = unpacker.in_srgb(may_narrow);
+        }
         self.check_lengths(|size| unpacker.stored_bytes(size))?;
         unpacker.flips = arrangement.flips;
         Ok(unpacker.then(arrangement.swizzle.unwrap_or(*b"rgba")))
@@ -158,7 +180,7 @@ impl Ktx2 {
 fn zstandard(stored: &[u8], len: usize) -> Result<Vec<u8>, String> {
     let (mut decoder, mut bytes) = (ruzstd::decoding::FrameDecoder::new(), vec![0; len]);
     decoder.set_max_window_size((len as u64).next_power_of_two().max(ZSTD_WINDOW));
-    let written = decoder.decode_all(stored, &mut bytes).map_err(|error| error.to_string())?;
+    let written = decoder.decode_all(stored, &mut bytes).map_err(|_| "it cannot be decompressed")?;
     if decoder.get_checksum_from_data().is_some_and(|sum| Some(sum) != decoder.get_calculated_checksum()) {
         return Err("its checksum is wrong".into());
     }
@@ -166,9 +188,9 @@ fn zstandard(stored: &[u8], len: usize) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-fn shape_of(header: &Header) -> Result<(TextureViewDimension, Extent3d)> {
-    let (width, height, depth) = (header.pixel_width, header.pixel_height.max(1), header.pixel_depth);
-    let (layers, faces) = (header.layer_count, header.face_count);
+/// From the fields of a header, of either version.
+pub(super) fn shape_of([width, height, depth, layers, faces]: [u32; 5]) -> Result<(TextureViewDimension, Extent3d)> {
+    let height = height.max(1);
     let (dimension, third) = match (depth, layers, faces) {
         (0, 0, 1) => (TextureViewDimension::D2, 1),
         (0, _, 1) => (TextureViewDimension::D2Array, layers),

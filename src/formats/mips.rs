@@ -6,9 +6,9 @@
 use glam::{Vec3, Vec4};
 use wgpu::TextureFormat;
 
-use super::rgba8;
-use super::texels::{self, Codec};
-use crate::assets::{Role, TextureInfo, TextureSettings};
+use super::texels::Codec;
+use super::{cutout, rgba8};
+use crate::assets::{AlphaUse, Role, TextureInfo, TextureSettings};
 use crate::bands::{self, Band, Sheet};
 use crate::compat::Format as _;
 
@@ -20,7 +20,7 @@ pub(crate) struct Filter {
     by_alpha: bool,
     /// The first three channels are a direction, and keep their length.
     normals: bool,
-    /// The share of texels with at least this alpha stays the same.
+    /// The share of filtered samples with at least this alpha stays the same.
     cutoff: Option<f32>,
 }
 
@@ -33,20 +33,27 @@ impl Filter {
         let codec = Codec::of(format).filter(|codec| !codec.is_integer())?;
         let normals = settings.role == Role::Normal && codec.channels == 4 && codec.is_unorm();
         let cutoff = settings.alpha_cutoff.map(f32::from_bits).filter(|_| codec.channels == 4);
-        Some(Self { codec, by_alpha: format.in_srgb() || settings.premultiply || cutoff.is_some(), normals, cutoff })
+        let is_opacity = format.in_srgb() && settings.alpha_use() == AlphaUse::Opacity;
+        Some(Self { codec, by_alpha: is_opacity || settings.premultiply || cutoff.is_some(), normals, cutoff })
+    }
+
+    /// What [`extend`](Self::extend) needs besides a level.
+    pub fn scratch_bytes(&self) -> u64 {
+        self.cutoff.map_or(0, |_| cutout::SCRATCH_BYTES)
     }
 
     /// Appends the other levels of `info` to `chain`, which holds level 0.
     pub async fn extend(&self, info: &TextureInfo, chain: &mut Vec<u8>) {
         let total = info.packed_bytes(0..info.mips) as usize;
         chain.reserve_exact(total - chain.len());
-        let (filter, is_volume) = (*self, info.dimension == wgpu::TextureViewDimension::D3);
+        let filter = Self { normals: self.normals && holds_unit_normals(self.codec, chain), ..*self };
+        let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
         for level in 1..info.mips {
             let (from, to) = (info.geometry(level - 1), info.geometry(level));
             let (first, layer_bytes) = (chain.len() - from.bytes() as usize, (from.row_bytes * from.rows) as usize);
             let [depth, layers] = [from.size, to.size].map(|size| size.depth_or_array_layers as usize);
             let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
-            let kernel = self.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side));
+            let kernel = filter.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side));
             let paint = move |chain: &[u8], Band { layer: z, rows }, target: &mut [u8]| {
                 let layer = |z: usize| &chain[first + z * layer_bytes..][..layer_bytes];
                 let slices = if is_volume { taps(z, depth) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
@@ -60,45 +67,18 @@ impl Filter {
             chain.extend_from_slice(&made);
         }
         if let Some(cutoff) = self.cutoff {
-            let levels = info.packed_ranges(0, 0..info.mips);
-            let alphas = self.alphas(&chain[levels[0].clone()]);
-            let passing = alphas[(cutoff * 255.0).ceil() as usize..].iter().sum::<usize>() as f64;
-            let share = passing / alphas.iter().sum::<usize>() as f64;
-            levels[1..].iter().for_each(|level| self.keep_coverage(&mut chain[level.clone()], cutoff, share));
+            cutout::keep_coverage(self.codec, info, chain, cutoff).await;
         }
     }
 
     /// What does the work of [`halve`](Self::halve) sooner, for a row of a level whose sides are even.
     fn kernel(&self) -> Option<Kernel> {
         match (self.codec.rgba8()?, self.by_alpha, self.normals) {
-            (true, true, _) => Some(|rows, target| rgba8::halve_light(rows, target, ALPHA_FLOOR)),
+            (true, true, _) => Some(|rows, target| rgba8::halve_light::<true>(rows, target, ALPHA_FLOOR)),
+            (true, false, false) => Some(|rows, target| rgba8::halve_light::<false>(rows, target, ALPHA_FLOOR)),
             (false, false, true) => Some(rgba8::halve_normals),
             (false, false, false) => Some(rgba8::halve_values),
             _ => None,
-        }
-    }
-
-    /// How many texels have each 8-bit alpha.
-    fn alphas(&self, level: &[u8]) -> [usize; 256] {
-        let (mut counts, mut texels) = ([0; 256], [Vec4::ZERO; 256]);
-        for run in level.chunks(texels.len() * self.codec.texel_bytes()) {
-            self.codec.read(run, &mut texels);
-            let texels = &texels[..run.len() / self.codec.texel_bytes()];
-            texels.iter().for_each(|texel| counts[usize::from((texel.w * 255.0 + 0.5) as u8)] += 1);
-        }
-        counts
-    }
-
-    /// Scales alpha so that the share of texels which pass `cutoff` is as near to `share` as it can be.
-    fn keep_coverage(&self, level: &mut [u8], cutoff: f32, share: f64) {
-        let (alphas, first_passing) = (self.alphas(level), (cutoff * 255.0).ceil() as usize);
-        let wanted = (share * alphas.iter().sum::<usize>() as f64).round() as usize;
-        let miss =
-            |least: usize| (alphas[least..].iter().sum::<usize>().abs_diff(wanted), least.abs_diff(first_passing));
-        let least = (1..=256).min_by_key(|&least| miss(least)).unwrap_or(first_passing);
-        let scale = (first_passing as f32 - 0.5) / (least as f32 - 0.5);
-        if least != first_passing {
-            level.copy_from_slice(&texels::convert([self.codec; 2], level, |it| it.with_w((it.w * scale).min(1.0))));
         }
     }
 
@@ -134,6 +114,19 @@ impl Filter {
             sum
         }
     }
+}
+
+/// Whether blue is the Z that goes with red and green. In a map of two channels it is constant, or holds something else.
+fn holds_unit_normals(codec: Codec, level: &[u8]) -> bool {
+    const SAMPLES: usize = 4096;
+    /// On average. JPEG stays well within this.
+    const TOLERANCE: f32 = 0.1;
+    let texels = level.chunks_exact(codec.texel_bytes());
+    let normals = texels.clone().step_by((texels.len() / SAMPLES) | 1).map(|it| codec.texel(it).truncate() * 2.0 - 1.0);
+    let count = normals.len() as f32;
+    let error: f32 = normals.map(|it| (it.z - (1.0 - it.truncate().length_squared()).max(0.0).sqrt()).abs()).sum();
+    let first_blue = codec.texel(level).z;
+    error <= TOLERANCE * count && codec.any(level, |texel| texel.z != first_blue)
 }
 
 type Kernel = fn(rgba8::Rows<'_>, &mut [rgba8::Texel]);
@@ -204,11 +197,12 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut texel = |at: usize| [rng.u8(..), rng.u8(..), rng.u8(..), [255, 0, rng.u8(..)][at / 700]];
         let source: Vec<u8> = (0..70 * 30).flat_map(&mut texel).collect();
-        for role in [Role::BaseColor, Role::Normal, Role::Occlusion] {
-            let format =
-                if role == Role::BaseColor { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
-            let (filter, [mut quick, mut general]) =
-                (Filter::new(format, &role.into()).unwrap(), [[0; 35 * 15 * 4]; 2]);
+        for role in [Role::BaseColor, Role::Emissive, Role::Normal, Role::Occlusion] {
+            let is_color = matches!(role, Role::BaseColor | Role::Emissive);
+            let format = if is_color { TextureFormat::Rgba8UnormSrgb } else { TextureFormat::Rgba8Unorm };
+            let alpha = if role == Role::BaseColor { AlphaUse::Opacity } else { AlphaUse::Data };
+            let filter = Filter::new(format, &TextureSettings::new(role).alpha(alpha)).unwrap();
+            let [mut quick, mut general] = [[0; 35 * 15 * 4]; 2];
             halve_even(filter.kernel().unwrap(), &source, &mut quick, 35, 0);
             let slices = [1.0, 0.0, 0.0].map(|weight| (&source[..], weight));
             filter.halve(slices, &mut general, [[70, 30], [35, 15]], 0);
@@ -237,7 +231,7 @@ mod tests {
 
     #[test]
     fn normals_keep_their_length() {
-        let tilted = [[37, 128, 218, 255], [218, 128, 218, 255]];
+        let tilted = [[37, 128, 218, 255], [218, 128, 217, 255]];
         assert_eq!(chain(TextureFormat::Rgba8Unorm, Role::Normal, 2, &tilted), [[128, 128, 255, 255]]);
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod chore;
 pub(crate) mod contrast;
 #[cfg(feature = "pack")]
 pub(crate) mod cooked;
+mod cutout;
 #[cfg(feature = "dds")]
 pub(crate) mod dds;
 #[cfg(feature = "exr")]
@@ -23,8 +24,13 @@ pub(crate) mod image;
 #[cfg(feature = "json")]
 pub(crate) mod json;
 #[cfg(feature = "ktx2")]
+pub(crate) mod ktx1;
+#[cfg(feature = "ktx2")]
 pub(crate) mod ktx2;
 pub(crate) mod mips;
+pub(crate) mod names;
+#[cfg(any(feature = "_image", feature = "tiff"))]
+pub(crate) mod orientation;
 pub(crate) mod recipe;
 mod rgba8;
 pub(crate) mod sniff;

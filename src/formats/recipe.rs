@@ -8,6 +8,7 @@ use wgpu::{Features, TextureDimension, TextureFormat, TextureSampleType, Texture
 
 use super::blocks;
 use super::mips::Filter;
+use super::names::{format_name, usage_names};
 use super::texels::{self, Codec};
 use crate::assets::{ColorSpace, Mips, Role, Scalar, TextureInfo, TextureSettings};
 use crate::bands;
@@ -59,7 +60,8 @@ impl Recipe {
         let lacks_chain = choice.lacks_chain() && !is_integer;
         let builder = Filter::new(from, settings).filter(|_| lacks_chain);
         if lacks_chain && builder.is_none() {
-            warn(format!("it has no mips, and none are built for this {format:?} texture, so it cannot stream"));
+            let name = format_name(format);
+            warn(format!("it has no mips, and none are built for this {name} texture, so it cannot stream"));
         }
         let mips = if builder.is_some() { stored.size.max_mips(stored.texture_dimension()) } else { stored.mips };
         let plain = TextureInfo { format: from, mips, ..stored };
@@ -68,13 +70,25 @@ impl Recipe {
             format,
             usages: stored.usages | settings.usages,
             view_format,
-            sampler: settings.sampler,
+            sampler: settings.sampler.unwrap_or_default(),
             ..plain
         };
         let premultiply = choice.premultiplies(from);
         let conversion = Codec::pair(from, format).filter(|_| from != format || premultiply);
         let (info, skipped) = within_limits(whole, limits, warn)?;
         Ok(Self { info, skipped, stored, plain, whole, builder, conversion, premultiply })
+    }
+
+    /// One for the same levels with their blocks decoded, if the settings allow that.
+    pub fn decoded(&self, settings: &TextureSettings, (features, limits): (Features, &wgpu::Limits)) -> Option<Self> {
+        let features = features - self.info.format.required_features();
+        let other = Self::new(self.stored, settings, (features, limits), &mut drop).ok()?;
+        ((other.info.size, other.info.mips) == (self.info.size, self.info.mips)).then_some(other)
+    }
+
+    /// Whether it would build the same mips with `settings`.
+    pub fn filters_alike(&self, settings: &TextureSettings) -> bool {
+        self.builder.is_none() || self.builder == Filter::new(self.plain.format, settings)
     }
 
     fn decodes_blocks(&self) -> bool {
@@ -107,7 +121,8 @@ impl Recipe {
             if self.builds_chain() { next } else { 0 },
             self.conversion.map_or(0, |_| self.whole.packed_bytes(made)),
         ];
-        blocks + next + unconverted + made_in_bands.map(bands::scratch_bytes).into_iter().fold(0, u64::max)
+        let for_filter = self.builder.as_ref().map_or(0, Filter::scratch_bytes);
+        blocks + next + unconverted + made_in_bands.map(bands::scratch_bytes).into_iter().fold(for_filter, u64::max)
     }
 
     /// Takes each of `levels` from `stored`, and returns what is made from them, packed.
@@ -229,6 +244,7 @@ impl Choice<'_> {
         };
         candidates.dedup();
         let mut objections = Vec::new();
+        let own_name = format_name(own);
         for format in candidates {
             let from = match Codec::of(format) {
                 _ if format == own || format == as_stored(own) => format,
@@ -236,14 +252,15 @@ impl Choice<'_> {
                 _ => plain,
             };
             let Some(objection) = self.objection(from, format) else {
+                let name = format_name(format);
+                let is_less_exact = self.settings.accepted.is_none()
+                    && Scalar::of_format(format) == Scalar::Float
+                    && format.block_copy_size(None) <= own.block_copy_size(None);
                 if own.is_compressed() && !format.is_compressed() {
                     let reason = objections.first().map_or("the settings do not accept it", String::as_str);
-                    warn(format!("{own:?} is decoded to {format:?}, which takes more memory: {reason}"));
-                } else if let Some(reason) = objections
-                    .first()
-                    .filter(|_| self.settings.accepted.is_none() && Scalar::of_format(format) == Scalar::Float)
-                {
-                    warn(format!("{own:?} becomes {format:?}, which is less exact: {reason}"));
+                    warn(format!("{own_name} is decoded to {name}, which takes more memory: {reason}"));
+                } else if let Some(reason) = objections.first().filter(|_| is_less_exact) {
+                    warn(format!("{own_name} becomes {name}, which is less exact: {reason}"));
                 }
                 return Ok((from, format));
             };
@@ -253,7 +270,7 @@ impl Choice<'_> {
         }
         let reasons =
             if objections.is_empty() { "the list of accepted formats is empty".into() } else { objections.join("; ") };
-        Err(Error::unsupported(format!("it is {own:?}, and no format suits the settings and the device: {reasons}")))
+        Err(Error::unsupported(format!("it is {own_name}, and no format suits the settings and the device: {reasons}")))
     }
 
     /// The format with the channels of `plain` that the device has, of the sample type which the settings ask for.
@@ -266,8 +283,10 @@ impl Choice<'_> {
             }
             Some(TextureSampleType::Uint) => [T::R16Uint, T::Rg16Uint, T::Rgba16Uint],
             Some(TextureSampleType::Float { filterable: true }) if codec.is_float() => halves,
-            _ if !self.features.contains(plain.required_features()) => halves,
-            _ => return None,
+            _ if self.features.contains(plain.required_features()) => return None,
+            // These hold every 16-bit value, and halves do not.
+            _ if self.features.contains(Features::FLOAT32_FILTERABLE) => [T::R32Float, T::Rg32Float, T::Rgba32Float],
+            _ => halves,
         };
         Some(formats[codec.channels / 2])
     }
@@ -275,11 +294,12 @@ impl Choice<'_> {
     /// Why texels in `from` cannot go to the GPU as `format`, if they cannot.
     fn objection(&self, from: TextureFormat, format: TextureFormat) -> Option<String> {
         let Self { stored, settings, features, limits } = *self;
+        let name = format_name(format);
         let sliced = match () {
             () if !self.is_volume() || !format.is_compressed() => Features::empty(),
             () if format.is_bcn() => Features::TEXTURE_COMPRESSION_BC_SLICED_3D,
             () if format.is_astc() => Features::TEXTURE_COMPRESSION_ASTC_SLICED_3D,
-            () => return Some(format!("{format:?} cannot be 3D")),
+            () => return Some(format!("{name} cannot be 3D")),
         };
         let sample_type = format.sample_type(None, Some(features));
         let type_suits = match (settings.sample_type, sample_type) {
@@ -294,30 +314,32 @@ impl Choice<'_> {
         };
         let views = &settings.view_formats;
         let can_build = blocks::decoded_format(format).is_some();
+        let skipped = |format| Some(within_limits(TextureInfo { format, ..stored }, limits, &mut drop).ok()?.1);
         Some(match () {
             () if from != format && Codec::pair(from, format).is_none() => {
-                format!("it cannot be converted to {format:?}")
+                format!("it cannot be converted to {name}")
             }
-            () if !features.contains(format.required_features() | sliced) => format!("the device lacks {format:?}"),
+            () if !features.contains(format.required_features() | sliced) => format!("the device lacks {name}"),
             () if !type_suits
                 && sample_type == Some(TextureSampleType::Float { filterable: false })
                 && settings.scalar() == Some(Scalar::Float) =>
             {
-                format!("the device cannot filter {format:?}")
+                format!("the device cannot filter {name}")
             }
-            () if !type_suits => format!("{format:?} is not of the sample type that is asked for"),
-            () if !lacking_usages.is_empty() => format!("{format:?} does not allow {lacking_usages:?}"),
+            () if !type_suits => format!("{name} is not of the sample type that is asked for"),
+            () if !lacking_usages.is_empty() => format!("{name} does not allow {}", usage_names(lacking_usages)),
             () if !views.is_empty() && !views.iter().any(|&view| are_twins(view, format)) => {
-                format!("{format:?} cannot be viewed as any of {views:?}")
+                let views: Vec<_> = views.iter().copied().map(format_name).collect();
+                format!("{name} cannot be viewed as {}", views.join(" or "))
             }
             () if self.premultiplies(from) && Codec::pair(from, format).is_none_or(|[_, to]| to.is_integer()) => {
-                format!("{format:?} cannot be premultiplied")
+                format!("{name} cannot be premultiplied")
             }
             () if !(TextureInfo { format, ..stored }).can_start_at(MipLevel::FINEST) => {
                 "its size is no whole number of blocks".into()
             }
-            () if can_build && within_limits(TextureInfo { format, ..stored }, limits, &mut drop).is_err() => {
-                "none of its levels is both whole blocks and small enough for the device".into()
+            () if can_build && skipped(format).is_none_or(|it| Some(it) > skipped(TextureFormat::Rgba8Unorm)) => {
+                "the finest level that is small enough for the device is no whole number of blocks".into()
             }
             () if can_build && self.lacks_chain() && settings.mips == Mips::Always => {
                 "it has no mips, and they are built from the decoded texels".into()

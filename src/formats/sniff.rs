@@ -5,7 +5,9 @@ use crate::error::{Error, Fault, Transient};
 /// What a file is, by its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileType {
+    Ktx1,
     Ktx2,
+    Basis,
     Dds,
     Exr,
     /// With the name of its feature, which is also an extension of such files.
@@ -21,6 +23,8 @@ pub(crate) enum FileType {
 
 const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"\xABKTX 20", FileType::Ktx2),
+    (b"\xABKTX 11", FileType::Ktx1),
+    (b"sB\x13\0", FileType::Basis),
     (b"DDS ", FileType::Dds),
     (b"v/1\x01", FileType::Exr),
     (b"\x89PNG", FileType::Image("png")),
@@ -41,7 +45,6 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"true\0", FileType::Font),
     (b"ttcf", FileType::Font),
     (b"wOF", FileType::Other("a WOFF font")),
-    (b"\xABKTX 11", FileType::Other("a KTX 1 texture")),
     (b"FORM", FileType::Other("AIFF or another kind of IFF")),
     (b"8BPS", FileType::Other("a Photoshop document")),
     (b"Kaydara FBX", FileType::Other("an FBX model")),
@@ -82,6 +85,8 @@ impl FileType {
     pub fn instead_of(self, expected: &str) -> Error {
         let found = match self {
             Self::Ktx2 => "a KTX2 texture",
+            Self::Ktx1 => "a KTX 1 texture",
+            Self::Basis => "a Basis Universal texture",
             Self::Dds => "a DDS texture",
             Self::Exr => "an EXR image",
             Self::Image(name) => &format!("a {} image", name.to_uppercase()),
@@ -102,9 +107,8 @@ impl FileType {
 pub fn type_by_name(path: &std::path::Path) -> &'static str {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str().unwrap_or_default() {
         "gltf" | "glb" | "vrm" => "model",
-        "ktx2" | "dds" | "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => {
-            "texture"
-        }
+        "ktx" | "ktx2" | "basis" | "dds" => "texture",
+        "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => "texture",
         "wav" | "ogg" | "oga" | "flac" | "mp3" => "audio",
         "ttf" | "otf" | "ttc" | "otc" => "font",
         "wgsl" => "shader",
@@ -118,7 +122,8 @@ pub fn type_by_name(path: &std::path::Path) -> &'static str {
 pub fn type_by_content(head: &[u8]) -> Option<&'static str> {
     match FileType::of(head) {
         FileType::Glb => Some("model"),
-        FileType::Ktx2 | FileType::Dds | FileType::Exr | FileType::Image(_) => Some("texture"),
+        FileType::Ktx1 | FileType::Ktx2 | FileType::Basis | FileType::Dds => Some("texture"),
+        FileType::Exr | FileType::Image(_) => Some("texture"),
         FileType::Audio => Some("audio"),
         FileType::Font => Some("font"),
         _ => None,

@@ -157,6 +157,26 @@ impl Codec {
             }
     }
 
+    /// The first of `bytes`.
+    pub fn texel(self, bytes: &[u8]) -> Vec4 {
+        let mut texel = [Vec4::W];
+        self.read(bytes, &mut texel);
+        texel[0]
+    }
+
+    /// Whether some texel passes `test`.
+    pub fn any(self, bytes: &[u8], test: impl Fn(Vec4) -> bool) -> bool {
+        let mut texels = [Vec4::ZERO; RUN];
+        bytes.chunks(RUN * self.texel_bytes()).any(|run| {
+            self.read(run, &mut texels);
+            texels[..run.len() / self.texel_bytes()].iter().copied().any(&test)
+        })
+    }
+
+    pub fn is_opaque(self, bytes: &[u8]) -> bool {
+        !self.any(bytes, |texel| texel.w < 0.999)
+    }
+
     /// Missing colour channels read as 0, and missing alpha as 1.
     pub fn read(self, bytes: &[u8], texels: &mut [Vec4]) {
         match self.channel {
@@ -257,6 +277,21 @@ pub(crate) fn convert([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec
     let mut target = vec![0; source.len() / from.texel_bytes() * to.texel_bytes()];
     convert_into([from, to], source, &mut target, change);
     target
+}
+
+/// Changes each texel where it is.
+pub(crate) fn change(codec: Codec, bytes: &mut [u8], change: impl Fn(Vec4) -> Vec4) {
+    let mut texels = [Vec4::ZERO; RUN];
+    for run in bytes.chunks_mut(RUN * codec.texel_bytes()) {
+        codec.read(run, &mut texels);
+        codec.write(&texels.map(&change), run);
+    }
+}
+
+/// A texel with straight alpha, for one whose colour is multiplied by it.
+#[cfg(any(feature = "ktx2", feature = "dds", feature = "_other-images"))]
+pub(crate) fn unmultiplied(texel: Vec4) -> Vec4 {
+    if texel.w > 0.0 { (texel / texel.w).with_w(texel.w) } else { texel }
 }
 
 pub(crate) async fn convert_in_bands([from, to]: [Codec; 2], mut source: Vec<u8>, premultiply: bool) -> Vec<u8> {

@@ -9,6 +9,7 @@ use tiff::tags::Tag;
 use tiff::{TiffError, TiffResult};
 use wgpu::TextureFormat;
 
+use super::orientation::Orientation;
 use super::texels::Codec;
 use crate::error::{Error, Result};
 
@@ -25,11 +26,13 @@ enum Model {
 }
 
 pub(crate) struct Tiff {
-    pub size: [u32; 2],
+    /// As it is stored.
+    size: [u32; 2],
+    orientation: Orientation,
     /// The format that holds all its precision.
     pub own_format: TextureFormat,
-    /// What [`decode`](Self::decode) needs besides a copy of the file.
-    pub scratch_bytes: u64,
+    /// What the decoder needs for a strip or a tile.
+    chunk_bytes: u64,
     model: Model,
     /// Which sample it is, and whether the colours are multiplied by it.
     alpha: Option<(usize, bool)>,
@@ -41,6 +44,9 @@ pub(crate) struct Tiff {
 fn damaged(error: TiffError) -> Error {
     match error {
         TiffError::IoError(_) => Error::invalid("the TIFF image is cut short"),
+        TiffError::UnsupportedError(tiff::TiffUnsupportedError::UnsupportedCompressionMethod(method)) => {
+            Error::unsupported(format!("TIFF's compression {} is not supported", method.to_u16()))
+        }
         TiffError::UnsupportedError(what) => Error::unsupported(format!("the TIFF image is not supported: {what}")),
         error => Error::invalid(format!("the TIFF image is damaged or cut short: {error}")),
     }
@@ -101,7 +107,8 @@ impl Tiff {
         Ok(Self {
             size: size.into(),
             own_format,
-            scratch_bytes: chunk.saturating_mul(3 * (samples * bits.div_ceil(8)) as u64),
+            orientation: Orientation::of_tag(first(Tag::Orientation).unwrap_or(1) as u16),
+            chunk_bytes: chunk.saturating_mul(3 * (samples * bits.div_ceil(8)) as u64),
             model,
             alpha: stated.or(extra.is_empty().then_some((colours, false))).filter(|&(at, _)| at < samples),
             samples,
@@ -110,15 +117,33 @@ impl Tiff {
         })
     }
 
+    pub fn size(&self) -> [u32; 2] {
+        self.orientation.upright_size(self.size)
+    }
+
+    pub fn is_grey(&self) -> bool {
+        matches!(self.model, Model::Grey { .. })
+    }
+
+    pub fn has_alpha(&self) -> bool {
+        self.alpha.is_some()
+    }
+
+    /// What [`decode`](Self::decode) needs for itself.
+    pub fn scratch_bytes(&self, file_len: u64, format: TextureFormat) -> u64 {
+        self.chunk_bytes.max(self.orientation.scratch_bytes(self.size, format)).saturating_add(file_len)
+    }
+
     pub fn decode(&self, file: &[u8], format: TextureFormat) -> Result<Vec<u8>> {
         let mut file = file.to_vec();
         as_bands(&mut file);
-        self.read(&file, Codec::of(format.remove_srgb_suffix()).expect("it is plain")).map_err(damaged)
+        let texels = self.read(&file, Codec::of(format.remove_srgb_suffix()).expect("it is plain")).map_err(damaged)?;
+        Ok(self.orientation.apply(self.size, texels))
     }
 
     fn read(&self, file: &[u8], codec: Codec) -> TiffResult<Vec<u8>> {
         let mut limits = Limits::default();
-        limits.decoding_buffer_size = usize::try_from(self.scratch_bytes).unwrap_or(usize::MAX).max(1 << 16);
+        limits.decoding_buffer_size = usize::try_from(self.chunk_bytes).unwrap_or(usize::MAX).max(1 << 16);
         limits.intermediate_buffer_size = file.len().max(limits.decoding_buffer_size);
         let mut decoder = Decoder::new(Cursor::new(file))?.with_limits(limits);
         let ([width, height], (chunk_width, chunk_height)) = (self.size, decoder.chunk_dimensions());

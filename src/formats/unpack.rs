@@ -4,6 +4,7 @@ use wgpu::{Extent3d, TextureFormat};
 
 use super::blocks;
 use super::texels::{self, Codec};
+use crate::assets::ColorSpace;
 
 /// The formats with one, two and four channels of one type, and the bytes of 1 in that type.
 type Family = ([TextureFormat; 3], &'static [u8]);
@@ -44,11 +45,39 @@ pub(crate) struct Unpacker {
     swizzle: Swizzle,
     /// Along x, y and z.
     pub flips: [bool; 3],
+    /// It is BC1 whose black texels are opaque. wgpu has only that in which they are transparent.
+    pub is_opaque_bc1: bool,
+    /// Its values are sRGB's, which only 8-bit RGBA can be.
+    narrows: bool,
+    /// What its colours were multiplied by alpha as, if that is to be undone.
+    pub unmultiplies: Option<ColorSpace>,
 }
 
 impl Unpacker {
     pub fn new(format: TextureFormat) -> Self {
-        Self { format, channels: format.components().into(), fields: None, swizzle: *b"rgba", flips: [false; 3] }
+        Self {
+            format,
+            channels: format.components().into(),
+            fields: None,
+            swizzle: *b"rgba",
+            flips: [false; 3],
+            is_opaque_bc1: false,
+            narrows: false,
+            unmultiplies: None,
+        }
+    }
+
+    /// For a file that says that its values are sRGB. `may_narrow` allows 8-bit RGBA for a format that has no sRGB form.
+    #[cfg(feature = "ktx2")]
+    pub fn in_srgb(self, may_narrow: bool) -> Self {
+        let format = self.format.add_srgb_suffix();
+        let has_no_form = format == format.remove_srgb_suffix() && Codec::of(format).is_some_and(Codec::is_unorm);
+        Self { format, narrows: has_no_form && may_narrow, ..self }
+    }
+
+    /// Gives alpha 1 to every texel of BC1, for which it is decoded.
+    pub fn made_opaque(self) -> Self {
+        Self { swizzle: compose(*b"rgb1", self.swizzle), ..self }
     }
 
     /// Only the first `channels` of a format with four are stored.
@@ -84,7 +113,11 @@ impl Unpacker {
 
     /// Whether the stored bytes are those of [`result`](Self::result) already.
     pub fn changes_nothing(&self) -> bool {
-        !self.rearranges() && self.fields.is_none() && self.flips == [false; 3]
+        !self.rearranges()
+            && self.fields.is_none()
+            && self.flips == [false; 3]
+            && !self.narrows
+            && self.unmultiplies.is_none()
     }
 
     /// Whether it is compressed, and must be decoded to be rearranged.
@@ -108,6 +141,10 @@ impl Unpacker {
 
     /// The format that [`unpack`](Self::unpack) gives, if it can.
     pub fn result(&self) -> Option<TextureFormat> {
+        self.rearranged().map(|format| if self.narrows { TextureFormat::Rgba8UnormSrgb } else { format })
+    }
+
+    fn rearranged(&self) -> Option<TextureFormat> {
         let plain = self.plain()?;
         if !self.rearranges() {
             return Some(plain);
@@ -133,7 +170,7 @@ impl Unpacker {
     /// What [`unpack`](Self::unpack) takes at most, its input included and its result not.
     pub fn scratch_bytes(&self, size: Extent3d) -> u64 {
         let texels = u64::from(size.width) * u64::from(size.height) * u64::from(size.depth_or_array_layers);
-        self.stored_bytes(size) + if self.rearranges() && !self.is_partial() { 8 * texels } else { 0 }
+        self.stored_bytes(size) + if self.narrows || (self.rearranges() && !self.is_partial()) { 8 * texels } else { 0 }
     }
 
     /// `bytes` are the [`stored_bytes`](Self::stored_bytes) of a level.
@@ -157,6 +194,16 @@ impl Unpacker {
             }
             let channels = if self.is_partial() { self.channels } else { regular.components().into() };
             bytes = swizzled(&bytes, channels, self.sources(), family(regular).expect("it is regular").1);
+        }
+        let rearranged = self.rearranged().expect("it has a result");
+        if let Some(codecs) = Codec::pair(rearranged, TextureFormat::Rgba8Unorm).filter(|_| self.narrows) {
+            bytes = texels::convert(codecs, &bytes, |texel| texel);
+        }
+        if let Some((space, format)) = self.unmultiplies.zip(self.result()) {
+            let format = if space == ColorSpace::Srgb { format } else { format.remove_srgb_suffix() };
+            if let Some(codec) = Codec::of(format).filter(|codec| !codec.is_integer()) {
+                texels::change(codec, &mut bytes, texels::unmultiplied);
+            }
         }
         let texel = self.result().and_then(|format| format.block_copy_size(None)).unwrap_or(1) as usize;
         let runs =

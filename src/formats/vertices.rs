@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use glam::Vec3;
 use wgpu::{IndexFormat, PrimitiveTopology, VertexFormat};
 
 use crate::assets::{Attribute, MeshData, VertexLayout};
@@ -135,16 +136,30 @@ pub(crate) fn lacks_normals(mesh: &MeshData, layout: &VertexLayout) -> bool {
         && mesh.topology == PrimitiveTopology::TriangleList
 }
 
-/// Gives a valid list of triangles flat normals. Then no two of them share a vertex.
+/// Gives a valid list of triangles flat normals, and each morph target its own. Then no two of them share a vertex.
 pub(crate) fn flatten(mesh: &mut MeshData) {
-    let normal = |&[a, b, c]: &[u32; 3]| {
-        let normal = (mesh.position(b) - mesh.position(a)).cross(mesh.position(c) - mesh.position(a));
-        [normal.normalize_or(glam::Vec3::Z).extend(0.0).to_array(); 3]
+    let count = mesh.triangles().len() * 3;
+    let corners = std::mem::replace(&mut mesh.indices, (0..count as u32).collect());
+    gather(mesh, &corners[..count]);
+    let normal = |first: usize, offsets: Option<&[[f32; 4]]>| {
+        let offset = |at: usize| offsets.map_or(Vec3::ZERO, |all| Vec3::from_slice(&all[at]));
+        let [a, b, c] = [0, 1, 2].map(|corner| mesh.position((first + corner) as u32) + offset(first + corner));
+        (b - a).cross(c - a).try_normalize()
     };
-    let normals: Vec<_> = mesh.triangles().iter().flat_map(normal).collect();
-    let corners = std::mem::replace(&mut mesh.indices, (0..normals.len() as u32).collect());
-    gather(mesh, &corners[..normals.len()]);
-    mesh.set(Attribute::Normal, normals);
+    let for_corners = |of_triangle: &dyn Fn(usize) -> Vec3| -> Vec<_> {
+        (0..count).step_by(3).flat_map(|first| [of_triangle(first).extend(0.0).to_array(); 3]).collect()
+    };
+    let base = |first| normal(first, None).unwrap_or(Vec3::Z);
+    let mut made = vec![(Attribute::Normal, for_corners(&base))];
+    for (attribute, offsets) in &mesh.attributes {
+        if let Attribute::MorphPosition(target) = *attribute {
+            let change = |first| normal(first, Some(offsets)).map_or(Vec3::ZERO, |moved| moved - base(first));
+            made.push((Attribute::MorphNormal(target), for_corners(&change)));
+        }
+    }
+    for (attribute, values) in made {
+        mesh.set(attribute, values);
+    }
 }
 
 /// Replaces the vertices by those at `sources`.

@@ -85,7 +85,9 @@ pub(super) fn unpacker(format: ktx2::Format) -> Option<Unpacker> {
             } else if let Some(at) = from(F::R32_UINT, F::R32G32B32A32_SFLOAT) {
                 plain(WORDS[at % 3], at / 3 + 1)
             } else if let Some(at) = from(F::BC1_RGB_UNORM_BLOCK, F::EAC_R11G11_SNORM_BLOCK) {
-                Unpacker::new(BLOCKS[at])
+                let mut unpacker = Unpacker::new(BLOCKS[at]);
+                unpacker.is_opaque_bc1 = at < 2;
+                unpacker
             } else if let Some(at) = from(F::ASTC_4x4_UNORM_BLOCK, F::ASTC_12x12_SRGB_BLOCK) {
                 astc(at / 2, [AstcChannel::Unorm, AstcChannel::UnormSrgb][at % 2])
             } else {

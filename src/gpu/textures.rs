@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wgpu::{Backend, TextureFormat};
 
-use crate::assets::{Texels, TextureInfo};
+use crate::assets::{Geometry, Texels, TextureInfo};
 use crate::residency::{LadderShape, Scale};
 use crate::units::{Bytes, MipLevel};
 
@@ -110,32 +110,44 @@ impl Rules {
         Bytes::new(size.next_multiple_of(self.granule(size)))
     }
 
-    pub fn shape(self, info: &TextureInfo) -> LadderShape {
-        let tops = || (0..info.mips).map(MipLevel::new).filter(|&top| info.can_start_at(top));
-        let is_small = |top: &MipLevel| {
-            let size = info.level_size(top.get());
-            size.width.max(size.height) <= tail_side(info.format)
-        };
-        LadderShape {
-            scale: Scale::Texels {
-                side_log2: (info.size.width as f32 * info.size.height as f32).log2() / 2.0,
-                octave: info.size.width.max(info.size.height).ilog2(),
-            },
-            weight: 1.0,
-            charges: (0..info.mips)
-                .map(MipLevel::new)
-                .map(|top| info.can_start_at(top).then(|| self.charge(info, top)))
-                .collect(),
-            tail: tops().find(is_small).or(tops().next_back()).unwrap_or_default(),
-            copies: self.can_copy(info),
+    /// `decoded` is the format of the versions that start at a level which is no whole number of blocks, if there may be any.
+    pub fn shape(self, info: &TextureInfo, decoded: Option<TextureFormat>) -> LadderShape {
+        let mut charges = vec![None; info.mips as usize];
+        let mut tail = MipLevel::FINEST;
+        let mut copies = self.can_copy(info);
+        for top in (0..info.mips).map(MipLevel::new) {
+            let size = info.level_size(tail.get());
+            let has_tail = size.width.max(size.height) <= tail_side(info.format);
+            // It is of no use unless it takes clearly less than a finer one.
+            let saves_memory = |plain: &TextureInfo| {
+                let finer = TextureInfo { format: info.format_from(tail, decoded), ..*info };
+                let bytes = |info: &TextureInfo, top: MipLevel| info.packed_bytes(top.get()..info.mips);
+                4 * bytes(plain, top) <= 3 * bytes(&finer, tail) && self.charge(plain, top) <= self.charge(&finer, tail)
+            };
+            let version = match decoded.map(|format| TextureInfo { format, ..*info }) {
+                _ if info.can_start_at(top) => *info,
+                Some(plain) if !has_tail && saves_memory(&plain) => plain,
+                _ => continue,
+            };
+            charges[top.index()] = Some(self.charge(&version, top));
+            copies &= version.format == info.format;
+            if !has_tail {
+                tail = top;
+            }
         }
+        let scale = Scale::Texels {
+            side_log2: (info.size.width as f32 * info.size.height as f32).log2() / 2.0,
+            octave: info.size.width.max(info.size.height).ilog2(),
+        };
+        LadderShape { scale, weight: 1.0, charges, tail, copies }
     }
 }
 
 /// The levels of a texture from `top` on.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct GpuTexture {
     pub view: wgpu::TextureView,
+    /// Of the whole texture, whose format this need not have.
     pub info: TextureInfo,
     pub top: MipLevel,
     pub version: u64,
@@ -158,13 +170,17 @@ impl GpuTexture {
         self.view.texture()
     }
 
+    pub(super) fn geometry(&self, level: u32) -> Geometry {
+        TextureInfo { format: self.texture().format(), ..self.info }.geometry(level)
+    }
+
     fn level(&self, level: u32) -> wgpu::TexelCopyTextureInfo<'_> {
         wgpu::TexelCopyTextureInfo { mip_level: level - self.top.get(), ..self.texture().as_image_copy() }
     }
 
     /// Writes a level through the queue and not the belt.
     pub(super) fn write(&self, queue: &wgpu::Queue, level: u32, bytes: &[u8]) {
-        let geometry = self.info.geometry(level);
+        let geometry = self.geometry(level);
         let layout = wgpu::TexelCopyBufferLayout {
             offset: 0,
             bytes_per_row: Some(geometry.row_bytes),
@@ -175,7 +191,7 @@ impl GpuTexture {
 
     pub(super) fn copy_from(&self, source: &Self, first: u32, encoder: &mut wgpu::CommandEncoder) {
         for level in first..self.info.mips {
-            encoder.copy_texture_to_texture(source.level(level), self.level(level), self.info.geometry(level).size);
+            encoder.copy_texture_to_texture(source.level(level), self.level(level), self.geometry(level).size);
         }
     }
 

@@ -6,6 +6,7 @@ use futures_util::FutureExt as _;
 
 use super::belt::{ALIGNMENT, Belt, ChunkId};
 use super::{BufferSlot, GpuTexture, Places, Rules, TextureSlot};
+use crate::assets::Geometry;
 use crate::error::Result;
 use crate::priority::Urgency;
 use crate::residency::Pool;
@@ -89,7 +90,8 @@ impl Band<'_> {
     }
 
     fn copy(&self, target: &GpuTexture, offset: u64) -> StagedCopy {
-        let (size, block_height) = (target.info.geometry(self.level).size, target.info.format.block_dimensions().1);
+        let size = target.geometry(self.level).size;
+        let block_height = target.texture().format().block_dimensions().1;
         let destination = Destination::Rows {
             texture: target.texture().clone(),
             mip_level: self.level - target.top.get(),
@@ -139,16 +141,16 @@ impl Uploader {
         let (texture, verdict) = super::allocate(&self.device, || slot.get_or_init(|| Arc::new(create(&self.device))));
         verdict.await?;
         self.urgency.set_finishing(true);
-        let (info, top) = (&texture.info, texture.top);
-        let (staged, written): (Vec<_>, Vec<_>) = (top.get()..)
+        let format = texture.texture().format();
+        let (staged, written): (Vec<_>, Vec<_>) = (texture.top.get()..)
             .zip(levels)
-            .partition(|&(level, _)| self.rules.can_stage(info.format, info.geometry(level).row_bytes));
+            .partition(|&(level, _)| self.rules.can_stage(format, texture.geometry(level).row_bytes));
         // These come first: wgpu deadlocks if one thread writes to a texture while another submits a copy into it.
         for (level, bytes) in written {
             texture.write(&self.queue, level, bytes);
         }
         let layers = staged.into_iter().flat_map(|(level, bytes)| {
-            let (row_bytes, rows) = (info.geometry(level).row_bytes, info.geometry(level).rows);
+            let Geometry { row_bytes, rows, .. } = texture.geometry(level);
             let layers = (0..).zip(bytes.chunks(row_bytes as usize * rows as usize));
             layers.map(move |(layer, bytes)| Band { level, layer, first_row: 0, row_bytes, bytes })
         });

@@ -118,8 +118,11 @@ impl TextureInspector {
         let (level, size) = (wanted.max(finest), info.size);
         let coarser = if level > wanted { format!(", since level {wanted} is not resident") } else { String::new() };
         ui.label(format!(
-            "{}x{} {:?}, {} with every level. Showing level {level}{coarser}.",
-            size.width, size.height, info.format, info.device_bytes
+            "{}x{} {}, {} with every level. Showing level {level}{coarser}.",
+            size.width,
+            size.height,
+            info.format_name(),
+            info.device_bytes
         ));
         let layer = self.choice.edit(ui, info, level);
 

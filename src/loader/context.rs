@@ -13,7 +13,7 @@ use twox_hash::XxHash3_64;
 
 use super::purse::Purse;
 use super::{AssetType, Dependency, Environment, Fetch, File, Order, file};
-use crate::assets::VertexLayout;
+use crate::assets::{TextureSettings, VertexLayout};
 use crate::budget::{Blob, Charge, Domain, Grant, Limits};
 use crate::error::{Error, Result};
 use crate::formats::text;
@@ -31,6 +31,10 @@ pub(crate) const HEAD_BYTES: u64 = 32 << 10;
 pub(crate) trait Parent: MaybeSync {
     /// Makes the entry hold another. Fails if the entry is gone, or would come to hold itself.
     fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)>;
+    /// The textures of the entry's key that were asked for before it and have the file's present content, oldest first.
+    fn older_textures(&self) -> Vec<(EntryId, TextureSettings)>;
+    /// Makes the entry require one of those, if it is still there.
+    fn hold(&self, texture: EntryId) -> bool;
     /// Says that the entry is made from this file, if that can be read.
     fn reading(&self, file: &Key);
     /// Says that the entry holds objects of the device.
@@ -235,6 +239,13 @@ impl LoadContext {
     /// Adds to the asset's [warnings](crate::Resources::warnings).
     pub fn warn(&self, message: impl Into<String>) {
         self.job.parent.warn(message.into());
+    }
+
+    /// For a decoder, which runs after its loader has ended.
+    #[cfg(feature = "_image")]
+    pub(crate) fn warner(&self) -> impl Fn(&str) + MaybeSync + use<> {
+        let parent = self.job.parent.clone();
+        move |message| parent.warn(message.into())
     }
 
     /// What the device was opened with.

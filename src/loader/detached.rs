@@ -31,6 +31,14 @@ impl Parent for Warnings {
         Err(Error::unsupported("there is no manager"))
     }
 
+    fn older_textures(&self) -> Vec<(EntryId, TextureSettings)> {
+        Vec::new()
+    }
+
+    fn hold(&self, _: EntryId) -> bool {
+        false
+    }
+
     fn reading(&self, _: &Key) {}
 
     fn uses_device(&self) {}

@@ -54,12 +54,18 @@ impl Loaded<Texture> for TextureData {
             let mut data = load(&request, &mut context).await?;
             // A loader of its own may have been told what to make of the bytes.
             let digest = (!request.has_own_loader()).then(|| context.digest_so_far());
-            data.settings.get_or_insert(request.settings);
+            data.settings.get_or_insert_with(|| request.settings.clone());
             data.file().into_iter().for_each(|file| context.note_file(file));
             let head = data.file().and_then(|file| context.head_of(file));
             let mut supply = TextureSupply::new(context.environment(), data, &mut |message| context.warn(message))?;
             supply.adopt(head, context.environment(), context.kept(), digest);
-            Ok(Opened::Texture(Arc::new(supply)))
+            let job = context.job();
+            // A job that holds memory must not wait for more.
+            drop(context);
+            Ok(match supply.share(&request.settings, &job).await {
+                Some(of) => Opened::Alias { of, sampler: supply.info.sampler },
+                None => Opened::Texture(Arc::new(supply)),
+            })
         }))
     }
 

@@ -242,7 +242,7 @@ impl MeshSupply {
 
     fn needs(&self, mesh: &MeshData, layout: &VertexLayout) -> Needs {
         let corners = mesh.indices.len() as u64;
-        let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (mesh.attributes.len() as u64 + 2));
+        let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (2 * mesh.attributes.len() as u64 + 1));
         let decoded = Counts::completed(mesh, layout).bytes(layout).into_iter().map(Bytes::new).sum();
         let scratch = if self.flattens(mesh, layout) { flat } else { Bytes::new(corners * 2) };
         Needs { decoded, scratch, ..Needs::default() }

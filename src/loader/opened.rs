@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
-use crate::assets::Residence;
+use crate::assets::{Residence, Sampler};
 use crate::budget::{Charge, Held};
 use crate::error::Result;
+use crate::identity::EntryId;
 use crate::platform::AnyValue;
 use crate::priority::{Priority, Urgency};
 use crate::residency::Shape;
@@ -17,6 +18,11 @@ pub(crate) enum Opened {
     Texture(Arc<TextureSupply>),
     Mesh(Arc<MeshSupply>),
     Value(Arc<Value>),
+    /// A texture that is another entry's, which it holds.
+    Alias {
+        of: EntryId,
+        sampler: Sampler,
+    },
 }
 
 /// An asset that has no fallback.
@@ -44,6 +50,7 @@ impl Value {
 /// What a new revision is compared with.
 pub(crate) enum Print {
     Texture(Arc<TextureSupply>),
+    Alias(EntryId),
     Other(u64),
 }
 
@@ -77,6 +84,7 @@ impl Opened {
             Self::Texture(supply) => supply.host.get().map_or(Bytes::ZERO, |host| Bytes::of(&host.blob.bytes)),
             Self::Mesh(supply) => supply.host.get().map_or(Bytes::ZERO, |host| host.data.host_bytes()),
             Self::Value(value) => value.charges.iter().map(Charge::bytes).sum(),
+            Self::Alias { .. } => Bytes::ZERO,
         }
     }
 
@@ -85,7 +93,7 @@ impl Opened {
         match self {
             Self::Texture(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
             Self::Mesh(supply) => supply.residence == Residence::Host && supply.has_origin(),
-            Self::Value(_) => false,
+            Self::Value(_) | Self::Alias { .. } => false,
         }
     }
 
@@ -96,7 +104,7 @@ impl Opened {
                 Payload::Levels(supply.fetch(fetch, supply.shape.tail.get()..supply.info.mips).await?)
             }
             Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
-            Self::Value(_) => return Ok(None),
+            Self::Value(_) | Self::Alias { .. } => return Ok(None),
         };
         if matches!(self.shape(fetch.environment), Shape::Plain) {
             self.uploaded();
@@ -117,6 +125,7 @@ impl Opened {
             Self::Texture(supply) => Some(Print::Texture(supply.clone())),
             Self::Mesh(supply) => supply.digest().map(Print::Other),
             Self::Value(value) => value.digest.map(Print::Other),
+            Self::Alias { of, .. } => Some(Print::Alias(*of)),
         }
     }
 
@@ -129,6 +138,7 @@ impl Opened {
             },
             (Self::Mesh(new), &Print::Other(old)) => new.find_digest(fetch).await == Some(old),
             (Self::Value(new), &Print::Other(old)) => new.digest == Some(old),
+            (Self::Alias { of, .. }, Print::Alias(old)) => of == old,
             _ => false,
         }
     }
@@ -138,7 +148,7 @@ impl Opened {
         match self {
             Self::Texture(supply) => supply.streams_from_file(),
             Self::Mesh(supply) => !supply.coarser.is_empty(),
-            Self::Value(_) => false,
+            Self::Value(_) | Self::Alias { .. } => false,
         }
     }
 
@@ -148,7 +158,7 @@ impl Opened {
         match self {
             Self::Texture(supply) => supply.level_reads(),
             Self::Mesh(supply) => supply.level_reads(),
-            Self::Value(_) => Vec::new(),
+            Self::Value(_) | Self::Alias { .. } => Vec::new(),
         }
     }
 
@@ -159,7 +169,7 @@ impl Opened {
                 TextureSupply::new(environment, old.data()?, &mut drop).map(|it| Self::Texture(it.into()))
             }
             Self::Mesh(old) => old.again(environment)?.map(|it| Self::Mesh(it.into())),
-            Self::Value(_) => return None,
+            Self::Value(_) | Self::Alias { .. } => return None,
         })
     }
 
@@ -168,7 +178,7 @@ impl Opened {
         match self {
             Self::Texture(supply) => supply.uploaded(),
             Self::Mesh(supply) => supply.uploaded(),
-            Self::Value(_) => {}
+            Self::Value(_) | Self::Alias { .. } => {}
         }
     }
 }

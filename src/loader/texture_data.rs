@@ -9,6 +9,7 @@ use super::File;
 use crate::assets::{Expectation, Role, Scalar, TextureInfo, TextureSettings};
 use crate::budget::Limits;
 use crate::error::{Error, Result};
+use crate::formats::names::format_name;
 use crate::platform::MaybeSync;
 use crate::units::{Bytes, MipLevel};
 
@@ -30,6 +31,19 @@ pub(super) enum Stored {
     File(File, Vec<Vec<Range<u64>>>),
     /// The decoder needs none.
     Nothing,
+}
+
+/// What a loader knows of the settings that matter for its file.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traits {
+    /// The file has no alpha.
+    pub is_opaque: bool,
+    /// What the loader gives depends on the use of alpha.
+    pub follows_alpha_use: bool,
+    /// The file has an EXIF orientation that changes it.
+    pub is_turned: bool,
+    /// The file's colours are multiplied by alpha, and the loader undoes that.
+    pub is_premultiplied: bool,
 }
 
 /// A texture that the host makes for [`Resources::create`](crate::Resources::create), or that a loader has found.
@@ -58,6 +72,7 @@ pub struct TextureData {
     pub(super) original: Option<(Extent3d, u32)>,
     /// Stands for the decoder in the derived cache.
     pub(super) decoder_name: Option<&'static str>,
+    pub(crate) traits: Traits,
     /// Does what the decoder does.
     #[cfg(target_family = "wasm")]
     pub(crate) chore: Option<crate::formats::chore::Chore>,
@@ -75,6 +90,7 @@ impl TextureData {
             settings: None,
             original: None,
             decoder_name: None,
+            traits: Traits::default(),
             #[cfg(target_family = "wasm")]
             chore: None,
         }
@@ -176,8 +192,9 @@ impl TextureData {
         use TextureViewDimension as D;
         let mut info = self.info;
         let (format, Extent3d { width, height, depth_or_array_layers: third }) = (info.format, info.size);
+        let name = format_name(format);
         if !format.has_color_aspect() || format.block_copy_size(None).is_none() {
-            return Err(Error::unsupported(format!("{format:?} is no colour format")));
+            return Err(Error::unsupported(format!("{name} is no colour format")));
         }
         limits.check_size(info.size)?;
         let is_possible = match info.dimension {
@@ -196,7 +213,7 @@ impl TextureData {
             let whole_levels = (1..=most).find(|&mips| info.packed_bytes(0..mips) == len);
             info.mips = whole_levels.ok_or_else(|| {
                 Error::invalid(format!(
-                    "{len} bytes are not whole levels of {width}x{height} {format:?}: the first takes {first}"
+                    "{len} bytes are not whole levels of {width}x{height} {name}: the first takes {first}"
                 ))
             })?;
         }

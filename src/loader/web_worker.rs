@@ -103,7 +103,7 @@ impl Drop for Running {
 }
 
 impl WebWorker {
-    /// `None` where the page may have no worker.
+    /// `None` where the page may have no worker, or the worker leaves it to the caller.
     pub async fn decode(&self, chore: &Chore, level: u32, stored: &[u8]) -> Option<Result<Vec<u8>>> {
         let start =
             || Running::start().inspect_err(|error| tracing::warn!("there is no worker for decoding: {error:?}")).ok();
@@ -126,6 +126,6 @@ impl WebWorker {
             bytes.resize((start + piece.length()) as usize, 0);
             piece.copy_to(&mut bytes[start as usize..]);
         }
-        Some(Chore::outcome(bytes))
+        Chore::outcome(bytes)
     }
 }

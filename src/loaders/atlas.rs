@@ -60,9 +60,9 @@ mod on {
             // An index goes before a name, as in glTF. Manifests rely on that.
             let at =
                 wanted.parse().ok().filter(|&index| index < all.len()).or(all.iter().position(|it| it.name == wanted));
-            let names: Vec<_> = all.iter().map(|animation| animation.name.as_str()).collect();
+            let names = crate::formats::names::listed(all.iter().map(|animation| animation.name.as_str()));
             let at = at.ok_or_else(|| {
-                Error::new(ErrorKind::NotFound, format!("the file has no animation `{wanted}`. It has {names:?}"))
+                Error::new(ErrorKind::NotFound, format!("the file has no animation `{wanted}`. It has {names}"))
             })?;
             Ok(all.swap_remove(at))
         }

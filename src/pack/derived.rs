@@ -19,7 +19,7 @@ use crate::source::Source as _;
 use crate::units::Bytes;
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+pub(crate) const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
 const SUFFIX: &str = ".derived";
 pub(crate) const JOURNAL_SUFFIX: &str = ".journal";
 const DRAFTS: &str = "drafts";

@@ -136,7 +136,7 @@ impl Residency {
     /// The coverage of a placed model or mesh, or of the surfaces that show a texture.
     pub fn coverage_of(&mut self, id: EntryId) -> [Coverage; 2] {
         self.survey_closely();
-        self.measure(Audience::Frame, Some(id), |_, entry| finest_published(entry))
+        self.measure(Audience::Frame, Some(self.shown_by(id)), |_, entry| finest_published(entry))
     }
 
     /// The coverage of a frame that sees less than has been published. `shown` gives its finest level of an entry.

@@ -8,7 +8,7 @@ use super::demand::Want;
 use super::graph::{Counts, Summary};
 use super::placements::Part;
 use super::stock::Booking;
-use super::{Importance, Interest, LadderShape, MeshShape, Progress, VersionId};
+use super::{Importance, Interest, LadderShape, MeshShape, Progress, Sampling, VersionId};
 use crate::assets::Surface;
 use crate::budget::Domain;
 use crate::error::Error;
@@ -44,6 +44,7 @@ pub(super) struct Entry {
     /// It may stand beside a good version.
     pub error: Option<Error>,
     pub body: Body,
+    pub sampling: Sampling,
     pub host_bytes: Bytes,
     /// It has changed since `told` and `booking` were worked out.
     pub touched: bool,
@@ -236,6 +237,7 @@ impl Entry {
             likeness: Likeness::Different,
             error,
             body,
+            sampling: Sampling::default(),
             host_bytes,
             touched: false,
             told,

@@ -216,7 +216,7 @@ impl Residency {
 
     /// The bins count in octaves of the texture's size, so that the levels which are resident make no difference.
     fn detail_of(&self, id: EntryId, bin: u32) -> Detail {
-        match self.entries.get(id).and_then(|entry| Some(&entry.ladder()?.shape.scale)) {
+        match self.entries.get(self.shown_by(id)).and_then(|entry| Some(&entry.ladder()?.shape.scale)) {
             Some(&Scale::Texels { side_log2, octave }) => Detail::Footprint(
                 (bin as f32 + 0.5) / 2.0 + octave as f32 - MipLevel::COARSEST.get() as f32 - side_log2,
             ),

@@ -95,6 +95,10 @@ impl Residency {
         self.graph.dependants(id).map(|(parent, _)| parent)
     }
 
+    pub fn holds(&self, parent: EntryId, child: EntryId) -> bool {
+        self.graph.need(parent, child).is_some()
+    }
+
     /// Only entries that are on their way can lead to one that is, so the search leaves out all that has loaded.
     fn path(&self, from: EntryId, to: EntryId) -> Option<Vec<EntryId>> {
         if from != to && (self.entries[from].dependencies.is_empty() || self.graph.dependants(to).next().is_none()) {

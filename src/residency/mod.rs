@@ -33,6 +33,7 @@ mod requests;
 mod retention;
 mod retirement;
 mod revisions;
+mod sampling;
 mod schedule;
 #[cfg(test)]
 mod simulator;
@@ -66,6 +67,7 @@ pub use replay::{Replay, ReplayFrame, ReplayReport};
 pub use requests::State;
 pub(crate) use requests::{Interest, Origin, Standing};
 pub use retention::EvictionPolicy;
+pub(crate) use sampling::Sampling;
 pub(crate) use slots::Slots;
 pub use stock::Phase;
 pub use summary::AssetSummary;

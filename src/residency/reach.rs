@@ -38,7 +38,7 @@ pub(super) struct Gauge<'a> {
 impl Gauge<'_> {
     /// `offset` turns the `log2` of a pixel's size into a footprint.
     fn of_entry(&self, id: EntryId, offset: f32) -> f32 {
-        let Some(entry) = self.entries.get(id) else { return 0.0 };
+        let Some(entry) = self.entries.get(super::sampling::shown_by(self.entries, id)) else { return 0.0 };
         let is_shown = |first: Option<FrameId>| first.is_some_and(|first| first < self.next_frame);
         let ladder = entry.ladder().filter(|it| is_shown(it.first_frame) && entry.successor.is_none());
         match ladder.map(|it| (it.shape.footprint_of(it.shape.tail) - offset + MARGIN_LEVELS).exp2()) {

@@ -45,6 +45,11 @@ impl Residency {
         self.entries.get(id).and_then(|entry| entry.successor).is_some_and(|it| self.entries[it].error.is_none())
     }
 
+    /// Whether its successor is one that the host has made.
+    pub fn is_being_updated(&self, id: EntryId) -> bool {
+        self.entries.get(id).and_then(|entry| entry.successor).is_some_and(|it| self.entries[it].batch.is_none())
+    }
+
     pub fn drop_successor(&mut self, id: EntryId) {
         if let Some(successor) = self.entries[id].successor.take() {
             self.drop_dependencies(id, |child| child == successor, Eviction::Released);

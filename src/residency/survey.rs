@@ -393,7 +393,7 @@ impl Residency {
     fn add_stated(&mut self) {
         for index in 0..self.survey.direct.len() {
             let (id, demand) = self.survey.direct[index];
-            let Some(entry) = self.entries.get(id).filter(|entry| entry.mesh().is_none()) else { continue };
+            let Some(entry) = self.entries.get(self.shown_by(id)).filter(|it| it.mesh().is_none()) else { continue };
             let shape = entry.ladder().map(|ladder| &ladder.shape);
             let texels = || shape.map_or(1.0, |it| 4f32.powf(-it.footprint_of(demand.detail.level(it)).max(-15.0)));
             let area = demand.area.filter(|area| area.is_finite()).unwrap_or_else(texels).clamp(1e-3, 1e12);
@@ -423,8 +423,19 @@ impl Residency {
     }
 
     /// Adds to the want of an entry and of its successor. If it is `counted`, the next sighting has it.
-    pub(super) fn need(&mut self, id: EntryId, purpose: Purpose, patch: Patch, counted: bool) {
+    pub(super) fn need(&mut self, id: EntryId, purpose: Purpose, mut patch: Patch, counted: bool) {
         let Some(entry) = self.entries.get_mut(id) else { return };
+        if entry.sampling.only_level_0 {
+            patch.detail = Detail::Footprint(f32::NEG_INFINITY);
+        }
+        if let Some(other) = entry.sampling.alias_of {
+            let successor = entry.successor;
+            self.need(other, purpose, patch, counted);
+            if let Some(successor) = successor {
+                self.need(successor, purpose, patch, false);
+            }
+            return;
+        }
         let (successor, mut level) = (entry.successor, MipLevel::FINEST);
         if let Some(ladder) = entry.ladder_mut() {
             let patch = Patch { area: patch.area * if purpose == Purpose::Near { NEAR_SHARE } else { 1.0 }, ..patch };
@@ -446,6 +457,7 @@ impl Residency {
     }
 
     fn guess(&mut self, id: EntryId, purpose: Purpose, area: f32, footprint: f32) {
+        let id = self.shown_by(id);
         let Some(ladder) = self.entries.get_mut(id).and_then(Entry::ladder_mut) else { return };
         if ladder.shape.level_for(footprint).finer_than(ladder.shape.tail) {
             ladder.want.guesses[usize::from(purpose != Purpose::Visible)].widen(footprint, area);

@@ -70,6 +70,9 @@ fn place_skinned(model: &mut Model, contents: &Contents) {
 }
 
 fn density_log2(surface: &Surface, texture: &MaterialTexture) -> f32 {
+    if !texture.sampler.uses_mips() {
+        return f32::NEG_INFINITY;
+    }
     let [[a, b], [c, d], _] = texture.uv_transform;
     surface.density_log2(texture.uv_set, (a * d - b * c).abs().sqrt())
 }

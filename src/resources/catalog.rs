@@ -55,7 +55,7 @@ impl Record {
     pub fn sampler(&self) -> Option<Sampler> {
         match &self.opened {
             Some(Opened::Texture(supply)) => Some(supply.info.sampler),
-            _ => self.order.settings::<TextureSettings>().map(|settings| settings.sampler),
+            _ => self.order.settings::<TextureSettings>().and_then(|settings| settings.sampler),
         }
     }
 

@@ -244,6 +244,7 @@ impl Engine {
                 record.order.opener.take_if(|opener| result.is_ok() && !opener.stands_alone());
                 let shape = result.map(|opened| record.opened.insert(opened).shape(&shared.environment));
                 self.note_host_bytes(id);
+                self.note_sampling(id);
                 self.residency.handle(Event::Opened(id, shape));
             }
         }
@@ -325,6 +326,8 @@ impl Engine {
                 Command::Grant(id, version) => tracing::debug!(key = %self.catalog[id].order.key, ?version, "granted"),
                 Command::Supersede { entry, successor, leased } => {
                     self.catalog.trade([entry, successor]);
+                    self.note_sampling(entry);
+                    self.note_sampling(successor);
                     if !self.catalog[entry].is_made() {
                         self.journal.events.push(super::Event::Reloaded(self.catalog[entry].order.key.clone()));
                     }
@@ -424,6 +427,7 @@ impl Engine {
                 }
                 Some(Published::Value(held.clone()))
             }
+            Some(Opened::Alias { .. }) => self.as_alias(id),
             None => None,
         };
         self.publish(id, value);
@@ -443,6 +447,9 @@ impl Engine {
         let record = &self.catalog[id];
         if !record.is_successor {
             self.publisher.publish(id, &record.order, value);
+            for alias in self.aliases_of(id) {
+                self.publish(alias, self.as_alias(alias));
+            }
         }
     }
 

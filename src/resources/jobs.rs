@@ -11,6 +11,7 @@ use super::Receipt;
 use super::engine::Engine;
 use super::mailbox::Message;
 use super::shared::Shared;
+use crate::assets::TextureSettings;
 use crate::budget::Domain;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::{BufferSlot, GpuTexture, Places, TextureSlot, Uploader};
@@ -77,6 +78,18 @@ impl Parent for Opening {
         Shared::reach(&self.shared, depend).flatten().unwrap_or_else(|| Err(unwanted()))
     }
 
+    fn older_textures(&self) -> Vec<(EntryId, TextureSettings)> {
+        Shared::reach(&self.shared, |engine, _| engine.older_textures(self.entry)).unwrap_or_default()
+    }
+
+    fn hold(&self, texture: EntryId) -> bool {
+        let hold = |engine: &mut Engine, _: &Arc<Shared>| {
+            [self.entry, texture].iter().all(|&id| engine.residency.key(id).is_some())
+                && engine.residency.depend(self.entry, texture, Need::Required).is_ok()
+        };
+        Shared::reach(&self.shared, hold).unwrap_or(false)
+    }
+
     fn reading(&self, file: &Key) {
         if file.path() != self.key.path() {
             let mut files = self.other_files.lock();
@@ -138,8 +151,9 @@ pub(super) fn create_texture(
     top: u32,
     version: VersionId,
 ) -> GpuTexture {
-    let texture = GpuTexture::new(device, key.as_str(), supply.info, MipLevel::new(top), version.number());
-    GpuTexture { host: supply.host.get().cloned(), ..texture }
+    let top = MipLevel::new(top);
+    let texture = GpuTexture::new(device, key.as_str(), *supply.info_from(top), top, version.number());
+    GpuTexture { host: supply.host.get().cloned(), info: supply.info, ..texture }
 }
 
 async fn upload_mesh(supply: &MeshSupply, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {

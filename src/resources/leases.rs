@@ -19,6 +19,8 @@ use crate::signals::Flag;
 struct Member {
     /// What handles name.
     named: EntryId,
+    /// The member that has its texture: itself, unless it is an alias.
+    shown: EntryId,
     /// What has the leased revision: that, until an update has replaced it.
     entry: AtomicU64,
     on_host: Option<Published>,
@@ -75,7 +77,8 @@ impl<T> Lease<T> {
     /// The same for a dependency. It is null for any other asset.
     pub fn handle_of<U>(&self, dependency: impl Into<Handle<U>>) -> Handle<U> {
         let handle = dependency.into();
-        self.member(handle).map(|member| Handle::new(handle.owner, member.entry(), handle.fallback)).unwrap_or_default()
+        let shown = self.member(handle).and_then(|it| self.member(Handle::<U>::new(handle.owner, it.shown, 0)));
+        shown.map(|member| Handle::new(handle.owner, member.entry(), handle.fallback)).unwrap_or_default()
     }
 
     /// A dependency that has no fallback, if it was there when the lease was taken.
@@ -152,7 +155,7 @@ impl Resources {
             family.sort_unstable();
             let member = |named: EntryId| {
                 let on_host = contents.entry(named).ok().and_then(Published::on_host);
-                Member { named, entry: named.data().as_ffi().into(), on_host }
+                Member { named, shown: engine.residency.shown_by(named), entry: named.data().as_ffi().into(), on_host }
             };
             let members: Members = family.into_iter().map(member).collect();
             engine.leases.all.push(members.clone());

@@ -259,7 +259,7 @@ impl Engine {
     }
 
     fn update(&mut self, shared: &Arc<Shared>, id: EntryId, made: Made) {
-        if self.residency.is_being_revised(id) {
+        if self.residency.is_being_revised(id) || self.detach_aliases(id) {
             self.updates.insert(id, made);
         } else if self.residency.key(id).is_some() {
             self.updates.remove(&id);

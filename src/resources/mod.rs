@@ -1,5 +1,6 @@
 //! The manager that users talk to.
 
+mod aliases;
 mod assembly;
 #[cfg(feature = "audio")]
 mod audio;

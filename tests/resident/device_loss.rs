@@ -16,7 +16,7 @@ fn handover(gpu: &Gpu) -> Handover {
     Handover::new(&gpu.device, &gpu.queue)
 }
 
-fn change_device(rig: &mut Rig, gpu: Gpu) {
+pub fn change_device(rig: &mut Rig, gpu: Gpu) {
     rig.resources.release_device();
     rig.gpu.device.destroy();
     rig.resources.set_device(handover(&gpu)).unwrap();

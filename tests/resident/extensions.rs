@@ -153,7 +153,7 @@ fn a_variant_is_drawn_when_the_settings_name_it_and_shares_the_meshes() {
         let frame = rig.settle(&[]);
         let [new, worn] = [0, 1].map(|at| &frame.get(&shoes[at]).unwrap().instances()[0]);
         assert_eq!((new.material, worn.material, new.mesh), (0, 1, worn.mesh));
-        assert!(rig.refusal(&shoes[2]).contains(r#"no variant `Lost`. It has ["New", "Worn"]"#));
+        assert!(rig.refusal(&shoes[2]).contains("no variant `Lost`. It has `New`, `Worn`"));
     });
 }
 

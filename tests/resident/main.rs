@@ -61,6 +61,7 @@ mod out_of_memory;
 mod outputs;
 mod packs;
 mod page;
+mod pictures;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod promises;
 mod random_calls;

@@ -139,26 +139,6 @@ fn floats_packed_floats_and_volumes_get_their_mips() {
 }
 
 #[test]
-fn an_alpha_test_passes_the_same_share_at_every_level_if_it_is_asked_to() {
-    let alphas = noise(128 * 128, 1);
-    let leaves = image::RgbaImage::from_fn(128, 128, |x, y| [0, 255, 0, alphas[(y * 128 + x) as usize]].into());
-    each_rig(config(8), |rig| {
-        rig.files.put("leaves.png", encode(leaves.clone(), image::ImageFormat::Png));
-        let passing = |settings: TextureSettings, at| {
-            let texels = level(rig, &rig.resources.load_with("leaves.png", settings), at);
-            texels.chunks(4).filter(|texel| texel[3] >= 192).count() as f32 * 4.0 / texels.len() as f32
-        };
-        assert!(passing(Role::BaseColor.into(), 2) < 0.01);
-        for at in 0..5 {
-            assert!(
-                (passing(TextureSettings::new(Role::BaseColor).alpha_cutoff(0.75), at) - 0.25).abs() < 0.04,
-                "level {at}"
-            );
-        }
-    });
-}
-
-#[test]
 fn sixteen_bits_are_kept_for_data() {
     let height = image::ImageBuffer::<image::Luma<u16>, _>::from_pixel(1, 1, [0x1234].into());
     each_rig_on(&Gpu::with(wgpu::Features::TEXTURE_FORMAT_16BIT_NORM), config(8), |rig| {

@@ -140,11 +140,8 @@ fn what_cannot_be_met_is_refused_with_the_reason() {
                 "cannot be converted to Bc7RgbaUnorm; it cannot be converted to Depth32Float",
             ),
             (any().accept([R16Unorm]), "the device lacks R16Unorm"),
-            (
-                any().usages(TextureUsages::STORAGE_BINDING),
-                "Rgba8UnormSrgb does not allow TextureUsages(STORAGE_BINDING)",
-            ),
-            (any().view_formats([R32Uint]), "cannot be viewed as any of [R32Uint]"),
+            (any().usages(TextureUsages::STORAGE_BINDING), "Rgba8UnormSrgb does not allow STORAGE_BINDING"),
+            (any().view_formats([R32Uint]), "cannot be viewed as R32Uint"),
             (any().sample_type(TextureSampleType::Sint), "not of the sample type"),
             (
                 any().accept([R32Float]).sample_type(TextureSampleType::Float { filterable: true }),

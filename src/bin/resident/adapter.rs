@@ -83,7 +83,9 @@ impl Gpu {
         let wanted: Features = kinds
             .into_iter()
             .filter(|kind| !without.contains(kind))
-            .fold(Features::TEXTURE_BINDING_ARRAY | more, |all, kind| all | kind.features());
+            .fold(Features::TEXTURE_BINDING_ARRAY | Features::TEXTURE_FORMAT_16BIT_NORM | more, |all, kind| {
+                all | kind.features()
+            });
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),

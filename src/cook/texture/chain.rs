@@ -3,15 +3,16 @@
 use glam::Vec4;
 use wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
 
+use super::damage::{Damage, MEASURED_MIPS, has_few_colors};
 use super::encode::{Encoder, input_of};
 use crate::assets::{TextureInfo, TextureSettings};
 use crate::compat::Format as _;
 use crate::cook::crew::Crew;
 use crate::cook::rules::Format;
 use crate::error::Result;
-use crate::formats::blocks;
-use crate::formats::cooked::{Content, Family};
+use crate::formats::cooked::{Content, Family, Purpose};
 use crate::formats::mips::Filter;
+use crate::formats::names::format_name;
 use crate::formats::texels::{self, Codec};
 use crate::gpu::TAIL_SIDE;
 use crate::units::MipLevel;
@@ -19,7 +20,7 @@ use crate::units::MipLevel;
 /// A texture up to this side may be a palette, and compressing it would save next to nothing.
 const SMALLEST_SIDE: u32 = 16;
 /// BC1 takes half the memory of BC7, and is chosen where it is this close to the source, in decibels.
-const BC1_PSNR: f64 = 44.0;
+const BC1_PSNR: f32 = 44.0;
 
 pub(super) struct Chain {
     pub info: TextureInfo,
@@ -33,18 +34,24 @@ pub(super) struct Wish {
     pub format: Format,
     pub family: Family,
     /// If a model, a step or a rule has said.
-    pub content: Option<Content>,
+    pub purpose: Option<Purpose>,
+    /// Its file has no sRGB form, so as colour its values are encoded.
+    pub is_linear: bool,
+    /// It may be pixel art, a palette or a map of keys.
+    pub keeps_few_colors: bool,
     /// Its file is compressed, for another family.
     pub was_compressed: bool,
 }
 
+impl Wish {
+    fn content(&self) -> Option<Content> {
+        self.purpose.map(|it| it.content)
+    }
+}
+
 impl Chain {
-    fn all_texels(&self, codec: Codec, test: impl Fn(Vec4) -> bool) -> bool {
-        let mut texels = [Vec4::ZERO; 256];
-        self.levels.iter().flat_map(|level| level.chunks(256 * codec.texel_bytes())).all(|run| {
-            codec.read(run, &mut texels);
-            texels[..run.len() / codec.texel_bytes()].iter().copied().all(&test)
-        })
+    pub fn is_opaque(&self) -> bool {
+        Codec::of(self.info.format).is_some_and(|codec| self.levels.iter().all(|level| codec.is_opaque(level)))
     }
 
     fn with_format(&self, format: T, levels: Vec<Vec<u8>>) -> Self {
@@ -54,13 +61,12 @@ impl Chain {
     /// The kind of blocks that keeps what a shader sees, if there is one.
     fn usual_format(&self, codec: Codec, wish: Wish, is_opaque: bool) -> Format {
         let (size, is_bytes) = (self.info.size, codec.texel_bytes() == codec.channels);
+        let is_negative = || self.levels.iter().any(|level| codec.any(level, |it| !it.cmpge(Vec4::ZERO).all()));
         match codec.channels {
             _ if size.width.max(size.height) <= SMALLEST_SIDE => Format::Lossless,
-            3.. if codec.is_float() && is_opaque && self.all_texels(codec, |it| it.min_element() >= 0.0) => {
-                Format::Bc6h
-            }
+            3.. if codec.is_float() && is_opaque && !is_negative() => Format::Bc6h,
             _ if !codec.is_unorm() => Format::Lossless,
-            4 if is_bytes || wish.content.is_some() => Format::Bc7,
+            4 if is_bytes || wish.purpose.is_some() => Format::Bc7,
             2 if wish.was_compressed => Format::Bc5,
             1 if wish.was_compressed => Format::Bc4,
             _ => Format::Lossless,
@@ -73,7 +79,7 @@ impl Chain {
         let Some(codec) = Codec::of(self.info.format).filter(|codec| is_flat && !codec.is_integer()) else {
             return Ok(None);
         };
-        let is_opaque = self.all_texels(codec, |texel| texel.w > 0.999);
+        let is_opaque = self.is_opaque();
         let kind = match wish.format {
             Format::Auto => self.usual_format(codec, wish, is_opaque),
             Format::Bc1 if !is_opaque => {
@@ -99,6 +105,12 @@ impl Chain {
             (_, Family::Etc2) if is_opaque => T::Etc2Rgb8Unorm,
             (_, Family::Etc2) => T::Etc2Rgba8Unorm,
         };
+        let is_auto = wish.format == Format::Auto;
+        if is_auto && wish.keeps_few_colors && !wish.was_compressed && has_few_colors(codec, &self.levels[0]) {
+            let reason = "it stays lossless: it has few colours, and no known use or a nearest sampler";
+            warnings.extend(fits(format).then(|| reason.into()));
+            return Ok(None);
+        }
         if !fits(format) {
             let wgpu::Extent3d { width, height, .. } = self.info.size;
             warnings.extend((width.min(height) > TAIL_SIDE).then(|| {
@@ -106,14 +118,35 @@ impl Chain {
             }));
             return Ok(None);
         }
-        let may_be_bc1 = wish.format == Format::Auto && is_opaque && wish.content != Some(Content::Normal);
-        if format == T::Bc7RgbaUnorm && may_be_bc1 {
-            let small = self.encoded(T::Bc1RgbaUnorm, codec, crew)?;
-            if small.psnr(&self.level_in(0, codec, input_of(small.info.format))) >= BC1_PSNR {
-                return Ok(Some(small));
-            }
+        let is_srgb = self.info.format.in_srgb() || (wish.is_linear && wish.content() == Some(Content::Color));
+        let encoder = |format: T| Encoder::new(if is_srgb { format.add_srgb_suffix() } else { format }, crew);
+        if !is_auto {
+            return self.encoded(&encoder(format), codec).map(Some);
         }
-        self.encoded(format, codec, crew).map(Some)
+        let alpha_is_opacity = is_srgb && wish.purpose.is_none_or(|it| !it.alpha_is_data);
+        // The chain, or the first damage that shows. Level 0 must also keep `least_psnr`.
+        let trial = |format, least_psnr| -> Result<_> {
+            let encoder = encoder(format);
+            let mut levels = Vec::new();
+            for level in 0..self.levels.len() {
+                let encoded = self.encode_level(&encoder, codec, level)?;
+                if level <= MEASURED_MIPS {
+                    let damage = Damage::of(self, level, (encoder.format, &encoded), alpha_is_opacity, crew);
+                    if damage.is_visible() || (level == 0 && damage.psnr < least_psnr) {
+                        return Ok(Err(damage));
+                    }
+                }
+                levels.push(encoded);
+            }
+            Ok(Ok(self.with_format(encoder.format, levels)))
+        };
+        let may_be_bc1 = format == T::Bc7RgbaUnorm && is_opaque && wish.content() != Some(Content::Normal);
+        if may_be_bc1 && let Ok(small) = trial(T::Bc1RgbaUnorm, BC1_PSNR)? {
+            return Ok(Some(small));
+        }
+        let warn =
+            |damage: &Damage| warnings.push(format!("it stays lossless: {} would keep {damage}", format_name(format)));
+        Ok(trial(format, 0.0)?.inspect_err(warn).ok())
     }
 
     fn level_in(&self, level: usize, codec: Codec, format: T) -> std::borrow::Cow<'_, [u8]> {
@@ -122,21 +155,16 @@ impl Chain {
             .map_or((&self.levels[level]).into(), |codecs| texels::convert(codecs, &self.levels[level], |it| it).into())
     }
 
-    fn encoded(&self, format: T, codec: Codec, crew: &Crew) -> Result<Self> {
-        let format = if self.info.format.in_srgb() { format.add_srgb_suffix() } else { format };
-        let encoder = Encoder::new(format, crew);
-        let encode = |level: usize| match format.is_compressed() {
-            true => encoder.encode(self.info.level_size(level as u32), &self.level_in(level, codec, input_of(format))),
-            false => Ok(self.level_in(level, codec, format).into_owned()),
-        };
-        Ok(self.with_format(format, (0..self.levels.len()).map(encode).collect::<Result<_>>()?))
+    fn encode_level(&self, encoder: &Encoder, codec: Codec, level: usize) -> Result<Vec<u8>> {
+        if !encoder.format.is_compressed() {
+            return Ok(self.level_in(level, codec, encoder.format).into_owned());
+        }
+        encoder.encode(self.info.level_size(level as u32), &self.level_in(level, codec, input_of(encoder.format)))
     }
 
-    /// Of level 0, over the colour channels.
-    fn psnr(&self, source: &[u8]) -> f64 {
-        let decoded = blocks::decode(self.info.format, self.info.size, &self.levels[0]);
-        let errors: u64 = decoded.iter().zip(source).map(|(&a, &b)| u64::from(a.abs_diff(b)).pow(2)).sum();
-        10.0 * (255.0 * 255.0 * 0.75 * source.len() as f64 / errors as f64).log10()
+    fn encoded(&self, encoder: &Encoder, codec: Codec) -> Result<Self> {
+        let encode = |level| self.encode_level(encoder, codec, level);
+        Ok(self.with_format(encoder.format, (0..self.levels.len()).map(encode).collect::<Result<_>>()?))
     }
 
     /// Stretched a little, so that every level down to the tail is whole blocks. `None` if it is that, or cannot be.

@@ -42,7 +42,7 @@ impl Band {
 }
 
 pub(super) struct Encoder<'a> {
-    format: T,
+    pub format: T,
     crew: &'a Crew,
     /// These take milliseconds to set up.
     contexts: Mutex<Vec<astc::Context>>,

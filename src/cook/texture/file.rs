@@ -7,7 +7,8 @@ use super::chain::Chain;
 use crate::cook::kitchen::Job;
 use crate::error::{Error, Result};
 use crate::formats::cooked::{Family, Note, Purpose, Variant};
-use crate::formats::vulkan;
+use crate::formats::names::format_name;
+use crate::formats::{blocks, vulkan};
 use crate::gpu::Rules;
 use crate::loader::HEAD_BYTES;
 use crate::pack::{PackChunk, Target};
@@ -25,10 +26,16 @@ struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    fn new(chain: &'a Chain, is_srgb: bool, note_len: usize) -> Result<Self> {
+    fn new(chain: &'a Chain, note: &Note) -> Result<Self> {
         let Chain { info, levels } = chain;
-        let own = if is_srgb { info.format.add_srgb_suffix() } else { info.format.remove_srgb_suffix() };
-        let format = vulkan::format_of(own).ok_or_else(|| Error::unsupported(format!("{own:?} cannot be cooked")))?;
+        let note_len = note.to_bytes().len();
+        let own = match note.is_srgb {
+            _ if note.findings.is_linear => info.format,
+            true => info.format.add_srgb_suffix(),
+            false => info.format.remove_srgb_suffix(),
+        };
+        let format = vulkan::format_of(own);
+        let format = format.ok_or_else(|| Error::unsupported(format!("{} cannot be cooked", format_name(own))))?;
         let described = dfd::Basic::from_format(format).map(|(basic, size)| (dfd::Block::Basic(basic).to_vec(), size));
         let (block, type_size) = described.unwrap_or((Vec::new(), 1));
         let descriptor = [&(block.len() as u32 + 4).to_le_bytes()[..], &block].concat();
@@ -61,7 +68,8 @@ impl<'a> File<'a> {
                 sgd_byte_length: 0,
             },
         };
-        let (tail, mut starts) = (Rules::USUAL.shape(info).tail.index(), vec![0; levels.len()]);
+        let tail = Rules::USUAL.shape(info, blocks::decoded_format(info.format)).tail.index();
+        let mut starts = vec![0; levels.len()];
         let mut len = (u64::from(kvd_byte_offset) + note_len as u64).next_multiple_of(16);
         for (level, bytes) in levels.iter().enumerate().rev() {
             // A loader's first read of the file is then only the header and the tail.
@@ -71,12 +79,11 @@ impl<'a> File<'a> {
         Ok(Self { chain, header, descriptor, tail, starts, len })
     }
 
-    /// The first level of the coarse tier must be one that a texture can start at.
     fn fine_levels(&self, coarse_side: u32) -> u32 {
         let info = &self.chain.info;
         let is_coarse = |&level: &u32| {
             let size = info.level_size(level);
-            size.width.max(size.height) <= coarse_side && info.can_start_at(MipLevel::new(level))
+            size.width.max(size.height) <= coarse_side
         };
         (0..self.tail as u32).find(is_coarse).unwrap_or(self.tail as u32)
     }
@@ -110,7 +117,7 @@ pub(super) fn write(
         bytes: 0..0,
     };
     note.variants = chains.iter().map(unplaced).collect();
-    let files = chains.iter().map(|(_, chain)| File::new(chain, note.is_srgb, note.to_bytes().len()));
+    let files = chains.iter().map(|(_, chain)| File::new(chain, &note));
     let (files, mut next) = (files.collect::<Result<Vec<_>>>()?, 0);
     for (variant, file) in note.variants.iter_mut().zip(&files) {
         (variant.fine_levels, variant.bytes) = (file.fine_levels(coarse_side), next..next + file.len);

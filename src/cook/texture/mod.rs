@@ -1,15 +1,16 @@
 //! Cooks a texture: a variant for each way in which it is used, and for each family of formats that the target has.
 
 mod chain;
+mod damage;
 mod encode;
 mod file;
-
-use std::collections::BTreeSet;
+mod uses;
 
 use pollster::block_on;
 use wgpu::{Features, TextureFormat, TextureSampleType};
 
 use self::chain::{Chain, Wish};
+pub(super) use self::uses::{Use, Uses};
 use super::artifact::{Cooked, Notes};
 use super::crew::Need;
 use super::inventory::Inputs;
@@ -18,22 +19,22 @@ use super::rules::{Format, Rule};
 use crate::assets::{ColorSpace, TextureSettings};
 use crate::compat::Format as _;
 use crate::error::Result;
-use crate::formats::cooked::{Content, Family, Note, Purpose};
+use crate::formats::cooked::{Content, Family, Findings, Note, Purpose};
+use crate::formats::names::format_name;
 use crate::formats::texels::Codec;
 use crate::identity::Key;
 use crate::loader::detached::Detached;
 use crate::loader::{File, TextureSupply};
 use crate::pack::Target;
 
-/// `None` is a load with the default settings, as is no use at all.
-pub(super) type Uses = BTreeSet<Option<Purpose>>;
-
 /// Where the texture is read from: a key, or bytes inside a model.
 pub(super) type Origin<'a> = (&'a Inputs, &'a Key, Option<&'a File>);
 
 /// All that its cooked bytes depend on, besides its file.
-pub(super) fn settings(target: Target, rule: &Rule, uses: &Uses) -> String {
-    format!("texture {target} {} {uses:?}", rule.settings())
+pub(super) fn settings(key: &Key, target: Target, rule: &Rule, uses: &Uses) -> String {
+    // The EXIF of an embedded image is ignored.
+    let kind = if key.label().is_some() { "embedded texture" } else { "texture" };
+    format!("{kind} {target} {} {uses:?}", rule.settings())
 }
 
 fn features_with(family: Family) -> Features {
@@ -66,6 +67,63 @@ impl Opened {
     }
 }
 
+fn settings_for(purpose: Option<Purpose>) -> TextureSettings {
+    purpose.map(Purpose::settings).unwrap_or_default()
+}
+
+/// What the headers of a file say, when it is opened in each way that matters.
+struct Survey {
+    /// With the default settings.
+    own: Opened,
+    findings: Findings,
+    /// The most that one variant takes.
+    memory: u64,
+    /// Its format or its levels depend on the load or the device.
+    varies: bool,
+}
+
+impl Survey {
+    fn of(origin: Origin, rule: &Rule, purposes: &[Option<Purpose>]) -> Result<Self> {
+        let open = |settings: &TextureSettings| Opened::new(origin, settings, Features::all());
+        let usual = TextureSettings::default;
+        let own = open(&usual())?;
+        let color = open(&usual().color_space(ColorSpace::Srgb))?;
+        let exact =
+            open(&usual().color_space(ColorSpace::Linear).sample_type(TextureSampleType::Float { filterable: false }));
+        let has_srgb = color.1.stored().format.in_srgb();
+        let findings = Findings {
+            is_opaque: None,
+            is_turned: own.1.traits.is_turned,
+            is_deep: has_srgb
+                && exact.as_ref().is_ok_and(|it| {
+                    it.stored_format() != color.stored_format()
+                        && !it.stored_format().is_compressed()
+                        && !color.stored_format().is_compressed()
+                }),
+            is_linear: !has_srgb,
+        };
+        let plain = Opened::new(origin, &usual(), features_with(Family::None));
+        let used = purposes.iter().filter_map(|&purpose| open(&settings_for(purpose)).ok());
+        let others: Vec<_> = used.chain(exact).chain([color]).collect();
+        let memory = others.iter().chain(&plain).chain([&own]).map(|it| it.memory(rule)).max().unwrap_or_default();
+        let levels = |it: &Opened| (it.1.info.mips, it.1.info.format.is_compressed());
+        let varies = others.iter().chain(&plain).any(|it| it.stored_format() != own.stored_format())
+            || others.iter().any(|it| levels(it) != levels(&own));
+        Ok(Self { own, findings, memory, varies })
+    }
+}
+
+fn families(target: Target, format: Format) -> &'static [Family] {
+    match target {
+        _ if format == Format::Lossless => &[Family::None],
+        Target::Lossless => &[Family::None],
+        Target::Bc => &[Family::Bc],
+        Target::Astc => &[Family::Astc],
+        Target::Etc2 => &[Family::Etc2],
+        Target::Universal => &[Family::Bc, Family::Astc],
+    }
+}
+
 /// Where cooking would lose something that a load may ask for, the file is given to `copy`.
 pub(super) fn cook(
     job: &Job,
@@ -77,96 +135,87 @@ pub(super) fn cook(
     if rule.format == Format::Copy {
         return copy();
     }
-    let mut uses: Vec<_> = rule.purpose.map(Some).into_iter().chain(uses.iter().rev().copied()).collect();
-    // These have no sRGB form, so as colour their values would be converted.
-    let is_data = matches!(rule.format, Format::Bc4 | Format::Bc5);
-    uses.extend(uses.is_empty().then_some(is_data.then_some(Purpose { content: Content::Data, alpha_cutoff: None })));
-    let settings = |purpose: &Option<Purpose>| purpose.map(Purpose::settings).unwrap_or_default();
-    let open = |settings: &TextureSettings, features| Opened::new(origin, settings, features);
-    let own = open(&TextureSettings::default(), Features::all())?;
-    let exact = TextureSettings::default()
-        .color_space(ColorSpace::Linear)
-        .sample_type(TextureSampleType::Float { filterable: false });
-    let plain = open(&TextureSettings::default(), features_with(Family::None));
-    let others: Vec<_> =
-        uses.iter().map(settings).chain([exact]).filter_map(|it| open(&it, Features::all()).ok()).collect();
-    let memory = others.iter().chain(&plain).chain([&own]).map(|it| it.memory(rule)).max().unwrap_or_default();
+    let format = if uses.iter().any(|it| it.reads_integers) { Format::Lossless } else { rule.format };
+    let mut purposes: Vec<_> =
+        rule.purpose.map(Some).into_iter().chain(uses.iter().rev().map(|it| it.purpose)).collect();
+    if purposes.is_empty() {
+        // These have no sRGB form, so as colour their values would be converted.
+        purposes.push(matches!(format, Format::Bc4 | Format::Bc5).then_some(Purpose::new(Content::Data, None)));
+    }
+    let keeps_few_colors = purposes.contains(&None) || uses.iter().any(|it| it.is_nearest);
+    let Survey { own, mut findings, memory, varies } = Survey::of(origin, rule, &purposes)?;
+    // It may be loaded by itself too, and is then another picture than its model's.
+    if findings.is_turned && purposes.iter().all(|it| it.is_some_and(|it| it.ignores_exif)) {
+        purposes.push(None);
+    }
 
-    let families = match job.kitchen.target {
-        _ if rule.format == Format::Lossless => &[Family::None][..],
-        Target::Lossless => &[Family::None],
-        Target::Bc => &[Family::Bc],
-        Target::Astc => &[Family::Astc],
-        Target::Etc2 => &[Family::Etc2],
-        Target::Universal => &[Family::Bc, Family::Astc],
-    };
-    let room = job.kitchen.crew.reserve(Need::Part, memory.saturating_mul(1 + uses.len() as u64) / 2);
-    let is_deep = others
-        .iter()
-        .any(|it| it.stored_format() == TextureFormat::Rgba16Unorm && own.stored_format() != it.stored_format());
-    let is_unclear = is_deep && uses == [None] && rule.format == Format::Auto && families != [Family::None];
-    let varies = others.iter().chain(&plain).any(|it| it.stored_format() != own.stored_format())
-        || others.iter().any(|it| {
-            (it.1.info.mips, it.1.info.format.is_compressed()) != (own.1.info.mips, own.1.info.format.is_compressed())
-        });
-    if is_unclear || (varies && families == [Family::None]) {
+    let families = families(job.kitchen.target, format);
+    let room = job.kitchen.crew.reserve(Need::Part, memory.saturating_mul(1 + purposes.len() as u64) / 2);
+    let is_unclear = findings.is_deep && purposes == [None] && format == Format::Auto && families != [Family::None];
+    if is_unclear || own.1.traits.is_premultiplied || (varies && families == [Family::None]) {
         own.chain()?;
         drop(room);
         let mut cooked = copy()?;
-        cooked
-            .notes
-            .warnings
-            .extend(is_unclear.then(|| "it has 16 bits and no known use, so it is copied. Give it a role".into()));
+        if is_unclear {
+            cooked.notes.warnings.push("it has 16 bits and no known use, so it is copied. Give it a role".into());
+        }
         return Ok(cooked);
     }
 
-    let (source, mut notes, mut chains) = (own.1.info, Notes::default(), Vec::<(Option<Purpose>, Chain)>::new());
-    drop((own, plain, others));
-    for (&family, used) in families.iter().flat_map(|family| uses.iter().map(move |used| (family, used))) {
-        let features = match rule.format {
+    let source = own.1.info;
+    let is_srgb = source.format.in_srgb();
+    drop(own);
+    let mut notes = Notes::default();
+    let mut chains = Vec::<(Option<Purpose>, Chain)>::new();
+    for (&family, &used) in families.iter().flat_map(|family| purposes.iter().map(move |used| (family, used))) {
+        let features = match format {
             _ if family == Family::None => Features::all(),
             Format::Auto => features_with(family),
             _ => features_with(Family::None),
         };
+        let settings = settings_for(used);
         // What cannot be decoded stays as it is.
-        let opened = open(&settings(used), features).or_else(|_| open(&settings(used), Features::all()))?;
-        let (info, stored) = (opened.1.info, *opened.1.stored());
+        let opened =
+            Opened::new(origin, &settings, features).or_else(|_| Opened::new(origin, &settings, Features::all()))?;
+        let info = opened.1.info;
+        let stored = *opened.1.stored();
         let is_filtered_by_use =
             info.mips > stored.mips && Codec::of(info.format).is_some_and(|codec| !codec.is_float());
-        let purpose = is_filtered_by_use.then(|| Purpose::of(&settings(used), source.format.in_srgb()));
+        let purpose = is_filtered_by_use.then(|| Purpose::of(&settings, is_srgb));
         let serves = |(own, chain): &(_, Chain)| {
-            *own == purpose && [family, Family::None].contains(&Family::of(chain.info.format))
+            *own == purpose.map(|it| findings.reduce(it))
+                && [family, Family::None].contains(&Family::of(chain.info.format))
+                && chain.info.mips >= info.mips
         };
-        if chains.iter().any(|known| serves(known) && known.1.info.mips >= info.mips) {
+        if chains.iter().any(serves) {
             continue;
         }
         let mut chain = opened.chain()?;
         notes.warnings.extend(opened.0.warnings());
-        chain = rule.resizes.then(|| chain.resized(&settings(used))).flatten().unwrap_or(chain);
+        if !chain.info.format.is_compressed() {
+            findings.is_opaque.get_or_insert_with(|| chain.is_opaque());
+        }
+        chain = rule.resizes.then(|| chain.resized(&settings)).flatten().unwrap_or(chain);
         let wish = Wish {
-            format: rule.format,
+            format,
             family,
-            content: used.map(|it| it.content),
+            purpose: used,
+            is_linear: findings.is_linear,
+            keeps_few_colors,
             was_compressed: stored.format.is_compressed(),
         };
-        chains.push((purpose, chain.compressed(wish, &job.kitchen.crew, &mut notes.warnings)?.unwrap_or(chain)));
+        let chain = chain.compressed(wish, &job.kitchen.crew, &mut notes.warnings)?.unwrap_or(chain);
+        chains.push((purpose.map(|it| findings.reduce(it)), chain));
     }
-    let describe = |(purpose, Chain { info, .. }): &(Option<Purpose>, Chain)| {
-        let format = match info.format.remove_srgb_suffix() {
-            TextureFormat::Astc { block, .. } => format!("Astc{block:?}").replace('B', ""),
-            format => format!("{format:?}"),
-        };
-        format!(
-            "{format} {}x{}{}",
-            info.size.width,
-            info.size.height,
-            purpose.map(|it| format!(" as {it}")).unwrap_or_default()
-        )
-    };
     notes.summary = chains.iter().map(describe).collect::<Vec<_>>().join(", ");
     notes.warnings.sort();
     notes.warnings.dedup();
-    let (source_size, source_levels, is_srgb) = (source.stored_size, source.stored_mips, source.format.in_srgb());
-    let note = Note { source_size, source_levels, is_srgb, variants: Vec::new() };
+    let source_size = source.stored_size;
+    let note = Note { source_size, source_levels: source.stored_mips, is_srgb, findings, variants: Vec::new() };
     Ok(Cooked { chunks: file::write(job, note, &chains, rule.coarse_side)?, notes })
+}
+
+fn describe((purpose, Chain { info, .. }): &(Option<Purpose>, Chain)) -> String {
+    let purpose = purpose.map(|it| format!(" as {it}")).unwrap_or_default();
+    format!("{} {}x{}{purpose}", format_name(info.format.remove_srgb_suffix()), info.size.width, info.size.height)
 }

@@ -9,7 +9,7 @@ use gltf_json::validation::Checked::Valid;
 use super::Document;
 use super::accessor::{Accessor, Fetched, Slice};
 use super::document::item;
-use crate::assets::{Animation, Channel, Interpolation, Joint, Pose, Property, Skeleton};
+use crate::assets::{Animation, Channel, Interpolation, Joint, PointerChannel, Pose, Property, Skeleton};
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -22,8 +22,33 @@ pub(crate) struct SkinPlan {
 #[derive(Clone)]
 pub(crate) struct AnimationPlan {
     name: Option<String>,
-    /// Each with its node, and its times and values.
-    channels: Vec<(usize, Property, Interpolation, [Accessor; 2])>,
+    /// Each with its times and values.
+    channels: Vec<(Target, Interpolation, [Accessor; 2])>,
+}
+
+#[derive(Clone)]
+enum Target {
+    Node(usize, Property),
+    /// Anything that is not in a pose.
+    Pointer(String),
+}
+
+impl Target {
+    fn of_pointer(pointer: &str) -> Self {
+        let of_node = || {
+            let (node, rest) = pointer.strip_prefix("/nodes/")?.split_once('/')?;
+            let property = match rest {
+                "translation" => Property::Translation,
+                "rotation" => Property::Rotation,
+                "scale" => Property::Scale,
+                "weights" => Property::Weights,
+                "extensions/KHR_node_visibility/visible" => Property::Visibility,
+                _ => Property::Weight(rest.strip_prefix("weights/")?.parse().ok()?),
+            };
+            Some(Self::Node(node.parse().ok()?, property))
+        };
+        of_node().unwrap_or_else(|| Self::Pointer(pointer.into()))
+    }
 }
 
 impl Document {
@@ -46,19 +71,22 @@ impl Document {
     }
 
     pub fn animations(&self) -> impl Iterator<Item = Result<AnimationPlan>> {
-        self.root.animations.iter().map(|animation| {
+        self.root.animations.iter().enumerate().map(|(number, animation)| {
             let mut channels = Vec::new();
-            for channel in &animation.channels {
-                let (node, sampler) =
-                    (channel.target.node.value(), item(&animation.samplers, channel.sampler.value(), "sampler")?);
-                item(&self.root.nodes, node, "node")?;
-                let property = match channel.target.path {
-                    Valid(json::Property::Translation) => Property::Translation,
-                    Valid(json::Property::Rotation) => Property::Rotation,
-                    Valid(json::Property::Scale) => Property::Scale,
-                    Valid(json::Property::MorphTargetWeights) => Property::Weights,
+            for (index, channel) in animation.channels.iter().enumerate() {
+                let sampler = item(&animation.samplers, channel.sampler.value(), "sampler")?;
+                let of_node = |property| Target::Node(channel.target.node.value(), property);
+                let target = match (self.pointers.get(&(number, index)), channel.target.path) {
+                    (Some(pointer), _) => Target::of_pointer(pointer),
+                    (_, Valid(json::Property::Translation)) => of_node(Property::Translation),
+                    (_, Valid(json::Property::Rotation)) => of_node(Property::Rotation),
+                    (_, Valid(json::Property::Scale)) => of_node(Property::Scale),
+                    (_, Valid(json::Property::MorphTargetWeights)) => of_node(Property::Weights),
                     _ => continue,
                 };
+                if let Target::Node(node, _) = target {
+                    item(&self.root.nodes, node, "node")?;
+                }
                 let interpolation = match sampler.interpolation {
                     Valid(json::Interpolation::Step) => Interpolation::Step,
                     Valid(json::Interpolation::Linear) => Interpolation::Linear,
@@ -66,8 +94,7 @@ impl Document {
                     _ => return Err(Error::invalid("it has an unknown interpolation")),
                 };
                 channels.push((
-                    node,
-                    property,
+                    target,
                     interpolation,
                     [self.accessor(sampler.input.value())?, self.accessor(sampler.output.value())?],
                 ));
@@ -112,9 +139,19 @@ impl AnimationPlan {
     }
 
     pub fn build(&self, fetched: &Fetched) -> Result<Animation> {
-        let channels = self.channels.iter().map(|(node, property, interpolation, [times, values])| {
-            Channel::new(*node, *property, *interpolation, times.floats(fetched)?, values.floats(fetched)?)
-        });
-        Ok(Animation { name: self.name.clone(), channels: channels.collect::<Result<_>>()? })
+        let mut animation = Animation { name: self.name.clone(), ..Animation::default() };
+        for (target, interpolation, [times, values]) in &self.channels {
+            let times = times.floats(fetched)?;
+            let values = values.floats(fetched)?;
+            match target {
+                Target::Node(node, property) => {
+                    animation.channels.push(Channel::new(*node, *property, *interpolation, times, values)?);
+                }
+                Target::Pointer(pointer) => {
+                    animation.pointers.push(PointerChannel::new(pointer.clone(), *interpolation, times, values)?);
+                }
+            }
+        }
+        Ok(animation)
     }
 }

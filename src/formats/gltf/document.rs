@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use base64::Engine as _;
 use gltf_json as json;
 use serde_json::Value;
@@ -5,24 +7,7 @@ use serde_json::Value;
 use super::Slice;
 use crate::budget::Limits;
 use crate::error::{Error, Result};
-use crate::formats::sniff::feature_is_off;
 use crate::units::Bytes;
-
-/// Refuses a required extension that is not understood. Those of materials are passed to the host.
-fn check_extension(name: &str) -> Result<()> {
-    let feature = match name {
-        "KHR_draco_mesh_compression" if !cfg!(feature = "draco") => "draco",
-        "EXT_meshopt_compression" | "KHR_meshopt_compression" if !cfg!(feature = "meshopt") => "meshopt",
-        "KHR_draco_mesh_compression" | "EXT_meshopt_compression" | "KHR_meshopt_compression" => return Ok(()),
-        "KHR_mesh_quantization" | "KHR_texture_transform" | "KHR_lights_punctual" | "EXT_mesh_gpu_instancing" => {
-            return Ok(());
-        }
-        _ if name.starts_with("KHR_materials_") || name.starts_with("KHR_xmp") => return Ok(()),
-        _ if super::material::IMAGE_EXTENSIONS.iter().any(|&(known, _)| known == name) => return Ok(()),
-        _ => return Err(Error::unsupported(format!("it requires the extension {name}, which is not supported"))),
-    };
-    Err(feature_is_off(feature))
-}
 
 /// Where a buffer or an image is.
 #[derive(Clone, Debug)]
@@ -36,8 +21,12 @@ pub(crate) enum Location {
     Buffer(Slice),
 }
 
+type Pointers = HashMap<(usize, usize), String>;
+
 pub(crate) struct Document {
     pub(super) root: json::Root,
+    /// What `KHR_animation_pointer` names, by animation and channel.
+    pub(super) pointers: Pointers,
     /// For each buffer view, how it is compressed.
     #[cfg(feature = "meshopt")]
     pub compressed: Vec<Option<Result<super::meshopt::CompressedView>>>,
@@ -60,9 +49,16 @@ impl Document {
             }
             serde_json::from_str(text).map_or(Ok(()), |it: Census| limits.check_count(it.nodes.len(), "nodes"))?;
         }
-        let root: json::Root = serde_json::from_str(text).or_else(|_| parse_leniently(text))?;
+        let has_known_paths = |root: &json::Root| {
+            let mut channels = root.animations.iter().flat_map(|animation| &animation.channels);
+            channels.all(|channel| channel.target.path != json::validation::Checked::Invalid)
+        };
+        let (root, pointers) = match serde_json::from_str(text).ok().filter(has_known_paths) {
+            Some(root) => (root, Pointers::new()),
+            None => parse_leniently(text)?,
+        };
         check_version(Some(&root.asset.version))?;
-        root.extensions_required.iter().try_for_each(|name| check_extension(name))?;
+        root.extensions_required.iter().try_for_each(|name| super::extensions::check_required(name))?;
         limits.check_count(root.nodes.len(), "nodes")?;
         // Each joint has its node's name, in its plan and in its skeleton.
         let joints = root.skins.iter().flat_map(|skin| &skin.joints);
@@ -72,6 +68,7 @@ impl Document {
             #[cfg(feature = "meshopt")]
             compressed: root.buffer_views.iter().map(|view| super::meshopt::CompressedView::of(view, &root)).collect(),
             root,
+            pointers,
         })
     }
 
@@ -123,7 +120,7 @@ fn check_version(version: Option<&str>) -> Result<()> {
 }
 
 /// The slow way, which mends what the `gltf` crate's types are too strict about, and says where an error is.
-fn parse_leniently(text: &str) -> Result<json::Root> {
+fn parse_leniently(text: &str) -> Result<(json::Root, Pointers)> {
     fn each<'a>(parent: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
         parent.get_mut(name).and_then(Value::as_array_mut).into_iter().flatten()
     }
@@ -132,11 +129,23 @@ fn parse_leniently(text: &str) -> Result<json::Root> {
     for scene in each(&mut root, "scenes").filter_map(Value::as_object_mut) {
         scene.entry("nodes").or_insert(Value::Array(Vec::new()));
     }
-    // The specification says to ignore a channel without a node.
-    for channels in each(&mut root, "animations").filter_map(|it| it.get_mut("channels")?.as_array_mut()) {
-        channels.retain(|channel| !channel["target"]["node"].is_null());
+    let mut pointers = Pointers::new();
+    let pointer = |channel: &Value| {
+        let target = Some(&channel["target"]).filter(|target| target["path"] == "pointer")?;
+        target["extensions"]["KHR_animation_pointer"]["pointer"].as_str().map(str::to_owned)
+    };
+    for (animation, json) in each(&mut root, "animations").enumerate() {
+        let Some(channels) = json.get_mut("channels").and_then(Value::as_array_mut) else { continue };
+        // The specification says to ignore any other channel without a node.
+        channels.retain(|channel| !channel["target"]["node"].is_null() || pointer(channel).is_some());
+        for (index, channel) in channels.iter_mut().enumerate() {
+            if let Some(pointer) = pointer(channel) {
+                pointers.insert((animation, index), pointer);
+                channel["target"]["node"] = 0.into();
+            }
+        }
     }
-    crate::formats::json::convert(root, "glTF")
+    Ok((crate::formats::json::convert(root, "glTF")?, pointers))
 }
 
 fn locate_uri(uri: &str) -> Result<Location> {

@@ -9,9 +9,10 @@ use wgpu::{AddressMode, FilterMode, MipmapFilterMode};
 use super::Document;
 use super::document::item;
 use super::values::{extras, index, name, number, numbers, plain, text};
-use crate::assets::{AlphaMode, Material, MaterialExtension, MaterialTexture, Role, Sampler, Texture};
+use crate::assets::{
+    AlphaMode, AlphaUse, Material, MaterialExtension, MaterialTexture, Role, Sampler, TextureSettings,
+};
 use crate::error::Result;
-use crate::identity::Handle;
 
 /// Extensions that give a texture another image, the best first, and whether this build reads that.
 pub(super) const IMAGE_EXTENSIONS: [(&str, bool); 3] = [
@@ -27,11 +28,28 @@ const SPECULAR_GLOSSINESS: &str = "KHR_materials_pbrSpecularGlossiness";
 pub(crate) struct TextureUse {
     pub role: Role,
     pub of_extension: bool,
-    pub alpha_cutoff: Option<f32>,
+    alpha: Alpha,
+    pub sampler: Sampler,
 }
 
-/// Asks for an image by its index, or for a texture that has failed already.
-type RequestImage<'a> = dyn FnMut(Result<usize>, TextureUse) -> Handle<Texture> + 'a;
+/// What a material makes of a texture's alpha, and the cutoff if it has one.
+type Alpha = (AlphaUse, Option<f32>);
+
+impl TextureUse {
+    /// Adds what the file says to the settings of the load, which go first.
+    pub fn settings(&self, mut settings: TextureSettings) -> TextureSettings {
+        let (alpha, cutoff) = self.alpha;
+        settings.sampler.get_or_insert(self.sampler);
+        settings.alpha.get_or_insert(alpha);
+        match cutoff {
+            Some(cutoff) => settings.alpha_cutoff(cutoff),
+            None => settings,
+        }
+    }
+}
+
+/// Asks for an image by its index, or for a texture that has failed already. It gives the handle and the sampler.
+type RequestImage<'a> = dyn FnMut(Result<usize>, TextureUse) -> MaterialTexture + 'a;
 
 pub(super) fn uv_set(texture: &Value) -> u8 {
     let set = index(&texture["extensions"]["KHR_texture_transform"]["texCoord"]).or(index(&texture["texCoord"]));
@@ -89,10 +107,14 @@ impl Document {
             Some("BLEND") => AlphaMode::Blend,
             _ => AlphaMode::Opaque,
         };
-        let cutoff = if let AlphaMode::Mask(cutoff) = alpha_mode { Some(cutoff / base_color_factor[3]) } else { None };
+        let alpha = match alpha_mode {
+            AlphaMode::Mask(cutoff) if cutoff > 0.0 => (AlphaUse::Opacity, Some(cutoff / base_color_factor[3])),
+            AlphaMode::Blend => (AlphaUse::Opacity, None),
+            _ => (AlphaUse::Unused, None),
+        };
         let mut texture = |json: &Value, role| {
-            let usage =
-                TextureUse { role, of_extension: false, alpha_cutoff: cutoff.filter(|_| role == Role::BaseColor) };
+            let alpha = if role == Role::BaseColor { alpha } else { (AlphaUse::Unused, None) };
+            let usage = TextureUse { role, of_extension: false, alpha, sampler: Sampler::default() };
             self.texture(json, usage, request).unwrap_or(MaterialTexture::absent(role))
         };
         let glow = number(&extensions["KHR_materials_emissive_strength"]["emissiveStrength"], 1.0);
@@ -117,27 +139,19 @@ impl Document {
                 .as_object()
                 .into_iter()
                 .flatten()
-                .map(|(name, json)| self.extension(name, json, cutoff, request))
+                .map(|(name, json)| self.extension(name, json, alpha, request))
                 .collect(),
             extras,
         }
     }
 
-    fn extension(
-        &self,
-        name: &str,
-        json: &Value,
-        cutoff: Option<f32>,
-        request: &mut RequestImage,
-    ) -> MaterialExtension {
+    fn extension(&self, name: &str, json: &Value, base_alpha: Alpha, request: &mut RequestImage) -> MaterialExtension {
         let fields =
             json.as_object().into_iter().flatten().filter(|(field, _)| field.to_lowercase().contains("texture"));
         let textures = fields.filter_map(|(field, json)| {
-            let alpha_cutoff = cutoff.filter(|_| field == "diffuseTexture");
-            Some((
-                field.clone(),
-                self.texture(json, TextureUse { role: role_of(field), of_extension: true, alpha_cutoff }, request)?,
-            ))
+            let alpha = if field == "diffuseTexture" { base_alpha } else { (AlphaUse::Data, None) };
+            let usage = TextureUse { role: role_of(field), of_extension: true, alpha, sampler: Sampler::default() };
+            Some((field.clone(), self.texture(json, usage, request)?))
         });
         MaterialExtension { name: name.into(), json: text(json).unwrap_or_default(), textures: textures.collect() }
     }
@@ -150,10 +164,9 @@ impl Document {
         let (sin, cos) = number(&transform["rotation"], 0.0).sin_cos();
         let [u, v] = numbers(&transform["scale"], [1.0; 2]);
         Some(MaterialTexture {
-            texture: request(image, usage),
-            sampler: sampler.map(sampler_of).unwrap_or_default(),
             uv_set: uv_set(json),
             uv_transform: [[cos * u, -sin * u], [sin * v, cos * v], numbers(&transform["offset"], [0.0; 2])],
+            ..request(image, TextureUse { sampler: sampler.map(sampler_of).unwrap_or_default(), ..usage })
         })
     }
 }
@@ -195,7 +208,6 @@ fn approximation(material: &Value) -> Option<Value> {
     }))
 }
 
-/// A minifying filter without mips gets them all the same: a streamed texture may have nothing finer.
 fn sampler_of(json: &gltf_json::texture::Sampler) -> Sampler {
     use FilterMode::{Linear, Nearest};
     let wrap = |mode: Checked<WrappingMode>| match mode {
@@ -210,5 +222,6 @@ fn sampler_of(json: &gltf_json::texture::Sampler) -> Sampler {
         Some(Valid(MinFilter::LinearMipmapNearest)) => (Linear, MipmapFilterMode::Nearest),
         _ => (Linear, MipmapFilterMode::Linear),
     };
-    Sampler::default().wrap(wrap(json.wrap_s), wrap(json.wrap_t)).filter(mag, min, mip)
+    let uses_mips = !matches!(json.min_filter, Some(Valid(MinFilter::Nearest | MinFilter::Linear)));
+    Sampler::default().wrap(wrap(json.wrap_s), wrap(json.wrap_t)).filter(mag, min, mip).mips(uses_mips)
 }

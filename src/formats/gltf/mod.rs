@@ -7,10 +7,12 @@ mod container;
 mod document;
 #[cfg(feature = "draco")]
 mod draco;
+mod extensions;
 mod label;
 mod material;
 #[cfg(feature = "meshopt")]
 mod meshopt;
+mod morph;
 mod primitive;
 #[cfg(feature = "cook")]
 pub(crate) mod rewrite;
@@ -23,4 +25,5 @@ pub(crate) use container::Container;
 pub(crate) use document::{Document, Location};
 pub(crate) use label::Part;
 pub(crate) use material::TextureUse;
+pub(crate) use morph::Weights;
 pub(crate) use primitive::{PrimitivePlan, Wishes};

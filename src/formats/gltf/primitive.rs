@@ -1,9 +1,12 @@
+use std::borrow::Cow;
+
 use gltf_json as json;
 use gltf_json::mesh::{Mode, Semantic};
 use gltf_json::validation::Checked::Valid;
 use wgpu::PrimitiveTopology;
 
 use super::accessor::{Accessor, Fetched};
+use super::morph::{self, Weights};
 use super::values::{extras, index, items, number, numbers, plain};
 use super::{Document, Slice};
 use crate::assets::{Attribute, Bounds, MeshData, ModelMesh, Primitive, Surface, VertexLayout};
@@ -48,6 +51,7 @@ pub(crate) struct PrimitivePlan {
     flat_normals: bool,
     /// The UV set to make tangents for, if they are missing and needed.
     tangent_uvs: Option<u8>,
+    weights: Weights,
     surface: Option<Surface>,
 }
 
@@ -146,8 +150,14 @@ impl Document {
     }
 
     /// `None` for a primitive with nothing to draw.
-    pub fn plan(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
-        self.plan_of(&self.root.meshes[mesh].primitives[primitive], wishes)
+    pub fn plan(
+        &self,
+        mesh: usize,
+        primitive: usize,
+        weights: &Weights,
+        wishes: Wishes,
+    ) -> Result<Option<PrimitivePlan>> {
+        self.plan_of(&self.root.meshes[mesh].primitives[primitive], weights, wishes)
     }
 
     /// Its levels of detail, finest first, each with its error. They end before the first that makes no sense.
@@ -156,13 +166,21 @@ impl Document {
         let extensions = plain(&own.extensions);
         let level = |json: &serde_json::Value| {
             let level = json::mesh::Primitive { material: own.material, ..serde_json::from_value(json.clone()).ok()? };
-            let plan = PrimitivePlan { surface: surface(&extensions[SURFACE]), ..self.plan_of(&level, wishes).ok()?? };
+            let plan = PrimitivePlan {
+                surface: surface(&extensions[SURFACE]),
+                ..self.plan_of(&level, &Weights::default(), wishes).ok()??
+            };
             Some((number(&json["error"], -1.0), plan))
         };
         items(&extensions[LEVELS]["levels"]).iter().map_while(level).collect()
     }
 
-    fn plan_of(&self, json: &json::mesh::Primitive, wishes: Wishes) -> Result<Option<PrimitivePlan>> {
+    fn plan_of(
+        &self,
+        json: &json::mesh::Primitive,
+        weights: &Weights,
+        wishes: Wishes,
+    ) -> Result<Option<PrimitivePlan>> {
         let layout = wishes.layout;
         let Valid(mode) = json.mode else { return Err(Error::invalid("it has an unknown mode")) };
         let all = attributes_of(json, wishes);
@@ -177,23 +195,29 @@ impl Document {
         let flat_normals = lacks(Attribute::Normal) || (tangent_uvs.is_some() && !has(Attribute::Normal));
         // The first UV set is read in any case, since demand is worked out from it.
         let for_tangents = tangent_uvs.into_iter().flat_map(|set| [Attribute::Normal, Attribute::TexCoord(set)]);
+        let for_normals = layout.attributes().filter(|_| flat_normals).filter_map(|attribute| match attribute {
+            Attribute::MorphNormal(target) => Some(Attribute::MorphPosition(target)),
+            _ => None,
+        });
         let wanted: Vec<_> = [Attribute::Position, Attribute::TexCoord(0)]
             .into_iter()
             .chain(layout.attributes())
+            .chain(for_normals)
             .chain(for_tangents)
             .collect();
 
         let extensions = plain(&json.extensions);
         let draco = extensions.get("KHR_draco_mesh_compression").filter(|_| cfg!(feature = "draco"));
-        let attributes = all.iter().filter(|(attribute, ..)| wishes.kept || wanted.contains(attribute)).map(
-            |(attribute, accessor, name)| {
+        let attributes = all
+            .iter()
+            .filter(|(attribute, ..)| wishes.kept || wanted.contains(attribute) || weights.moves_by(*attribute))
+            .map(|(attribute, accessor, name)| {
                 Ok((
                     *attribute,
                     self.accessor(*accessor)?,
                     draco.and_then(|draco| index(&draco["attributes"][name])).map(|id| id as u32),
                 ))
-            },
-        );
+            });
         let plan = PrimitivePlan {
             mode: if draco.is_some() && mode == Mode::TriangleStrip { Mode::Triangles } else { mode },
             attributes: attributes.collect::<Result<_>>()?,
@@ -204,7 +228,8 @@ impl Document {
                 .map(|(slice, _)| slice),
             flat_normals,
             tangent_uvs,
-            surface: surface(&extensions[SURFACE]),
+            weights: weights.clone(),
+            surface: surface(&extensions[SURFACE]).filter(|_| weights.is_empty()),
         };
         match plan.list_len() {
             0 => Ok(None),
@@ -259,7 +284,10 @@ impl PrimitivePlan {
         } else {
             12
         };
-        vertices * 16 * (self.attributes.len() as u64 + 2) + indices * for_each_index
+        let is_morphed = self.attributes.iter().any(|(attribute, ..)| attribute.morph_target().is_some());
+        // Flat normals add to each target, and the bounds are found from a copy.
+        let copies = 1 + u64::from(is_morphed && self.flat_normals) + u64::from(!self.weights.left.is_empty());
+        vertices * 16 * (copies * self.attributes.len() as u64 + 2) + indices * for_each_index
     }
 
     pub fn slices(&self) -> impl Iterator<Item = &Slice> {
@@ -298,13 +326,23 @@ impl PrimitivePlan {
     pub fn build(&self, fetched: &Fetched) -> Result<MeshData> {
         let mut mesh = self.read(fetched)?;
         mesh.validate()?;
+        let mut surface = self.surface;
+        if !self.weights.is_empty() {
+            morph::apply(&mut mesh, &self.weights.applied);
+            let mut at_rest = Cow::Borrowed(&mesh);
+            if !self.weights.left.is_empty() {
+                morph::apply(at_rest.to_mut(), &self.weights.left);
+            }
+            at_rest.validate()?;
+            surface = Some(at_rest.surface());
+        }
         if self.flat_normals {
             vertices::flatten(&mut mesh);
         }
         if let Some(set) = self.tangent_uvs {
             tangents::generate(&mut mesh, set);
         }
-        mesh.surface = self.surface;
+        mesh.surface = surface;
         Ok(mesh)
     }
 

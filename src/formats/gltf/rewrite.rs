@@ -167,7 +167,7 @@ impl Document {
                     let drawn = own.iter().any(|(attribute, ..)| *attribute == Attribute::Normal);
                     let width = |accessor| self.accessor(accessor).map_or(4, |it| it.width.min(4));
                     let attributes = own.into_iter().map(|(_, accessor, name)| (name, width(accessor))).collect();
-                    let plan = self.plan(mesh, primitive, Wishes { drawn, ..wishes });
+                    let plan = self.plan(mesh, primitive, &Default::default(), Wishes { drawn, ..wishes });
                     all.push(Geometry { users: Vec::new(), plan, is_blended: false, attributes });
                     all.len() - 1
                 });

@@ -67,6 +67,7 @@ impl Document {
                 rotation: rotation.into(),
                 scale: scale.into(),
                 weights,
+                visible: plain(&json.extensions)["KHR_node_visibility"]["visible"] != false,
             }
         };
         let mut nodes: Vec<_> = self.root.nodes.iter().map(node).collect();
@@ -100,6 +101,8 @@ impl Document {
                 .as_ref()
                 .map_or_else(|| pose.transform(), |it| Mat4::from_cols_array(it).to_cols_array_2d()),
             mesh: json.mesh.map(|it| it.value()),
+            morphed: Vec::new(),
+            visible: pose.visible,
             copies: Vec::new(),
             skin: json.skin.map(|it| it.value()),
             camera: json.camera.map(|it| it.value()),

@@ -8,9 +8,12 @@ mod jpeg;
 mod others;
 #[cfg(feature = "png")]
 mod png;
+#[cfg(feature = "_other-images")]
+mod tga;
 
 use wgpu::TextureFormat;
 
+use super::orientation::Orientation;
 use super::sniff::feature_is_off;
 use crate::error::{Error, Result};
 
@@ -18,13 +21,23 @@ use crate::error::{Error, Result};
 #[cfg(any(feature = "png", feature = "_other-images"))]
 const METADATA_BYTES: u64 = 16 << 20;
 
+/// Hears of what is wrong with a file whose pixels are all there.
+pub(crate) type Warn<'a> = &'a dyn Fn(&str);
+
+type Decode = fn(&Image, &[u8], TextureFormat, Warn) -> Result<Vec<u8>>;
+
 pub(crate) struct Image {
-    pub size: [u32; 2],
+    /// As it is stored.
+    size: [u32; 2],
+    /// From EXIF.
+    pub orientation: Orientation,
+    pub is_grey: bool,
+    pub has_alpha: bool,
     /// The format that holds all its precision.
     pub own_format: TextureFormat,
     /// What its decoder needs besides the result.
     scratch: u64,
-    decode: fn(&Self, &[u8], TextureFormat) -> Result<Vec<u8>>,
+    decode: Decode,
 }
 
 impl Image {
@@ -41,14 +54,18 @@ impl Image {
         }
     }
 
+    pub fn size(&self) -> [u32; 2] {
+        self.orientation.upright_size(self.size)
+    }
+
     /// What [`decode`](Self::decode) needs for itself.
-    pub fn scratch_bytes(&self, file_len: u64) -> u64 {
-        self.scratch.saturating_add(2 * file_len)
+    pub fn scratch_bytes(&self, file_len: u64, format: TextureFormat) -> u64 {
+        self.scratch.max(self.orientation.scratch_bytes(self.size, format)).saturating_add(2 * file_len)
     }
 
     /// `format` is its own, 8-bit RGBA, or half floats.
-    pub fn decode(&self, file: &[u8], format: TextureFormat) -> Result<Vec<u8>> {
-        (self.decode)(self, file, format)
+    pub fn decode(&self, file: &[u8], format: TextureFormat, warn: Warn) -> Result<Vec<u8>> {
+        Ok(self.orientation.apply(self.size, (self.decode)(self, file, format, warn)?))
     }
 
     /// For when the file has changed between the reads of its header and of its pixels.

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use wgpu::TextureFormat;
 
-use super::{Image, METADATA_BYTES, bytes_of, cut_short, damaged};
+use super::{Image, METADATA_BYTES, Orientation, Warn, bytes_of, cut_short, damaged, tga};
 use crate::error::{Error, Result};
 use crate::formats::sniff::FileType;
 use crate::formats::texels::{self, Codec};
@@ -42,11 +42,9 @@ fn disguise(format: ImageFormat, file: &[u8]) -> (Cow<'_, [u8]>, Debt) {
 
 fn unpack_1555(image: &DynamicImage) -> DynamicImage {
     let words = image.as_bytes().as_chunks().0.iter().copied().map(u16::from_le_bytes);
-    // Many writers announce the bit of alpha, and leave it at zero.
-    let is_opaque = words.clone().all(|word| word >> 15 == 0);
     let texels = words.flat_map(|word| {
         let [red, green, blue] = [10, 5, 0].map(|shift| (((word >> shift & 31) * 255 + 15) / 31) as u8);
-        [red, green, blue, if is_opaque || word >> 15 == 1 { 255 } else { 0 }]
+        [red, green, blue, if word >> 15 == 1 { 255 } else { 0 }]
     });
     image::RgbaImage::from_vec(image.width(), image.height(), texels.collect()).expect("it has that size").into()
 }
@@ -57,10 +55,10 @@ pub(super) fn reads(name: &str) -> bool {
 
 pub(super) fn parse(name: &str, head: &[u8]) -> Result<Image> {
     let format = ImageFormat::from_extension(name).expect("it reads that");
-    Ok(describe(format, &decoder(format, &disguise(format, head).0, 0)?))
+    Ok(describe(format, &mut decoder(format, &disguise(format, head).0, 0)?))
 }
 
-fn describe(format: ImageFormat, decoder: &dyn ImageDecoder) -> Image {
+fn describe(format: ImageFormat, decoder: &mut dyn ImageDecoder) -> Image {
     let color = decoder.color_type();
     let own_format = match color.bytes_per_pixel() / color.channel_count() {
         1 => TextureFormat::Rgba8UnormSrgb,
@@ -69,18 +67,28 @@ fn describe(format: ImageFormat, decoder: &dyn ImageDecoder) -> Image {
     };
     let copies = if format == ImageFormat::Bmp { u64::from(color != image::ColorType::Rgba8) } else { 3 };
     let scratch = decoder.total_bytes().saturating_mul(copies);
-    Image { size: decoder.dimensions().into(), own_format, scratch, decode }
+    let exif = decoder.exif_metadata().ok().flatten();
+    Image {
+        size: decoder.dimensions().into(),
+        orientation: exif.as_deref().map(Orientation::of_exif).unwrap_or_default(),
+        is_grey: !color.has_color(),
+        has_alpha: color.has_alpha(),
+        own_format,
+        scratch,
+        decode,
+    }
 }
 
-fn decode(image: &Image, file: &[u8], format: TextureFormat) -> Result<Vec<u8>> {
+fn decode(image: &Image, file: &[u8], format: TextureFormat, _: Warn) -> Result<Vec<u8>> {
     let stored = match FileType::of(file) {
         FileType::Image(name) => ImageFormat::from_extension(name),
         _ => None,
     };
     let stored = stored.ok_or_else(|| Error::invalid("the file is no image any more"))?;
+    let tga_alpha = (stored == ImageFormat::Tga).then(|| tga::Alpha::of(file));
     let (file, debt) = disguise(stored, file);
-    let decoder = decoder(stored, &file, image.scratch.max(bytes_of(image.size, 12)))?;
-    image.must_equal(&describe(stored, &decoder))?;
+    let mut decoder = decoder(stored, &file, image.scratch.max(bytes_of(image.size, 12)))?;
+    image.must_equal(&describe(stored, &mut decoder))?;
     if let (TextureFormat::Rgba8UnormSrgb, Debt::None, image::ColorType::Rgb8) = (format, &debt, decoder.color_type()) {
         return image.rgba8(3, |pixels| decoder.read_image(pixels).map_err(|error| explain(stored, &error)));
     }
@@ -89,6 +97,9 @@ fn decode(image: &Image, file: &[u8], format: TextureFormat) -> Result<Vec<u8>> 
         Debt::None => {}
         Debt::Flip => pixels.apply_orientation(image::metadata::Orientation::FlipVertical),
         Debt::Unpack => pixels = unpack_1555(&pixels),
+    }
+    if let Some(alpha) = tga_alpha {
+        pixels = alpha.apply(pixels);
     }
     Ok(match format {
         TextureFormat::Rgba8UnormSrgb => pixels.into_rgba8().into_raw(),

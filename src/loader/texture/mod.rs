@@ -1,6 +1,7 @@
 //! Fetches any run of a texture's levels, as often as it is needed.
 
 mod renewal;
+mod sharing;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use tracing::Instrument as _;
 use twox_hash::XxHash3_64;
 
 use super::chains::Name;
-use super::texture_data::{Decode, Stored};
+use super::texture_data::{Decode, Stored, Traits};
 use super::{Environment, Fetch, File, TextureData, file};
 use crate::assets::{Residence, Role, Texels, TextureInfo, TextureSettings};
 use crate::budget::{Blob, Cached, Charge, Domain, Held, Needs};
@@ -40,7 +41,10 @@ pub(crate) struct TextureSupply {
     pub host: OnceLock<Arc<Texels>>,
     /// Of each level above the tail, as far as fetching the tail has shown that.
     pub contrasts: OnceLock<Vec<f32>>,
+    pub traits: Traits,
     recipe: Recipe,
+    /// For the versions that start at a level which is no whole number of blocks, if it has any.
+    decoded: Option<Box<Recipe>>,
     origin: Origin,
     decoder: Option<Arc<dyn Decode>>,
     #[cfg(target_family = "wasm")]
@@ -91,7 +95,9 @@ impl TextureSupply {
             _ => (capabilities.features, &capabilities.limits),
         };
         let recipe = Recipe::new(data.checked_info(&environment.limits)?, &settings, device, warn)?;
-        let mut shape = LadderShape { weight: weight_of(settings.role), ..capabilities.rules.shape(&recipe.info) };
+        let decoded = recipe.info.format.is_compressed().then(|| recipe.decoded(&settings, device)).flatten();
+        let mut shape = capabilities.rules.shape(&recipe.info, decoded.as_ref().map(|it| it.info.format));
+        shape.weight = weight_of(settings.role);
         let origin = match data.stored {
             Stored::Memory(texels) => {
                 shape.tail = MipLevel::FINEST;
@@ -102,6 +108,7 @@ impl TextureSupply {
             Stored::Nothing => Origin::Nothing,
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
+        let needs_decoding = shape.tops_above(MipLevel::new(shape.levels())).any(|top| !recipe.info.can_start_at(top));
         let [head, built] = [(); 2].map(|()| environment.memory.cached());
         let (stored_size, stored_mips) = data.original.unwrap_or((recipe.info.stored_size, recipe.info.stored_mips));
         let (info, host) = (TextureInfo { device_bytes, stored_size, stored_mips, ..recipe.info }, OnceLock::new());
@@ -114,7 +121,9 @@ impl TextureSupply {
             digest: None,
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
             settings: (!matches!(origin, Origin::File(..))).then(|| Box::new(settings)),
+            traits: data.traits,
             recipe,
+            decoded: decoded.filter(|_| needs_decoding).map(Box::new),
             origin,
             decoder: data.decoder.map(Arc::from),
             #[cfg(target_family = "wasm")]
@@ -140,12 +149,24 @@ impl TextureSupply {
         (self._charges, self.digest) = (charges, digest);
     }
 
+    fn recipe_from(&self, top: MipLevel) -> &Recipe {
+        self.decoded.as_deref().filter(|_| !self.info.can_start_at(top)).unwrap_or(&self.recipe)
+    }
+
+    /// With the format of a version that starts at `top`.
+    pub fn info_from(&self, top: MipLevel) -> &TextureInfo {
+        &self.recipe_from(top).info
+    }
+
+    /// The first of `levels` is the top of the version that they are for.
     pub async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
         let (tail, data) = (self.shape.tail.get(), self.fetch_levels(fetch, levels.clone()).await?);
         // Most images have about the same contrast in every octave.
         if let Some(bytes) = data.levels().next().filter(|_| levels.start == tail && tail > 0) {
             self.contrasts.get_or_init(|| {
-                contrast::of(&self.info, tail, bytes).map(|it| vec![it; tail as usize]).unwrap_or_default()
+                contrast::of(self.info_from(self.shape.tail), tail, bytes)
+                    .map(|it| vec![it; tail as usize])
+                    .unwrap_or_default()
             });
         }
         Ok(data)
@@ -162,6 +183,9 @@ impl TextureSupply {
                 self.host.get_or_init(|| Arc::new(Texels { info: self.info, blob: held.blob.clone(), levels: ranges }))
             }
         };
+        if self.info_from(MipLevel::new(levels.start)).format != self.info.format {
+            return self.make(fetch, levels).await;
+        }
         let ranges = host.levels[levels.start as usize..levels.end as usize].to_vec();
         Ok(LevelData { held: fetch.environment.memory.hold(host.blob.clone()), ranges })
     }
@@ -174,7 +198,7 @@ impl TextureSupply {
     }
 
     async fn make(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
-        let recipe = &self.recipe;
+        let recipe = self.recipe_from(MipLevel::new(levels.start));
         let wanted = levels.start + recipe.skipped..levels.end + recipe.skipped;
         if recipe.builds_chain() {
             return self.build(fetch, wanted).await;
@@ -184,9 +208,9 @@ impl TextureSupply {
         {
             return Ok(raw);
         }
-        let grant = fetch.admit(self.needs(wanted.clone())).await?;
+        let grant = fetch.admit(self.needs_for(recipe, wanted.clone())).await?;
         let read = self.read(fetch, wanted.clone()).await?;
-        let held = grant.keep_decoded(self.decode(fetch, wanted.clone(), &read).await?);
+        let held = grant.keep_decoded(self.decode(fetch, recipe, wanted.clone(), &read).await?);
         Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
     }
 
@@ -213,7 +237,7 @@ impl TextureSupply {
         {
             return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
         }
-        let held = grant.keep_decoded(self.decode(fetch, 0..1, &read).await?);
+        let held = grant.keep_decoded(self.decode(fetch, &self.recipe, 0..1, &read).await?);
         drop(read);
         let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
         if wanted.len() < self.info.mips as usize {
@@ -309,7 +333,11 @@ impl TextureSupply {
 
     /// For reading and decoding the stored `levels`.
     pub fn needs(&self, levels: Levels) -> Needs {
-        let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
+        self.needs_for(&self.recipe, levels)
+    }
+
+    fn needs_for(&self, recipe: &Recipe, levels: Levels) -> Needs {
+        let (pieces, reads) = self.locate(levels.clone());
         let share = recipe.stored.geometry(0).bytes() / recipe.stored.geometry(levels.start).bytes();
         let for_decoder =
             self.decoder.as_ref().map_or(0, |_| (self.scratch.get() / share).saturating_add(DECODER_BYTES));
@@ -321,8 +349,8 @@ impl TextureSupply {
     }
 
     /// Follows the recipe, from what was `read` for the stored `levels`.
-    async fn decode(&self, fetch: Fetch<'_>, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let (recipe, (pieces, reads)) = (&self.recipe, self.locate(levels.clone()));
+    async fn decode(&self, fetch: Fetch<'_>, recipe: &Recipe, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let (pieces, reads) = self.locate(levels.clone());
         (fetch.report)(Progress::Decoding);
         let texels = self.texels()?;
         let piece = |range| {

@@ -50,6 +50,7 @@ impl TextureSupply {
             settings: Some(settings),
             original: None,
             decoder_name: None,
+            traits: self.traits,
         };
         let decoder = self.decoder.clone().map(|own| {
             Box::new(move |info: &TextureInfo, level: u32, stored: &[u8]| own.decode(info, level, stored))

@@ -11,12 +11,12 @@ use futures_util::future::try_join_all;
 pub(super) use model::ModelLoader;
 pub(super) use parts::{AnimationLoader, MaterialLoader, MeshLoader, SkeletonLoader, image};
 
-use crate::assets::{Material, ModelSettings, Texture};
+use crate::assets::{Material, MaterialTexture, ModelSettings, Texture};
 use crate::budget::Domain;
 use crate::error::{Error, Result};
 use crate::formats::gltf::{Container, Document, Fetched, Location, Part, Slice, TextureUse};
 use crate::formats::{json, text};
-use crate::identity::{Handle, Key};
+use crate::identity::Key;
 use crate::loader::{Dependency, File, LoadContext, merged};
 use crate::units::Bytes;
 
@@ -99,32 +99,39 @@ impl<'a> Gltf<'a> {
         let mut uses = Vec::new();
         self.document.material(index, &mut |image, usage| {
             uses.push((image, usage));
-            Handle::null()
+            MaterialTexture::absent(usage.role)
         });
-        let handles: Vec<_> = uses.into_iter().map(|(image, usage)| self.texture(image, usage, settings)).collect();
-        let mut handles = handles.into_iter();
-        self.document.material(index, &mut |_, _| handles.next().unwrap_or_default())
+        let textures: Vec<_> = uses.into_iter().map(|(image, usage)| self.texture(image, usage, settings)).collect();
+        let mut textures = textures.into_iter();
+        self.document.material(index, &mut |_, _| textures.next().expect("it asks for the same again"))
     }
 
+    /// With its handle and its sampler.
     fn texture(
         &mut self,
         image: Result<usize>,
-        usage: TextureUse,
+        mut usage: TextureUse,
         settings: Option<&ModelSettings>,
-    ) -> Handle<Texture> {
+    ) -> MaterialTexture {
+        if settings.is_some_and(|settings| settings.always_uses_mips) {
+            usage.sampler = usage.sampler.mips(true);
+        }
+        let absent = MaterialTexture { sampler: usage.sampler, ..MaterialTexture::absent(usage.role) };
         let Some(settings) = settings.and_then(|settings| settings.for_texture(usage.role, usage.of_extension)) else {
-            return Handle::null().with_role(usage.role);
+            return absent;
         };
         let (key, file) = image.map(|index| self.image(index)).unwrap_or_else(|error| {
             self.broken_textures += 1;
             (self.context.key().part(&format!("broken-texture/{}", self.broken_textures)), Err(error))
         });
-        let texture = Dependency::new(key)
-            .settings(usage.alpha_cutoff.into_iter().fold(settings, |all, it| all.alpha_cutoff(it)));
-        self.context.depend(match file {
+        let settings = usage.settings(settings);
+        let sampler = settings.sampler.unwrap_or_default();
+        let texture = Dependency::<Texture>::new(key).settings(settings);
+        let texture = self.context.depend(match file {
             Ok(file) => texture.file(file),
             Err(error) => texture.loader(parts::Broken::new(error)),
-        })
+        });
+        MaterialTexture { texture, sampler, ..absent }
     }
 }
 

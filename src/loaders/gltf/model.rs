@@ -8,7 +8,7 @@ use super::parts::{Planned, wishes, wrong_part};
 use crate::assets::{Instance, Material, Mesh, MeshSettings, Model, ModelParts, ModelSettings, Node, NodePose, Scene};
 use crate::budget::Domain;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::gltf::{Part, PrimitivePlan};
+use crate::formats::gltf::{Part, PrimitivePlan, Weights};
 use crate::identity::{Handle, Key};
 use crate::loader::{Dependency, LoadContext, Loader, merged};
 use crate::units::Bytes;
@@ -24,6 +24,9 @@ impl Loader for ModelLoader {
         crate::slices::pause().await;
         let mut parts = gltf.document.model_parts()?;
         parts.meshes = gltf.document.meshes(&mut |message| context.warn(message));
+        if let Some(warning) = gltf.document.ignored_extensions() {
+            context.warn(warning);
+        }
         gltf.read_copies(&mut parts).await?;
         if context.label().is_some() {
             show_only(&mut parts, gltf.part("scene")?)?;
@@ -60,7 +63,15 @@ fn show_only(parts: &mut ModelParts, part: Part) -> Result<()> {
             parts.scene = Some(scene);
             return Ok(());
         }
-        Part::Node(node) => node,
+        Part::Node(node) => {
+            // It is asked for by itself, whatever hides it in its scene.
+            let line = std::iter::successors(Some(node), |&node| parts.nodes[node].parent).take(parts.nodes.len());
+            for node in line.collect::<Vec<_>>() {
+                parts.nodes[node].visible = true;
+                parts.rest_pose.nodes[node].visible = true;
+            }
+            node
+        }
         Part::Mesh(mesh) => {
             parts.nodes.push(Node { mesh: Some(mesh), ..Node::default() });
             parts.rest_pose.nodes.push(NodePose::default());
@@ -90,8 +101,10 @@ fn shown_meshes(parts: &ModelParts) -> Vec<usize> {
 
 fn apply_variant(parts: &mut ModelParts, settings: &ModelSettings) -> Result<()> {
     let Some(wanted) = settings.wanted_variant() else { return Ok(()) };
-    let missing =
-        || Error::new(ErrorKind::NotFound, format!("it has no variant `{wanted}`. It has {:?}", parts.variants));
+    let missing = || {
+        let names = crate::formats::names::listed(parts.variants.iter().map(String::as_str));
+        Error::new(ErrorKind::NotFound, format!("it has no variant `{wanted}`. It has {names}"))
+    };
     let variant = parts.variants.iter().position(|name| name == wanted).ok_or_else(missing)?;
     for primitive in parts.meshes.iter_mut().flat_map(|mesh| &mut mesh.primitives) {
         primitive.material = primitive.variants.iter().find(|it| it.0 == variant).map_or(primitive.material, |it| it.1);
@@ -115,22 +128,42 @@ impl Gltf<'_> {
     }
 
     async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &MeshSettings) {
+        let wishes = wishes(self.context, settings);
         let mut known = HashMap::new();
+        let mut request = |label: String, mesh, primitive, weights: &Weights| {
+            let geometry = format!("{} {weights:?}", self.document.geometry(mesh, primitive));
+            *known.entry(geometry).or_insert_with(|| self.request_mesh(&label, [mesh, primitive], weights, settings))
+        };
         for &mesh in meshes {
             crate::slices::pause().await;
+            let weights = self.document.weights_of_mesh(mesh, wishes);
             for (index, primitive) in parts.meshes[mesh].primitives.iter_mut().enumerate() {
-                let request = || self.request_mesh(mesh, index, settings);
-                primitive.mesh = *known.entry(self.document.geometry(mesh, index)).or_insert_with(request);
+                primitive.mesh = request(format!("mesh/{mesh}/{index}"), mesh, index, &weights);
             }
+        }
+        for (number, node) in parts.nodes.iter_mut().enumerate() {
+            let Some(mesh) = node.mesh.filter(|mesh| meshes.binary_search(mesh).is_ok()) else { continue };
+            let Some(weights) = self.document.weights_of_node(number, wishes) else { continue };
+            crate::slices::pause().await;
+            let morphed = |index| request(format!("node/{number}/primitive/{index}"), mesh, index, &weights);
+            node.morphed = (0..parts.meshes[mesh].primitives.len()).map(morphed).collect();
         }
     }
 
-    fn request_mesh(&self, mesh: usize, primitive: usize, settings: &MeshSettings) -> Handle<Mesh> {
-        let Some(plan) = self.document.plan(mesh, primitive, wishes(self.context, settings)).transpose() else {
+    fn request_mesh(
+        &self,
+        label: &str,
+        [mesh, primitive]: [usize; 2],
+        weights: &Weights,
+        settings: &MeshSettings,
+    ) -> Handle<Mesh> {
+        let wishes = wishes(self.context, settings);
+        let Some(plan) = self.document.plan(mesh, primitive, weights, wishes).transpose() else {
             return Handle::null();
         };
-        let key = self.context.key().part(&format!("mesh/{mesh}/{primitive}"));
-        let levels = self.document.levels(mesh, primitive, wishes(self.context, settings)).into_iter();
+        let key = self.context.key().part(label);
+        // Levels of detail are of the shape before it is morphed.
+        let levels = self.document.levels(mesh, primitive, wishes).into_iter().filter(|_| weights.is_empty());
         let whole = self.planned(&key, plan).settings(settings.clone()).awaited();
         self.context.depend(levels.fold(whole, |mesh, (error, plan)| mesh.coarser(self.planned(&key, Ok(plan)), error)))
     }

@@ -101,7 +101,8 @@ impl Loader for MeshLoader {
             },
             _ => return Err(wrong_part("#mesh/0")),
         };
-        match gltf.document.plan(mesh, primitive, wishes(context, settings)).transpose() {
+        let wishes = wishes(context, settings);
+        match gltf.document.plan(mesh, primitive, &gltf.document.weights_of_mesh(mesh, wishes), wishes).transpose() {
             Some(plan) => Planned(plan, gltf.buffers).load(context, settings).await,
             None => Ok(MeshData::new([], [])),
         }

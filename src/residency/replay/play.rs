@@ -25,6 +25,7 @@ const MOST_EXTRA_FRAMES: usize = 100_000;
 struct Asset<'a> {
     key: &'a str,
     form: Option<(&'a Form, bool)>,
+    alias_of: Option<u32>,
     entry: Option<EntryId>,
     hold: Option<Interest>,
     contrasts: &'a [f32],
@@ -165,6 +166,7 @@ impl<'a> Player<'a> {
     }
 
     fn entry(&self, number: u32) -> Option<EntryId> {
+        let number = self.assets.get(&number)?.alias_of.unwrap_or(number);
         self.assets.get(&number)?.entry.filter(|&id| self.residency.key(id).is_some())
     }
 
@@ -188,10 +190,18 @@ impl<'a> Player<'a> {
     fn follow(&mut self, line: &'a Line) {
         match *line {
             Line::Asset { number, ref name, ref form, cached } => {
+                self.assets.entry(number).or_default().alias_of = None;
                 self.hold(number, None);
                 self.entry(number).into_iter().for_each(|old| _ = self.residency.unload(old));
                 let asset = self.assets.entry(number).or_default();
                 (asset.key, asset.form, asset.entry) = (name, Some((form, cached)), None);
+            }
+            Line::Alias { number, of } => {
+                self.hold(number, None);
+                let asset = self.assets.entry(number).or_default();
+                asset.alias_of = Some(of);
+                asset.form = None;
+                self.is_outdated = true;
             }
             Line::Hold { number, whole, bias, floor } => {
                 self.hold(number, whole.map(|whole| if whole { Interest::Whole } else { Interest::Streamed }));

@@ -33,6 +33,7 @@ pub(in crate::residency) struct Recorder {
 struct Written {
     name: (Key, usize),
     form: Option<Form>,
+    alias_of: Option<u32>,
     hold: (Option<bool>, Importance),
     contrasts: Box<[f32]>,
 }
@@ -47,7 +48,13 @@ impl Recorder {
         Some(*self.numbers.entry(id).or_insert_with(|| {
             let name = (entry.key.clone(), entry.kind);
             self.free.get_mut(&name).and_then(Vec::pop).unwrap_or_else(|| {
-                self.assets.push(Written { name, form: None, hold: Default::default(), contrasts: Box::default() });
+                self.assets.push(Written {
+                    name,
+                    form: None,
+                    alias_of: None,
+                    hold: Default::default(),
+                    contrasts: Box::default(),
+                });
                 self.assets.len() as u32 - 1
             })
         }))
@@ -59,6 +66,15 @@ impl Recorder {
             self.free.entry(self.assets[number as usize].name.clone()).or_default().push(number);
             return self.hold(number, Default::default());
         };
+        if let Some(of) = entry.sampling.alias_of.and_then(|of| self.number(residency, of)) {
+            let number = self.number(residency, id).expect("it is there");
+            self.hold(number, Default::default());
+            if self.assets[number as usize].alias_of.replace(of) != Some(of) {
+                self.assets[number as usize].form = None;
+                self.write(&Line::Alias { number, of });
+            }
+            return;
+        }
         let shape = match &entry.body {
             Body::Ladder(ladder) => Shape::Ladder(ladder.shape.clone()),
             Body::Mesh(mesh) => Shape::Mesh(mesh.shape),
@@ -74,7 +90,10 @@ impl Recorder {
                 form: form.clone(),
                 cached: entry.from_file,
             });
-            (self.assets[number as usize].form, self.assets[number as usize].hold) = (Some(form), Default::default());
+            let written = &mut self.assets[number as usize];
+            written.form = Some(form);
+            written.alias_of = None;
+            written.hold = Default::default();
         }
         if let Some(ladder) = entry
             .ladder()

@@ -26,6 +26,11 @@ pub(super) enum Line {
         form: Form,
         cached: bool,
     },
+    /// A texture has turned out to be that of another asset.
+    Alias {
+        number: u32,
+        of: u32,
+    },
     /// `whole` is absent once nobody uses it.
     Hold {
         number: u32,

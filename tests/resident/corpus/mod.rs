@@ -2,6 +2,7 @@
 
 mod cooked;
 mod damage;
+mod distance;
 mod facts;
 mod marks;
 mod models;

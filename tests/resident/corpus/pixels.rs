@@ -52,10 +52,8 @@ impl Reader {
     fn imagemagick(&self, path: &str) -> Vec<f32> {
         let mut command = Command::new("convert");
         command.arg(self.corpus.join(format!("{path}[0]")));
-        // TGA's rows may run up. The first frame of a GIF may be smaller than its canvas.
-        command
-            .args(path.ends_with(".tga").then_some("-auto-orient"))
-            .args(path.ends_with(".gif").then_some("-coalesce"));
+        // The first frame of a GIF may be smaller than its canvas.
+        command.arg("-auto-orient").args(path.ends_with(".gif").then_some("-coalesce"));
         command.args(path.contains("cmyk").then_some(["+profile", "*", "-colorspace", "sRGB"]).into_iter().flatten());
         let output = command.args(["-set", "colorspace", "sRGB", "-depth", "16", "-endian", "LSB", "rgba:-"]).output();
         let output = output.expect("scripts/test installs ImageMagick");

@@ -15,7 +15,7 @@ use resident::{Key, Source};
 use crate::support::encode::encode;
 
 /// Waves with some grain, and so much like a photograph. Each seed gives another.
-fn picture(width: u32, height: u32, seed: u64, alpha: impl Fn(u32) -> u8) -> RgbaImage {
+pub fn picture(width: u32, height: u32, seed: u64, alpha: impl Fn(u32) -> u8) -> RgbaImage {
     let mut rng = fastrand::Rng::with_seed(seed);
     RgbaImage::from_fn(width, height, |x, y| {
         let (grain, wave) =
@@ -25,7 +25,7 @@ fn picture(width: u32, height: u32, seed: u64, alpha: impl Fn(u32) -> u8) -> Rgb
     })
 }
 
-fn photo(side: u32, seed: u64) -> Vec<u8> {
+pub fn photo(side: u32, seed: u64) -> Vec<u8> {
     encode(picture(side, side, seed, |_| 255), ImageFormat::Png)
 }
 

@@ -28,7 +28,7 @@ fn every_target_gives_its_formats_and_nearly_the_loose_texels() {
     workshop.put("leaf.png", encode(picture(132, 68, 2, |x| x as u8 + 120), ImageFormat::Png));
     workshop.put("normal.png", photo(64, 3)).put("height.png", photo(64, 4));
     let rules = "[[rule]]\nmatch = 'normal.png'\nformat = 'bc5'\nrole = 'normal'\n[[rule]]\nmatch = 'h*'\nformat = 'bc4'\nrole = 'data'";
-    workshop.put("resident.toml", rules);
+    workshop.put("resident.toml", format!("{rules}\n[[rule]]\nmatch = 'flat.png'\nrole = 'color'"));
     let read = |path: &str, options: &str| {
         let check = format!("check {path} --json --png level.png {options}");
         let finding = resident_on_swiftshader(&workshop.path(""), &check).exits(0).json();
@@ -128,7 +128,7 @@ fn what_blocks_would_spoil_is_left_alone_and_rules_override_that() {
     assert_eq!(warnings.iter().map(ToString::to_string).collect::<Vec<_>>(), expected);
     let rig = workshop.cooked(&gpu, "a.pack");
     let formats = |folder| ["odd", "deep", "palette", "photo"].map(|it| format_of(&rig, &format!("{folder}/{it}.png")));
-    assert_eq!(formats("usual"), [T::Rgba8Unorm, T::Rgba8Unorm, T::Rgba8Unorm, T::Bc7RgbaUnorm]);
+    assert_eq!(formats("usual"), [T::Rgba8Unorm, T::Rgba16Unorm, T::Rgba8Unorm, T::Bc7RgbaUnorm]);
     assert_eq!(formats("ruled"), [T::Bc7RgbaUnorm, T::Bc7RgbaUnorm, T::Bc1RgbaUnorm, T::Rgba8Unorm]);
     assert_eq!(
         super::whole(&workshop.open("a.pack"), "usual/deep.png").unwrap(),

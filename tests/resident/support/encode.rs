@@ -34,6 +34,9 @@ pub struct Ktx2 {
     pub cube: bool,
     pub zstd: bool,
     pub zlib: bool,
+    /// The marks of its data format descriptor.
+    pub srgb: bool,
+    pub premultiplied: bool,
     pub metadata: Vec<(&'static str, &'static str)>,
     pub levels: Vec<Vec<u8>>,
 }
@@ -75,6 +78,29 @@ impl Ktx2 {
         }
         let metadata = [80 + 24 * count, file.len() - 80 - 24 * count].map(|number| number as u32);
         file[56..64].copy_from_slice(bytemuck::bytes_of(&metadata));
+        if self.srgb || self.premultiplied {
+            let place = [file.len() as u32, 28];
+            file[48..56].copy_from_slice(bytemuck::bytes_of(&place));
+            file.extend([
+                28,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                2,
+                0,
+                24,
+                0,
+                1,
+                1,
+                1 + u8::from(self.srgb),
+                self.premultiplied.into(),
+            ]);
+            file.extend([0; 12]);
+        }
         for (level, bytes) in self.levels.iter().enumerate().rev() {
             let stored = match scheme {
                 2 => zstd::bulk::compress(bytes, 1).unwrap(),
@@ -94,4 +120,24 @@ impl From<Ktx2> for Vec<u8> {
     fn from(texture: Ktx2) -> Self {
         texture.bytes()
     }
+}
+
+/// One level, with the DX10 header. `alpha_mode` is 0 if unknown, then straight, premultiplied, opaque and custom.
+pub fn dds(dxgi_format: u32, side: u32, alpha_mode: u32, level: &[u8]) -> Vec<u8> {
+    let mut words = [0; 37];
+    words[..5].copy_from_slice(&[u32::from_le_bytes(*b"DDS "), 124, 0x1007, side, side]);
+    words[19..22].copy_from_slice(&[32, 4, u32::from_le_bytes(*b"DX10")]);
+    words[27] = 0x1000;
+    words[32..].copy_from_slice(&[dxgi_format, 3, 0, 1, alpha_mode]);
+    [bytemuck::cast_slice(&words), level].concat()
+}
+
+/// What ImageMagick makes of a PNG file. The last option names the output, such as `tiff:-`.
+pub fn convert(png: &[u8], options: &str) -> Vec<u8> {
+    let input = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&input, png).unwrap();
+    let output = std::process::Command::new("convert").arg(input.path()).args(options.split(' ')).output();
+    let output = output.expect("scripts/test installs ImageMagick");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }

@@ -108,9 +108,13 @@ impl Report {
         let textures: HashSet<_> =
             models().flat_map(Model::materials).flat_map(|m| m.textures()).map(|used| used.texture).collect();
         let textures = textures.into_iter().map(|handle| frame.texture(handle)).filter(|t| !t.presence().is_fallback());
-        self.texture_bytes = textures.map(|texture| texture.info().device_bytes.get()).sum();
-        let meshes: HashSet<_> =
-            models().flat_map(Model::meshes).flat_map(|mesh| &mesh.primitives).map(|part| part.mesh).collect();
+        // Two handles may show one texture.
+        let sizes: HashSet<_> =
+            textures.map(|texture| (texture.version(), texture.info().device_bytes.get())).collect();
+        self.texture_bytes = sizes.into_iter().map(|(_, bytes)| bytes).sum();
+        let morphed = models().flat_map(Model::nodes).flat_map(|node| node.morphed.iter().copied());
+        let primitives = models().flat_map(Model::meshes).flat_map(|mesh| &mesh.primitives);
+        let meshes: HashSet<_> = primitives.map(|part| part.mesh).chain(morphed).collect();
         let meshes = meshes.into_iter().map(|handle| frame.mesh(handle)).filter(|mesh| !mesh.presence().is_fallback());
         self.content_bytes = self.texture_bytes + meshes.map(|mesh| mesh.whole_bytes().get()).sum::<u64>();
     }

@@ -69,6 +69,12 @@ fn pictures(gpu: &Gpu, texture: &wgpu::Texture) -> Result<Vec<RgbaImage>> {
         .collect()
 }
 
+/// Blocks are decoded where a level is no whole number of them, and GPUs interpolate BC1's colours less exactly.
+fn are_alike(a: &RgbaImage, b: &RgbaImage) -> bool {
+    const TOLERANCE: u8 = 12;
+    a.dimensions() == b.dimensions() && a.iter().zip(b.iter()).all(|(a, &b)| a.abs_diff(b) <= TOLERANCE)
+}
+
 /// Demands `level` until nothing more changes, and reads all that is resident.
 fn settle(gpu: &Gpu, resources: &Resources, texture: &Asset<Texture>, level: u32) -> Result<(u64, Vec<RgbaImage>)> {
     let started = std::time::Instant::now();
@@ -99,7 +105,7 @@ pub(super) fn check(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> 
             let (version, found) = settle(gpu, &resources, &texture, level)?;
             ensure!(last_version.replace(version) != Some(version), "{swap} has swapped nothing");
             made += 1.0;
-            if expected.ends_with(&found) {
+            if expected.iter().rev().zip(found.iter().rev()).all(|(expected, found)| are_alike(expected, found)) {
                 right += 1.0;
             } else {
                 faults.push(format!("{}x{} {format:?} has wrong pixels after {swap}", size[0], size[1]));

@@ -25,8 +25,8 @@ pub fn texture(texture: &resident::TextureRef, args: &Args, gpu: &Gpu) -> Result
     let faces = if matches!(info.dimension, Cube | CubeArray) { 6 } else { 1 };
     let (layers, depth) = if info.dimension == D3 { (1, third) } else { (third / faces, 1) };
     let format = format!("{:?}", info.format);
-    let summary =
-        format!("{width}x{height} {:?} {format}, {} levels, {}", info.dimension, info.mips, info.device_bytes);
+    let name = info.format_name();
+    let summary = format!("{width}x{height} {:?} {name}, {} levels, {}", info.dimension, info.mips, info.device_bytes);
     let facts = object(json!({
         "width": width, "height": height, "layers": layers, "faces": faces, "depth": depth,
         "stored_mips": info.stored_mips, "mips": info.mips, "format": format, "device_bytes": info.device_bytes.get(),

@@ -1,10 +1,12 @@
 //! Basis Universal in KTX2. The transcoder takes whole files, so each level is handed to it as a file of its own.
 
+pub(crate) mod file;
+
 use ::ktx2::{Header, Index, LevelIndex};
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use wgpu::{AstcBlock, AstcChannel, TextureFormat};
 
-use super::ktx2::{Arrangement, Ktx2};
+use super::ktx2::{Arrangement, Ktx2, MODEL, SRGB, TRANSFER};
 use super::unpack::{Unpacker, compose};
 use crate::error::{Error, Result};
 
@@ -36,7 +38,7 @@ impl Basis {
     ) -> Result<Self> {
         use {TargetFormat as To, TextureFormat as T};
         let model =
-            descriptor.get(12).copied().filter(|it| [ETC1S, UASTC, XUASTC].contains(it) || HDR_MODELS.contains(it));
+            descriptor.get(MODEL).copied().filter(|it| [ETC1S, UASTC, XUASTC].contains(it) || HDR_MODELS.contains(it));
         let model =
             model.ok_or_else(|| Error::unsupported("it has no format of Vulkan's, and is not Basis Universal"))?;
         if model == UASTC || model == HDR_MODELS[0] {
@@ -45,7 +47,9 @@ impl Basis {
             return Err(Error::invalid("its supercompression does not suit its kind of Basis Universal"));
         }
         // The transcoder knows only linear (1) and sRGB (2), though any transfer function is allowed.
-        descriptor.get_mut(14).into_iter().filter(|it| **it != 2).for_each(|transfer| *transfer = 1);
+        if let Some(transfer) = descriptor.get_mut(TRANSFER).filter(|it| **it != SRGB) {
+            *transfer = 1;
+        }
         let channels: Vec<_> = descriptor.iter().skip(31).step_by(16).map(|sample| sample & 15).collect();
         // Two channels may be stored as grey and alpha.
         let (is_opaque, stored) = match (model, &channels[..]) {
@@ -68,7 +72,7 @@ impl Basis {
             _ if model == UASTC => vec![astc, bc7, etc2, older_bc],
             _ => vec![bc7, etc2, older_bc],
         };
-        let coloured = |format: T| if descriptor.get(14) == Some(&2) { format.add_srgb_suffix() } else { format };
+        let coloured = |format: T| if arrangement.is_srgb { format.add_srgb_suffix() } else { format };
         let (target, unpacker) = match candidates.into_iter().find(|&(_, format)| keeps(coloured(format))) {
             Some((target, format)) => (target, Unpacker::new(coloured(format))),
             None => {
@@ -92,9 +96,10 @@ impl Basis {
         let damaged = |cause: &str| Error::invalid(format!("the Basis Universal data of level {level} {cause}"));
         let failed = |error| match error {
             basisu::Error::VideoRequiresState => Error::unsupported("it is a Basis Universal video"),
-            error => damaged(&format!("is damaged: {error:?}")),
+            basisu::Error::Truncated => damaged("is cut short"),
+            _ => damaged("is damaged, or of a rare kind"),
         };
-        if self.descriptor[12] == HDR_MODELS[1] && !self.streams_have_size(level, stored) {
+        if self.descriptor[MODEL] == HDR_MODELS[1] && !self.streams_have_size(level, stored) {
             return Err(damaged("has another size than the header says"));
         }
         let file = self
@@ -126,7 +131,7 @@ impl Basis {
             |levels: u32| (0..levels).map(|it| self.file.level_size(it).depth_or_array_layers as usize).sum::<usize>();
         let all = images(self.file.levels.len() as u32);
         let (header, record) =
-            if self.descriptor[12] == ETC1S { (ETC1S_RECORD, ETC1S_RECORD) } else { (0, self.global.len() / all) };
+            if self.descriptor[MODEL] == ETC1S { (ETC1S_RECORD, ETC1S_RECORD) } else { (0, self.global.len() / all) };
         let records =
             |range: std::ops::Range<usize>| self.global.get(header + range.start * record..header + range.end * record);
         Some(
