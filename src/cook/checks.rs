@@ -53,5 +53,8 @@ fn check_wgsl(text: &str) -> Result<()> {
         naga::front::wgsl::parse_str(text).map_err(|error| invalid(error.location(text), error.message().into()))?;
     let mut validator =
         naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::all());
-    validator.validate(&module).map(drop).map_err(|error| invalid(error.location(text), error.to_string()))
+    validator.validate(&module).map(drop).map_err(|error| {
+        let causes = std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |it| it.source());
+        invalid(error.location(text), causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    })
 }

@@ -124,7 +124,7 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
     let front = rewrite.finish();
     chunks.iter_mut().for_each(|chunk| chunk.start += front.len() as u64);
     chunks.splice(..0, job.add(&front, &PackChunk::default())?);
-    notes.warnings.extend(opener.warnings().into_iter().chain(document.ignored_extensions()));
+    notes.warnings.extend(opener.warnings().into_iter().chain(document.ignored_features()));
     let how = if rule.optimizes { "optimised" } else { "in their own order" };
     let levels = if with_levels > 0 { format!(", {with_levels} with levels of detail") } else { String::new() };
     notes.summary = format!("{} meshes {how}{levels}, {} embedded images", geometries.len(), embedded.len());

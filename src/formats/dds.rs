@@ -77,6 +77,10 @@ impl Dds {
         let alpha = header.alpha_mode();
         let is_bc1 = unpacker.result().is_some_and(|it| it.remove_srgb_suffix() == TextureFormat::Bc1RgbaUnorm);
         unpacker.is_opaque_bc1 = is_bc1 && alpha == AlphaMode::Opaque;
+        let has_plain_alpha = unpacker.result().is_some_and(|it| !it.is_compressed() && it.components() == 4);
+        if has_plain_alpha && alpha == AlphaMode::Opaque {
+            unpacker = unpacker.made_opaque();
+        }
         let space = if header.is_srgb() { ColorSpace::Srgb } else { ColorSpace::Linear };
         let premultiplied = (alpha == AlphaMode::Premultiplied).then_some(space);
         let layout = DataLayout::from_header(&header)

@@ -118,15 +118,23 @@ impl Filter {
 
 /// Whether blue is the Z that goes with red and green. In a map of two channels it is constant, or holds something else.
 fn holds_unit_normals(codec: Codec, level: &[u8]) -> bool {
-    const SAMPLES: usize = 4096;
+    const SAMPLES: usize = 1 << 16;
     /// On average. JPEG stays well within this.
     const TOLERANCE: f32 = 0.1;
+    /// Of X and Y together. A flatter normal has a Z of nearly 1, and so says nothing.
+    const LEAST_TILT: f32 = 0.2;
     let texels = level.chunks_exact(codec.texel_bytes());
     let normals = texels.clone().step_by((texels.len() / SAMPLES) | 1).map(|it| codec.texel(it).truncate() * 2.0 - 1.0);
-    let count = normals.len() as f32;
-    let error: f32 = normals.map(|it| (it.z - (1.0 - it.truncate().length_squared()).max(0.0).sqrt()).abs()).sum();
-    let first_blue = codec.texel(level).z;
-    error <= TOLERANCE * count && codec.any(level, |texel| texel.z != first_blue)
+    let mut count = 0.0;
+    let mut error = 0.0;
+    let mut distance_from_one = 0.0;
+    for normal in normals.filter(|it| it.truncate().length() > LEAST_TILT) {
+        let z = (1.0 - normal.truncate().length_squared()).max(0.0).sqrt();
+        count += 1.0;
+        error += (normal.z - z).abs();
+        distance_from_one += 1.0 - normal.z;
+    }
+    error <= TOLERANCE * count && error < distance_from_one
 }
 
 type Kernel = fn(rgba8::Rows<'_>, &mut [rgba8::Texel]);

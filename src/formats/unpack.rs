@@ -75,7 +75,7 @@ impl Unpacker {
         Self { format, narrows: has_no_form && may_narrow, ..self }
     }
 
-    /// Gives alpha 1 to every texel of BC1, for which it is decoded.
+    /// Gives alpha 1 to every texel. Blocks are decoded for that.
     pub fn made_opaque(self) -> Self {
         Self { swizzle: compose(*b"rgb1", self.swizzle), ..self }
     }

@@ -3,7 +3,7 @@
 use glam::Vec4;
 use wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
 
-use super::damage::{Damage, MEASURED_MIPS, has_few_colors};
+use super::damage::{Alpha, Damage, MEASURED_MIPS, has_few_colors};
 use super::encode::{Encoder, input_of};
 use crate::assets::{TextureInfo, TextureSettings};
 use crate::compat::Format as _;
@@ -37,8 +37,8 @@ pub(super) struct Wish {
     pub purpose: Option<Purpose>,
     /// Its file has no sRGB form, so as colour its values are encoded.
     pub is_linear: bool,
-    /// It may be pixel art, a palette or a map of keys.
-    pub keeps_few_colors: bool,
+    /// Why it may be pixel art, a palette or a map of keys.
+    pub why_exact: Option<&'static str>,
     /// Its file is compressed, for another family.
     pub was_compressed: bool,
 }
@@ -47,6 +47,10 @@ impl Wish {
     fn content(&self) -> Option<Content> {
         self.purpose.map(|it| it.content)
     }
+}
+
+fn is_deep_grey(codec: Codec, level: &[u8]) -> bool {
+    codec.is_unorm() && codec.texel_bytes() > codec.channels && !codec.any(level, |it| it.x != it.y || it.x != it.z)
 }
 
 impl Chain {
@@ -106,14 +110,21 @@ impl Chain {
             (_, Family::Etc2) => T::Etc2Rgba8Unorm,
         };
         let is_auto = wish.format == Format::Auto;
-        if is_auto && wish.keeps_few_colors && !wish.was_compressed && has_few_colors(codec, &self.levels[0]) {
-            let reason = "it stays lossless: it has few colours, and no known use or a nearest sampler";
-            warnings.extend(fits(format).then(|| reason.into()));
+        let wgpu::Extent3d { width, height, .. } = self.info.size;
+        let is_large = width.min(height) > TAIL_SIDE;
+        let may_stay = is_auto && !wish.was_compressed;
+        if let Some(why) = wish.why_exact.filter(|_| may_stay && has_few_colors(codec, &self.levels[0])) {
+            warnings.extend(
+                (fits(format) || is_large).then(|| format!("it stays lossless: it has few colours, and {why}")),
+            );
+            return Ok(None);
+        }
+        if may_stay && wish.content() == Some(Content::Data) && is_deep_grey(codec, &self.levels[0]) {
+            warnings.push("it stays lossless: it is grey with 16 bits, as a height map is".into());
             return Ok(None);
         }
         if !fits(format) {
-            let wgpu::Extent3d { width, height, .. } = self.info.size;
-            warnings.extend((width.min(height) > TAIL_SIDE).then(|| {
+            warnings.extend(is_large.then(|| {
                 format!("it stays uncompressed: {width}x{height} is no whole number of blocks. Give it resize = true")
             }));
             return Ok(None);
@@ -123,7 +134,10 @@ impl Chain {
         if !is_auto {
             return self.encoded(&encoder(format), codec).map(Some);
         }
-        let alpha_is_opacity = is_srgb && wish.purpose.is_none_or(|it| !it.alpha_is_data);
+        let alpha = Alpha {
+            is_opacity: is_srgb && wish.purpose.is_none_or(|it| !it.alpha_is_data),
+            cutoff: wish.purpose.and_then(|it| it.settings().alpha_cutoff).map(f32::from_bits),
+        };
         // The chain, or the first damage that shows. Level 0 must also keep `least_psnr`.
         let trial = |format, least_psnr| -> Result<_> {
             let encoder = encoder(format);
@@ -131,7 +145,7 @@ impl Chain {
             for level in 0..self.levels.len() {
                 let encoded = self.encode_level(&encoder, codec, level)?;
                 if level <= MEASURED_MIPS {
-                    let damage = Damage::of(self, level, (encoder.format, &encoded), alpha_is_opacity, crew);
+                    let damage = Damage::of(self, level, (encoder.format, &encoded), alpha, crew);
                     if damage.is_visible() || (level == 0 && damage.psnr < least_psnr) {
                         return Ok(Err(damage));
                     }

@@ -13,8 +13,8 @@ use crate::cook::crew::Crew;
 use crate::formats::blocks;
 use crate::formats::texels::{self, Codec};
 
-/// A palette has no more.
-const FEW_COLORS: usize = 256;
+/// A palette has no more, even with a few shades of each colour.
+const FEW_COLORS: usize = 1024;
 /// The side of the squares in which damage is looked for that the mean would hide.
 const TILE: usize = 16;
 /// In decibels. Less than these is visible.
@@ -23,12 +23,15 @@ const LEAST_TILE_PSNR: f32 = 22.0;
 /// A mip has more detail in each block, and is seen smaller. The coarser ones are too small to show what they lose.
 const LEAST_MIP_PSNR: f32 = 28.0;
 pub(super) const MEASURED_MIPS: usize = 2;
+/// By this share, the texels that pass an alpha test may become more or fewer.
+const MOST_CUTOUT_CHANGE: f32 = 0.03;
 
+/// Fully transparent texels do not count.
 pub(super) fn has_few_colors(codec: Codec, level: &[u8]) -> bool {
     let mut colors = HashSet::new();
     let mut last: &[u8] = &[];
     level.chunks_exact(codec.texel_bytes()).all(|texel| {
-        if std::mem::replace(&mut last, texel) != texel {
+        if std::mem::replace(&mut last, texel) != texel && codec.texel(texel).w > 0.0 {
             colors.insert(texel);
         }
         colors.len() <= FEW_COLORS
@@ -41,6 +44,24 @@ pub(super) struct Damage {
     level: usize,
     pub psnr: f32,
     worst_tile_psnr: f32,
+    /// The texels that pass the alpha test, as a share of those that did.
+    kept_cutout: f32,
+}
+
+/// What a texture's alpha means.
+#[derive(Clone, Copy)]
+pub(super) struct Alpha {
+    /// A colour counts as much as it shows.
+    pub is_opacity: bool,
+    pub cutoff: Option<f32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tile {
+    squared_errors: f32,
+    texels: f32,
+    /// Those that pass the alpha test, before and after.
+    passing: [f32; 2],
 }
 
 /// Reads `bytes` as values that are about as far apart as they look.
@@ -56,12 +77,12 @@ fn as_seen(format: TextureFormat, is_hdr: bool, bytes: &[u8]) -> Vec<Vec4> {
 }
 
 impl Damage {
-    /// `encoded` is a level of `source` in `format`. Where `alpha_is_opacity`, a colour counts as much as it shows.
+    /// `encoded` is a level of `source` in `format`.
     pub fn of(
         source: &Chain,
         level: usize,
         (format, encoded): (TextureFormat, &[u8]),
-        alpha_is_opacity: bool,
+        alpha: Alpha,
         crew: &Crew,
     ) -> Self {
         let codec = Codec::of(source.info.format).expect("it is plain");
@@ -76,7 +97,6 @@ impl Damage {
         let strips: Vec<_> = strips(&source.levels[level], from, TILE).zip(strips(encoded, to, block_rows)).collect();
         let channels = format.components().min(3);
 
-        // For each tile of a strip, the sum of its squared errors and the number of its texels.
         let measure = |&(before, after): &(&[u8], &[u8])| {
             let height = (before.len() / from.row_bytes as usize) as u32;
             let size = Extent3d { width: width as u32, height, depth_or_array_layers: 1 };
@@ -85,29 +105,42 @@ impl Damage {
                 Some(srgb) => as_seen(plain, false, &texels::convert([codec, srgb], before, |it| it)),
                 None => as_seen(source.info.format, codec.is_float(), before),
             };
-            let mut tiles = vec![(0.0, 0.0); width.div_ceil(TILE)];
+            let mut tiles = vec![Tile::default(); width.div_ceil(TILE)];
             let after = as_seen(plain, codec.is_float(), &after);
             for (before, after) in before.chunks(width).zip(after.chunks(width)) {
                 for (x, (&before, &after)) in before.iter().zip(after).enumerate() {
-                    let shown = if alpha_is_opacity { before.w.max(after.w) } else { 1.0 };
+                    let shown = if alpha.is_opacity { before.w.max(after.w) } else { 1.0 };
                     let error = after - before;
                     let of_color = (error.truncate() * shown).length_squared() / f32::from(channels);
-                    tiles[x / TILE].0 += of_color.max(error.w * error.w);
-                    tiles[x / TILE].1 += 1.0;
+                    let tile = &mut tiles[x / TILE];
+                    tile.squared_errors += of_color.max(error.w * error.w);
+                    tile.texels += 1.0;
+                    for (passing, texel) in tile.passing.iter_mut().zip([before, after]) {
+                        *passing += f32::from(alpha.cutoff.is_none_or(|cutoff| texel.w >= cutoff));
+                    }
                 }
             }
             tiles
         };
-        let tiles: Vec<(f32, f32)> = crew.map(&strips, measure).concat();
-        let [errors, count] =
-            tiles.iter().fold([0.0; 2], |sum, it| [sum[0] + f64::from(it.0), sum[1] + f64::from(it.1)]);
-        let worst = tiles.iter().map(|(errors, count)| errors / count).fold(0.0, f32::max);
-        Self { level, psnr: -10.0 * (errors / count).log10() as f32, worst_tile_psnr: -10.0 * worst.log10() }
+        let tiles = crew.map(&strips, measure).concat();
+        let sum = |of: fn(&Tile) -> f32| tiles.iter().map(|tile| f64::from(of(tile))).sum::<f64>();
+        let worst = tiles.iter().map(|tile| tile.squared_errors / tile.texels).fold(0.0, f32::max);
+        Self {
+            level,
+            psnr: -10.0 * (sum(|it| it.squared_errors) / sum(|it| it.texels)).log10() as f32,
+            worst_tile_psnr: -10.0 * worst.log10(),
+            // The one keeps this a number where none passes.
+            kept_cutout: ((sum(|it| it.passing[1]) + 1.0) / (sum(|it| it.passing[0]) + 1.0)) as f32,
+        }
+    }
+
+    fn changes_cutout(self) -> bool {
+        self.level == 0 && (self.kept_cutout - 1.0).abs() > MOST_CUTOUT_CHANGE
     }
 
     pub fn is_visible(self) -> bool {
         match self.level {
-            0 => self.psnr < LEAST_PSNR || self.worst_tile_psnr < LEAST_TILE_PSNR,
+            0 => self.psnr < LEAST_PSNR || self.worst_tile_psnr < LEAST_TILE_PSNR || self.changes_cutout(),
             _ => self.psnr < LEAST_MIP_PSNR,
         }
     }
@@ -115,7 +148,13 @@ impl Damage {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { level, psnr, worst_tile_psnr } = self;
-        write!(f, "{psnr:.1} dB of level {level}, and {worst_tile_psnr:.1} dB in its worst {TILE}x{TILE} texels")
+        let Self { level, psnr, worst_tile_psnr, kept_cutout } = self;
+        if self.changes_cutout() {
+            return write!(f, "{:.0}% of the texels that pass its alpha test", 100.0 * kept_cutout);
+        }
+        write!(
+            f,
+            "a PSNR of {psnr:.1} dB in level {level}, and {worst_tile_psnr:.1} dB in its worst {TILE}x{TILE} texels"
+        )
     }
 }

@@ -142,7 +142,8 @@ pub(super) fn cook(
         // These have no sRGB form, so as colour their values would be converted.
         purposes.push(matches!(format, Format::Bc4 | Format::Bc5).then_some(Purpose::new(Content::Data, None)));
     }
-    let keeps_few_colors = purposes.contains(&None) || uses.iter().any(|it| it.is_nearest);
+    let is_nearest = uses.iter().any(|it| it.is_nearest);
+    let why_exact = is_nearest.then_some("a nearest sampler").or(purposes.contains(&None).then_some("no known use"));
     let Survey { own, mut findings, memory, varies } = Survey::of(origin, rule, &purposes)?;
     // It may be loaded by itself too, and is then another picture than its model's.
     if findings.is_turned && purposes.iter().all(|it| it.is_some_and(|it| it.ignores_exif)) {
@@ -201,7 +202,7 @@ pub(super) fn cook(
             family,
             purpose: used,
             is_linear: findings.is_linear,
-            keeps_few_colors,
+            why_exact,
             was_compressed: stored.format.is_compressed(),
         };
         let chain = chain.compressed(wish, &job.kitchen.crew, &mut notes.warnings)?.unwrap_or(chain);

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use base64::Engine as _;
 use gltf_json as json;
@@ -27,6 +27,8 @@ pub(crate) struct Document {
     pub(super) root: json::Root,
     /// What `KHR_animation_pointer` names, by animation and channel.
     pub(super) pointers: Pointers,
+    /// The attributes that its morph targets change, and that are not read.
+    pub(super) ignored_morphs: BTreeSet<String>,
     /// For each buffer view, how it is compressed.
     #[cfg(feature = "meshopt")]
     pub compressed: Vec<Option<Result<super::meshopt::CompressedView>>>,
@@ -67,6 +69,7 @@ impl Document {
         Ok(Self {
             #[cfg(feature = "meshopt")]
             compressed: root.buffer_views.iter().map(|view| super::meshopt::CompressedView::of(view, &root)).collect(),
+            ignored_morphs: super::morph::ignored_attributes(&root, text),
             root,
             pointers,
         })

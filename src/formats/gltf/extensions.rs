@@ -52,11 +52,13 @@ pub(super) fn check_required(name: &str) -> Result<()> {
 }
 
 impl Document {
-    /// A warning if it uses extensions that may change its picture, and that are not understood.
-    pub fn ignored_extensions(&self) -> Option<String> {
+    /// A warning if it uses something that may change its picture, and that is not understood.
+    pub fn ignored_features(&self) -> Option<String> {
         let is_ignored = |name: &&str| !is_understood(name) && !UNSEEN.iter().any(|start| name.starts_with(start));
         let names = self.root.extensions_used.iter().chain(&self.root.extensions_required).map(String::as_str);
-        let names = Vec::from_iter(names.filter(is_ignored).collect::<std::collections::BTreeSet<_>>());
+        let extensions: std::collections::BTreeSet<_> = names.filter(is_ignored).map(String::from).collect();
+        let morphs = self.ignored_morphs.iter().map(|name| format!("a morph target of {name}"));
+        let names: Vec<_> = extensions.into_iter().chain(morphs).collect();
         let which = if names.len() == 1 { "which is" } else { "which are" };
         (!names.is_empty())
             .then(|| format!("it may not look as it should: it uses {}, {which} not supported", names.join(", ")))

@@ -1,6 +1,10 @@
 //! The weights that morph targets have until they are animated.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use glam::Vec3;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Document, Wishes};
 use crate::assets::{Attribute, MeshData};
@@ -65,4 +69,27 @@ pub(super) fn apply(mesh: &mut MeshData, weights: &[(u16, f32)]) {
         }
         mesh.set(moved, values);
     }
+}
+
+/// Those such as `TEXCOORD_0` and `COLOR_0`. `root` was parsed from `text`, and has dropped them.
+pub(super) fn ignored_attributes(root: &gltf_json::Root, text: &str) -> BTreeSet<String> {
+    #[derive(Deserialize)]
+    struct Root {
+        meshes: Vec<Mesh>,
+    }
+    #[derive(Deserialize)]
+    struct Mesh {
+        primitives: Vec<Primitive>,
+    }
+    #[derive(Deserialize)]
+    struct Primitive {
+        #[serde(default)]
+        targets: Vec<BTreeMap<String, IgnoredAny>>,
+    }
+    if root.meshes.iter().flat_map(|mesh| &mesh.primitives).all(|it| it.targets.is_none()) {
+        return BTreeSet::new();
+    }
+    let meshes = serde_json::from_str::<Root>(text).map(|root| root.meshes).unwrap_or_default();
+    let targets = meshes.into_iter().flat_map(|mesh| mesh.primitives).flat_map(|it| it.targets);
+    targets.flat_map(BTreeMap::into_keys).filter(|it| it.starts_with("TEXCOORD") || it.starts_with("COLOR")).collect()
 }

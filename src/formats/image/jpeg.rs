@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 
 const START_OF_SCAN: u8 = 0xDA;
 const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
+/// What the decoder gives for a pixel that the file lacks.
+const FILLER: [u8; 3] = [128; 3];
 
 pub(super) fn parse(head: &[u8]) -> Result<Image> {
     Ok(header(head)?.0)
@@ -51,21 +53,31 @@ fn decode(image: &Image, file: &[u8], _: TextureFormat, warn: Warn) -> Result<Ve
     let decode = |file: &[u8], is_strict| {
         image.rgba8(nearest.num_components(), |into| open(file, nearest, is_strict).decode_into(into).map_err(explain))
     };
-    if has_end_marker(file) {
-        return decode(file, false);
+    let end = end_marker(file);
+    if let Some(end) = end {
+        let texels = decode(file, false)?;
+        if !has_all_scans(&file[..end]) {
+            warn("the JPEG image lacks its last scans, and so its finest detail");
+            return Ok(texels);
+        }
+        if !texels[..texels.len() - 1].ends_with(&FILLER) {
+            return Ok(texels);
+        }
     }
     // The decoder would fill a missing part with grey and say nothing. The pixels are all there if every scan is, and if it
     // makes no difference what follows the last.
-    let data = without_padding(file);
+    let data = without_padding(&file[..end.unwrap_or(file.len())]);
     let followed_by = |more: &[u8], is_strict| decode(&[data, more, &END_OF_IMAGE].concat(), is_strict).ok();
     let hash = |texels: &[u8]| XxHash3_64::oneshot(texels);
     let whole = || {
         let padded = hash(&has_all_scans(data).then(|| followed_by(&[0xAA; 64], false))??);
-        followed_by(&[], true).filter(|texels| hash(texels) == padded)
+        followed_by(&[], end.is_none()).filter(|texels| hash(texels) == padded)
     };
     let texels =
         whole().ok_or_else(|| Error::invalid(format!("the JPEG image is cut short after {} bytes", file.len())))?;
-    warn("the JPEG image lacks its end marker, but has all its pixels");
+    if end.is_none() {
+        warn("the JPEG image lacks its end marker, but has all its pixels");
+    }
     Ok(texels)
 }
 
@@ -97,17 +109,18 @@ fn segments(file: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     })
 }
 
-fn has_end_marker(file: &[u8]) -> bool {
-    let first_scan = segments(file).find(|&(marker, _)| marker == START_OF_SCAN);
-    first_scan.is_some_and(|(_, rest)| rest.windows(2).rev().any(|pair| pair == END_OF_IMAGE))
+/// Where the first after the pixels starts. Another picture may follow it.
+fn end_marker(file: &[u8]) -> Option<usize> {
+    let (_, pixels) = segments(file).find(|&(marker, _)| marker == START_OF_SCAN)?;
+    Some(file.len() - pixels.len() + pixels.windows(2).position(|pair| pair == END_OF_IMAGE)?)
 }
 
-/// Without half a marker at its end, or the zeros that fill a file up, which would decode to pixels.
+/// Without half a marker at its end, or the bytes that fill a file up, which would decode to pixels.
 fn without_padding(file: &[u8]) -> &[u8] {
-    let zeros = file.iter().rev().take_while(|&&byte| byte == 0).count();
-    // One may belong to the last pixels.
-    let data = &file[..file.len() - zeros.saturating_sub(1)];
-    data.strip_suffix(&[0xFF]).unwrap_or(data)
+    let run_of = |filler: u8, data: &[u8]| data.iter().rev().take_while(|&&byte| byte == filler).count();
+    // One zero may belong to the last pixels.
+    let data = &file[..file.len() - run_of(0, file).saturating_sub(1)];
+    &data[..data.len() - run_of(0xFF, data)]
 }
 
 /// Whether a scan has begun with the last bit of each coefficient of each component.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Cursor;
 
+use image::error::UnsupportedErrorKind;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use wgpu::TextureFormat;
 
@@ -123,6 +124,10 @@ fn explain(format: ImageFormat, error: &image::ImageError) -> Error {
     let name = format!("{format:?}").to_uppercase();
     match error {
         image::ImageError::IoError(_) => cut_short(&name),
+        // The decoder prints such a type as a Rust enum.
+        image::ImageError::Unsupported(cause) if matches!(cause.kind(), UnsupportedErrorKind::Color(_)) => {
+            Error::unsupported(format!("the {name} image is not supported: its pixels are of an unusual type"))
+        }
         image::ImageError::Unsupported(_) => Error::unsupported(format!("the {name} image is not supported: {error}")),
         _ => damaged(&name, error),
     }

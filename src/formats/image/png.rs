@@ -56,10 +56,15 @@ fn describe(reader: &Reader<Cursor<&[u8]>>) -> Image {
 
 /// Damaged pixels fail both checksums. Where one holds, it is the other that a tool has written wrongly.
 fn decode(image: &Image, file: &[u8], format: TextureFormat, warn: Warn) -> Result<Vec<u8>> {
-    let decode = |checked| decode_checked(image, file, format, checked);
-    decode(Checked::Both).or_else(|error| {
-        let texels = decode(Checked::Pixels).or_else(|_| decode(Checked::Chunks)).map_err(|_| error)?;
-        warn("the PNG image has a wrong checksum, but all its pixels");
+    const END: &[u8] = b"\0\0\0\0IEND\xAE\x42\x60\x82";
+    let decode = |file: &[u8], checked| decode_checked(image, file, format, checked);
+    decode(file, Checked::Both).or_else(|error| {
+        if let Ok(texels) = decode(&[file, END].concat(), Checked::Both) {
+            warn("the PNG image lacks its end chunk, but has all its pixels");
+            return Ok(texels);
+        }
+        let texels = decode(file, Checked::Pixels).or_else(|_| decode(file, Checked::Chunks)).map_err(|_| error)?;
+        warn("the PNG image has a wrong checksum, so it may be damaged");
         Ok(texels)
     })
 }

@@ -24,7 +24,7 @@ impl Loader for ModelLoader {
         crate::slices::pause().await;
         let mut parts = gltf.document.model_parts()?;
         parts.meshes = gltf.document.meshes(&mut |message| context.warn(message));
-        if let Some(warning) = gltf.document.ignored_extensions() {
+        if let Some(warning) = gltf.document.ignored_features() {
             context.warn(warning);
         }
         gltf.read_copies(&mut parts).await?;

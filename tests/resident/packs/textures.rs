@@ -122,6 +122,7 @@ fn what_blocks_would_spoil_is_left_alone_and_rules_override_that() {
     let warnings = workshop.put("resident.toml", rules).cook("a.pack", |it| it).warnings;
     let expected = [
         "resident.toml: `typo/**` matches no file",
+        "ruled/deep.png: it stays lossless: it is grey with 16 bits, as a height map is",
         "usual/deep.png: it has 16 bits and no known use, so it is copied. Give it a role",
         "usual/odd.png: it stays uncompressed: 250x131 is no whole number of blocks. Give it resize = true",
     ];
@@ -129,7 +130,7 @@ fn what_blocks_would_spoil_is_left_alone_and_rules_override_that() {
     let rig = workshop.cooked(&gpu, "a.pack");
     let formats = |folder| ["odd", "deep", "palette", "photo"].map(|it| format_of(&rig, &format!("{folder}/{it}.png")));
     assert_eq!(formats("usual"), [T::Rgba8Unorm, T::Rgba16Unorm, T::Rgba8Unorm, T::Bc7RgbaUnorm]);
-    assert_eq!(formats("ruled"), [T::Bc7RgbaUnorm, T::Bc7RgbaUnorm, T::Bc1RgbaUnorm, T::Rgba8Unorm]);
+    assert_eq!(formats("ruled"), [T::Bc7RgbaUnorm, T::Rgba16Unorm, T::Bc1RgbaUnorm, T::Rgba8Unorm]);
     assert_eq!(
         super::whole(&workshop.open("a.pack"), "usual/deep.png").unwrap(),
         workshop.bytes("assets/usual/deep.png")

@@ -44,12 +44,13 @@ fn only_opacity_weights_the_mips_of_a_colour_texture() {
     });
 }
 
-/// Of bilinear samples on a fine grid.
-fn share_that_passes(image: &RgbaImage, cutoff: f32) -> f32 {
+/// Of samples on a fine grid, half way between two levels.
+fn share_that_passes(levels: [&RgbaImage; 2], cutoff: f32) -> f32 {
     const STEPS: u32 = 701;
     let passes = |index: &u32| {
         let [u, v] = [index % STEPS, index / STEPS].map(|it| (it as f32 + 0.5) / STEPS as f32);
-        f32::from(image::imageops::sample_bilinear(image, u, v).unwrap()[3]) >= cutoff * 255.0
+        let [finer, coarser] = levels.map(|image| f32::from(image::imageops::sample_bilinear(image, u, v).unwrap()[3]));
+        finer.midpoint(coarser) >= cutoff * 255.0
     };
     (0..STEPS * STEPS).filter(passes).count() as f32 / (STEPS * STEPS) as f32
 }
@@ -68,16 +69,43 @@ fn as_many_filtered_samples_pass_an_alpha_test_at_every_level() {
     }
     each_way(&workshop, &plain_gpu(), |rig| {
         for (name, cutoff) in cases {
-            let share = |level| {
-                let image = rig.image_in(&format!("{name}{cutoff}.glb"), |it| it.base_color.texture, level);
-                share_that_passes(&image, cutoff)
-            };
-            let [finest, coarser @ ..] = [0, 1, 2, 3, 4].map(share);
-            assert!(
-                coarser.iter().all(|it| (it / finest - 1.0).abs() < 0.1),
-                "{name} at {cutoff}: {finest}, {coarser:?}"
-            );
+            let levels =
+                [0, 1, 2, 3, 4].map(|it| rig.image_in(&format!("{name}{cutoff}.glb"), |it| it.base_color.texture, it));
+            let share = |halves: usize| share_that_passes([&levels[halves / 2], &levels[halves.div_ceil(2)]], cutoff);
+            let finest = share(0);
+            let ratios: Vec<_> = (1..=8).map(|halves| share(halves) / finest).collect();
+            let mean = ratios.iter().sum::<f32>() / 8.0;
+            println!("{name} {cutoff} {ratios:?}");
+            // A blend of two levels of white noise is much flatter than either.
+            let between = if name == "noise" { 0.45 } else { 0.3 };
+            for (ratio, tolerance) in ratios.iter().zip([between, 0.12].into_iter().cycle()) {
+                assert!((ratio - 1.0).abs() < tolerance, "{name} at {cutoff}: {ratios:?}");
+            }
+            assert!((mean - 1.0).abs() < 0.1, "{name} at {cutoff}: {ratios:?}");
         }
+    });
+}
+
+#[test]
+fn a_cutout_whose_cutoff_is_1_keeps_its_texels() {
+    let workshop = Workshop::new();
+    let mut image = image::load_from_memory(&crate::packs::photo(128, 1)).unwrap().into_rgba8();
+    image.enumerate_pixels_mut().filter(|(x, ..)| x % 32 < 3).for_each(|(.., texel)| texel[3] = 0);
+    let mut model = card("a.png", |texture| unlit(texture, "MASK"));
+    model.json["materials"][0]["alphaCutoff"] = json!(1.0);
+    workshop.put("a.png", drawn(128, |x, y| image.get_pixel(x, y).0)).put("a.glb", model);
+    each_way(&workshop, &plain_gpu(), |rig| {
+        let passing = rig.image_in("a.glb", |it| it.base_color.texture, 0).pixels().filter(|it| it[3] == 255).count();
+        assert!(passing.abs_diff(116 * 128) < 450, "{passing}");
+    });
+}
+
+#[test]
+fn a_dds_file_that_is_marked_opaque_is_opaque() {
+    let workshop = Workshop::new();
+    workshop.put("a.dds", dds(28, 32, 3, &[100, 50, 0, 0].repeat(32 * 32)));
+    each_way(&workshop, &plain_gpu(), |rig| {
+        assert_near(rig.image("a.dds", Role::Any, 0).get_pixel(1, 1), &[100, 50, 0, 255], 0);
     });
 }
 
@@ -87,11 +115,21 @@ fn normals_are_renormalised_only_where_blue_is_their_z() {
     let bumps = |blue: fn(u32) -> u8| drawn(64, move |x, y| [[40, 200][x as usize % 2], 128, blue(x + 64 * y), 255]);
     workshop.put("zero.png", bumps(|_| 0)).put("full.png", bumps(|_| 255)).put("mask.png", bumps(|at| (at / 64) as u8));
     workshop.put("unit.png", bumps(|at| [220, 233][at as usize % 2]));
+    // Flat but for a strip, and with the blue that a lossy format leaves.
+    let strip = |blue: [u8; 2]| {
+        move |x: u32, y: u32| match y {
+            ..4 => [[40, 200][x as usize % 2], 128, blue[x as usize % 2], 255],
+            _ => [128, 128, 255 - x as u8 % 2, 255],
+        }
+    };
+    workshop.put("strip.png", drawn(64, strip([255, 254]))).put("unit-strip.png", drawn(64, strip([220, 233])));
     workshop.put("resident.toml", "rule = [{match = '*.png', role = 'normal'}]");
     each_way(&workshop, &plain_gpu(), |rig| {
         for name in ["zero.png", "full.png", "mask.png"] {
             assert_near(rig.image(name, Role::Normal, 2).get_pixel(1, 1), &[120, 128], 1);
         }
+        assert_near(rig.image("strip.png", Role::Normal, 1).get_pixel(1, 1), &[120, 128], 1);
+        assert_near(rig.image("unit-strip.png", Role::Normal, 1).get_pixel(1, 1), &[118, 128, 255], 2);
         assert_near(rig.image("unit.png", Role::Normal, 2).get_pixel(1, 1), &[118, 128, 255], 2);
     });
 }

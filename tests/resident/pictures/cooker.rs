@@ -44,8 +44,8 @@ fn few_colours_and_what_blocks_would_damage_stay_exact_and_the_report_says_so() 
         let is_exact = |name| cooked.image(name, Role::BaseColor, 0) == loose.image(name, Role::BaseColor, 0);
         let expected = [
             ("filtered.png", "would keep"),
-            ("keys.png", "few colours"),
-            ("nearest.png", "few colours"),
+            ("keys.png", "few colours, and no known use"),
+            ("nearest.png", "few colours, and a nearest sampler"),
             ("sign.png", "would keep"),
         ];
         assert!(warnings.len() == expected.len() && !is_exact("photo.png"), "{warnings:?}");

@@ -19,7 +19,8 @@ fn whole_pixels_load_with_a_warning() {
     for jpeg in jpegs() {
         let data = &jpeg[..jpeg.len() - 2];
         cases.extend(
-            [&[][..], &[0xFF], &[0; 99]].map(|end| (jpeg.clone(), [data, end].concat(), "lacks its end marker")),
+            [&[][..], &[0xFF], &[0xFF; 9], &[0; 99]]
+                .map(|end| (jpeg.clone(), [data, end].concat(), "lacks its end marker")),
         );
     }
     // The checksums of the header and of the last pixels.
@@ -28,6 +29,7 @@ fn whole_pixels_load_with_a_warning() {
         flawed[at] ^= 1;
         cases.push((photo(24, 1), flawed, "has a wrong checksum"));
     }
+    cases.push((photo(24, 1), photo(24, 1)[..photo(24, 1).len() - 12].to_vec(), "lacks its end chunk"));
     let gpu = plain_gpu();
     for (sound, flawed, warning) in cases {
         let workshop = Workshop::new();
@@ -60,6 +62,24 @@ fn an_image_that_lacks_pixels_is_refused_wherever_it_ends() {
     let mut damaged = photo(24, 1);
     damaged[300] ^= 1;
     assert!(rig.try_load::<Texture>("damaged", damaged).is_err());
+}
+
+#[test]
+fn an_end_marker_does_not_hide_that_a_jpeg_is_cut_short() {
+    let rig = Rig::new(&plain_gpu(), config(8).workers(0));
+    let halved = |options: &str| {
+        let file = convert(&photo(128, 1), &format!("{options} jpeg:-"));
+        [&file[..file.len() / 2], &[0xFF, 0xD9]].concat()
+    };
+    for options in ["-quality 90", "-colorspace gray"] {
+        let error = rig.try_load::<Texture>(options, halved(options)).unwrap_err();
+        assert!(error.to_string().contains("cut short"), "{error}");
+    }
+    let progressive = rig.try_load::<Texture>("progressive", halved("-interlace JPEG")).unwrap();
+    assert!(rig.resources.warnings(&progressive).concat().contains("lacks its last scans"));
+    let grey =
+        rig.try_load::<Texture>("grey", convert(&super::drawn(64, |_, _| [128, 128, 128, 255]), "jpeg:-")).unwrap();
+    assert_eq!(rig.resources.warnings(&grey), [""; 0]);
 }
 
 #[test]

@@ -136,3 +136,17 @@ fn an_extension_that_is_ignored_and_may_change_the_picture_is_warned_of() {
         assert_eq!(rig.resources.warnings(&asset), [expected]);
     });
 }
+
+#[test]
+fn a_morph_target_that_is_ignored_is_warned_of() {
+    let mut model = morphed();
+    model.json["meshes"][0]["primitives"][0]["targets"][0]["TEXCOORD_0"] = json!(model.floats(&[[0.5; 2]; 4]));
+    let workshop = Workshop::new();
+    let report = workshop.put("a.glb", model).cook("a.pack", |cooker| cooker);
+    let rig = workshop.loose(&plain_gpu());
+    let asset: Asset<Model> = rig.resources.load("a.glb");
+    drop(rig.ready(&asset));
+    let expected = "a.glb: it may not look as it should: it uses a morph target of TEXCOORD_0, which is not supported";
+    assert_eq!(rig.resources.warnings(&asset), [expected]);
+    assert_eq!(report.warnings[0].to_string(), expected);
+}

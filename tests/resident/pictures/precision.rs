@@ -13,10 +13,11 @@ fn a_height_map_keeps_every_value_in_all_three_channels() {
     let height = |x: u32| 30_000 + x as u16;
     let png = encode(ImageBuffer::from_fn(256, 32, |x, _| Luma([height(x)])), ImageFormat::Png);
     let workshop = Workshop::new();
-    workshop.put("a.tif", convert(&png, "tiff:-")).put("a.png", png);
+    workshop.put("a.tif", convert(&png, "tiff:-")).put("a.png", png.clone());
+    workshop.put("ruled.png", png).put("resident.toml", "rule = [{match = 'ruled.png', role = 'data'}]");
     for features in [Features::TEXTURE_FORMAT_16BIT_NORM, Features::FLOAT32_FILTERABLE] {
         each_way(&workshop, &Gpu::with(features), |rig| {
-            for name in ["a.png", "a.tif"] {
+            for name in ["a.png", "a.tif", "ruled.png"] {
                 let found: Vec<_> =
                     rig.sampled(name, Role::Any).iter().map(|it| (it * 65535.0).round() as u16).collect();
                 let expected: Vec<_> = (0..256).flat_map(|x| [height(x), height(x), height(x), u16::MAX]).collect();
