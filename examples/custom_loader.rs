@@ -7,8 +7,10 @@ mod offscreen;
 
 use std::time::Duration;
 
-use resident::{Asset, AssetType, Budget, Bytes, Config, Dependency, Dir, Domain, Error, Handle};
-use resident::{LoadContext, Loader, Model, Resources};
+use resident::{
+    Asset, AssetType, Budget, Bytes, Config, Dependency, Dir, Domain, Error, Handle, LoadContext, Loader, Model,
+    Resources,
+};
 
 struct Level {
     props: Vec<(Handle<Model>, f32)>,

@@ -4,7 +4,8 @@
 
 mod offscreen;
 
-use glam::camera::rh::{proj::directx::perspective, view::look_at_mat4};
+use glam::camera::rh::proj::directx::perspective;
+use glam::camera::rh::view::look_at_mat4;
 use glam::{Mat4, Vec3};
 use offscreen::{Result, SIZE, Screen};
 use resident::{Binding, Budget, Bytes, Config, Dir, Model, ModelSettings, Resources, Role, State, View};

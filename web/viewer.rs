@@ -3,17 +3,7 @@
 #![cfg(target_family = "wasm")]
 
 mod adapter;
-#[path = "../src/compat.rs"]
-#[expect(dead_code)]
-mod compat;
 mod page;
-// The command has uses for the rest of these two.
-#[path = "../src/bin/resident/flight/path.rs"]
-#[expect(dead_code)]
-mod path;
-#[path = "../src/bin/resident/render/mod.rs"]
-#[expect(dead_code)]
-mod render;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,12 +11,12 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use resident::{Asset, Budget, Bytes, Config, Frame, Http, Model, Pack, Resources, Source as _, State};
+use resident_viewer::flight_path::FlightPath;
+use resident_viewer::{Camera, Mode, Renderer};
 use wasm_bindgen::prelude::*;
 
 use self::adapter::Gpu;
 use self::page::{self as output, option};
-use self::path::FlightPath;
-use self::render::{Camera, Mode, Renderer};
 
 /// Of a measured flight.
 const SIZE: [u32; 2] = [640, 360];
@@ -60,7 +50,7 @@ async fn run() -> Result<()> {
         wgpu::Backends::all()
     };
     let (gpu, budget) = (Gpu::open(canvas, backends).await?, option("budget")?.unwrap_or(Bytes::mib(64)));
-    let config = Config::new(Budget::device(budget)).vertex_layout(render::vertex_layout());
+    let config = Config::new(Budget::device(budget)).vertex_layout(resident_viewer::vertex_layout());
     let config =
         option("allowance")?.into_iter().fold(config, |it, millis| it.work_allowance(Duration::from_millis(millis)));
     page::set("budget", "value", budget);
@@ -76,8 +66,9 @@ async fn run() -> Result<()> {
         }
         None => (Resources::new(&gpu.device, &gpu.queue, http.clone(), config)?, key),
     };
-    let model = resources.stream_with(key, render::model_settings());
-    let (_placed, renderer) = (resources.place(&model, resident::IDENTITY), Renderer::new(&gpu, gpu.format));
+    let model = resources.stream_with(key, resident_viewer::model_settings());
+    let (_placed, renderer) =
+        (resources.place(&model, resident::IDENTITY), Renderer::new(&gpu.device, &gpu.queue, gpu.format));
     let mut viewer = Viewer { gpu, http, resources, model, renderer, slices: seconds.map(|_| Vec::new()) };
     let path = match tour.as_deref().map(Http::of_file).transpose()? {
         Some((folder, key)) => {

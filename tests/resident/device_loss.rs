@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use resident::{Asset, Binding, Bytes, Domain, ErrorKind, Handover, MeshData, MeshSettings, Model, Residence};
-use resident::{Shader, State, Texture, TextureData, TextureSettings};
+use resident::{
+    Asset, Binding, Bytes, Domain, ErrorKind, Handover, MeshData, MeshSettings, Model, Residence, Shader, State,
+    Texture, TextureData, TextureSettings,
+};
 use serde_json::json;
 use wgpu::TextureFormat::Rgba8Unorm;
 

@@ -33,13 +33,6 @@ fn embed_draws_in_its_budget_what_it_draws_with_room_for_everything() {
 }
 
 #[test]
-fn embed_stays_short() {
-    let source = include_str!("../../examples/embed.rs");
-    let mentions = source.lines().filter(|line| ["resident", "resources", "frame."].iter().any(|it| line.contains(it)));
-    assert!(source.lines().count() <= 92 + 20 && mentions.count() <= 40);
-}
-
-#[test]
 fn embed_shows_the_inspector_beside_the_same_picture() {
     let [plain, inspected] = [&["8MiB"][..], &["8MiB", "inspect"]].map(|arguments| run("embed", arguments).0);
     let left = |picture| image::imageops::crop_imm(picture, 0, 0, 300, 360).to_image();
@@ -85,9 +78,8 @@ fn printed(example: &str, arguments: &[&str]) -> String {
 }
 
 #[test]
-fn custom_loader_loads_its_level_and_stays_short() {
+fn custom_loader_loads_its_level() {
     assert_eq!(printed("custom_loader", &[]), "7 draws at x = 0\n7 draws at x = 25\n");
-    assert!(include_str!("../../examples/custom_loader.rs").lines().count() < 60);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! A host's own pass that counts: one square over the whole viewport, with any coordinates.
 
-use resident::{Asset, Config, Texture};
-use resident::{Binding, Budget, Bytes, Domain, ErrorKind, Feedback, FeedbackSlot, Frame, Handover, MipLevel, View};
+use resident::{
+    Asset, Binding, Budget, Bytes, Config, Domain, ErrorKind, Feedback, FeedbackSlot, Frame, Handover, MipLevel,
+    Texture, View,
+};
 
 use crate::streaming::Squares;
 use crate::support::encode::Ktx2;

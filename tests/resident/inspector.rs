@@ -1,10 +1,5 @@
 //! The inspector's widgets, as a user would work them.
 
-/// It builds out here, so it needs nothing that is private.
-#[path = "../../src/inspector/mod.rs"]
-#[expect(dead_code)]
-mod outside;
-
 use std::sync::Arc;
 use std::time::Instant;
 

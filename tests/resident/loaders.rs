@@ -1,11 +1,11 @@
 //! Loaders that users write.
 
+use resident::internal::compat::Format as _;
 use resident::{
     Asset, Budget, Bytes, Config, Dependency, Domain, Error, Key, LoadContext, Loader, Mesh, MeshData, MeshSettings,
     Model, ModelMesh, ModelParts, ModelSettings, Node, Primitive, Texture, TextureData, TextureSettings,
 };
 
-use crate::compat::Format as _;
 use crate::streaming::Squares;
 use crate::support::encode::png;
 use crate::support::gltf::Gltf;

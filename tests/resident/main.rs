@@ -18,8 +18,6 @@ mod budget;
 mod cache;
 mod cameras;
 mod command;
-#[path = "../../src/compat.rs"]
-mod compat;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod corpus;
@@ -46,7 +44,6 @@ mod ids;
 #[cfg(feature = "cli")]
 mod inspector;
 mod large_worlds;
-mod layering;
 mod leases;
 mod levels_of_detail;
 mod limits;
@@ -72,8 +69,6 @@ mod reloads;
 mod replay;
 mod requests;
 mod scopes;
-#[cfg(target_os = "linux")]
-mod signals;
 mod simulated_game;
 #[cfg(target_os = "linux")]
 mod soak;

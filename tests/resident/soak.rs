@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use parking_lot::Mutex;
+use resident::internal::compat::Format as _;
 use resident::*;
 
-use crate::compat::Format as _;
 use crate::support::encode::{Ktx2, png};
 use crate::support::gltf::Gltf;
 use crate::support::{Gpu, PATIENCE, Rig, Workshop};
@@ -168,7 +168,7 @@ impl Soak {
     fn submit(&mut self, keep: usize) {
         while self.queued.len() > keep {
             let (_frame, commands) = self.queued.pop_front().unwrap();
-            crate::compat::submit(&self.rig.gpu.queue, [commands]);
+            resident::internal::compat::submit(&self.rig.gpu.queue, [commands]);
         }
     }
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use resident::for_the_command::{file_of, named_files};
+use resident::internal::io::manifest::parts::named_files;
+use resident::internal::io::source::file_of;
 use resident::{JsonText, Key};
 use serde_json::Value;
 

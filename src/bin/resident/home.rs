@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use parking_lot::Mutex;
-use resident::for_the_command::{confine_headers, file_of, leaves_base, named_files, type_by_content, type_by_name};
+use resident::internal::formats::sniff::{type_by_content, type_by_name};
+use resident::internal::io::http::{confine_headers, leaves_base};
+use resident::internal::io::manifest::parts::named_files;
+use resident::internal::io::source::file_of;
 use resident::{Changes, Chunk, Dir, Http, Key, Source};
 
 use crate::files::folder_of;

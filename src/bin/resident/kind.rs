@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use resident::for_the_command::{type_by_content, type_by_name};
+use resident::internal::formats::sniff::{type_by_content, type_by_name};
 use resident::{Key, Source};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};

@@ -9,17 +9,14 @@ extern crate wgpu_31 as wgpu;
 mod adapter;
 mod address;
 mod commands;
-#[path = "../../compat.rs"]
-mod compat;
 mod files;
 mod flight;
 mod home;
 mod kind;
-mod ktx2_writer;
 mod logging;
 mod output;
 mod page;
-mod render;
+mod readback;
 mod scene;
 mod stage;
 mod values;

@@ -5,8 +5,8 @@ use glam::DMat4;
 use resident::{
     Asset, Bounds, Error, Frame, JsonText, Key, Model, Placement, Region, Regions, Resources, Source, State,
 };
+use resident_viewer::{self, Placed};
 
-use crate::render::{self, Placed};
 use crate::scene::{Scene, Storage};
 
 pub enum Script {
@@ -37,7 +37,7 @@ impl Stage {
     pub fn new(resources: &Resources, script: Script, whole: bool) -> Result<Self> {
         Ok(match script {
             Script::Model(key) => {
-                let settings = render::model_settings();
+                let settings = resident_viewer::model_settings();
                 let model =
                     if whole { resources.load_with(key, settings) } else { resources.stream_with(key, settings) };
                 Self::Model { _placed: resources.place(&model, resident::IDENTITY), model }
@@ -85,4 +85,13 @@ impl Stage {
             .flat_map(|(model, _)| resources.warnings(model))
             .map(|warning| format!("warning: {warning}"))
     }
+}
+
+/// Gives the renderer feedback, or warns that the device cannot have it. Returns whether it has.
+pub fn try_feedback(renderer: &mut resident_viewer::Renderer, resources: &Resources) -> bool {
+    let added = renderer.add_feedback(resources);
+    if let Err(error) = &added {
+        crate::output::note(format_args!("warning: {error}, so demand is estimated"));
+    }
+    added.is_ok()
 }

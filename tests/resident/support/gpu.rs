@@ -84,7 +84,13 @@ impl Gpu {
     pub fn descriptor(side: u32, usage: wgpu::TextureUsages) -> wgpu::TextureDescriptor<'static> {
         let (size, format) =
             (wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 }, wgpu::TextureFormat::Rgba8Unorm);
-        crate::compat::texture(Some("host texture"), wgpu::TextureViewDimension::D2, (size, 1), format, usage)
+        resident::internal::compat::texture(
+            Some("host texture"),
+            wgpu::TextureViewDimension::D2,
+            (size, 1),
+            format,
+            usage,
+        )
     }
 
     /// Submits what `record` copies into a buffer, and returns what waits for the bytes.
@@ -96,7 +102,7 @@ impl Gpu {
         let buffer = self.buffer(size, wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
         let mut encoder = self.device.create_command_encoder(&Default::default());
         record(&mut encoder, &buffer);
-        crate::compat::submit(&self.queue, [encoder.finish()]);
+        resident::internal::compat::submit(&self.queue, [encoder.finish()]);
         let gpu = self.clone();
         Box::new(move || {
             let (sender, mapped) = std::sync::mpsc::channel();
@@ -182,7 +188,7 @@ impl Gpu {
         pass.set_bind_group(1, &self.group(&probe.get_bind_group_layout(1), &[results.as_entire_binding()]), &[]);
         pass.dispatch_workgroups(count.div_ceil(128), 1, 1);
         drop(pass);
-        crate::compat::submit(&self.queue, [encoder.finish()]);
+        resident::internal::compat::submit(&self.queue, [encoder.finish()]);
         self.read(results.slice(..))
     }
 
@@ -265,7 +271,7 @@ impl Gpu {
         pass.set_bind_group(0, &group, &[]);
         pass.draw(0..3, 0..1);
         drop(pass);
-        crate::compat::submit(&self.queue, [encoder.finish()]);
+        resident::internal::compat::submit(&self.queue, [encoder.finish()]);
         self.level(&target, 0).as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
     }
 

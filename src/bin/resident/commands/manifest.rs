@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use resident::for_the_command::file_of;
+use resident::internal::io::source::file_of;
 use resident::{Bytes, Key, Manifest, ManifestBuilder};
 use serde_json::json;
 

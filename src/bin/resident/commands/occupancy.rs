@@ -8,7 +8,7 @@ use crate::adapter::Gpu;
 use crate::files::Files;
 use crate::scene::Disk;
 use crate::stage::Script;
-use crate::{Global, Verdict, output, render, values};
+use crate::{Global, Verdict, output, values};
 
 /// The most lines of each list in the table. JSON has all.
 const LINES: usize = 20;
@@ -59,7 +59,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         bail!("{}: a list of regions is needed here, whose name ends in .json", crate::address::shown(&args.regions));
     };
     let gpu = Gpu::none_without(&global.without)?;
-    let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
+    let config = Config::new(Budget::device(args.budget)).vertex_layout(resident_viewer::vertex_layout());
     let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
     let report = resources.occupancy(&regions, args.lead, super::FOREVER)?;
     if global.json {

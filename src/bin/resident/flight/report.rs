@@ -3,10 +3,10 @@ use std::fmt;
 use std::time::Duration;
 
 use resident::{Bytes, Coverage, Frame, Model, Shortfall};
+use resident_viewer::Placed;
 use serde::Serialize;
 
 use crate::output::percentile;
-use crate::render::Placed;
 
 /// What a flight measured. The field names are the JSON keys.
 #[derive(Default, Serialize)]

@@ -9,13 +9,13 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use resident::{AssetSummary, Bytes, MipLevel, ReplayReport, Shortfall, State};
+use resident_viewer::Mode;
 
 use self::chart::Chart;
 use self::chronicle::Tally;
 pub use self::chronicle::{Chronicle, Dip, Sample};
 pub use self::curve::curves;
 use self::html::Html;
-use crate::render::Mode;
 
 /// The most points of a line, and rows of a table.
 const POINTS: usize = 450;

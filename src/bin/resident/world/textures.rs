@@ -52,7 +52,7 @@ pub fn paint(material: &Material, noise: &Noise, shadows: Option<&Shadows>) -> [
         side = half;
     }
     [(ktx2::Format::BC1_RGB_SRGB_BLOCK, colours), (ktx2::Format::BC5_UNORM_BLOCK, normals)]
-        .map(|(format, levels)| crate::ktx2_writer::write(format, material.side, &levels))
+        .map(|(format, levels)| resident::internal::formats::ktx2_writer::write(format, material.side, &levels))
 }
 
 /// A level smaller than a block is repeated to fill it.

@@ -48,7 +48,7 @@ pub(super) fn check(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> 
             }
             let size = wgpu::Extent3d { width, height, depth_or_array_layers: layers };
             let levels = size.max_mips(dimension.compatible_texture_dimension());
-            let descriptor = crate::compat::texture(None, dimension, (size, levels), format, usage);
+            let descriptor = resident::internal::compat::texture(None, dimension, (size, levels), format, usage);
             let before = allocated()?;
             let texture = gpu.device.create_texture(&descriptor);
             let taken = Bytes::new(allocated()?.saturating_sub(before));

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use resident::{Budget, Bytes, Config, Dir, Resources};
+use resident_viewer::{self, Renderer};
 
 use super::measuring::{Measurement, Stopwatch, compare};
 use crate::adapter::Gpu;
 use crate::flight::FlightPath;
-use crate::render::{self, Renderer};
 use crate::stage::{Script, Stage};
 use crate::world;
 
@@ -38,14 +38,16 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn new(gpu: &'a Gpu, folder: &Path, has_feedback: bool) -> Result<Self> {
-        let config = Config::new(Budget::device(Bytes::mib(512))).vertex_layout(render::vertex_layout());
+        let config = Config::new(Budget::device(Bytes::mib(512))).vertex_layout(resident_viewer::vertex_layout());
         let resources = Resources::new(&gpu.device, &gpu.queue, Dir::new(folder), config)?;
-        let (stage, mut renderer) =
-            (Stage::new(&resources, Script::Model(world::SCENE.into()), true)?, Renderer::new(gpu, FORMAT));
-        ensure!(!has_feedback || renderer.add_feedback(&resources), "this adapter cannot give feedback");
+        let (stage, mut renderer) = (
+            Stage::new(&resources, Script::Model(world::SCENE.into()), true)?,
+            Renderer::new(&gpu.device, &gpu.queue, FORMAT),
+        );
+        ensure!(!has_feedback || renderer.add_feedback(&resources).is_ok(), "this adapter cannot give feedback");
         resources.wait(stage.models()[0].0, Duration::MAX)?;
         let path = FlightPath::read(&folder.join(world::INDOORS), crate::output::warning)?;
-        let target = render::target(&gpu.device, FORMAT, SIZE);
+        let target = resident_viewer::target(&gpu.device, FORMAT, SIZE);
         Ok(Self { gpu, resources, stage, renderer, path, target, frames: 0 })
     }
 

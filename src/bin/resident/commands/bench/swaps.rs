@@ -9,7 +9,7 @@ use wgpu::TextureFormat::{self, Bc1RgbaUnorm, Bc7RgbaUnorm, Rgba8Unorm};
 
 use super::measuring::Measurement;
 use crate::adapter::Gpu;
-use crate::render::readback;
+use crate::readback;
 
 const SIZES: [[u32; 2]; 2] = [[512, 512], [544, 288]];
 const BUDGET: Bytes = Bytes::mib(32);
@@ -44,7 +44,7 @@ impl Noise {
         let levels = self.extent(0).max_mips(wgpu::TextureDimension::D2);
         let usage = wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST;
         let dimension = wgpu::TextureViewDimension::D2;
-        let texture = gpu.device.create_texture(&crate::compat::texture(
+        let texture = gpu.device.create_texture(&resident::internal::compat::texture(
             None,
             dimension,
             (self.extent(0), levels),

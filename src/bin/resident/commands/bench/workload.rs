@@ -36,7 +36,7 @@ impl Workload {
             rng.fill(&mut bytes);
             workload.levels.push(bytes);
         }
-        workload.file = crate::ktx2_writer::write(stored, side, &workload.levels);
+        workload.file = resident::internal::formats::ktx2_writer::write(stored, side, &workload.levels);
         Arc::new(workload)
     }
 
@@ -63,7 +63,7 @@ impl Workload {
     pub fn create(&self, gpu: &Gpu) -> wgpu::Texture {
         let (levels, dimension) = ((self.size(0), self.levels.len() as u32), wgpu::TextureViewDimension::D2);
         let usage = wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST;
-        gpu.device.create_texture(&crate::compat::texture(None, dimension, levels, self.format, usage))
+        gpu.device.create_texture(&resident::internal::compat::texture(None, dimension, levels, self.format, usage))
     }
 
     pub fn layout(&self, level: u32) -> wgpu::TexelCopyBufferLayout {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Args;
 use crate::adapter::Gpu;
-use crate::render::readback;
+use crate::readback;
 
 /// For people, and as JSON.
 pub type Facts = (String, Map<String, Value>);

@@ -13,7 +13,6 @@ use serde_json::{Map, Value};
 use crate::adapter::Gpu;
 use crate::files::Files;
 use crate::kind::{Kind, Specimen};
-use crate::render;
 use crate::scene::{Disk, Options, Scene};
 use crate::{Global, Verdict, output};
 
@@ -158,7 +157,7 @@ fn subjects(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
 }
 
 fn examine(source: Arc<Layers>, key: Key, args: &Args, gpu: &Gpu, finding: &mut Finding) -> Result<()> {
-    let config = Config::new(Budget::device(args.budget)).vertex_layout(render::vertex_layout());
+    let config = Config::new(Budget::device(args.budget)).vertex_layout(resident_viewer::vertex_layout());
     let resources = Resources::new(&gpu.device, &gpu.queue, source, args.source.configure(config))?;
     let errors_before = gpu.validation_errors();
     (finding.summary, finding.facts) = match finding.kind {

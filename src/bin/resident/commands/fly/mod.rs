@@ -12,7 +12,7 @@ use crate::files::Files;
 use crate::flight::{FlightPath, PathClock, Report, SlowStorage, Speed};
 use crate::page::{self, Page};
 use crate::stage::{Script, Stage};
-use crate::{Global, Verdict, output, render, values};
+use crate::{Global, Verdict, output, values};
 
 /// Fly through a scene without a window, and report on the streaming
 #[derive(clap::Parser)]
@@ -74,7 +74,7 @@ pub struct Args {
     settle: bool,
     /// What is drawn, and so what the screenshot shows
     #[arg(long, default_value = "shaded")]
-    mode: render::Mode,
+    mode: resident_viewer::Mode,
     /// Write a web page about the flight: its timeline, its worst frames, and the assets at fault
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -118,7 +118,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
     let (script, opening) = (Script::read(&scene, &storage)?, opening.elapsed());
     let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
-    let config = Config::new(Budget::device(budget)).vertex_layout(render::vertex_layout()).lead(!args.no_lead);
+    let config =
+        Config::new(Budget::device(budget)).vertex_layout(resident_viewer::vertex_layout()).lead(!args.no_lead);
     // The source may be as slow as the flags say.
     let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
     let flyer = std::thread::current();

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use resident::{Frame, Handover, Resources, View};
+use resident_viewer::{self, Camera, Renderer, SHOT_FORMAT};
 
 use super::Args;
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, Recorder, Report, SlowStorage};
 use crate::page::{Chronicle, Sample};
-use crate::render::{self, Camera, Renderer, SHOT_FORMAT};
 use crate::stage::Stage;
 use crate::{Global, output};
 
@@ -30,8 +30,10 @@ pub struct Flight<'a> {
 
 impl<'a> Flight<'a> {
     pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, storage: SlowStorage) -> Self {
-        let (renderer, target) =
-            (Renderer::new(gpu, SHOT_FORMAT), render::target(&gpu.device, SHOT_FORMAT, args.resolution));
+        let (renderer, target) = (
+            Renderer::new(&gpu.device, &gpu.queue, SHOT_FORMAT),
+            resident_viewer::target(&gpu.device, SHOT_FORMAT, args.resolution),
+        );
         let mut flight = Self {
             args,
             global,
@@ -42,7 +44,9 @@ impl<'a> Flight<'a> {
             renderer,
             target,
         };
-        args.feedback.then(|| flight.renderer.add_feedback(resources));
+        if args.feedback {
+            crate::stage::try_feedback(&mut flight.renderer, resources);
+        }
         flight
     }
 
@@ -137,7 +141,7 @@ impl<'a> Flight<'a> {
             (frame.coverage().ratio().into(), frame.geometry_coverage().ratio().into());
         if let Some(file) = &args.screenshot {
             self.draw(stage, &frame, &camera, true)?;
-            render::readback::save_png(&self.gpu, &self.target, file)?;
+            crate::readback::save_png(&self.gpu, &self.target, file)?;
         }
         Ok(())
     }
@@ -147,7 +151,7 @@ impl<'a> Flight<'a> {
         if let Some(dip) = self.chronicle.frame(sample, Some(view), || resources.summaries(&resources.assets())) {
             let models = stage.models();
             self.renderer.adopt(resources, frame, &models);
-            dip.shots = self.renderer.shoot(&self.gpu, frame, &models, camera, &self.target)?;
+            dip.shots = crate::readback::shoot(&self.gpu, &mut self.renderer, frame, &models, camera, &self.target)?;
         }
         Ok(())
     }
@@ -156,10 +160,12 @@ impl<'a> Flight<'a> {
         self.resources.release_device();
         self.gpu.device.destroy();
         self.gpu = self.gpu.another(&[&self.global.without[..], &self.args.then_without].concat())?;
-        self.renderer = Renderer::new(&self.gpu, SHOT_FORMAT);
-        self.target = render::target(&self.gpu.device, SHOT_FORMAT, self.args.resolution);
+        self.renderer = Renderer::new(&self.gpu.device, &self.gpu.queue, SHOT_FORMAT);
+        self.target = resident_viewer::target(&self.gpu.device, SHOT_FORMAT, self.args.resolution);
         self.resources.set_device(Handover::new(&self.gpu.device, &self.gpu.queue))?;
-        self.args.feedback.then(|| self.renderer.add_feedback(self.resources));
+        if self.args.feedback {
+            crate::stage::try_feedback(&mut self.renderer, self.resources);
+        }
         Ok(())
     }
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use glam::DMat4;
 use resident::{Asset, Budget, Bytes, Config, Demand, Model, Resources};
+use resident_viewer::{self, Camera, Renderer};
 
 use crate::Global;
 use crate::adapter::Gpu;
 use crate::page::Dip;
-use crate::render::{self, Camera, Renderer};
 use crate::scene::{Disk, Options};
 use crate::stage::Script;
 
@@ -26,9 +26,10 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
     let gpu = Gpu::headless(&global.without)?;
     for (view, dip) in dips.iter_mut().filter_map(|dip| Some((dip.view?, dip))) {
         // A manager keeps the levels that it has, so each frame has its own.
-        let config = options.configure(Config::new(Budget::device(Bytes::MAX)).vertex_layout(render::vertex_layout()));
+        let config =
+            options.configure(Config::new(Budget::device(Bytes::MAX)).vertex_layout(resident_viewer::vertex_layout()));
         let resources = Resources::new(&gpu.device, &gpu.queue, scene.source.clone(), config)?;
-        let model: Asset<Model> = resources.stream_with(key.clone(), render::model_settings());
+        let model: Asset<Model> = resources.stream_with(key.clone(), resident_viewer::model_settings());
         resources.wait(&model, Duration::from_secs(3600))?;
         let levels: HashMap<_, _> = dip.assets.iter().filter_map(|it| Some((&it.key, it.finest_level?))).collect();
         let assets = resources.summaries(&resources.assets());
@@ -44,15 +45,17 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
                 _ => std::thread::sleep(Duration::from_millis(1)),
             }
         };
-        let (models, mut renderer) = ([(model.handle(), DMat4::IDENTITY)], Renderer::new(&gpu, render::SHOT_FORMAT));
+        let (models, mut renderer) =
+            ([(model.handle(), DMat4::IDENTITY)], Renderer::new(&gpu.device, &gpu.queue, resident_viewer::SHOT_FORMAT));
         let size = view.viewport().map(|side| side.clamp(1, gpu.device.limits().max_texture_dimension_2d));
         renderer.adopt(&resources, &frame, &models);
-        dip.shots = renderer.shoot(
+        dip.shots = crate::readback::shoot(
             &gpu,
+            &mut renderer,
             &frame,
             &models,
             &Camera::of(&view),
-            &render::target(&gpu.device, render::SHOT_FORMAT, size),
+            &resident_viewer::target(&gpu.device, resident_viewer::SHOT_FORMAT, size),
         )?;
     }
     Ok(())

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use egui::{Key, Slider, Ui};
 use resident::Bytes;
+use resident_viewer::Mode;
 
 use super::Settings;
 use super::session::Session;
 use crate::flight::Speed;
-use crate::render::Mode;
 
 /// At this end of its slider, the throughput has no limit.
 const UNLIMITED_MIB: f64 = 2000.0;

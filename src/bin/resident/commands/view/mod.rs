@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use resident::Bytes;
+use resident_viewer::Mode;
 use winit::application::ApplicationHandler;
 use winit::event::{StartCause, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
@@ -21,7 +22,6 @@ use self::subject::Subject;
 use self::viewer::Viewer;
 use crate::files::Files;
 use crate::flight::{FlightPath, Speed};
-use crate::render::Mode;
 use crate::{Global, Verdict, values};
 
 /// How soon a window that could not be drawn to is tried again.

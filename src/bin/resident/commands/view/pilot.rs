@@ -3,8 +3,7 @@
 use egui::{Key, PointerButton};
 use glam::{DQuat, DVec3};
 use resident::Bounds;
-
-use crate::render::{self, Camera};
+use resident_viewer::{self, Camera};
 
 const RADIANS_PER_POINT: f64 = 0.005;
 /// The wheel scrolls about this far for a notch.
@@ -31,7 +30,7 @@ impl Default for Pilot {
 impl Pilot {
     /// Fits the bounds into a picture of this size, seen as the camera is turned or from `side`.
     pub fn frame(&mut self, bounds: Option<Bounds>, side: Option<DVec3>, [width, height]: [u32; 2]) {
-        let (center, radius) = render::sphere(bounds);
+        let (center, radius) = resident_viewer::sphere(bounds);
         let narrowest = (f64::from(self.camera.fov_y) / 2.0).tan() * (f64::from(width) / f64::from(height)).min(1.0);
         let back = side.map_or(-self.camera.forward(), DVec3::normalize);
         (self.camera.eye, self.camera.target) = (center + back * radius / narrowest.atan().sin(), center);

@@ -15,8 +15,8 @@ use super::tour::Tour;
 use super::{Args, Settings};
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, PathClock, SlowStorage};
+use crate::output;
 use crate::stage::Stage;
-use crate::{output, render};
 
 pub enum Shown {
     Scene(Box<Tour>),
@@ -47,7 +47,7 @@ impl Session {
         let Subject { key, content, source, storage, clock, siblings } = subject;
         // The source may be as slow as the sliders say.
         let config = Config::new(Budget::device(budget)).retry(Retry::default().timeout(Duration::MAX));
-        let config = args.source.configure(config.vertex_layout(render::vertex_layout()).watch(args.watch));
+        let config = args.source.configure(config.vertex_layout(resident_viewer::vertex_layout()).watch(args.watch));
         let resources = Resources::new(&gpu.device, &gpu.queue, source, config)?;
         let shown = match content {
             Content::Scene(script) => Shown::Scene(Box::new(Tour::new(Stage::new(&resources, script, false)?, path))),

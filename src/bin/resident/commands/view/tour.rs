@@ -6,12 +6,12 @@ use anyhow::{Context as _, Result};
 use egui::{Color32, Pos2, Stroke, Ui};
 use glam::{DVec3, Vec4};
 use resident::{Frame, Resources, View};
+use resident_viewer::{self, Renderer};
 
 use super::Settings;
 use super::pilot::Pilot;
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, PathKey};
-use crate::render::{self, Renderer};
 use crate::stage::Stage;
 
 const KEY_SECONDS: f64 = 0.05;
@@ -83,8 +83,8 @@ impl Tour {
     ) -> Result<Frame> {
         self.renderer.take_if(|(_, feedback)| *feedback != settings.feedback);
         let (renderer, _) = self.renderer.get_or_insert_with(|| {
-            let mut renderer = Renderer::new(gpu.0, gpu.1);
-            settings.feedback = settings.feedback && renderer.add_feedback(resources);
+            let mut renderer = Renderer::new(&gpu.0.device, &gpu.0.queue, gpu.1);
+            settings.feedback = settings.feedback && crate::stage::try_feedback(&mut renderer, resources);
             (renderer, settings.feedback)
         });
         let (frame, models, size) =
@@ -108,7 +108,8 @@ impl Tour {
 
     /// Outlines the view that was frozen, and those of its lead.
     pub fn draw_views(&self, frame: &Frame, painter: &egui::Painter, size: [u32; 2]) {
-        let ((center, radius), rect) = (render::sphere(self.stage.bounds(frame).flatten()), painter.clip_rect());
+        let ((center, radius), rect) =
+            (resident_viewer::sphere(self.stage.bounds(frame).flatten()), painter.clip_rect());
         let depth = self.views.first().map_or(radius, |view| center.distance(view.eye().into()).max(radius));
         let (camera, near) = (self.pilot.camera, depth as f32 * 1e-3);
         let to_clip = |point: [f64; 3]| {

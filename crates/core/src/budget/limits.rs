@@ -1,0 +1,73 @@
+use crate::error::{Error, ErrorKind, Result};
+use crate::units::{Bytes, MipLevel};
+use crate::wgpu_types::Extent3d;
+
+/// The most that one file may ask for. Each is checked before memory is taken.
+///
+/// ```
+/// # use resident::{Bytes, Limits};
+/// let mut for_downloads = Limits::default();
+/// (for_downloads.texture_side, for_downloads.decoded_bytes) = (4096, Bytes::mib(128));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// A texture's width, height, depth or layers: 32,768 by default, and at most.
+    pub texture_side: u32,
+    /// What one asset decodes to, and what its decoder needs besides: 3 GiB each by default.
+    pub decoded_bytes: Bytes,
+    /// The nodes, draws, sprites or faces of one file: 4,194,304 of each by default.
+    pub count: usize,
+    /// How deep JSON nests: 100 by default, and at most 127.
+    pub nesting: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { texture_side: 1 << MipLevel::COARSEST.get(), decoded_bytes: Bytes::gib(3), count: 1 << 22, nesting: 100 }
+    }
+}
+
+fn beyond(what: String, name: &str, limit: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::OverLimit, format!("{what}, and `Limits::{name}` is {limit}"))
+}
+
+impl Limits {
+    /// Checks a count of `things`, such as "nodes".
+    ///
+    /// # Errors
+    /// If it is over [`count`](Self::count).
+    pub fn check_count(&self, count: usize, things: &str) -> Result<()> {
+        if count > self.count { Err(beyond(format!("it has {count} {things}"), "count", self.count)) } else { Ok(()) }
+    }
+
+    #[doc(hidden)]
+    pub fn check_size(&self, size: Extent3d) -> Result<()> {
+        let (Extent3d { width, height, depth_or_array_layers: third }, usual) = (size, Self::default());
+        match self.texture_side.min(usual.texture_side) {
+            _ if width.min(height).min(third) == 0 => {
+                Err(Error::invalid(format!("it is {width}x{height}x{third}, and so empty")))
+            }
+            side if width.max(height).max(third) > side => {
+                Err(beyond(format!("it is {width}x{height}x{third}"), "texture_side", side))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn check_bytes(&self, bytes: Bytes) -> Result<()> {
+        match self.decoded_bytes {
+            limit if bytes > limit => Err(beyond(format!("decoding it takes {bytes}"), "decoded_bytes", limit)),
+            _ => Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn check_nesting(&self, depth: usize) -> Result<()> {
+        match self.nesting.min(127) {
+            limit if depth > limit => Err(beyond(format!("its JSON nests {depth} deep"), "nesting", limit)),
+            _ => Ok(()),
+        }
+    }
+}

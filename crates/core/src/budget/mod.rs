@@ -1,0 +1,13 @@
+//! Limits on memory, and the account of what is used against them.
+
+mod blob;
+mod device_bytes;
+mod domains;
+mod ledger;
+mod limits;
+
+pub use blob::Blob;
+pub(crate) use device_bytes::{DeviceBytes, Tally};
+pub use domains::{Budget, Domain};
+pub use ledger::{Account, Charge, Ledger, Stage, Usage};
+pub use limits::Limits;

@@ -1,0 +1,275 @@
+//! What is resident against what is demanded.
+
+use std::fmt;
+
+use crate::budget::Domain;
+use crate::demand::{Audience, Scene, VisibleSurface, Wanted};
+use crate::error::ErrorKind;
+use crate::identity::EntryId;
+use crate::protocol::Progress;
+use crate::registry::{Entry, Registry};
+use crate::storage::{Requirement, Storages};
+use crate::units::{Bytes, MipLevel};
+
+/// Why a demanded level is not resident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Shortfall {
+    /// There is no room for it, or room is still being made.
+    Budget,
+    /// It is being read, or waiting to be.
+    Reading,
+    /// It is being decoded.
+    Decoding,
+    /// It is on its way to the GPU.
+    Upload,
+    /// It could not be loaded.
+    Failed,
+}
+
+impl Shortfall {
+    /// Every reason.
+    pub const ALL: &'static [Self] = &[Self::Budget, Self::Reading, Self::Decoding, Self::Upload, Self::Failed];
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Budget => "budget",
+            Self::Reading => "reading",
+            Self::Decoding => "decoding",
+            Self::Upload => "upload",
+            Self::Failed => "failed",
+        })
+    }
+}
+
+/// How much of the visible textured area has the levels that it demands, and why the rest has not.
+///
+/// A surface counts only if all its textures have theirs. With [feedback](struct.Feedback.html) the area is counted in pixels.
+/// Without, demand is estimated from bounds, for the nearest point and without occlusion, so the picture is usually better
+/// than the figure. It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
+///
+/// Meshes with levels of detail have [one of their own](struct.Frame.html#method.geometry_coverage).
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Coverage {
+    area: f64,
+    missing: [f64; 5],
+    loading: bool,
+    failed: bool,
+    demand: Bytes,
+}
+
+impl Coverage {
+    /// From 0 to 1. It is 1 where nothing textured is in view, and 0 while a placed model has not appeared.
+    pub fn ratio(&self) -> f32 {
+        if self.area > 0.0 { (1.0 - self.missing.iter().sum::<f64>() / self.area).max(0.0) as f32 } else { 1.0 }
+    }
+
+    /// The share of the area that is not covered for this reason.
+    pub fn share(&self, reason: Shortfall) -> f32 {
+        if self.area > 0.0 { (self.missing[reason as usize] / self.area) as f32 } else { 0.0 }
+    }
+
+    /// The reason with the largest share, unless everything is covered.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        let reasons = Shortfall::ALL.iter().copied().filter(|&reason| self.missing[reason as usize] > 0.0);
+        reasons.max_by(|&a, &b| self.missing[a as usize].total_cmp(&self.missing[b as usize]))
+    }
+
+    /// Whether something in view is a fallback, loading or failed.
+    pub fn has_fallbacks(&self) -> bool {
+        self.loading || self.failed
+    }
+
+    /// Whether something in view is a fallback that is still loading.
+    pub fn is_loading(&self) -> bool {
+        self.loading
+    }
+
+    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget. In a world of more than
+    /// 2,048 objects it may leave out the tails of far ones.
+    pub fn demand(&self) -> Bytes {
+        self.demand
+    }
+
+    fn add(&mut self, area: f64, shortfall: Option<Shortfall>) {
+        self.area += area;
+        if let Some(reason) = shortfall {
+            self.missing[reason as usize] += area;
+        }
+    }
+
+    /// Takes area off that lies behind other area. For all that is known, it is what was covered.
+    fn discount(&mut self, hidden: f64) {
+        self.area -= hidden;
+        let missing: f64 = self.missing.iter().sum();
+        if missing > self.area {
+            self.missing = self.missing.map(|part| part / missing * self.area);
+        }
+    }
+
+    fn note_fallback(&mut self, entry: &Entry) {
+        self.failed |= entry.error.is_some();
+        self.loading |= entry.error.is_none();
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1}% covered", self.ratio() * 100.0)?;
+        let mut opening = " (";
+        for &reason in Shortfall::ALL.iter().filter(|&&reason| self.share(reason) > 0.0) {
+            write!(f, "{}{reason} {:.1}%", std::mem::replace(&mut opening, ", "), self.share(reason) * 100.0)?;
+        }
+        if self.shortfall().is_some() { f.write_str(")") } else { Ok(()) }
+    }
+}
+
+/// Compares a demand pass with what is there.
+pub(crate) struct Comparer<'a> {
+    pub registry: &'a Registry,
+    pub storages: &'a Storages,
+    pub scene: &'a Scene,
+    pub wanted: &'a Wanted,
+}
+
+fn index_of(domain: Domain) -> usize {
+    usize::from(domain == Domain::Geometry)
+}
+
+impl Comparer<'_> {
+    /// What is not streamed has all its detail, or none.
+    pub fn finest_published(&self, id: EntryId) -> Option<MipLevel> {
+        match self.storages.streamed(id) {
+            Some(storage) => storage.detail().resident,
+            None => self.registry.get(id)?.is_published().then_some(MipLevel::FINEST),
+        }
+    }
+
+    /// Of textures, and of geometry: of all that an audience sees, or `only` of one asset. `shown` gives the finest level that it
+    /// has of an entry.
+    pub fn measure(
+        &self,
+        audience: Audience,
+        only: Option<EntryId>,
+        shown: impl Fn(EntryId) -> Option<MipLevel>,
+    ) -> [Coverage; 2] {
+        let mut both = [Coverage::default(); 2];
+        let mut estimated = [0.0; 2];
+        let is_all = only.is_none() && audience == Audience::Frame;
+        let mut demanded = Vec::new();
+        for surface in self.wanted.surfaces.iter().filter(|surface| surface.audience == audience) {
+            let coverage = &mut both[index_of(surface.domain)];
+            let needs = self.wanted.needs_of(surface).iter();
+            let mut verdict = None;
+            for &(id, level) in needs.filter(|&&(id, _)| only.is_none_or(|only| self.concerns(only, surface, id))) {
+                let Some(entry) = self.registry.get(id) else { continue };
+                let top = shown(id);
+                if top.is_none() {
+                    coverage.note_fallback(entry);
+                }
+                let is_short = top.is_none_or(|top| level.finer_than(top));
+                verdict = Some(verdict.flatten().or_else(|| is_short.then(|| self.shortfall(id, level))));
+                if !is_all {
+                    demanded.push((id, level));
+                }
+            }
+            if let Some(shortfall) = verdict {
+                coverage.add(surface.area.into(), shortfall);
+                estimated[index_of(surface.domain)] += if surface.is_estimate { f64::from(surface.area) } else { 0.0 };
+            }
+        }
+        let far = self.wanted.far_areas.iter().find(|&&(known, _)| known == audience).map_or([0.0; 2], |it| it.1);
+        for (at, coverage) in both.iter_mut().enumerate() {
+            coverage.add(far[at], None);
+            if audience == Audience::Frame {
+                coverage.discount((estimated[at] + far[at] - self.wanted.outlines[at].max(1.0)).max(0.0));
+            }
+        }
+
+        demanded.sort_unstable();
+        demanded.dedup_by_key(|(id, _)| *id);
+        let visible = self
+            .wanted
+            .entries()
+            .take_while(|_| is_all)
+            .filter_map(|id| Some((id, self.wanted.get(id).finest_visible()?)));
+        for (id, level) in demanded.into_iter().chain(visible) {
+            if let Some(storage) = self.storages.streamed(id) {
+                both[index_of(storage.scale().domain())].demand += storage.fit(level).1;
+            }
+        }
+        self.count_missing_models(&mut both, audience, only, shown);
+        both
+    }
+
+    /// A model that has not appeared has no bounds yet, so it may be all that there is to see.
+    fn count_missing_models(
+        &self,
+        both: &mut [Coverage; 2],
+        audience: Audience,
+        only: Option<EntryId>,
+        shown: impl Fn(EntryId) -> Option<MipLevel>,
+    ) {
+        let awaited = self.scene.placements().awaited((audience == Audience::Frame).then(|| self.scene.cameras()));
+        let mut missing = awaited.filter(|&id| only.is_none_or(|only| only == id) && shown(id).is_none()).peekable();
+        let Some(&first) = missing.peek() else { return };
+        let id = missing.find(|&id| self.registry.error(id).is_none()).unwrap_or(first);
+        for coverage in both {
+            coverage.note_fallback(&self.registry[id]);
+            if self.registry.error(id).is_none() {
+                *coverage = Coverage { area: 0.0, missing: Default::default(), ..*coverage };
+            }
+            coverage.add(coverage.area.max(1.0), Some(self.shortfall(id, MipLevel::FINEST)));
+        }
+    }
+
+    /// Whether a surface's need for `needed` is part of the coverage of `only`.
+    fn concerns(&self, only: EntryId, surface: &VisibleSurface, needed: EntryId) -> bool {
+        let is_drawn_with = || self.scene.placements().of(only).any(|it| it.textures.contains(&needed));
+        let is_own = || self.registry.need(only, needed).is_some() || is_drawn_with();
+        only == needed || surface.subject.map_or_else(is_own, |subject| subject == only)
+    }
+
+    /// Whether an audience has all that it will get.
+    pub fn is_final(&self, audience: Audience) -> bool {
+        let has_its_level = |&(id, level): &(EntryId, MipLevel)| {
+            let detail = self.storages.streamed(id).map(|storage| storage.detail());
+            !self.registry.get(id).is_some_and(Entry::is_pending)
+                && detail.is_none_or(|it| {
+                    it.resident.is_none_or(|top| !level.max(it.allowed).max(it.readable).finer_than(top))
+                })
+        };
+        let surfaces = self.wanted.surfaces.iter().filter(|surface| surface.audience == audience);
+        surfaces.flat_map(|surface| self.wanted.needs_of(surface)).all(has_its_level)
+    }
+
+    /// Why a frame lacks `level`.
+    pub fn shortfall(&self, id: EntryId, level: MipLevel) -> Shortfall {
+        if self.finest_published(id).is_some_and(|top| !level.finer_than(top)) {
+            return Shortfall::Upload;
+        }
+        let Some(storage) = self.storages.streamed(id) else {
+            return self.registry.error(id).map_or(Shortfall::Reading, |error| match error.kind() {
+                ErrorKind::OverBudget => Shortfall::Budget,
+                _ => Shortfall::Failed,
+            });
+        };
+        let (top, _) = storage.fit(level);
+        let detail = storage.detail();
+        let requirement = self.storages.requirement(id);
+        let is_refused = requirement == Some(Requirement::Refused) && detail.resident.is_none();
+        let is_queued = self.storages.memory.lifetimes.running_uploads() > 0
+            || matches!(requirement, Some(Requirement::Queued | Requirement::Parked));
+        match self.storages.progress(id) {
+            _ if top.finer_than(detail.readable) => Shortfall::Failed,
+            _ if is_refused || top.finer_than(detail.allowed) => Shortfall::Budget,
+            Some(Progress::Reading) => Shortfall::Reading,
+            Some(Progress::Decoding) => Shortfall::Decoding,
+            Some(Progress::Uploading) => Shortfall::Upload,
+            None if is_queued => Shortfall::Reading,
+            None => Shortfall::Budget,
+        }
+    }
+}

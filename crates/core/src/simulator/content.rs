@@ -1,0 +1,98 @@
+//! Random assets and cameras.
+
+use fastrand::Rng;
+use glam::{DMat4, DVec3};
+
+use crate::budget::Domain;
+use crate::units::{Bytes, MipLevel};
+use crate::{ChainShape, MeshShape, Metric, Need, Shape, View};
+
+pub const VERTEX_BYTES: u64 = 12;
+
+pub enum File {
+    Leaf(Shape),
+    /// It depends on these files.
+    Model(Vec<(usize, Need)>),
+    /// A texture with tiles in so many levels above its tail.
+    Tiled(u32),
+    Missing,
+}
+
+pub fn files(rng: &mut Rng) -> Vec<File> {
+    let leaves = rng.usize(2..14);
+    let mut files: Vec<_> = (0..leaves)
+        .map(|_| match rng.u8(..14) {
+            13 => File::Tiled(rng.u32(1..4)),
+            0 => File::Missing,
+            1..=3 => File::Leaf(Shape::Mesh(MeshShape(
+                [rng.u64(1..900) * VERTEX_BYTES, rng.u64(1..900) * 4].map(Bytes::new),
+            ))),
+            4 => {
+                let domain = if rng.bool() { Domain::Textures } else { Domain::Geometry };
+                File::Leaf(Shape::Charge(domain, Bytes::new(rng.u64(1..100_000))))
+            }
+            _ => File::Leaf(Shape::Chain(levels(rng))),
+        })
+        .collect();
+    let (models, has_cycles) = (rng.usize(1..5), rng.u8(..4) == 0);
+    for _ in 0..models {
+        let (count, among) = (rng.usize(1..7), if has_cycles { leaves + models } else { files.len() });
+        let needs = [Need::Optional, Need::Optional, Need::Awaited, Need::Awaited, Need::Required];
+        files.push(File::Model((0..count).map(|_| (rng.usize(..among), needs[rng.usize(..5)])).collect()));
+    }
+    files
+}
+
+fn levels(rng: &mut Rng) -> ChainShape {
+    let side_log2 = rng.u32(3..10);
+    let levels = if rng.u8(..8) == 0 { rng.u32(1..=side_log2) } else { side_log2 + 1 };
+    let charge = |top: u32| {
+        Bytes::new((top..levels).map(|level| 1 << (2 * (side_log2 - level))).sum::<u64>().next_multiple_of(64))
+    };
+    let charges: Vec<_> = (0..levels).map(|top| (top == 0 || rng.u8(..8) > 0).then(|| charge(top))).collect();
+    let tail = (0..levels).rfind(|&top| charges[top as usize].is_some() && top <= side_log2.saturating_sub(4));
+    let is_mesh = rng.u8(..4) == 0;
+    let errors = (1..levels).map(|level| level as f32 - side_log2 as f32).collect();
+    ChainShape {
+        metric: if is_mesh {
+            Metric::Errors(errors)
+        } else {
+            Metric::Texels { side_log2: side_log2 as f32, octave: side_log2 }
+        },
+        weight: 0.25 + rng.f32(),
+        charges,
+        tail: MipLevel::new(tail.unwrap_or(0)),
+        copies: rng.u8(..6) > 0 && !is_mesh,
+    }
+}
+
+pub fn point(rng: &mut Rng) -> DVec3 {
+    (DVec3::new(rng.f64(), rng.f64(), rng.f64()) - 0.5) * 12.0
+}
+
+pub fn transform(rng: &mut Rng) -> DMat4 {
+    DMat4::from_translation(point(rng) / 2.0) * DMat4::from_scale(DVec3::splat(0.5 + rng.f64()))
+}
+
+#[derive(Clone, Copy)]
+pub struct Camera {
+    pub eye: DVec3,
+    pub target: DVec3,
+    pub velocity: DVec3,
+    pub has_feedback: bool,
+}
+
+impl Camera {
+    pub fn new(rng: &mut Rng) -> Self {
+        Self {
+            eye: point(rng),
+            target: point(rng) / 4.0,
+            velocity: point(rng) * rng.f64() / 30.0,
+            has_feedback: rng.bool(),
+        }
+    }
+
+    pub fn view(&self) -> View {
+        View::perspective(self.eye.into(), self.target.into(), [0.0, 1.0, 0.0], 1.0, [640, 360])
+    }
+}

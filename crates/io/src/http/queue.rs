@@ -1,0 +1,61 @@
+//! Which reads go into the next request.
+
+use std::io;
+use std::ops::Range;
+
+use futures_channel::oneshot;
+use resident_core::priority::Queue;
+use web_time::Instant;
+
+use super::health::Health;
+use super::url::Url;
+use crate::source::{Chunk, ReadOptions};
+
+/// Reads of a file that are closer than this are one request, as long as that is no longer than the second.
+/// A fast line carries the first in less than a round trip, and only reads that wait for a connection are merged.
+const GAP: u64 = 128 << 10;
+const LONGEST_MERGE: u64 = 2 << 20;
+
+/// A read that waits for a request.
+pub(super) struct Wish {
+    pub number: u64,
+    pub url: Url,
+    pub range: Range<u64>,
+    pub options: ReadOptions,
+    pub failures: u32,
+    pub due: Instant,
+    pub reply: oneshot::Sender<io::Result<Chunk>>,
+}
+
+#[derive(Default)]
+pub(super) struct Wishes {
+    pub waiting: Queue<Wish>,
+    pub health: Health,
+}
+
+impl Wishes {
+    /// The most urgent that is due and whose file `is_free`, with its neighbours, and the range that covers them.
+    pub fn take(&mut self, is_free: impl Fn(&Url) -> bool) -> Option<(Vec<Wish>, Range<u64>)> {
+        let now = Instant::now();
+        let is_admitted = |wish: &Wish| self.health.admits(&wish.url, wish.options.is_probe, now);
+        let first = self.waiting.pop_where(|wish| wish.due <= now && is_admitted(wish) && is_free(&wish.url))?;
+        let (url, mut range, mut wishes) = (first.url.clone(), first.range.clone(), vec![first]);
+        loop {
+            let near = self.waiting.extract(|wish| {
+                let joined = range.start.min(wish.range.start)..range.end.max(wish.range.end);
+                let is_near = wish.range.start <= range.end.saturating_add(GAP)
+                    && range.start <= wish.range.end.saturating_add(GAP);
+                let joins = wish.due <= now
+                    && wish.url == url
+                    && is_near
+                    && (joined == range || joined.end - joined.start <= LONGEST_MERGE);
+                range = if joins { joined } else { range.clone() };
+                joins
+            });
+            if near.is_empty() {
+                return Some((wishes, range));
+            }
+            wishes.extend(near);
+        }
+    }
+}

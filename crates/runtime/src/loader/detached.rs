@@ -1,0 +1,108 @@
+//! Runs a loader without a manager or a device, so that the cooker decodes exactly as a game does.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+use resident_core::Need;
+use resident_core::budget::{Budget, Domain, Ledger};
+use resident_core::error::{Error, Result};
+use resident_core::identity::{EntryId, Key, Owner};
+use resident_core::priority::{Priority, Urgency};
+use resident_core::units::Bytes;
+use resident_formats::assets::{Texture, TextureSettings};
+use resident_io::source::{Provenance, Retry, Source};
+
+use super::{
+    AssetType, Capabilities, Environment, Fetch, File, Job, LevelData, LoadContext, Loader as _, Order, Parent, Reader,
+    TextureSupply, Timers,
+};
+use crate::gpu::Rules;
+use crate::host_memory::HostMemory;
+
+/// One load, with memory that only its caller limits.
+#[doc(hidden)]
+#[allow(missing_debug_implementations)]
+pub struct Detached {
+    pub context: LoadContext,
+    warnings: Arc<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings(Mutex<Vec<String>>);
+
+impl Parent for Warnings {
+    fn depend(&self, _: Order, _: Need) -> Result<(Owner, EntryId)> {
+        Err(Error::unsupported("there is no manager"))
+    }
+
+    fn older_textures(&self) -> Vec<(EntryId, TextureSettings)> {
+        Vec::new()
+    }
+
+    fn hold(&self, _: EntryId) -> bool {
+        false
+    }
+
+    fn reading(&self, _: &Key) {}
+
+    fn uses_device(&self) {}
+
+    fn measured(&self, _: u64) {}
+
+    fn served(&self, _: &Arc<Provenance>) {}
+
+    fn ask_for_room(&self, _: Domain, _: Bytes) -> Result<EntryId> {
+        Err(Error::unsupported("there is no device"))
+    }
+
+    fn poll_room(&self, _: EntryId, _: &Waker) -> Poll<Result<()>> {
+        Poll::Ready(Err(Error::unsupported("there is no device")))
+    }
+
+    fn warn(&self, message: String) {
+        self.0.lock().push(message);
+    }
+}
+
+#[doc(hidden)]
+impl Detached {
+    /// For a device with `features` and no limits.
+    pub fn new(source: impl Source, key: &Key, file: Option<File>, features: wgpu::Features) -> Self {
+        let budget = Domain::ALL.iter().fold(Budget::device(Bytes::MAX), |all, &it| all.with(it, Bytes::MAX));
+        let (limits, rules) = (wgpu::Limits::unlimited(), Rules::USUAL);
+        let environment = Environment {
+            reader: Reader::new(Box::new(source), Retry::default().times(0)),
+            timers: Timers::new(None),
+            memory: HostMemory::new(Ledger::new(budget), 1, Bytes::ZERO),
+            capabilities: Arc::new(Capabilities { features, limits, rules, largest_arena: Bytes::MAX, gpu: None })
+                .into(),
+            layout: Default::default(),
+            limits: Default::default(),
+            loaders: Default::default(),
+            chains: Default::default(),
+        };
+        let (warnings, urgency) = (Arc::<Warnings>::default(), Urgency::new(Priority::Normal));
+        let job = Job { environment: Arc::new(environment), parent: warnings.clone(), urgency };
+        Self { context: LoadContext::new(key.clone(), file, job), warnings }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.0.lock().clone()
+    }
+
+    pub async fn load<A: AssetType>(&self, settings: &A::Settings) -> Result<A::Loaded> {
+        A::loader().load(&self.context, settings).await
+    }
+
+    /// Reads only its header.
+    pub async fn texture(&self, settings: &TextureSettings) -> Result<TextureSupply> {
+        let mut data = self.load::<Texture>(settings).await?;
+        data.settings.get_or_insert_with(|| settings.clone());
+        TextureSupply::new(self.context.environment(), data, &mut drop)
+    }
+
+    pub async fn levels(&self, texture: &TextureSupply) -> Result<LevelData> {
+        texture.fetch(Fetch { at_once: true, ..self.context.job().fetch() }, 0..texture.info.mips).await
+    }
+}

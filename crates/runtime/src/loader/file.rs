@@ -1,0 +1,148 @@
+//! Bytes that an asset is made from: a file, a part of one, or something that was inline in one.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use resident_core::budget::Blob;
+use resident_core::error::{Error, Result};
+use resident_core::identity::Key;
+use resident_io::source::Chunk;
+
+use super::Reads;
+use super::revisions::Revisions;
+
+/// Two ranges that are closer than this are read as one.
+const READ_GAP: u64 = 4 << 10;
+
+/// A file of the source, or a part of one, which a [`LoadContext`](crate::LoadContext) reads.
+///
+/// All reads through it and its clones and parts see one content of the file, or fail.
+#[derive(Clone)]
+pub struct File {
+    store: Store,
+    start: u64,
+    /// `None` for the rest of the file.
+    len: Option<u64>,
+}
+
+#[derive(Clone)]
+enum Store {
+    Source(Key, Arc<Revisions>),
+    Memory(Arc<Blob>),
+}
+
+impl File {
+    /// The file at a key's path. Nothing is read yet.
+    pub fn new(key: &Key) -> Self {
+        Self { store: Store::Source(key.whole(), Arc::default()), start: 0, len: None }
+    }
+
+    pub(super) fn memory(blob: Arc<Blob>) -> Self {
+        Self { len: Some(blob.bytes.len() as u64), store: Store::Memory(blob), start: 0 }
+    }
+
+    /// Some bytes of it, as a file of their own.
+    ///
+    /// # Errors
+    /// If it is known not to have them.
+    pub fn part(&self, range: Range<u64>) -> Result<Self> {
+        match self.len {
+            Some(len) if range.end > len => Err(self.cut_short(self.start + len, self.start.saturating_add(range.end))),
+            _ => Ok(Self {
+                store: self.store.clone(),
+                start: self.start.saturating_add(range.start),
+                len: Some(range.end.saturating_sub(range.start)),
+            }),
+        }
+    }
+
+    /// If it is a whole file of the source, the same at whatever revision is there next.
+    pub(super) fn renewed(&self) -> Option<Self> {
+        let (Store::Source(key, _), None) = (&self.store, self.len) else { return None };
+        Some(Self::new(key))
+    }
+
+    pub(super) fn key(&self) -> Option<&Key> {
+        if let Store::Source(key, _) = &self.store { Some(key) } else { None }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        let same_store = match (&self.store, &other.store) {
+            (Store::Source(_, a), Store::Source(_, b)) => Arc::ptr_eq(a, b),
+            (Store::Memory(a), Store::Memory(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        };
+        same_store && (self.start, self.len) == (other.start, other.len)
+    }
+
+    fn cut_short(&self, len: u64, needed: u64) -> Error {
+        match &self.store {
+            Store::Source(key, _) => {
+                Error::invalid(format!("the file is cut short: it has {len} bytes, and {needed} are needed")).of(key)
+            }
+            Store::Memory(_) => Error::invalid("its inline data has fewer bytes than are needed"),
+        }
+    }
+
+    /// Up to `len` bytes from the start, in a chunk whose file length is this part's.
+    pub(super) async fn first(&self, reads: Reads<'_>, len: u64) -> Result<Chunk> {
+        let mut chunk = self.read_some(reads, 0..self.len.map_or(len, |own| own.min(len))).await?;
+        let (total, len) = (chunk.file_len, self.len.unwrap_or(chunk.file_len));
+        if self.start.saturating_add(len) > total {
+            return Err(self.cut_short(total, self.start.saturating_add(len)));
+        }
+        chunk.file_len = len;
+        Ok(chunk)
+    }
+
+    /// All of `range`. The caller has been admitted for it.
+    pub(super) async fn read(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
+        let part = self.part(range.clone())?;
+        let (len, chunk) = (range.end.saturating_sub(range.start), self.read_some(reads, range).await?);
+        if chunk.bytes.len() as u64 == len {
+            Ok(chunk)
+        } else {
+            Err(self.cut_short(chunk.file_len, part.start.saturating_add(len)))
+        }
+    }
+
+    /// As much of `range` as there is. Only the first read of a file has the source's warning.
+    async fn read_some(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
+        let range = self.start.saturating_add(range.start.min(range.end))..self.start.saturating_add(range.end);
+        match &self.store {
+            Store::Source(key, revisions) => reads.read(key, range, revisions).await.map_err(|error| error.of(key)),
+            Store::Memory(blob) => {
+                let bytes = blob.bytes.get(range.start as usize..range.end as usize).unwrap_or_default();
+                Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if let Store::Source(key, _) = &self.store { key.as_str() } else { "memory" };
+        f.debug_struct("File").field("of", &name).field("start", &self.start).field("len", &self.len).finish()
+    }
+}
+
+/// The reads that cover some ranges of a file, in order.
+pub(crate) fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut reads: Vec<_> = ranges.collect();
+    reads.sort_unstable_by_key(|range| range.start);
+    reads.dedup_by(|next, read| {
+        let near = next.start <= read.end.saturating_add(READ_GAP);
+        if near {
+            read.end = read.end.max(next.end);
+        }
+        near
+    });
+    reads
+}
+
+/// Which of the `reads` holds `range`, and where.
+pub(super) fn find(reads: &[Range<u64>], range: &Range<u64>) -> (usize, Range<usize>) {
+    let at = reads.partition_point(|read| read.start <= range.start) - 1;
+    (at, (range.start - reads[at].start) as usize..(range.end - reads[at].start) as usize)
+}

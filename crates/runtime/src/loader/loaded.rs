@@ -1,0 +1,84 @@
+//! Turns what a loader returns into an opened entry.
+
+use std::fmt;
+use std::sync::Arc;
+
+use resident_core::error::Result;
+use resident_core::platform::{BoxFuture, MaybeSend, MaybeSync};
+use resident_formats::assets::{Mesh, MeshData, Texture, TextureSettings};
+
+use super::{AssetType, Dependency, LoadContext, MeshSupply, Opened, TextureData, TextureSupply, Value};
+
+/// What a loader of `A` may return: an `A`, a [`TextureData`] for a texture, or a [`MeshData`] for a mesh.
+pub trait Loaded<A: AssetType>: MaybeSend + 'static {
+    #[doc(hidden)]
+    fn open(request: Dependency<A>, context: LoadContext) -> Opening;
+
+    /// Makes settings that give the same asset equal, and returns the code of the fallbacks that suited them.
+    #[doc(hidden)]
+    fn identify(_: &mut A::Settings) -> u8 {
+        0
+    }
+}
+
+/// Nobody outside can make one, or so implement [`Loaded`].
+#[expect(unnameable_types, reason = "that is what seals the trait")]
+pub struct Opening(pub(super) BoxFuture<'static, Result<Opened>>);
+
+impl fmt::Debug for Opening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Opening").finish_non_exhaustive()
+    }
+}
+
+async fn load<A: AssetType>(request: &Dependency<A>, context: &mut LoadContext) -> Result<A::Loaded> {
+    loop {
+        match request.load(context).await {
+            Err(error) => context.start_again(error).await?,
+            loaded => return loaded,
+        }
+    }
+}
+
+impl<A: AssetType<Loaded = A> + MaybeSync> Loaded<A> for A {
+    fn open(request: Dependency<A>, mut context: LoadContext) -> Opening {
+        Opening(Box::pin(async move {
+            let value = Box::new(load(&request, &mut context).await?);
+            Ok(Opened::Value(Arc::new(Value::new(value, context.kept(), Some(context.digest_so_far())))))
+        }))
+    }
+}
+
+impl Loaded<Texture> for TextureData {
+    fn open(request: Dependency<Texture>, mut context: LoadContext) -> Opening {
+        Opening(Box::pin(async move {
+            let mut data = load(&request, &mut context).await?;
+            // A loader of its own may have been told what to make of the bytes.
+            let digest = (!request.has_own_loader()).then(|| context.digest_so_far());
+            data.settings.get_or_insert_with(|| request.settings.clone());
+            data.file().into_iter().for_each(|file| context.note_file(file));
+            let head = data.file().and_then(|file| context.head_of(file));
+            let mut supply = TextureSupply::new(context.environment(), data, &mut |message| context.warn(message))?;
+            supply.adopt(head, context.environment(), context.kept(), digest);
+            let job = context.job();
+            // A job that holds memory must not wait for more.
+            drop(context);
+            Ok(match supply.share(&request.settings, &job).await {
+                Some(of) => Opened::Alias { of, sampler: supply.info.sampler },
+                None => Opened::Texture(Arc::new(supply)),
+            })
+        }))
+    }
+
+    fn identify(settings: &mut TextureSettings) -> u8 {
+        let code = settings.expectation().code();
+        *settings = settings.clone().canonical();
+        code
+    }
+}
+
+impl Loaded<Mesh> for MeshData {
+    fn open(request: Dependency<Mesh>, context: LoadContext) -> Opening {
+        Opening(Box::pin(async move { Ok(Opened::Mesh(Arc::new(MeshSupply::open(request, context.job()).await?))) }))
+    }
+}

@@ -1,0 +1,268 @@
+//! Builds a mesh in the host's layout, as often as it is needed.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use resident_core::budget::Domain;
+use resident_core::error::{Error, Result};
+use resident_core::units::{Bytes, MipLevel};
+use resident_core::{ChainShape, MeshShape, Metric, Progress, Shape};
+use resident_formats::assets::{HostMesh, Mesh, MeshData, Residence, Surface, VertexLayout};
+use resident_formats::vertices::{self, Counts};
+use twox_hash::XxHash3_64;
+use wgpu::PrimitiveTopology;
+
+use super::{Dependency, Environment, Fetch, Job, LoadContext};
+use crate::host_memory::{Cached, Held, Needs};
+
+/// How much a missing level of detail shows, against a missing level of a colour texture.
+const WEIGHT: f32 = 1.0;
+
+#[derive(Clone)]
+enum Origin {
+    Loader(Arc<Dependency<Mesh>>, Job),
+    Memory(Arc<HostMesh>),
+}
+
+/// A mesh whose size is known.
+pub(crate) struct MeshSupply {
+    pub counts: Counts,
+    pub topology: PrimitiveTopology,
+    pub residence: Residence,
+    /// Known once it has been built.
+    pub surface: OnceLock<Surface>,
+    /// Made by the first build, if the residence asks for it.
+    pub host: OnceLock<Arc<HostMesh>>,
+    /// Of what was built from a file.
+    digest: OnceLock<u64>,
+    /// Until it has been uploaded.
+    origin: Mutex<Option<Origin>>,
+    /// What was built only to learn the size, until the first fetch.
+    built: Cached,
+    /// Its levels of detail after this one, each with the footprint of its error.
+    pub coarser: Vec<(f32, Arc<MeshSupply>)>,
+    read_bytes: Option<u64>,
+}
+
+impl MeshSupply {
+    fn of(
+        environment: &Environment,
+        origin: Origin,
+        counts: Counts,
+        topology: PrimitiveTopology,
+        residence: Residence,
+    ) -> Self {
+        let (surface, host, digest) = Default::default();
+        Self {
+            counts,
+            topology,
+            residence,
+            surface,
+            host,
+            digest,
+            origin: Mutex::new(Some(origin)),
+            built: environment.memory.cached(),
+            coarser: Vec::new(),
+            read_bytes: None,
+        }
+    }
+
+    /// Unless its size was stated, the mesh is built to learn that.
+    pub(super) async fn open(request: Dependency<Mesh>, job: Job) -> Result<Self> {
+        let (environment, size, residence) = (&*job.environment, request.mesh_size, request.settings.residence);
+        let (counts, topology) = size.unwrap_or_default();
+        let request = Arc::new(request);
+        let of = |request: &Arc<Dependency<Mesh>>, counts| Self {
+            read_bytes: request.read_bytes,
+            ..Self::of(environment, Origin::Loader(request.clone(), job.clone()), counts, topology, residence)
+        };
+        let (mut supply, layout) = (of(&request, counts), &environment.layout);
+        if size.is_some() && residence == Residence::Device && layout.single_arena.is_none() {
+            let (mut footprint, mut finer) = (f32::MIN, counts);
+            for (error, level) in request.coarser.iter().take(MipLevel::COUNT - 1) {
+                let is_smaller = |&(it, _): &(Counts, _)| it.vertices <= finer.vertices && it.indices < finer.indices;
+                let Some((counts, _)) = level.mesh_size.filter(|_| *error >= 0.0).filter(is_smaller) else { break };
+                (footprint, finer) = (footprint.max(error.log2()).min(f32::MAX), counts);
+                supply.coarser.push((footprint, Arc::new(of(level, counts))));
+            }
+        }
+        if size.is_none() {
+            let built = supply.build(job.fetch()).await?;
+            supply.built.put(&built.packed);
+            (supply.counts, supply.topology) = (built.counts, built.topology);
+        }
+        supply.checked(environment)
+    }
+
+    pub fn new(environment: &Environment, data: MeshData) -> Result<Self> {
+        let (counts, topology) = (Counts::completed(&data, &environment.layout), data.topology);
+        let (residence, _charge) =
+            (data.settings.residence, environment.memory.charge(Domain::Decoded, data.host_bytes())?);
+        let origin = Origin::Memory(Arc::new(HostMesh { data, _charge }));
+        Self::of(environment, origin, counts, topology, residence).checked(environment)
+    }
+
+    fn checked(self, environment: &Environment) -> Result<Self> {
+        let [vertices, indices] = self.counts.bytes(&environment.layout);
+        let (bytes, limit) = (Bytes::new(vertices.max(indices)), environment.capabilities().largest_arena);
+        if bytes > limit && self.residence != Residence::Host {
+            return Err(Error::unsupported(format!("it needs a buffer of {bytes}, and the device allows {limit}")));
+        }
+        Ok(self)
+    }
+
+    /// Itself, and then the coarser ones.
+    pub fn levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.coarser.iter().map(|(_, level)| &**level))
+    }
+
+    pub fn level(&self, level: u32) -> &Self {
+        self.levels().nth(level as usize).expect("only a level that it has is filled")
+    }
+
+    pub fn shape(&self, environment: &Environment) -> Shape {
+        let (sizes, rules) = (|it: &Self| it.counts.bytes(&environment.layout), environment.capabilities().rules);
+        if self.coarser.is_empty() {
+            return Shape::Mesh(MeshShape(sizes(self).map(Bytes::new)));
+        }
+        let charge = |level| Some(sizes(level).into_iter().map(|size| rules.charge_for_buffer(size)).sum());
+        Shape::Chain(ChainShape {
+            metric: Metric::Errors(self.coarser.iter().map(|&(footprint, _)| footprint).collect()),
+            charges: self.levels().map(charge).collect(),
+            tail: MipLevel::new(self.coarser.len() as u32),
+            copies: false,
+            weight: WEIGHT,
+        })
+    }
+
+    /// What is read for each level, as far as that is known.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        self.levels().map(|level| level.read_bytes.unwrap_or_default()).collect()
+    }
+
+    /// The vertices and then the indices. There are none for a mesh that stays on the host.
+    pub async fn fetch(&self, fetch: Fetch<'_>) -> Result<Held> {
+        if let Some(packed) = self.built.get() {
+            self.built.clear();
+            return Ok(packed);
+        }
+        let built = self.build(fetch).await?;
+        if (built.counts, built.topology) != (self.counts, self.topology) && self.residence != Residence::Host {
+            return Err(Error::invalid("it has another size than when it was opened"));
+        }
+        Ok(built.packed)
+    }
+
+    /// A copy on the host has more than is packed, and so have levels of detail. Those have none.
+    pub fn digest(&self) -> Option<u64> {
+        self.digest.get().copied().filter(|_| self.residence == Residence::Device && self.coarser.is_empty())
+    }
+
+    /// Builds it for that, and keeps the result for the first fetch.
+    pub async fn find_digest(&self, fetch: Fetch<'_>) -> Option<u64> {
+        if self.digest.get().is_none() && self.coarser.is_empty() {
+            self.built.put(&self.fetch(fetch).await.ok()?);
+        }
+        self.digest()
+    }
+
+    /// From the host's copy, or from data that has not been uploaded yet.
+    pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
+        let origin = self.host.get().cloned().map(Origin::Memory).or_else(|| self.origin.lock().clone())?;
+        Some(Self::of(environment, origin, self.counts, self.topology, self.residence).checked(environment))
+    }
+
+    pub fn has_origin(&self) -> bool {
+        self.origin.lock().is_some()
+    }
+
+    /// Frees what the mesh was made from, unless it streams.
+    pub fn uploaded(&self) {
+        let origin = self.origin.lock().take_if(|_| self.coarser.is_empty());
+        drop(origin);
+        self.built.clear();
+    }
+
+    async fn build(&self, fetch: Fetch<'_>) -> Result<Built> {
+        let (origin, layout) = (self.origin.lock().clone(), &fetch.environment.layout);
+        let kept = self.residence != Residence::Device;
+        let (grant, (packed, counts, topology)) = match origin {
+            Some(Origin::Loader(request, job)) => {
+                let mut context = request.context(job);
+                let mut data = loop {
+                    match self.load(&request, &context).await {
+                        Ok(data) => break data,
+                        Err(error) => context.start_again(error).await?,
+                    }
+                };
+                let mut grant = context.take_grant().expect("its memory was reserved");
+                let packed = match data.packed.take() {
+                    Some(([vertices, indices], bytes)) => {
+                        self.surface.get_or_init(|| data.surface());
+                        (bytes, Counts { vertices, indices }, data.topology)
+                    }
+                    None => self.pack(&data, layout)?,
+                };
+                if kept {
+                    self.host
+                        .get_or_init(|| Arc::new(HostMesh { _charge: grant.take_decoded(data.host_bytes()), data }));
+                }
+                let kind = u64::from(packed.1.vertices) << 8 | packed.2 as u64;
+                self.digest.get_or_init(|| XxHash3_64::oneshot_with_seed(kind, &packed.0));
+                (grant, packed)
+            }
+            Some(Origin::Memory(given)) => {
+                let grant = fetch.admit(self.needs(&given.data, layout)).await?;
+                (fetch.report)(Progress::Decoding);
+                let packed = self.pack(&given.data, layout)?;
+                if kept {
+                    self.host.get_or_init(|| given.clone());
+                }
+                (grant, packed)
+            }
+            None => return Err(Error::invalid("its data was freed when it was uploaded")),
+        };
+        Ok(Built { packed: grant.keep_decoded(packed), counts, topology })
+    }
+
+    /// Runs the loader, and reserves what the rest takes.
+    async fn load(&self, request: &Dependency<Mesh>, context: &LoadContext) -> Result<MeshData> {
+        let data = request.load(context).await?;
+        let needs = self.needs(&data, context.vertex_layout());
+        let copy = if self.residence == Residence::Device { Bytes::ZERO } else { data.host_bytes() };
+        context.reserve(Domain::Decoded, needs.decoded + copy).await?;
+        context.reserve(Domain::Scratch, needs.scratch).await?;
+        Ok(data)
+    }
+
+    fn flattens(&self, mesh: &MeshData, layout: &VertexLayout) -> bool {
+        self.residence != Residence::Host && vertices::lacks_normals(mesh, layout)
+    }
+
+    fn needs(&self, mesh: &MeshData, layout: &VertexLayout) -> Needs {
+        let corners = mesh.indices.len() as u64;
+        let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (2 * mesh.attributes.len() as u64 + 1));
+        let decoded = Counts::completed(mesh, layout).bytes(layout).into_iter().map(Bytes::new).sum();
+        let scratch = if self.flattens(mesh, layout) { flat } else { Bytes::new(corners * 2) };
+        Needs { decoded, scratch, ..Needs::default() }
+    }
+
+    fn pack(&self, mesh: &MeshData, layout: &VertexLayout) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
+        let (_span, mut mesh) = (tracing::debug_span!("pack").entered(), Cow::Borrowed(mesh));
+        mesh.validate()?;
+        if self.flattens(&mesh, layout) {
+            vertices::flatten(mesh.to_mut());
+        }
+        self.surface.get_or_init(|| mesh.surface());
+        let packed = if self.residence == Residence::Host { Vec::new() } else { vertices::pack(&mesh, layout)? };
+        Ok((packed, Counts::of(&mesh), mesh.topology))
+    }
+}
+
+struct Built {
+    packed: Held,
+    counts: Counts,
+    topology: PrimitiveTopology,
+}

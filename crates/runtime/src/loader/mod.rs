@@ -1,0 +1,54 @@
+//! The workers' side: runs loaders, and fetches the payloads of what they have opened.
+//!
+//! Every job is a future. It may run on a thread or inside a step, and dropping it cancels it and returns its memory.
+
+mod alarm;
+#[cfg(feature = "audio")]
+pub(crate) mod audio_feed;
+mod chains;
+mod context;
+#[cfg(feature = "cook")]
+pub(crate) mod detached;
+mod environment;
+mod executor;
+mod file;
+mod loaded;
+mod mesh;
+mod opened;
+mod order;
+mod purse;
+mod reader;
+mod revisions;
+mod seen;
+mod texture;
+mod texture_data;
+mod throttle;
+mod timers;
+mod traits;
+#[cfg(target_family = "wasm")]
+mod web_worker;
+
+pub(crate) use chains::Chains;
+#[cfg(feature = "cook")]
+pub use context::HEAD_BYTES;
+pub use context::LoadContext;
+pub(crate) use context::{Job, Parent};
+pub(crate) use environment::{Capabilities, Environment, Fetch};
+pub use executor::Executor;
+#[cfg(not(target_family = "wasm"))]
+pub use executor::ThreadPool;
+pub(crate) use executor::{Crew, Task};
+pub use file::File;
+pub(crate) use file::merged;
+pub use loaded::Loaded;
+pub(crate) use mesh::MeshSupply;
+pub(crate) use opened::{Opened, Payload, Value};
+pub use order::Dependency;
+pub(crate) use order::{Open, Order};
+pub(crate) use reader::{Reader, Reads};
+pub(crate) use texture::LevelData;
+pub use texture::TextureSupply;
+pub use texture_data::TextureData;
+pub(crate) use timers::{Clock, Timers};
+pub(crate) use traits::Loaders;
+pub use traits::{AssetType, Loader};

@@ -1,0 +1,186 @@
+//! What opening an entry gives.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use resident_core::Shape;
+use resident_core::budget::Charge;
+use resident_core::error::Result;
+use resident_core::identity::EntryId;
+use resident_core::platform::AnyValue;
+use resident_core::priority::{Priority, Urgency};
+use resident_core::units::Bytes;
+use resident_formats::assets::{Residence, Sampler};
+
+use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
+use crate::host_memory::Held;
+
+/// Its size is known, and its payload can be had, as often as it is needed.
+pub(crate) enum Opened {
+    Texture(Arc<TextureSupply>),
+    Mesh(Arc<MeshSupply>),
+    Value(Arc<Value>),
+    /// A texture that is another entry's, which it holds.
+    Alias {
+        of: EntryId,
+        sampler: Sampler,
+    },
+}
+
+/// An asset that has no fallback.
+pub(crate) struct Value {
+    pub value: Box<dyn AnyValue>,
+    charges: Arc<[Charge]>,
+    /// No other value has it.
+    pub version: u64,
+    /// Of what its loader has read.
+    digest: Option<u64>,
+}
+
+impl Value {
+    pub fn new(value: Box<dyn AnyValue>, charges: impl Into<Arc<[Charge]>>, digest: Option<u64>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { value, charges: charges.into(), version: NEXT.fetch_add(1, Ordering::Relaxed), digest }
+    }
+
+    /// A new version of the same asset.
+    pub fn with(&self, value: Box<dyn AnyValue>) -> Self {
+        Self::new(value, self.charges.clone(), self.digest)
+    }
+}
+
+/// What a new revision is compared with.
+pub(crate) enum Print {
+    Texture(Arc<TextureSupply>),
+    Alias(EntryId),
+    Other(u64),
+}
+
+/// The floor of an entry, as the GPU takes it.
+pub(crate) enum Payload {
+    Levels(LevelData),
+    Mesh(Held),
+}
+
+impl Payload {
+    pub fn bytes(&self) -> Bytes {
+        match self {
+            Self::Levels(data) => data.levels().map(Bytes::of).sum(),
+            Self::Mesh(packed) => Bytes::of(&packed.blob.bytes),
+        }
+    }
+}
+
+impl Opened {
+    pub fn shape(&self, environment: &Environment) -> Option<Shape> {
+        match self {
+            Self::Texture(supply) if supply.residence != Residence::Host => Some(Shape::Chain(supply.shape.clone())),
+            Self::Mesh(supply) if supply.residence != Residence::Host => Some(supply.shape(environment)),
+            _ => None,
+        }
+    }
+
+    /// What it keeps on the host, caches aside.
+    pub fn host_bytes(&self) -> Bytes {
+        match self {
+            Self::Texture(supply) => supply.host.get().map_or(Bytes::ZERO, |host| Bytes::of(&host.blob.bytes)),
+            Self::Mesh(supply) => supply.host.get().map_or(Bytes::ZERO, |host| host.data.host_bytes()),
+            Self::Value(value) => value.charges.iter().map(Charge::bytes).sum(),
+            Self::Alias { .. } => Bytes::ZERO,
+        }
+    }
+
+    /// Whether it stays on the host, and [`fetch_floor`](Self::fetch_floor) has still to make its copy there.
+    pub fn lacks_host_copy(&self) -> bool {
+        match self {
+            Self::Texture(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
+            Self::Mesh(supply) => supply.residence == Residence::Host && supply.has_origin(),
+            Self::Value(_) | Self::Alias { .. } => false,
+        }
+    }
+
+    /// The tail of a texture, or a mesh.
+    pub async fn fetch_floor(&self, fetch: Fetch<'_>) -> Result<Option<Payload>> {
+        let payload = match self {
+            Self::Texture(supply) => {
+                Payload::Levels(supply.fetch(fetch, supply.shape.tail.get()..supply.info.mips).await?)
+            }
+            Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
+            Self::Value(_) | Self::Alias { .. } => return Ok(None),
+        };
+        if self.shape(fetch.environment).is_none() {
+            self.uploaded();
+            return Ok(None);
+        }
+        Ok(Some(payload))
+    }
+
+    /// The same on the calling thread, for what is not in a file.
+    pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
+        let urgency = Urgency::new(Priority::Urgent);
+        let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };
+        resident_formats::slices::at_once(Executor::guard(self.fetch_floor(fetch))).unwrap_or(Ok(None))
+    }
+
+    pub fn print(&self) -> Option<Print> {
+        match self {
+            Self::Texture(supply) => Some(Print::Texture(supply.clone())),
+            Self::Mesh(supply) => supply.digest().map(Print::Other),
+            Self::Value(value) => value.digest.map(Print::Other),
+            Self::Alias { of, .. } => Some(Print::Alias(*of)),
+        }
+    }
+
+    /// Whether the revision of that print has all that this would give. Call it before this is shared.
+    pub async fn is_same_as(&mut self, old: &Print, fetch: Fetch<'_>) -> bool {
+        match (self, old) {
+            (Self::Texture(new), Print::Texture(old)) => match Arc::get_mut(new) {
+                Some(new) => new.continues(old, fetch).await.unwrap_or(false),
+                None => false,
+            },
+            (Self::Mesh(new), &Print::Other(old)) => new.find_digest(fetch).await == Some(old),
+            (Self::Value(new), &Print::Other(old)) => new.digest == Some(old),
+            (Self::Alias { of, .. }, Print::Alias(old)) => of == old,
+            _ => false,
+        }
+    }
+
+    /// Whether it goes on reading its file after it is published.
+    pub fn streams_from_file(&self) -> bool {
+        match self {
+            Self::Texture(supply) => supply.streams_from_file(),
+            Self::Mesh(supply) => !supply.coarser.is_empty(),
+            Self::Value(_) | Self::Alias { .. } => false,
+        }
+    }
+
+    /// What is read for each of its levels.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        match self {
+            Self::Texture(supply) => supply.level_reads(),
+            Self::Mesh(supply) => supply.level_reads(),
+            Self::Value(_) | Self::Alias { .. } => Vec::new(),
+        }
+    }
+
+    /// What the host has made, for another device. `None` if nothing is left to make it from.
+    pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
+        Some(match self {
+            Self::Texture(old) => {
+                TextureSupply::new(environment, old.data()?, &mut drop).map(|it| Self::Texture(it.into()))
+            }
+            Self::Mesh(old) => old.again(environment)?.map(|it| Self::Mesh(it.into())),
+            Self::Value(_) | Self::Alias { .. } => return None,
+        })
+    }
+
+    /// Frees what an asset from memory was made from.
+    pub fn uploaded(&self) {
+        match self {
+            Self::Texture(supply) => supply.uploaded(),
+            Self::Mesh(supply) => supply.uploaded(),
+            Self::Value(_) | Self::Alias { .. } => {}
+        }
+    }
+}

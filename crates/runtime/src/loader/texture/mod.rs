@@ -1,0 +1,404 @@
+//! Fetches any run of a texture's levels, as often as it is needed.
+
+mod renewal;
+mod sharing;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+use resident_core::budget::{Blob, Charge, Domain};
+use resident_core::error::{Error, Result};
+use resident_core::units::{Bytes, Levels, MipLevel};
+use resident_core::{ChainShape, Progress};
+use resident_formats::assets::{Residence, Role, Texels, TextureInfo, TextureSettings};
+use resident_formats::recipe::Recipe;
+use resident_formats::{contrast, slices};
+use tracing::Instrument as _;
+use twox_hash::XxHash3_64;
+
+use super::chains::Name;
+use super::texture_data::{Decode, Stored, Traits};
+use super::{Environment, Fetch, File, TextureData, file};
+use crate::host_memory::{Cached, Held, Needs};
+
+/// What any decoder may take, however small its level is.
+const DECODER_BYTES: u64 = 1 << 20;
+/// It is decoded sooner than a worker would answer.
+#[cfg(target_family = "wasm")]
+const SMALL_LEVEL: u64 = 4 << 10;
+
+/// A texture whose size on the GPU is known.
+#[doc(hidden)]
+#[allow(missing_debug_implementations)]
+pub struct TextureSupply {
+    /// As the GPU gets it.
+    pub info: TextureInfo,
+    pub shape: ChainShape,
+    pub residence: Residence,
+    /// Made by the first fetch, if the residence asks for it.
+    pub host: OnceLock<Arc<Texels>>,
+    /// Of each level above the tail, as far as fetching the tail has shown that.
+    pub contrasts: OnceLock<Vec<f32>>,
+    pub traits: Traits,
+    recipe: Recipe,
+    /// For the versions that start at a level which is no whole number of blocks, if it has any.
+    decoded: Option<Box<Recipe>>,
+    origin: Origin,
+    decoder: Option<Arc<dyn Decode>>,
+    #[cfg(target_family = "wasm")]
+    chore: Option<resident_formats::chore::Chore>,
+    scratch: Bytes,
+    /// The start of the file, until the first fetch.
+    head: Cached,
+    built: Cached,
+    decoder_name: Option<&'static str>,
+    /// Of the chain in the derived cache, once the file has been read.
+    chain_name: OnceLock<Name>,
+    /// Of what its loader has read.
+    digest: Option<u64>,
+    /// Of each level in the file, or 0 until that has been read.
+    level_digests: Arc<[AtomicU64]>,
+    /// Unless it can be had from a file again.
+    settings: Option<Box<TextureSettings>>,
+    /// For what the decoder holds.
+    _charges: Vec<Charge>,
+}
+
+enum Origin {
+    /// Until it has been uploaded.
+    Memory(Mutex<Option<Arc<Blob>>>),
+    File(File, Vec<Vec<Range<u64>>>),
+    Nothing,
+}
+
+/// Some levels of a texture, without padding.
+#[doc(hidden)]
+#[allow(missing_debug_implementations)]
+pub struct LevelData {
+    held: Held,
+    ranges: Vec<Range<usize>>,
+}
+
+impl LevelData {
+    /// Finest first.
+    pub fn levels(&self) -> impl Iterator<Item = &[u8]> {
+        self.ranges.iter().map(|range| &self.held.blob.bytes[range.clone()])
+    }
+}
+
+#[doc(hidden)]
+impl TextureSupply {
+    pub(crate) fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
+        let settings = data.settings.clone().unwrap_or_default();
+        let (capabilities, residence) = (environment.capabilities(), settings.residence);
+        let device = match residence {
+            Residence::Host => (wgpu::Features::all(), &wgpu::Limits::unlimited()),
+            _ => (capabilities.features, &capabilities.limits),
+        };
+        let recipe = Recipe::new(data.checked_info(&environment.limits)?, &settings, device, warn)?;
+        let decoded = recipe.info.format.is_compressed().then(|| recipe.decoded(&settings, device)).flatten();
+        let mut shape = capabilities.rules.shape(&recipe.info, decoded.as_ref().map(|it| it.info.format));
+        shape.weight = weight_of(settings.role);
+        let origin = match data.stored {
+            Stored::Memory(texels) => {
+                shape.tail = MipLevel::FINEST;
+                let charge = environment.memory.charge(Domain::Decoded, Bytes::of(&texels))?;
+                Origin::Memory(Mutex::new(Some(Blob::new(texels, charge))))
+            }
+            Stored::File(file, levels) => Origin::File(file, levels),
+            Stored::Nothing => Origin::Nothing,
+        };
+        let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
+        let needs_decoding = shape.tops_above(MipLevel::new(shape.levels())).any(|top| !recipe.info.can_start_at(top));
+        let [head, built] = [(); 2].map(|()| environment.memory.cached());
+        let mut info = recipe.info;
+        info.device_bytes = device_bytes;
+        if let Some(original) = data.original {
+            (info.stored_size, info.stored_mips) = original;
+        }
+        let host = OnceLock::new();
+        Ok(Self {
+            info,
+            shape,
+            residence,
+            host,
+            contrasts: OnceLock::new(),
+            digest: None,
+            level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
+            settings: (!matches!(origin, Origin::File(..))).then(|| Box::new(settings)),
+            traits: data.traits,
+            recipe,
+            decoded: decoded.filter(|_| needs_decoding).map(Box::new),
+            origin,
+            decoder: data.decoder.map(Arc::from),
+            #[cfg(target_family = "wasm")]
+            chore: data.chore,
+            scratch: data.scratch,
+            head,
+            built,
+            decoder_name: data.decoder_name,
+            chain_name: OnceLock::new(),
+            _charges: Vec::new(),
+        })
+    }
+
+    /// Takes over what its loader has read and reserved.
+    pub(super) fn adopt(
+        &mut self,
+        head: Option<Arc<Blob>>,
+        environment: &Environment,
+        charges: Vec<Charge>,
+        digest: Option<u64>,
+    ) {
+        head.into_iter().for_each(|head| self.head.put(&environment.memory.hold(head)));
+        (self._charges, self.digest) = (charges, digest);
+    }
+
+    fn recipe_from(&self, top: MipLevel) -> &Recipe {
+        self.decoded.as_deref().filter(|_| !self.info.can_start_at(top)).unwrap_or(&self.recipe)
+    }
+
+    /// With the format of a version that starts at `top`.
+    pub fn info_from(&self, top: MipLevel) -> &TextureInfo {
+        &self.recipe_from(top).info
+    }
+
+    /// The first of `levels` is the top of the version that they are for.
+    pub(crate) async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        let (tail, data) = (self.shape.tail.get(), self.fetch_levels(fetch, levels.clone()).await?);
+        // Most images have about the same contrast in every octave.
+        if let Some(bytes) = data.levels().next().filter(|_| levels.start == tail && tail > 0) {
+            self.contrasts.get_or_init(|| {
+                contrast::of(self.info_from(self.shape.tail), tail, bytes)
+                    .map(|it| vec![it; tail as usize])
+                    .unwrap_or_default()
+            });
+        }
+        Ok(data)
+    }
+
+    async fn fetch_levels(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        if self.residence == Residence::Device {
+            return self.make(fetch, levels).await;
+        }
+        let host = match self.host.get() {
+            Some(host) => host,
+            None => {
+                let LevelData { held, ranges } = self.make(fetch, 0..self.info.mips).await?;
+                self.host.get_or_init(|| Arc::new(Texels { info: self.info, blob: held.blob.clone(), levels: ranges }))
+            }
+        };
+        if self.info_from(MipLevel::new(levels.start)).format != self.info.format {
+            return self.make(fetch, levels).await;
+        }
+        let ranges = host.levels[levels.start as usize..levels.end as usize].to_vec();
+        Ok(LevelData { held: fetch.environment.memory.hold(host.blob.clone()), ranges })
+    }
+
+    /// Frees the texels that the texture was made from. Such a texture never changes its levels.
+    pub fn uploaded(&self) {
+        if let Origin::Memory(texels) = &self.origin {
+            texels.lock().take();
+        }
+    }
+
+    async fn make(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
+        let recipe = self.recipe_from(MipLevel::new(levels.start));
+        let wanted = levels.start + recipe.skipped..levels.end + recipe.skipped;
+        if recipe.builds_chain() {
+            return self.build(fetch, wanted).await;
+        }
+        if recipe.changes_nothing()
+            && let Some(raw) = self.raw(fetch, wanted.clone()).await?
+        {
+            return Ok(raw);
+        }
+        let grant = fetch.admit(self.needs_for(recipe, wanted.clone())).await?;
+        let read = self.read(fetch, wanted.clone()).await?;
+        let held = grant.keep_decoded(self.decode(fetch, recipe, wanted.clone(), &read).await?);
+        Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
+    }
+
+    /// Some levels of a chain that is built from level 0, unless one of the caches has it.
+    async fn build(&self, fetch: Fetch<'_>, wanted: Levels) -> Result<LevelData> {
+        let (whole, chains) = (&self.recipe.whole, &fetch.environment.chains);
+        let [in_chain, alone] = [0, wanted.start].map(|first| whole.packed_ranges(first, wanted.clone()));
+        if let Some(held) = self.built.get() {
+            return Ok(LevelData { held, ranges: in_chain });
+        }
+        let range = whole.packed_bytes(0..wanted.start) as usize..whole.packed_bytes(0..wanted.end) as usize;
+        if let Some(name) = self.chain_name.get() {
+            let len = Bytes::new(range.len() as u64);
+            let grant = fetch.admit(Needs { encoded: len, decoded: len, scratch: Bytes::ZERO }).await?;
+            if let Some(bytes) = chains.load(name, range.clone()).await {
+                return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
+            }
+        }
+        let grant = fetch.admit(self.needs(0..1)).await?;
+        let read = self.read(fetch, 0..1).await?;
+        let name = self.decoder_name.and_then(|decoder| chains.name(&format!("{decoder} {}", self.recipe), &read));
+        if let Some(name) = name.filter(|&name| self.chain_name.set(name).is_ok())
+            && let Some(bytes) = chains.load(&name, range).await
+        {
+            return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
+        }
+        let held = grant.keep_decoded(self.decode(fetch, &self.recipe, 0..1, &read).await?);
+        drop(read);
+        let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
+        if wanted.len() < self.info.mips as usize {
+            let streamed = (0..self.shape.tail.get()).zip(levels.clone().skip(self.recipe.skipped as usize));
+            let all: Option<_> = streamed.map(|(level, bytes)| contrast::of(&self.info, level, bytes)).collect();
+            all.into_iter().for_each(|all| _ = self.contrasts.set(all));
+        }
+        // A texture that is uploaded all at once does not stream, and will not ask again.
+        if !name.is_some_and(|name| chains.store(&name, levels)) && wanted.len() < self.info.mips as usize {
+            self.built.put(&held);
+        }
+        Ok(LevelData { held, ranges: in_chain })
+    }
+
+    /// The pieces of `levels`, and the reads that cover them.
+    fn locate(&self, levels: Levels) -> (&[Vec<Range<u64>>], Vec<Range<u64>>) {
+        let Origin::File(_, all) = &self.origin else { return (&[], Vec::new()) };
+        let pieces = &all[levels.start as usize..levels.end as usize];
+        (pieces, file::merged(pieces.iter().flatten().cloned()))
+    }
+
+    /// The reads that cover the stored `levels`.
+    async fn read(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Vec<Vec<u8>>> {
+        let Origin::File(file, _) = &self.origin else { return Ok(Vec::new()) };
+        let head = self.head.get();
+        self.head.clear();
+        let read = |range: &Range<u64>| {
+            let known = head.as_ref().filter(|head| range.end <= head.blob.bytes.len() as u64);
+            let (known, range) =
+                (known.map(|it| it.blob.bytes[range.start as usize..range.end as usize].to_vec()), range.clone());
+            async move {
+                match known {
+                    Some(bytes) => Ok::<_, Error>(bytes),
+                    None => Ok(file.read(fetch.reads(), range).await?.bytes),
+                }
+            }
+        };
+        let (pieces, reads) = self.locate(levels.clone());
+        let read: Vec<Vec<u8>> = try_join_all(reads.iter().map(read).collect::<Vec<_>>()).await?;
+        let digests = pieces.iter().zip(&self.level_digests[levels.start as usize..]);
+        for (pieces, digest) in digests.filter(|(_, digest)| digest.load(Ordering::Relaxed) == 0) {
+            let mut hash = 0;
+            for (at, range) in pieces.iter().map(|piece| file::find(&reads, piece)) {
+                for bytes in read[at][range].chunks(slices::PIECE) {
+                    slices::pause().await;
+                    hash = XxHash3_64::oneshot_with_seed(hash, bytes);
+                }
+            }
+            digest.store(hash | 1, Ordering::Relaxed);
+        }
+        Ok(read)
+    }
+
+    fn texels(&self) -> Result<Option<Arc<Blob>>> {
+        let Origin::Memory(texels) = &self.origin else { return Ok(None) };
+        texels.lock().clone().map(Some).ok_or_else(|| Error::invalid("its texels were freed when it was uploaded"))
+    }
+
+    /// The levels without a copy, if they are stored as the GPU takes them.
+    async fn raw(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Option<LevelData>> {
+        if let Some(texels) = self.texels()? {
+            let ranges = self.recipe.stored.packed_ranges(0, levels);
+            return Ok(Some(LevelData { held: fetch.environment.memory.hold(texels), ranges }));
+        }
+        // What the host keeps counts as decoded, and so is not the bytes as they were read.
+        let (pieces, reads) = self.locate(levels.clone());
+        let is_whole = |(level, pieces): (u32, &Vec<Range<u64>>)| matches!(&pieces[..], [only] if only.end - only.start == self.recipe.stored.geometry(level).bytes());
+        if self.decoder.is_some()
+            || self.residence != Residence::Device
+            || reads.len() != 1
+            || !levels.clone().zip(pieces).all(is_whole)
+        {
+            return Ok(None);
+        }
+        let grant = fetch.admit(Needs::encoded(total(&reads))).await?;
+        let held = grant.keep_unstaged(self.read(fetch, levels).await?.remove(0));
+        Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
+    }
+
+    /// As its loader gave it.
+    #[cfg(feature = "cook")]
+    pub fn stored(&self) -> &TextureInfo {
+        &self.recipe.stored
+    }
+
+    /// What is read for each level. An image without stored mips is read once, and kept.
+    #[cfg(feature = "pack")]
+    pub fn level_reads(&self) -> Vec<u64> {
+        let stored =
+            |level: u32| total(&self.locate(level + self.recipe.skipped..level + self.recipe.skipped + 1).1).get();
+        (0..self.info.mips).map(|level| if self.recipe.builds_chain() { 0 } else { stored(level) }).collect()
+    }
+
+    /// For reading and decoding the stored `levels`.
+    pub fn needs(&self, levels: Levels) -> Needs {
+        self.needs_for(&self.recipe, levels)
+    }
+
+    fn needs_for(&self, recipe: &Recipe, levels: Levels) -> Needs {
+        let (pieces, reads) = self.locate(levels.clone());
+        let share = recipe.stored.geometry(0).bytes() / recipe.stored.geometry(levels.start).bytes();
+        let for_decoder =
+            self.decoder.as_ref().map_or(0, |_| (self.scratch.get() / share).saturating_add(DECODER_BYTES));
+        let joined =
+            pieces.iter().filter(|pieces| pieces.len() > 1).map(|pieces| total(pieces)).max().unwrap_or_default();
+        let scratch = Bytes::new(for_decoder) + joined + Bytes::new(recipe.scratch_bytes(levels.clone()));
+        let decoded = Bytes::new(recipe.whole.packed_bytes(recipe.made_from(levels.clone())));
+        Needs { encoded: total(&reads), decoded, scratch }
+    }
+
+    /// Follows the recipe, from what was `read` for the stored `levels`.
+    async fn decode(&self, fetch: Fetch<'_>, recipe: &Recipe, levels: Levels, read: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let (pieces, reads) = self.locate(levels.clone());
+        (fetch.report)(Progress::Decoding);
+        let texels = self.texels()?;
+        let piece = |range| {
+            let (at, range) = file::find(&reads, range);
+            &read[at][range]
+        };
+        let made = recipe.make(levels.clone(), |level| {
+            let stored = match (&texels, pieces.get((level - levels.start) as usize).map_or(&[][..], Vec::as_slice)) {
+                (Some(texels), _) => texels.bytes[recipe.stored.packed_ranges(0, level..level + 1).remove(0)].into(),
+                (None, [only]) => piece(only).into(),
+                (None, pieces) => Cow::Owned(pieces.iter().map(piece).collect::<Vec<_>>().concat()),
+            };
+            async move {
+                slices::pause().await;
+                #[cfg(target_family = "wasm")]
+                if let Some(chore) = self.chore.as_ref().filter(|_| recipe.stored.geometry(level).bytes() > SMALL_LEVEL)
+                    && let Some(decoded) = fetch.environment.web_worker.decode(chore, level, &stored).await
+                {
+                    return decoded.map(Cow::Owned);
+                }
+                match &self.decoder {
+                    Some(decoder) => decoder.decode(&recipe.stored, level, &stored).map(Cow::Owned),
+                    None => Ok(stored),
+                }
+            }
+        });
+        made.instrument(tracing::debug_span!("decode")).await
+    }
+}
+
+/// How much a missing level shows in the picture.
+fn weight_of(role: Role) -> f32 {
+    match role {
+        Role::Normal => 0.5,
+        Role::MetallicRoughness | Role::Occlusion => 0.125,
+        _ => 1.0,
+    }
+}
+
+fn total(ranges: &[Range<u64>]) -> Bytes {
+    ranges.iter().map(|range| Bytes::new(range.end - range.start)).sum()
+}

@@ -1,0 +1,91 @@
+//! What a user holds: each of these ends when it is dropped.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
+
+use resident_core::identity::{Handle, Key};
+use resident_core::{Action, PlacementId};
+use resident_formats::assets::matrix;
+
+use super::Receipt;
+use super::shared::Shared;
+
+/// One caller's request for an asset, which keeps it loaded.
+///
+/// Dropping the last clone cancels this caller's interest, and nobody else's. An asset that nobody holds goes to the
+/// [cache](crate::Cache).
+#[must_use = "dropping an asset cancels its load"]
+pub struct Asset<T> {
+    pub(super) handle: Handle<T>,
+    pub(super) key: Key,
+    pub(super) receipt: Arc<Receipt>,
+}
+
+impl<T> Asset<T> {
+    /// Its name in lookups, which keeps nothing alive.
+    pub fn handle(&self) -> Handle<T> {
+        self.handle
+    }
+
+    /// Where it is found.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+impl<T> Clone for Asset<T> {
+    fn clone(&self) -> Self {
+        Self { handle: self.handle, key: self.key.clone(), receipt: self.receipt.clone() }
+    }
+}
+
+/// Two are equal if they hold the same asset, whoever has asked for it.
+impl<T> PartialEq for Asset<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
+impl<T> Eq for Asset<T> {}
+
+impl<T> Hash for Asset<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.handle.hash(state);
+    }
+}
+
+impl<T> From<&Asset<T>> for Handle<T> {
+    fn from(asset: &Asset<T>) -> Self {
+        asset.handle
+    }
+}
+
+impl<T> fmt::Debug for Asset<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Asset").field(&self.key).field(&self.handle).finish()
+    }
+}
+
+/// A model or mesh standing in the world, where views can see it. Dropping this takes it away.
+#[must_use = "dropping a placement takes it out of the world"]
+pub struct Placement {
+    pub(super) id: PlacementId,
+    pub(super) shared: Weak<Shared>,
+    pub(super) _receipt: Receipt,
+}
+
+impl Placement {
+    /// Moves it, from the next frame on.
+    pub fn set_transform<T: Into<f64>>(&self, transform: [[T; 4]; 4]) {
+        if let Some(shared) = self.shared.upgrade() {
+            shared.engine.lock().entries.apply(Action::Move(self.id, matrix(transform)));
+        }
+    }
+}
+
+impl fmt::Debug for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Placement").field(&self.id).finish()
+    }
+}

@@ -1,0 +1,209 @@
+//! Sets of assets that are taken and released together.
+
+mod state;
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::{Arc, Weak};
+use std::task::Poll;
+
+use resident_core::error::{Error, Result};
+use resident_core::identity::{EntryId, Handle, Owner};
+use resident_core::platform::MaybeSend;
+use resident_core::priority::Priority;
+use resident_core::units::Bytes;
+use resident_core::{Action, Importance};
+pub(super) use state::{ScopeId, Scopes};
+
+use super::bell::News;
+use super::engine::Engine;
+use super::requests::Terms;
+use super::shared::Shared;
+use super::waiters::{Subject, manager_is_gone};
+use super::{Event, Receipt, Request, Resources};
+use crate::loader::{AssetType, Order};
+use crate::resources::mailbox::Release;
+
+/// How far a [`Scope`] has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The assets that were added.
+    pub total: usize,
+    /// Those that are ready, with all that they depend on.
+    pub loaded: usize,
+    /// Those that have failed.
+    pub failed: usize,
+    /// The size of their files and of their dependencies', each once. A manifest gives it from the start. Without one it
+    /// grows as files are opened, and leaves out a model's separate buffers.
+    pub total_bytes: Bytes,
+    /// The part of that which is done, or has failed.
+    pub done_bytes: Bytes,
+}
+
+impl Progress {
+    /// Whether each asset is ready or has failed. That is also so of a scope that [does not fit](Event::DoesNotFit), so end a
+    /// loading screen on [`Event::Finished`].
+    pub fn is_finished(&self) -> bool {
+        self.loaded + self.failed == self.total
+    }
+
+    /// From 0 to 1, by count.
+    pub fn by_count(&self) -> f32 {
+        if self.is_finished() { 1.0 } else { (self.loaded + self.failed) as f32 / self.total as f32 }
+    }
+
+    /// From 0 to 1, by bytes. Without a manifest it jumps about as files are opened, so a bar should go by count.
+    pub fn by_bytes(&self) -> f32 {
+        if self.is_finished() { 1.0 } else { self.done_bytes.get() as f32 / self.total_bytes.get().max(1) as f32 }
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} assets, {} of {}", self.loaded, self.total, self.done_bytes, self.total_bytes)?;
+        if self.failed > 0 { write!(f, ", {} failed", self.failed) } else { Ok(()) }
+    }
+}
+
+/// A set of assets that is held as one, such as a level. Dropping it releases them, and cancels those that nobody else
+/// wants. Once the manager is gone it is empty.
+#[must_use = "dropping a scope cancels its loads"]
+pub struct Scope {
+    id: ScopeId,
+    shared: Weak<Shared>,
+    _receipt: Receipt,
+}
+
+impl Resources {
+    /// An empty scope. `name` is for errors and explanations.
+    pub fn scope(&self, name: impl Into<String>) -> Scope {
+        let id = self.shared.engine.lock().scopes.open(name.into());
+        Scope {
+            id,
+            shared: Arc::downgrade(&self.shared),
+            _receipt: self.shared.mailbox.release_on_drop(Release::Scope(id)),
+        }
+    }
+}
+
+impl Scope {
+    fn change<R>(&self, change: impl FnOnce(&mut Engine) -> R) -> Option<R> {
+        Shared::reach(&self.shared, |engine, shared| shared.change(engine, change))
+    }
+
+    /// Asks for an asset, and holds it from now on. The handle is good for as long as the scope lives.
+    pub fn add<T: AssetType>(&self, request: impl Into<Request<T>>) -> Handle<T> {
+        let (order, terms) = request.into().into_parts();
+        let fallback = order.fallback;
+        self.add_order(order, terms).map(|(owner, id)| Handle::new(owner, id, fallback)).unwrap_or_default()
+    }
+
+    pub(super) fn add_order(&self, order: Order, terms: Terms) -> Option<(Owner, EntryId)> {
+        Shared::reach(&self.shared, |engine, shared| {
+            let id = engine.scopes.add(shared, &mut engine.entries, self.id, order, terms);
+            // If it is there already, only a step tells of it.
+            shared.mailbox.bell.ring(News::Work);
+            (shared.owner, id)
+        })
+    }
+
+    /// As of the last step. It costs a little for each asset, so ask once a frame.
+    pub fn progress(&self) -> Progress {
+        self.change(|engine| engine.scopes.progress(&engine.entries, self.id)).unwrap_or_default()
+    }
+
+    /// What has happened since the last call, oldest first. `Finished` comes whenever a step finds nothing left loading.
+    pub fn take_events(&self) -> Vec<Event> {
+        self.change(|engine| engine.scopes.take_events(self.id)).unwrap_or_default()
+    }
+
+    /// The error of each asset that has failed, in the order in which they were added.
+    pub fn failures(&self) -> Vec<Error> {
+        self.change(|engine| engine.scopes.failures(&engine.entries, self.id)).unwrap_or_default()
+    }
+
+    /// [`Resources::retry`] for each of its assets.
+    pub fn retry(&self) {
+        self.retry_if(|_| true);
+    }
+
+    fn retry_if(&self, accepts: fn(&Error) -> bool) {
+        Shared::reach(&self.shared, |engine, shared| {
+            shared.change(engine, |engine| {
+                super::requests::retry(shared, engine, &engine.scopes.members(self.id), accepts)
+            });
+        });
+    }
+
+    /// [`Resources::raise`] for each of its assets.
+    pub fn raise(&self, priority: Priority) {
+        self.change(|engine| {
+            for id in engine.scopes.members(self.id) {
+                engine.entries.apply(Action::Raise(id, priority));
+            }
+        });
+    }
+
+    /// [`Resources::set_importance`] for each of its assets, and for those that are added later. When the scope ends, they
+    /// have that of another scope which holds them, or none.
+    pub fn set_importance(&self, importance: impl Into<Option<Importance>>) {
+        self.change(|engine| engine.scopes.set_importance(&mut engine.entries, self.id, importance.into()));
+    }
+
+    /// Keeps `outgoing` until every asset of this scope is ready, and then releases it. Call it when all have been added.
+    /// What the two share is neither released nor read again. The rest goes to the [cache](crate::Cache).
+    ///
+    /// If some asset fails or does not fit, `outgoing` stays: call [`release_outgoing`](Self::release_outgoing) to go on
+    /// without it, or [`cancel`](Self::cancel) to have it back.
+    pub fn replace(&self, outgoing: Scope) {
+        if Weak::ptr_eq(&self.shared, &outgoing.shared) {
+            self.change(|engine| engine.scopes.set_outgoing(self.id, Some(outgoing)));
+            self.shared.upgrade().inspect(|shared| shared.mailbox.bell.ring(News::Work));
+        }
+    }
+
+    /// Unloads the scope that this one replaces now, except for what the two share, and tries again what did not fit.
+    pub fn release_outgoing(&self) {
+        self.change(|engine| engine.scopes.release_outgoing(&mut engine.entries, self.id));
+        self.retry_if(Error::is_for_lack_of_memory);
+    }
+
+    /// The same as dropping it, but gives back the scope that it was still to replace.
+    pub fn cancel(self) -> Option<Scope> {
+        self.change(|engine| engine.scopes.set_outgoing(self.id, None)).flatten()
+    }
+
+    /// Resolves when each asset is ready or has failed, with the first failure. Like [`Resources::loaded`], it runs no
+    /// steps.
+    pub fn loaded(&self) -> impl Future<Output = Result<()>> + MaybeSend + '_ {
+        poll_fn(|context| {
+            let poll = |engine: &mut Engine| {
+                let outcome = engine.scopes.outcome(&mut engine.entries, self.id);
+                if outcome.is_none() {
+                    engine.waiters.add(Subject::Scope(self.id), context.waker());
+                }
+                outcome.map_or(Poll::Pending, Poll::Ready)
+            };
+            self.change(poll).unwrap_or(Poll::Ready(Err(manager_is_gone())))
+        })
+    }
+
+    /// Runs steps until then, as [`Resources::wait`] does.
+    ///
+    /// # Errors
+    /// The first failure, or that it does not fit beside the scope that it replaces, or
+    /// [`TimedOut`](crate::ErrorKind::TimedOut).
+    #[cfg(not(target_family = "wasm"))]
+    pub fn wait(&self, timeout: std::time::Duration) -> Result<()> {
+        let shared = self.shared.upgrade().ok_or_else(manager_is_gone)?;
+        let outcome = shared.step_until(timeout, |engine| engine.scopes.outcome(&mut engine.entries, self.id));
+        outcome.unwrap_or_else(|| Err(shared.wait_ended(format!("at {}", self.progress()), timeout)))
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scope").field(&self.id).finish()
+    }
+}

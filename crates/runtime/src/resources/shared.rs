@@ -1,0 +1,193 @@
+//! What the manager shares with its jobs, and the order in which its locks are taken.
+
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use resident_core::budget::Ledger;
+use resident_core::error::{Error, Result};
+use resident_core::identity::Owner;
+use resident_core::platform::MaybeSend;
+use resident_core::{Policy, Residency, View};
+use resident_io::source::AnySource;
+
+use super::bell::{Bell, News};
+use super::bindings::Groups;
+use super::config::Config;
+use super::device;
+use super::engine::Engine;
+use super::entries::Entries;
+use super::fallbacks::{self, MeshPlan};
+use super::mailbox::Mailbox;
+use super::pace::Pace;
+use super::publisher::Publisher;
+use super::recovery::{Recovery, Setup};
+use super::reloading::Reloads;
+use super::tracking::Tracker;
+use super::uploads::Uploads;
+use crate::frame::Contents;
+use crate::gpu::{Fallbacks, Gpu};
+use crate::host_memory::HostMemory;
+use crate::loader::{Crew, Environment, Executor, Reader, Timers};
+
+pub(super) struct Shared {
+    pub owner: Owner,
+    pub ledger: Ledger,
+    pub mailbox: Mailbox,
+    pub executor: Executor,
+    pub environment: Arc<Environment>,
+    pub engine: Mutex<Engine>,
+    /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
+    pub stepping: Mutex<()>,
+    /// The real time that `begin_frame` has taken.
+    pub update_nanos: std::sync::atomic::AtomicU64,
+    pub tracker: Arc<Tracker>,
+    #[cfg(feature = "audio")]
+    pub audio: Mutex<super::audio::AudioLane>,
+    #[cfg(feature = "manifest")]
+    pub listing: super::listing::Listing,
+}
+
+impl Shared {
+    pub fn new(
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        source: Box<dyn AnySource>,
+        config: Config,
+    ) -> Result<(Self, MeshPlan)> {
+        let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
+        source.stack_own_packs(&mut Default::default())?;
+        let (capabilities, pools) = device::examine(device, queue, &config.layout)?;
+        let (ledger, single) = (Ledger::new(config.budget), pools.single);
+        let (fallback_charge, mesh_plan) =
+            fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, capabilities.rules, pools)?;
+        let fallbacks = Arc::new(Fallbacks::new(device, queue, &config.fallbacks));
+        let recovery = Recovery::new(Setup {
+            overrides: config.fallbacks,
+            charge: Some(fallback_charge),
+            #[cfg(not(target_family = "wasm"))]
+            fallback_bytes: ledger.usage().device().total(),
+            upload_allowance: config.upload_allowance,
+        });
+        let (entries, late, fallback_meshes) = Default::default();
+        let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
+        let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
+        let Config { lead, eviction, headroom, cache, concurrent_loads: loads, queue_limit: max_queued, .. } = config;
+        let policy = Policy {
+            lead,
+            eviction,
+            headroom,
+            cache,
+            max_opens: loads,
+            max_uploads: loads,
+            max_queued,
+            ..Policy::new(pools)
+        };
+        #[cfg(feature = "manifest")]
+        let (listing, source) = super::listing::Listing::new(config.listing, source);
+        let timers = Timers::new(config.clock);
+
+        let crew = Crew { host_sleeps: config.wake.is_some(), ..config.crew };
+        let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
+        let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
+        let nudge = mailbox.bell.nudge();
+        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
+        let memory = HostMemory::new(ledger.clone(), crew.workers, config.decoded_cache);
+        let environment = Environment {
+            reader: Reader::new(Box::new(tracker.clone()), config.retry),
+            timers: timers.clone(),
+            memory,
+            capabilities: Arc::new(capabilities).into(),
+            layout: config.layout,
+            limits: config.limits,
+            loaders: config.loaders,
+            chains: config.chains,
+            #[cfg(target_family = "wasm")]
+            web_worker: Default::default(),
+        };
+        let entries = Entries::new(Residency::new(ledger.clone(), policy));
+        let uploads = Uploads::new(config.frame_time.map(|target| Pace::new(target, config.upload_allowance)));
+        let engine =
+            Mutex::new(Engine::new(entries, gpu, publisher, inbox, uploads, Reloads::new(config.debounce), recovery));
+        #[cfg(feature = "manifest")]
+        for warning in listing.warnings() {
+            engine.lock().journal.warn(warning);
+        }
+        #[cfg(feature = "pack")]
+        if config.records_trace {
+            let engine = &mut *engine.lock();
+            engine.recorder = Some(super::recorder::Recorder::new(&mut engine.entries));
+        }
+        let shared = Self {
+            owner,
+            mailbox,
+            executor: Executor::new(crew, timers, nudge)?,
+            environment: Arc::new(environment),
+            engine,
+            ledger,
+            stepping: Mutex::new(()),
+            update_nanos: Default::default(),
+            tracker,
+            #[cfg(feature = "audio")]
+            audio: Mutex::default(),
+            #[cfg(feature = "manifest")]
+            listing,
+        };
+        Ok((shared, mesh_plan))
+    }
+
+    /// Changes the engine outside a step.
+    pub fn edit<R>(self: &Arc<Self>, edit: impl FnOnce(&mut Engine) -> R) -> R {
+        self.engine.lock().change(self, edit)
+    }
+
+    /// [Edits](Self::edit) for what may outlive the manager. `None` once that is gone.
+    pub fn reach<R>(shared: &Weak<Self>, edit: impl FnOnce(&mut Engine, &Arc<Self>) -> R) -> Option<R> {
+        let shared = shared.upgrade()?;
+        let mut engine = shared.engine.lock();
+        (!engine.has_ended).then(|| engine.change(&shared, |engine| edit(engine, &shared)))
+    }
+
+    /// Changes the engine after it has caught up with the workers and with what has been dropped, and then wakes the host if
+    /// there is something for a step to do.
+    pub fn change<R>(self: &Arc<Self>, engine: &mut Engine, change: impl FnOnce(&mut Engine) -> R) -> R {
+        engine.catch_up(self);
+        let result = engine.change(self, change);
+        if engine.entries.inspect().has_news() || engine.waiters.have_news() {
+            self.mailbox.bell.ring(News::Work);
+        }
+        result
+    }
+
+    /// Freeing large things is no work for the render thread.
+    pub fn free_later(&self, things: impl MaybeSend + 'static) {
+        let release = self.environment.memory.expect_release();
+        self.executor.run_soon(move || drop((things, release)));
+    }
+
+    /// Runs one step, and `then` before anything else can change the engine. `None` once the manager is gone.
+    ///
+    /// wgpu calls the host's callbacks inside `poll` and `submit`, and those may ask for loads, so the engine is not
+    /// locked for either.
+    pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> Option<R> {
+        self.executor.run_without_workers();
+        if let Some((device, queue)) = &self.environment.capabilities().gpu {
+            let has_work = |engine: &Engine| engine.needs_step() || engine.entries.inspect().can_improve();
+            crate::gpu::poll(device, queue, || has_work(&self.engine.lock()));
+        }
+        let now = self.environment.timers.now();
+        let stepping = self.stepping.lock();
+        let mut engine = Some(self.engine.lock()).filter(|engine| !engine.has_ended)?;
+        let batch = engine.step(self, now, views);
+        let result = engine.change(self, then);
+        let wakers = engine.waiters.take_due();
+        drop(engine);
+        if let Some(batch) = batch {
+            batch.submit();
+        }
+        drop(stepping);
+        // An executor may poll at once, on this thread.
+        wakers.into_iter().for_each(Waker::wake);
+        Some(result)
+    }
+}

@@ -1,0 +1,341 @@
+//! The uploads that are under way, from their command until their last bytes are submitted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use resident_core::budget::Charge;
+use resident_core::error::Result;
+use resident_core::identity::{EntryId, Key};
+use resident_core::units::{Bytes, Levels, MipLevel};
+use resident_core::{Action, Contents, Event, Fact, Outcome, Progress, VersionId};
+use resident_formats::vertices::index_bytes;
+use slotmap::SecondaryMap;
+use tracing::Instrument as _;
+
+use super::catalog::Record;
+use super::entries::Entries;
+use super::mailbox::Message;
+use super::making::Prepared;
+use super::pace::Pace;
+use super::shared::Shared;
+use crate::gpu::{BufferSlot, ChunkId, Gpu, GpuMesh, GpuTexture, Places, TextureSlot, Uploader};
+use crate::loader::{Executor, Fetch, LevelData, MeshSupply, Opened, Payload, Task, TextureSupply};
+
+struct Upload {
+    entry: EntryId,
+    contents: Contents,
+    /// `None` once it is cancelled, or if the host's thread does the work.
+    job: Option<Task>,
+    is_wanted: bool,
+}
+
+/// Where an upload's bytes come from, and where they go.
+enum Work {
+    Texture { supply: Arc<TextureSupply>, upload: Levels, slot: TextureSlot },
+    Mesh { supply: Arc<MeshSupply>, places: Places },
+    Level { supply: Arc<MeshSupply>, level: u32, slot: BufferSlot },
+}
+
+/// The texture of a version that starts at `top`, with nothing in it yet.
+fn create_texture(
+    device: &wgpu::Device,
+    key: &Key,
+    supply: &TextureSupply,
+    top: u32,
+    version: VersionId,
+) -> GpuTexture {
+    let top = MipLevel::new(top);
+    let texture = GpuTexture::new(device, key.as_str(), *supply.info_from(top), top, version.number());
+    GpuTexture { host: supply.host.get().cloned(), info: supply.info, ..texture }
+}
+
+async fn upload_mesh(supply: &MeshSupply, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {
+    let packed = supply.fetch(fetch).await?;
+    let parts: [&[u8]; 2] =
+        packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize).into();
+    (fetch.report)(Progress::Uploading);
+    for ((buffer, offset), bytes) in places.into_iter().zip(parts) {
+        uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
+    }
+    Ok(())
+}
+
+impl Work {
+    fn new(gpu: &mut Gpu, record: &Record, version: VersionId, contents: &Contents) -> Self {
+        match (contents, &record.opened) {
+            (Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => {
+                Self::Texture { supply: supply.clone(), upload: upload.clone(), slot: gpu.texture_slot(version) }
+            }
+            (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
+                Self::Mesh { supply: supply.clone(), places: gpu.places(spans) }
+            }
+            (Contents::Levels { upload, .. }, Some(Opened::Mesh(supply))) => {
+                Self::Level { supply: supply.clone(), level: upload.start, slot: gpu.buffer_slot(version) }
+            }
+            _ => unreachable!("an entry is uploaded as what it was opened as"),
+        }
+    }
+
+    async fn run(self, key: &Key, version: VersionId, fetch: Fetch<'_>, uploader: &mut Uploader) -> Result<()> {
+        match self {
+            Self::Texture { supply, upload, slot } => {
+                let top = upload.start;
+                let data = if upload.is_empty() { None } else { Some(supply.fetch(fetch, upload).await?) };
+                (fetch.report)(Progress::Uploading);
+                let levels = data.iter().flat_map(LevelData::levels).collect();
+                let upload =
+                    uploader.texture(&slot, |device| create_texture(device, key, &supply, top, version), levels);
+                upload.instrument(tracing::debug_span!("upload")).await?;
+                supply.uploaded();
+            }
+            Self::Mesh { supply, places } => {
+                upload_mesh(&supply, fetch, uploader, places).await?;
+                supply.uploaded();
+            }
+            Self::Level { supply, level, slot } => {
+                let level = supply.level(level);
+                let layout = &fetch.environment.layout;
+                let places = uploader.buffers(&slot, level.counts.bytes(layout), layout.usages).await?;
+                upload_mesh(level, fetch, uploader, places).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An upload that the host's thread does itself, without the engine's lock.
+pub(super) struct DirectUpload {
+    key: Key,
+    version: VersionId,
+    work: Work,
+    payload: Payload,
+    staging: Charge,
+    uploader: Uploader,
+    /// Of a mesh.
+    vertex_bytes: usize,
+}
+
+impl DirectUpload {
+    pub fn write(&self) -> Result<()> {
+        let _span = tracing::debug_span!("upload").entered();
+        match (&self.work, &self.payload) {
+            (Work::Texture { supply, upload, slot }, Payload::Levels(data)) => {
+                let create = |device: &_| create_texture(device, &self.key, supply, upload.start, self.version);
+                self.uploader.write_texture(slot, create, data.levels())
+            }
+            (Work::Mesh { places, .. }, Payload::Mesh(packed)) => {
+                self.uploader.write_mesh(places, packed.blob.bytes.split_at(self.vertex_bytes).into());
+                Ok(())
+            }
+            _ => unreachable!("an entry is uploaded as what it was opened as"),
+        }
+    }
+}
+
+pub(super) struct Uploads {
+    running: SecondaryMap<VersionId, Upload>,
+    /// Those whose job is over. Taking the last chunk that they may have bytes in moves them on.
+    staged: Vec<(VersionId, ChunkId, Outcome)>,
+    /// The entry that the host's thread is about to upload, and that upload once it has been admitted.
+    expected: Option<(EntryId, Prepared)>,
+    direct: Option<DirectUpload>,
+    pace: Option<Pace>,
+}
+
+impl Uploads {
+    pub fn new(pace: Option<Pace>) -> Self {
+        Self { running: SecondaryMap::new(), staged: Vec::new(), expected: None, direct: None, pace }
+    }
+
+    pub fn some_are_staged(&self) -> bool {
+        !self.staged.is_empty()
+    }
+
+    pub fn start(
+        &mut self,
+        shared: &Shared,
+        gpu: &mut Gpu,
+        (entry, record): (EntryId, &Record),
+        version: VersionId,
+        contents: Contents,
+    ) {
+        let work = Work::new(gpu, record, version, &contents);
+        let key = record.order.key.clone();
+        let mut uploader = gpu.uploader(record.urgency.clone());
+        if let Some((_, Prepared { payload, staging })) = self.expected.take_if(|(id, _)| *id == entry) {
+            let vertex_bytes = if let Contents::Mesh(spans) = &contents { spans[0].size() as usize } else { 0 };
+            self.direct = Some(DirectUpload { key, version, work, payload, staging, uploader, vertex_bytes });
+            self.running.insert(version, Upload { entry, contents, job: None, is_wanted: true });
+            return;
+        }
+        let environment = shared.environment.clone();
+        let urgency = record.urgency.clone();
+        let span = tracing::debug_span!("fill", %key);
+        // However the job ends, even unstarted, this tells the next step.
+        let receipt = shared.mailbox.receipt(Message::Stopped(version, Outcome::Cancelled));
+        let job = async move {
+            let mailbox = receipt.mailbox();
+            let report = |progress| {
+                mailbox.stamp(&environment.timers);
+                mailbox.post(Message::Progressed(version, progress));
+            };
+            let fetch = Fetch { report: &report, ..Fetch::new(&environment, &urgency) };
+            let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
+            receipt.redeem(match result {
+                Ok(()) => Message::Staged(version, uploader.last_chunk),
+                Err(error) => {
+                    Message::Stopped(version, Outcome::Failed(environment.reader.seen.judge_content(&key, error)))
+                }
+            });
+        };
+        let job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
+        self.running.insert(version, Upload { entry, contents, job, is_wanted: true });
+    }
+
+    pub fn cancel(&mut self, version: VersionId) {
+        if let Some(upload) = self.running.get_mut(version) {
+            upload.job = None;
+            upload.is_wanted = false;
+        }
+    }
+
+    pub fn cancel_all(&mut self) {
+        for version in self.running.keys().collect::<Vec<_>>() {
+            self.cancel(version);
+        }
+    }
+
+    /// Ends them all, because their device is gone.
+    pub fn abandon(&mut self, entries: &mut Entries) {
+        self.staged.clear();
+        // Draining keeps the generations, by which late messages are told from new ones.
+        for (version, _) in self.running.drain() {
+            entries.handle(Event::Ended(version, Outcome::Cancelled));
+        }
+    }
+
+    /// Call after a plan.
+    pub fn update_priorities(&self, entries: &Entries) {
+        for (version, upload) in &self.running {
+            if let Some(priority) = entries.inspect().upload_priority(version) {
+                entries.catalog[upload.entry].urgency.set(priority);
+            }
+        }
+    }
+
+    /// Call when a job is over. It may have bytes in the belt, up to `chunk`.
+    pub fn note_end(&mut self, version: VersionId, chunk: ChunkId, outcome: Outcome) {
+        // The loss of the device may have ended it.
+        if self.running.contains_key(version) {
+            self.staged.push((version, chunk, outcome));
+        }
+    }
+
+    /// Takes the staged copies that the allowance covers, and ends the uploads which that completes. `frame_time` is that of a
+    /// step which begins a frame.
+    pub fn take_staged(&mut self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, frame_time: Option<Duration>) {
+        if let Some((pace, now)) = self.pace.as_mut().zip(frame_time) {
+            gpu.set_allowance(pace.begin_frame(now, gpu.uploaded));
+        }
+        let more_will_come = shared.executor.has_workers() && self.running.len() > self.staged.len();
+        let taken = gpu.take_staged(more_will_come);
+        if let Some(job) = gpu.backlog_job() {
+            shared.executor.run_soon(job);
+        }
+        for (version, _, outcome) in self.staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
+            let upload = self.running.remove(version).expect("an upload ends once");
+            upload.end(shared, entries, gpu, version, outcome);
+        }
+    }
+
+    /// Makes the next upload of an entry one for the caller, which then [takes](Self::take_direct) it.
+    pub fn expect_direct(&mut self, id: EntryId, prepared: Prepared) {
+        self.expected = Some((id, prepared));
+    }
+
+    /// `None` if there was no room for it.
+    pub fn take_direct(&mut self) -> Option<DirectUpload> {
+        self.expected = None;
+        self.direct.take()
+    }
+
+    /// Returns its entry, if that still wanted it.
+    pub fn end_direct(
+        &mut self,
+        shared: &Shared,
+        entries: &mut Entries,
+        gpu: &mut Gpu,
+        direct: DirectUpload,
+        written: Result<()>,
+    ) -> Option<EntryId> {
+        // The loss of the device may have ended it.
+        let upload = self.running.remove(direct.version)?;
+        gpu.note_written(direct.payload.bytes());
+        entries.apply(Action::RetireStaging(direct.staging));
+        if upload.is_wanted && written.is_ok() {
+            if let Some(opened) = &entries.catalog[upload.entry].opened {
+                opened.uploaded();
+            }
+            entries.apply(Action::ShowToLiveFrames(direct.version));
+        }
+        upload.end(shared, entries, gpu, direct.version, written.map_or_else(Outcome::Failed, |()| Outcome::Uploaded));
+        upload.is_wanted.then_some(upload.entry)
+    }
+}
+
+impl Upload {
+    fn end(&self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, version: VersionId, outcome: Outcome) {
+        // Ending another may have made the decisions cancel this one, and that command is still to come.
+        let is_wanted = self.is_wanted && entries.inspect().upload_priority(version).is_some();
+        let outcome = if is_wanted { outcome } else { Outcome::Cancelled };
+        if matches!(outcome, Outcome::Uploaded) {
+            self.complete(shared, entries, gpu, version);
+        }
+        entries.handle(Event::Ended(version, outcome));
+    }
+
+    /// Does what is left when all the bytes of a version are on their way.
+    fn complete(&self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, version: VersionId) {
+        entries.note_host_bytes(self.entry);
+        if let Contents::Levels { upload, copy_from: Some(from) } = &self.contents {
+            gpu.copy_levels(*from, version, upload.end);
+        }
+        let fact = match &entries.catalog[self.entry].opened {
+            Some(Opened::Texture(supply)) => {
+                supply.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into()))
+            }
+            Some(Opened::Mesh(supply)) => {
+                let mesh = self.mesh(shared, gpu, supply, version);
+                let surface = mesh.surface;
+                gpu.meshes.insert(version, Arc::new(mesh));
+                Some(Fact::Surface(surface))
+            }
+            _ => None,
+        };
+        if let Some(fact) = fact {
+            entries.handle(Event::Learned(self.entry, fact));
+        }
+    }
+
+    fn mesh(&self, shared: &Shared, gpu: &Gpu, supply: &MeshSupply, version: VersionId) -> GpuMesh {
+        let (places, level) = match &self.contents {
+            Contents::Mesh(spans) => (gpu.places(spans), 0),
+            Contents::Levels { upload, .. } => (gpu.own_places(version), upload.start),
+        };
+        let layout = &shared.environment.layout;
+        let own = supply.level(level);
+        GpuMesh {
+            places,
+            streams: GpuMesh::streams(layout, own.counts),
+            index_bytes: u64::from(own.counts.indices.max(1)) * index_bytes(layout),
+            index_format: layout.index_format,
+            counts: own.counts,
+            topology: supply.topology,
+            surface: own.surface.get().copied().unwrap_or_default(),
+            level: MipLevel::new(level),
+            whole_bytes: supply.counts.bytes(layout).into_iter().map(Bytes::new).sum(),
+            version: version.number(),
+            host: supply.host.get().cloned(),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! A small renderer that shows what the library has made resident, for the command and the browser demo.
+
+#![forbid(unsafe_code)]
+
+// It uses only what a user can.
+extern crate resident_runtime as resident;
+#[cfg(all(feature = "wgpu-31", not(feature = "wgpu-30")))]
+extern crate wgpu_31 as wgpu;
+
+mod camera;
+mod draws;
+mod feedback;
+pub mod flight_path;
+mod materials;
+mod modes;
+mod pipelines;
+
+use std::collections::HashMap;
+
+use resident::{Frame, Handle, Model, Resources};
+use wgpu::util::DeviceExt as _;
+
+pub use self::camera::{Camera, sphere};
+use self::draws::Draw;
+pub use self::draws::Placed;
+pub use self::modes::Mode;
+pub use self::pipelines::vertex_layout;
+use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Product, Variant};
+
+/// Of the targets that are read back.
+pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
+
+/// lavapipe holds about 150 KB for each draw until its submission is done, so it gets no more than these at a time.
+const SOFTWARE_DRAWS: usize = 64;
+
+/// The renderer shades with no texture of a material extension.
+pub fn model_settings() -> resident::ModelSettings {
+    resident::ModelSettings::default().without_extension_textures()
+}
+
+pub struct Renderer {
+    pub mode: Mode,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    pipelines: Pipelines,
+    camera: wgpu::Buffer,
+    camera_group: wgpu::BindGroup,
+    material_layout: wgpu::BindGroupLayout,
+    /// For each model that has appeared, its version and its materials.
+    materials: HashMap<Handle<Model>, (u64, Vec<materials::Bound>)>,
+    depth: Option<wgpu::TextureView>,
+    counting: Option<feedback::Counting>,
+}
+
+/// A 2D texture to draw to, and then to read or copy from.
+pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height]: [u32; 2]) -> wgpu::TextureView {
+    let copied =
+        if format.has_depth_aspect() { wgpu::TextureUsages::TEXTURE_BINDING } else { wgpu::TextureUsages::COPY_SRC };
+    let (size, usage) =
+        (wgpu::Extent3d { width, height, depth_or_array_layers: 1 }, wgpu::TextureUsages::RENDER_ATTACHMENT | copied);
+    let texture = device.create_texture(&resident::internal::compat::texture(
+        Some("target"),
+        wgpu::TextureViewDimension::D2,
+        (size, 1),
+        format,
+        usage,
+    ));
+    texture.create_view(&Default::default())
+}
+
+/// Clears `view` and keeps what is drawn.
+pub fn attachment(view: &wgpu::TextureView) -> Option<wgpu::RenderPassColorAttachment<'_>> {
+    Some(wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops: Default::default() })
+}
+
+impl Renderer {
+    /// `format` is that of the targets, and sRGB.
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, format: wgpu::TextureFormat) -> Self {
+        let entries = [materials::uniform_entry(0)];
+        let camera_layout =
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+        let camera = device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("camera"),
+            size: size_of::<[[f32; 4]; 17]>() as u64,
+            usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
+            mapped_at_creation: false,
+        });
+        let entries = [wgpu::BindGroupEntry { binding: 0, resource: camera.as_entire_binding() }];
+        let camera_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &camera_layout,
+            entries: &entries,
+        });
+        let material_layout = materials::layout(device);
+        let pipelines = Pipelines::new(device, [camera_layout, material_layout.clone()], format);
+        let (device, queue) = (device.clone(), queue.clone());
+        Self {
+            mode: Mode::Shaded,
+            device,
+            queue,
+            pipelines,
+            camera,
+            camera_group,
+            material_layout,
+            materials: HashMap::new(),
+            depth: None,
+            counting: None,
+        }
+    }
+
+    /// Describes the materials of the models of which the frame has another version than the last, and forgets the others'.
+    pub fn adopt(&mut self, resources: &Resources, frame: &Frame, models: &[Placed]) {
+        let mut known = std::mem::take(&mut self.materials);
+        let feedback = self.counting.as_ref().map(|counting| &counting.feedback);
+        let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material, feedback);
+        for (handle, model, version) in
+            models.iter().filter_map(|&(it, _)| Some((it, frame.get(it)?, frame.version(it)?)))
+        {
+            self.materials.entry(handle).or_insert_with(|| {
+                let same = known.remove(&handle).filter(|&(known, _)| known == version);
+                same.unwrap_or_else(|| (version, model.materials().iter().map(bind).collect()))
+            });
+        }
+    }
+
+    /// Sets the camera for the next submission. Returns the draws, and a buffer with their transforms.
+    fn prepare<'a>(
+        &self,
+        frame: &'a Frame,
+        models: &[Placed],
+        camera: &Camera,
+        size: [u32; 2],
+        [across, down]: [f32; 2],
+    ) -> (Vec<Draw<'a>>, wgpu::Buffer) {
+        let radius =
+            models.iter().map(|&(model, _)| sphere(frame.get(model).and_then(Model::bounds)).1).fold(0.0, f64::max);
+        let clip_from_eye =
+            camera.clip_from_eye(size, if radius > 0.0 { (radius * 1e-3).min(0.01) as f32 } else { 0.01 });
+        let uniform =
+            [&clip_from_eye.to_cols_array()[..], &clip_from_eye.inverse().to_cols_array(), &[across, down, 0.0, 0.0]];
+        let uniform = [uniform.concat(), self.mode.palette().concat()].concat();
+        self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform));
+        let draws = draws::visible(frame, models, camera, clip_from_eye);
+        let rows: Vec<_> = draws.iter().map(|draw| draw.attributes).collect();
+        let (contents, usage) = (bytemuck::cast_slice(&rows), wgpu::BufferUsages::VERTEX);
+        (
+            draws,
+            self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+                label: Some("instances"),
+                contents,
+                usage,
+            }),
+        )
+    }
+
+    /// `first` is the place of the first draw in `rows`.
+    fn record(
+        &mut self,
+        pass: &mut wgpu::RenderPass,
+        product: Product,
+        frame: &Frame,
+        (draws, mut first): (&[Draw], u32),
+        rows: &wgpu::Buffer,
+    ) {
+        pass.set_bind_group(0, &self.camera_group, &[]);
+        for batch in draws.chunk_by(|a, b| a.batch() == b.batch()) {
+            let (draw, end) = (&batch[0], first + batch.len() as u32);
+            pass.set_pipeline(self.pipelines.get(product, draw.variant));
+            pass.set_bind_group(1, frame.bind_group(&self.materials[&draw.model].1[draw.instance.material].group), &[]);
+            pass.set_vertex_buffer(1, rows.slice(..));
+            frame.mesh(draw.instance.mesh).draw(pass, std::mem::replace(&mut first, end)..end);
+        }
+    }
+
+    /// Draws adopted models, or just the sky, in the upper left `size` of the target, and submits.
+    pub fn draw(
+        &mut self,
+        frame: &Frame,
+        models: &[Placed],
+        camera: &Camera,
+        target: &wgpu::TextureView,
+        size: [u32; 2],
+    ) -> Option<wgpu::SubmissionIndex> {
+        let (whole, product) = ([target.texture().width(), target.texture().height()], Product::Picture(self.mode));
+        let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
+        self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
+        let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, whole)).clone();
+
+        let is_software =
+            cfg!(not(target_family = "wasm")) && self.device.adapter_info().device_type == wgpu::DeviceType::Cpu;
+        let (solid, mut start) = (draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop), 0);
+        loop {
+            let end = if is_software { solid.min(start + SOFTWARE_DRAWS) } else { solid };
+            let store = if end == solid { wgpu::StoreOp::Discard } else { wgpu::StoreOp::Store };
+            let (mut color, mut load) = (attachment(target), wgpu::LoadOp::Clear(0.0));
+            if let Some(color) = color.as_mut().filter(|_| start > 0) {
+                (color.ops.load, load) = (wgpu::LoadOp::Load, wgpu::LoadOp::Load);
+            }
+            let depth_ops = Some(wgpu::Operations { load, store });
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+                color_attachments: &[color],
+                depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
+                    view: &depth,
+                    depth_ops,
+                    stencil_ops: None,
+                }),
+                ..Default::default()
+            });
+            pass.set_viewport(0.0, 0.0, size[0] as f32, size[1] as f32, 0.0, 1.0);
+            self.record(&mut pass, product, frame, (&draws[start..end], start as u32), &rows);
+            if end == solid {
+                pass.set_pipeline(self.pipelines.get(product, Variant::backdrop()));
+                pass.draw(0..3, 0..1);
+                self.record(&mut pass, product, frame, (&draws[solid..], solid as u32), &rows);
+            }
+            drop(pass);
+            let submission_index = resident::internal::compat::submit(&self.queue, [encoder.finish()]);
+            if end == solid {
+                return submission_index;
+            }
+            _ = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+            start = end;
+        }
+    }
+}
