@@ -51,7 +51,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let each = |item: &dyn Fn(usize) -> Value| Value::from_iter((0..COLOURS.len()).map(item));
     let accessor = |offset: usize, kind: &str| json!({"bufferView": 0, "byteOffset": offset, "componentType": 5126, "count": vertices.len(), "type": kind});
     let mut positions = accessor(0, "VEC3");
-    (positions["min"], positions["max"]) = (json!([-0.5, -0.5, -0.5]), json!([0.5, 0.5, 0.5]));
+    positions["min"] = json!([-0.5, -0.5, -0.5]);
+    positions["max"] = json!([0.5, 0.5, 0.5]);
     let attributes = json!({"POSITION": 0, "NORMAL": 1, "TEXCOORD_0": 2});
     let scene = json!({
         "asset": {"version": "2.0"},

@@ -14,11 +14,12 @@ const MEASURES: [(&str, &str); 4] =
 
 /// One asset in ten is a texture, and the others are text.
 fn files(count: usize) -> Memory {
-    let (files, mut png) = (Memory::new(), Vec::new());
+    let files = Memory::new();
+    let mut png = Vec::new();
     image::RgbaImage::new(4, 4).write_to(&mut Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
-    (0..count).for_each(|index| {
+    for index in 0..count {
         files.insert(&format!("{index:06}"), if index % 10 == 0 { png.clone() } else { vec![b'x'; 100] })
-    });
+    }
     files
 }
 
@@ -26,7 +27,9 @@ fn files(count: usize) -> Memory {
 fn measure(device: &wgpu::Device, queue: &wgpu::Queue, files: &Memory, count: usize) -> [f64; 4] {
     let resources = Resources::new(device, queue, files.clone(), Config::new(Budget::device(Bytes::gib(1)))).unwrap();
     HEAP.reset_peak_usage();
-    let (before, started, scope) = (HEAP.current_usage(), Instant::now(), resources.scope("all"));
+    let before = HEAP.current_usage();
+    let started = Instant::now();
+    let scope = resources.scope("all");
     for index in 0..count {
         let key = format!("{index:06}");
         assert!(!if index % 10 == 0 {
@@ -36,8 +39,8 @@ fn measure(device: &wgpu::Device, queue: &wgpu::Queue, files: &Memory, count: us
         });
     }
     scope.wait(Duration::MAX).unwrap();
-    let (load, heap) =
-        (started.elapsed(), [HEAP.current_usage(), HEAP.peak_usage()].map(|bytes| (bytes - before) as f64));
+    let load = started.elapsed();
+    let heap = [HEAP.current_usage(), HEAP.peak_usage()].map(|bytes| (bytes - before) as f64);
     let started = Instant::now();
     drop(scope);
     assert_eq!(resources.shutdown(Duration::MAX).usage.total(), Bytes::ZERO);

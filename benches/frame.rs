@@ -14,19 +14,26 @@ const ROW: usize = 316;
 const FAR: f32 = 406.0;
 
 fn manager(side: u32, count: usize) -> (Resources, Vec<Asset<Texture>>) {
-    let ((device, queue), files, mut png) = (wgpu::Device::noop(&Default::default()), Memory::new(), Vec::new());
+    let (device, queue) = wgpu::Device::noop(&Default::default());
+    let files = Memory::new();
+    let mut png = Vec::new();
     image::RgbaImage::new(side, side).write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
-    (0..count).for_each(|index| files.insert(&index.to_string(), png.clone()));
+    for index in 0..count {
+        files.insert(&index.to_string(), png.clone());
+    }
     let resources = Resources::new(&device, &queue, files, Config::new(Budget::device(Bytes::gib(1)))).unwrap();
     let textures: Vec<Asset<Texture>> = (0..count).map(|index| resources.stream(index.to_string())).collect();
-    textures.iter().for_each(|texture| resources.wait(texture, Duration::MAX).unwrap());
+    for texture in textures.iter() {
+        resources.wait(texture, Duration::MAX).unwrap();
+    }
     (resources, textures)
 }
 
 /// The view matrix and the projection of a camera that walks to and fro at 0.1 m a frame.
 fn camera(step: usize) -> [Mat4; 2] {
     let eye = Vec3::new((step % 2000).abs_diff(1000) as f32 / 10.0, 3.0, 2.0);
-    let (focal, near) = (1.0 / 0.5f32.tan(), 0.1);
+    let focal = 1.0 / 0.5f32.tan();
+    let near = 0.1;
     let depth = FAR / (near - FAR);
     let columns = [Vec4::X * focal * 9.0 / 16.0, Vec4::Y * focal, Vec4::Z * depth - Vec4::W, Vec4::Z * depth * near];
     [Mat4::from_translation(-eye), Mat4::from_cols_array_2d(&columns.map(Into::into))]
@@ -60,7 +67,8 @@ fn place(resources: &Resources, textures: &[Asset<Texture>], count: usize) -> (A
 fn still(criterion: &mut Criterion) {
     for count in [100, OBJECTS] {
         let (resources, textures) = manager(4, count);
-        let (_placed, views) = (place(&resources, &textures, count), view(0));
+        let _placed = place(&resources, &textures, count);
+        let views = view(0);
         criterion.bench_function(&format!("still camera/{count} assets"), |b| b.iter(|| resources.begin_frame(&views)));
     }
 }
@@ -78,15 +86,19 @@ fn moving(criterion: &mut Criterion) {
     };
     assert_eq!(cull(0) / 1000, OBJECTS / 10_000);
     let (resources, textures) = manager(512, 256);
-    let ((_mesh, placed), mut steps) = (place(&resources, &textures, OBJECTS), 0..);
+    let (_mesh, placed) = place(&resources, &textures, OBJECTS);
+    let mut steps = 0..;
     let mut step = || steps.next().unwrap();
     criterion.bench_function("moving camera/baseline: frustum loop", |b| b.iter(|| cull(step())));
     criterion.bench_function("moving camera/begin_frame", |b| b.iter(|| resources.begin_frame(&view(step()))));
     criterion.bench_function("moving camera/with 1,000 moving placements", |b| {
         b.iter(|| {
-            let (step, moved) = (step(), placed.iter().enumerate().step_by(OBJECTS / 1000));
+            let step = step();
+            let moved = placed.iter().enumerate().step_by(OBJECTS / 1000);
             let at = |index| Mat4::from_translation(center(index) + Vec3::Y * (step % 2) as f32).to_cols_array_2d();
-            moved.for_each(|(index, placement)| placement.set_transform(at(index)));
+            for (index, placement) in moved {
+                placement.set_transform(at(index));
+            }
             resources.begin_frame(&view(step))
         });
     });
@@ -95,7 +107,8 @@ fn moving(criterion: &mut Criterion) {
 /// Each takes the views of 1,024 textures, in a shuffled order.
 fn lookups(criterion: &mut Criterion) {
     let (resources, textures) = manager(4, 1024);
-    let (frame, mut views) = (resources.begin_frame(&[]), slotmap::SlotMap::new());
+    let frame = resources.begin_frame(&[]);
+    let mut views = slotmap::SlotMap::new();
     let mut pairs: Vec<_> =
         textures.iter().map(|it| (it.handle(), views.insert(frame.texture(it).view().clone()))).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut pairs);

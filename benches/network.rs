@@ -22,9 +22,10 @@ fn resident(folder: &Path, arguments: &str) -> Value {
 }
 
 fn main() {
-    let (folder, names) =
-        (tempfile::tempdir().unwrap(), std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect::<Vec<_>>());
-    let (folder, is_wanted) = (folder.path(), |name: &str| names.is_empty() || names.iter().any(|it| it == name));
+    let folder = tempfile::tempdir().unwrap();
+    let names = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect::<Vec<_>>();
+    let folder = folder.path();
+    let is_wanted = |name: &str| names.is_empty() || names.iter().any(|it| it == name);
     resident(folder, "demo --write world");
     let pack = resident(folder, "cook world --out world.pack --cache cache")["pack_bytes"].as_f64().unwrap();
     let viewer = if is_wanted("browser") { browser::viewer_location() } else { String::new() };
@@ -33,9 +34,10 @@ fn main() {
     if is_wanted("http") {
         let fly =
             |scene: &str| resident(folder, &format!("fly {scene} --path world/tour.json --budget 64MiB --no-draw"));
-        let (local, remote) =
-            (fly("world.pack --latency 50ms"), fly(&nginx.distant_url("world.pack", Duration::from_millis(50))));
-        let (served, first) = (nginx.take_bytes() as f64, remote["first_frame_bytes"].as_f64().unwrap());
+        let local = fly("world.pack --latency 50ms");
+        let remote = fly(&nginx.distant_url("world.pack", Duration::from_millis(50)));
+        let served = nginx.take_bytes() as f64;
+        let first = remote["first_frame_bytes"].as_f64().unwrap();
         println!("mean coverage: {} over HTTP, {} from disk", remote["coverage"]["mean"], local["coverage"]["mean"]);
         println!(
             "bytes in the server's log: {served}, {:.3} times those from disk",

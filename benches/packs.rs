@@ -104,8 +104,9 @@ fn seeks(folder: &Path) {
             &[&["fly", "--path=world/tour.json", "--no-draw", "--seek=12ms", "--throughput=100MiB"], options].concat(),
         );
         let [busy, first] = ["source_busy_ms", "first_frame_ms"].map(|key| report[key].as_f64().unwrap() / 1e3);
-        let (coverage, reads, backward) =
-            (report["coverage"]["mean"].as_f64().unwrap(), &report["reads"], &report["backward_reads"]);
+        let coverage = report["coverage"]["mean"].as_f64().unwrap();
+        let reads = &report["reads"];
+        let backward = &report["backward_reads"];
         println!(
             "{:<20}busy for {busy:5.1} s, first frame {first:.2} s, coverage {coverage:.4}, {reads} reads, {backward} backward",
             options[0]

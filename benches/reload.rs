@@ -10,7 +10,8 @@ const FRAME: Duration = Duration::from_micros(16_667);
 const DEBOUNCE: Duration = Duration::from_millis(50);
 
 fn picture(side: u32, seed: u8) -> Vec<u8> {
-    let (mut rng, mut file) = (fastrand::Rng::with_seed(seed.into()), std::io::Cursor::new(Vec::new()));
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let mut file = std::io::Cursor::new(Vec::new());
     let image = image::RgbaImage::from_fn(side, side, |x, y| [x as u8, y as u8, rng.u8(..16), 255].into());
     image.write_to(&mut file, image::ImageFormat::Png).unwrap();
     file.into_inner()
@@ -39,7 +40,8 @@ fn main() {
     for side in [256, 2048, 4096] {
         let round = |round: u8| {
             let name = format!("{side}-{round}.png");
-            let (path, saved) = (folder.path().join(&name), picture(side, round + ROUNDS));
+            let path = folder.path().join(&name);
+            let saved = picture(side, round + ROUNDS);
             std::fs::write(&path, picture(side, round)).unwrap();
             std::thread::sleep(2 * DEBOUNCE);
             let texture: Asset<Texture> = resources.load(&*name);

@@ -79,15 +79,18 @@ struct Renderer {
 
 impl Renderer {
     fn draw(&self, frame: &Frame, to_clip: Mat4, to_sun: Mat4) {
-        let (device, instances) = (&self.screen.device, frame.get(self.model).map_or(&[][..], Model::instances));
+        let device = &self.screen.device;
+        let instances = frame.get(self.model).map_or(&[][..], Model::instances);
         let mut draws = Vec::<u32>::new();
         for instance in instances {
-            let (mesh, transform) = (frame.mesh(instance.mesh), Mat4::from_cols_array_2d(&instance.transform));
+            let mesh = frame.mesh(instance.mesh);
+            let transform = Mat4::from_cols_array_2d(&instance.transform);
             draws.extend([to_clip, to_sun].iter().flat_map(|it| (*it * transform).to_cols_array().map(f32::to_bits)));
             draws.extend([mesh.vertices(0), mesh.indices()].map(|slice| slice.offset() as u32 / 4));
             draws.extend([self.colors[instance.material], 0]);
         }
-        let (contents, usage) = (bytemuck::cast_slice(&draws), wgpu::BufferUsages::VERTEX);
+        let contents = bytemuck::cast_slice(&draws);
+        let usage = wgpu::BufferUsages::VERTEX;
         let draws = device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
         let draw_all = |mut pass: wgpu::RenderPass, pipeline| {
             pass.set_pipeline(pipeline);
@@ -164,7 +167,8 @@ fn main() -> Result<()> {
         table.layout_entry(2, ShaderStages::FRAGMENT),
         entry(3, sampler),
     ]);
-    let (sample_type, view_dimension) = (wgpu::TextureSampleType::Depth, wgpu::TextureViewDimension::D2);
+    let sample_type = wgpu::TextureSampleType::Depth;
+    let view_dimension = wgpu::TextureViewDimension::D2;
     let shadow = layout(&[entry(0, wgpu::BindingType::Texture { sample_type, view_dimension, multisampled: false })]);
     let bindings =
         [Binding::vertex_arena(), Binding::index_arena(), Binding::table(&table), Binding::sampler(Sampler::default())];

@@ -73,7 +73,8 @@ fn main() -> Result<()> {
             let to_clip =
                 model.instances().iter().map(|it| projection * view * Mat4::from_cols_array_2d(&it.transform));
             let to_clip: Vec<_> = to_clip.map(|matrix| matrix.to_cols_array()).collect();
-            let (contents, usage) = (bytemuck::cast_slice(&to_clip), wgpu::BufferUsages::VERTEX);
+            let contents = bytemuck::cast_slice(&to_clip);
+            let usage = wgpu::BufferUsages::VERTEX;
             let to_clip = device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
             pass.set_pipeline(&pipeline);
             pass.set_vertex_buffer(1, to_clip.slice(..));
@@ -89,7 +90,9 @@ fn main() -> Result<()> {
                 egui::Panel::right("assets").exact_size(320.0).show(ui, |ui| inspector.show(ui, &resources, &frame));
             });
             for (id, deltas) in std::mem::take(&mut output.textures_delta.set) {
-                deltas.iter().for_each(|delta| painter.update_texture(device, queue, id, delta));
+                for delta in deltas.iter() {
+                    painter.update_texture(device, queue, id, delta);
+                }
             }
             let size = egui_wgpu::ScreenDescriptor { size_in_pixels: SIZE, pixels_per_point: 1.0 };
             let shapes = egui.tessellate(output.shapes, 1.0);

@@ -51,6 +51,8 @@ fn main() -> offscreen::Result<()> {
     loading_screen(&resources, &harbour)?;
 
     println!("{} of the assets were there already", resources.counters().hits);
-    resources.explain_key("crate-0.png").iter().for_each(|explanation| println!("{explanation}"));
+    for explanation in resources.explain_key("crate-0.png").iter() {
+        println!("{explanation}");
+    }
     Ok(())
 }

@@ -71,7 +71,8 @@ fn main() -> Result<()> {
     let resources = Resources::new(device, queue, Dir::new("."), config)?;
 
     let mut buffers = resources.vertex_layout().buffers();
-    let (step_mode, attributes) = (wgpu::VertexStepMode::Instance, &wgpu::vertex_attr_array![1 => Float32x4]);
+    let step_mode = wgpu::VertexStepMode::Instance;
+    let attributes = &wgpu::vertex_attr_array![1 => Float32x4];
     buffers.push(Some(wgpu::VertexBufferLayout { array_stride: 16, step_mode, attributes }));
     let pipeline = screen.pipeline(SHADER, None, &buffers, wgpu::CompareFunction::Always);
 
@@ -99,7 +100,8 @@ fn main() -> Result<()> {
         let scale = vec2(SIZE[1] as f32 / SIZE[0] as f32, 1.0) * 2.0 / height;
         let places: Vec<_> =
             tiles.iter().map(|(at, ..)| [((at - center) * scale).to_array(), scale.to_array()]).collect();
-        let (contents, usage) = (bytemuck::cast_slice(&places), wgpu::BufferUsages::VERTEX);
+        let contents = bytemuck::cast_slice(&places);
+        let usage = wgpu::BufferUsages::VERTEX;
         let places = device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
 
         let mut encoder = device.create_command_encoder(&Default::default());
@@ -122,7 +124,8 @@ fn main() -> Result<()> {
     for (x, y, height) in
         [(8.0, 8.0, 16.0), (7.0, 8.0, 2.0), (7.0, 8.0, closest), (13.0, 4.5, closest), (2.0, 1.0, closest)]
     {
-        let (camera, mut frames) = (Camera { center: vec2(x, y), height }, 1);
+        let camera = Camera { center: vec2(x, y), height };
+        let mut frames = 1;
         let (mut settled, mut coverage) = redraw(camera)?;
         while !settled {
             woken.recv()?;

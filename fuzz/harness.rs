@@ -21,7 +21,9 @@ pub fn file(bytes: &[u8]) -> Memory {
 /// Streams it, demands all of it, and checks that the work ends and the ledger returns to zero.
 pub fn load<T: AssetType>(source: impl Source, key: impl Into<Key>) {
     let mut limits = Limits::default();
-    (limits.texture_side, limits.decoded_bytes, limits.count) = (1024, Bytes::mib(8), 10_000);
+    limits.texture_side = 1024;
+    limits.decoded_bytes = Bytes::mib(8);
+    limits.count = 10_000;
     let host = [Domain::Encoded, Domain::Decoded, Domain::Scratch].into_iter();
     let budget = host.fold(Budget::device(Bytes::mib(16)), |all, domain| all.with(domain, Bytes::mib(64)));
     let config = Config::new(budget).limits(limits).workers(0).retry(Retry::default().times(0));

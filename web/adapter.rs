@@ -25,7 +25,8 @@ impl Gpu {
             instance.request_adapter(&options).await.ok().context("this browser has neither WebGPU nor WebGL2")?;
         let compression =
             Features::TEXTURE_COMPRESSION_BC | Features::TEXTURE_COMPRESSION_ETC2 | Features::TEXTURE_COMPRESSION_ASTC;
-        let (required_features, required_limits) = (adapter.features() & compression, adapter.limits());
+        let required_features = adapter.features() & compression;
+        let required_limits = adapter.limits();
         let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
         let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| anyhow::anyhow!("{error}"))?;
         device.on_uncaptured_error(std::sync::Arc::new(|error| crate::page::note(format_args!("wgpu error: {error}"))));

@@ -43,13 +43,15 @@ struct Viewer {
 }
 
 async fn run() -> Result<()> {
-    let (canvas, seconds) = (page::element("picture").unchecked_into(), option::<f64>("measure")?);
+    let canvas = page::element("picture").unchecked_into();
+    let seconds = option::<f64>("measure")?;
     let backends = if option::<String>("backend")?.as_deref() == Some("webgl") {
         wgpu::Backends::GL
     } else {
         wgpu::Backends::all()
     };
-    let (gpu, budget) = (Gpu::open(canvas, backends).await?, option("budget")?.unwrap_or(Bytes::mib(64)));
+    let gpu = Gpu::open(canvas, backends).await?;
+    let budget = option("budget")?.unwrap_or(Bytes::mib(64));
     let config = Config::new(Budget::device(budget)).vertex_layout(resident_viewer::vertex_layout());
     let config =
         option("allowance")?.into_iter().fold(config, |it, millis| it.work_allowance(Duration::from_millis(millis)));
@@ -67,8 +69,8 @@ async fn run() -> Result<()> {
         None => (Resources::new(&gpu.device, &gpu.queue, http.clone(), config)?, key),
     };
     let model = resources.stream_with(key, resident_viewer::model_settings());
-    let (_placed, renderer) =
-        (resources.place(&model, resident::IDENTITY), Renderer::new(&gpu.device, &gpu.queue, gpu.format));
+    let _placed = resources.place(&model, resident::IDENTITY);
+    let renderer = Renderer::new(&gpu.device, &gpu.queue, gpu.format);
     let mut viewer = Viewer { gpu, http, resources, model, renderer, slices: seconds.map(|_| Vec::new()) };
     let path = match tour.as_deref().map(Http::of_file).transpose()? {
         Some((folder, key)) => {
@@ -92,8 +94,11 @@ impl Viewer {
         page::next_frame().await;
         let started = page::milliseconds();
         let frame = self.resources.begin_frame(views);
-        self.slices.iter_mut().for_each(|slices| slices.push(page::milliseconds() - started));
-        let (usage, received) = (self.resources.usage(), self.http.counters().received_bytes);
+        for slices in self.slices.iter_mut() {
+            slices.push(page::milliseconds() - started);
+        }
+        let usage = self.resources.usage();
+        let received = self.http.counters().received_bytes;
         page::set("status", "textContent", format!("{}; {usage}; {received} received", frame.coverage()));
         if let State::Failed(error) = self.resources.state(&self.model) { Err(error.into()) } else { Ok(frame) }
     }
@@ -121,7 +126,9 @@ impl Viewer {
     }
 
     async fn tour(&mut self, path: &FlightPath) -> Result<()> {
-        let (mut time, mut last, is_idle) = (0.0, page::milliseconds(), Arc::new(AtomicBool::new(true)));
+        let mut time = 0.0;
+        let mut last = page::milliseconds();
+        let is_idle = Arc::new(AtomicBool::new(true));
         loop {
             self.follow_controls();
             let passed = (page::milliseconds() - last) / 1e3;
@@ -144,8 +151,10 @@ impl Viewer {
     /// As `resident fly --no-draw --settle` does. It logs one line of JSON, with the last picture.
     async fn measure(&mut self, path: &FlightPath, seconds: f64) -> Result<()> {
         while self.frame(&path.views(0.0, 0.0, SIZE)).await?.coverage().is_loading() {}
-        let (first_frame_bytes, started, mut ratios, mut time) =
-            (self.http.counters().received_bytes, page::milliseconds(), Vec::new(), 0.0);
+        let first_frame_bytes = self.http.counters().received_bytes;
+        let started = page::milliseconds();
+        let mut ratios = Vec::new();
+        let mut time = 0.0;
         while time < seconds {
             let before = std::mem::replace(&mut time, seconds.min((page::milliseconds() - started) / 1e3));
             ratios.push(self.frame(&path.views(before, time, SIZE)).await?.coverage().ratio());

@@ -57,7 +57,8 @@ impl Screen {
     ) -> wgpu::RenderPipeline {
         let source = wgpu::ShaderSource::Wgsl(shader.into());
         let module = &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-        let (options, targets) = (wgpu::PipelineCompilationOptions::default, &[Some(COLOR.into())]);
+        let options = wgpu::PipelineCompilationOptions::default;
+        let targets = &[Some(COLOR.into())];
         let fragment = wgpu::FragmentState { module, entry_point: None, compilation_options: options(), targets };
         self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
             label: None,
@@ -102,7 +103,8 @@ impl Screen {
             mapped_at_creation: false,
         });
         let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(width * 4), ..Default::default() };
-        let (texture, mut encoder) = (self.color.texture(), self.device.create_command_encoder(&Default::default()));
+        let texture = self.color.texture();
+        let mut encoder = self.device.create_command_encoder(&Default::default());
         let into = wgpu::TexelCopyBufferInfo { buffer, layout };
         encoder.copy_texture_to_buffer(texture.as_image_copy(), into, texture.size());
         self.queue.submit([encoder.finish()]);

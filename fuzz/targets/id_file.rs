@@ -7,7 +7,8 @@ use std::fs;
 use resident::Ids;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (folder, mut count) = (tempfile::tempdir().unwrap(), 0u128);
+    let folder = tempfile::tempdir().unwrap();
+    let mut count = 0u128;
     fs::write(folder.path().join("m.gltf"), include_bytes!("../../assets/crates.gltf")).unwrap();
     fs::write(folder.path().join("m.gltf.id"), bytes).unwrap();
     Ids::check(&folder).unwrap();

@@ -88,7 +88,9 @@ impl Details {
                 self.outcome = Some((handle, outcome));
             }
             let closes = ui.button("Close").clicked();
-            self.outcome.iter().filter(|it| it.0 == handle).for_each(|it| _ = ui.weak(it.1));
+            for it in self.outcome.iter().filter(|it| it.0 == handle) {
+                _ = ui.weak(it.1);
+            }
             closes
         });
         egui::ScrollArea::vertical().id_salt("facts").auto_shrink(false).show(ui, |ui| {

@@ -60,14 +60,16 @@ pub(super) struct History {
 
 impl History {
     pub fn sample(&mut self, context: &egui::Context, resources: &Resources, frame: &Frame) {
-        let (time, number, counters) =
-            (context.input(|input| input.time), context.cumulative_frame_nr(), resources.counters());
+        let time = context.input(|input| input.time);
+        let number = context.cumulative_frame_nr();
+        let counters = resources.counters();
         // After frames without the widget, the time of all of them would look like one.
         if let Some((_, before)) = self.last.replace((number, counters)).filter(|&(last, _)| last + 1 == number) {
             let update = counters.update_time.saturating_sub(before.update_time);
             self.open.update_ms = self.open.update_ms.max(update.as_secs_f64() * 1e3);
         }
-        let (coverages, device) = ([frame.coverage(), frame.geometry_coverage()], resources.usage().device());
+        let coverages = [frame.coverage(), frame.geometry_coverage()];
+        let device = resources.usage().device();
         let memory = [device.total(), coverages[0].demand() + coverages[1].demand()];
         for at in 0..2 {
             self.open.missing[at] = self.open.missing[at].max(1.0 - f64::from(coverages[at].ratio()));
@@ -85,15 +87,15 @@ impl History {
     }
 
     pub fn show(&self, ui: &mut Ui) {
-        let (last, height) =
-            (self.points.back().copied().unwrap_or_default(), (ui.available_height() / 4.0 - 26.0).clamp(44.0, 160.0));
+        let last = self.points.back().copied().unwrap_or_default();
+        let height = (ui.available_height() / 4.0 - 26.0).clamp(44.0, 160.0);
         let span = self.points.front().map_or(0.0, |first| last.time - first.time).max(10.0);
         for (title, all) in PLOTS {
             ui.horizontal_wrapped(|ui| {
                 ui.strong(title);
-                all.iter().for_each(|&(name, color, of)| {
+                for &(name, color, of) in all.iter() {
                     _ = ui.label(RichText::new(format!("{name} {:.1}", of(&last))).color(color))
-                });
+                }
             });
             let plot = Plot::new(title).height(height).include_x(-span).include_x(0.0).include_y(0.0).include_y(1.0);
             let plot = plot.show_axes([false, true]).show_grid([false, true]).y_axis_min_width(28.0);

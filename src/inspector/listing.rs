@@ -125,7 +125,8 @@ impl Listing {
                 Some(Sweep { query: query.clone(), waiting: resources.assets(), runs: Vec::new(), merged: Vec::new() });
         }
         if let Some(sweep) = self.sweep.take_if(|sweep| sweep.advance(resources)) {
-            (self.rows, self.answered) = (sweep.merged, Some((sweep.query, time)));
+            self.rows = sweep.merged;
+            self.answered = Some((sweep.query, time));
         }
         self.sweep.is_some()
     }

@@ -28,7 +28,9 @@ fn bar(ui: &mut Ui, name: &str, account: Account, outer: Bytes) {
     ui.painter().text(track.left_top(), egui::Align2::LEFT_BOTTOM, &text, font, ui.visuals().text_color());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, &text));
     response.on_hover_ui(|ui| {
-        amounts.iter().zip(STAGES).for_each(|(amount, (stage, _))| _ = ui.label(format!("{stage} {amount}")));
+        for (amount, (stage, _)) in amounts.iter().zip(STAGES) {
+            _ = ui.label(format!("{stage} {amount}"));
+        }
         ui.label(format!("peak {}", account.peak));
     });
 }

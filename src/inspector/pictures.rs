@@ -143,7 +143,8 @@ impl Painter {
     }
 
     fn draw(&mut self, texture: TextureRef, look: Look) -> Option<wgpu::Buffer> {
-        let ((device, queue), info) = (self.gpu.as_ref()?, texture.info());
+        let (device, queue) = self.gpu.as_ref()?;
+        let info = texture.info();
         let (sample_type, scale) = match info.format.sample_type(None, None)? {
             TextureSampleType::Float { .. } => (TextureSampleType::Float { filterable: false }, 1.0),
             TextureSampleType::Depth => return None,
@@ -152,13 +153,15 @@ impl Painter {
         let make = || pipeline(device, info.dimension, sample_type);
         let pipeline = self.pipelines.entry((info.dimension, sample_type)).or_insert_with(make).as_ref()?;
 
-        let (label, [width, height]) = (Some("inspector"), look.size);
-        let (uniform, usage) = (look.uniform(info.format, scale), wgpu::BufferUsages::UNIFORM);
+        let label = Some("inspector");
+        let [width, height] = look.size;
+        let uniform = look.uniform(info.format, scale);
+        let usage = wgpu::BufferUsages::UNIFORM;
         let contents = bytemuck::cast_slice(&uniform);
         let uniform = device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label, contents, usage });
         let sampler = device.create_sampler(&Default::default());
-        let (view, sampler) =
-            (wgpu::BindingResource::TextureView(texture.view()), wgpu::BindingResource::Sampler(&sampler));
+        let view = wgpu::BindingResource::TextureView(texture.view());
+        let sampler = wgpu::BindingResource::Sampler(&sampler);
         let entries: Vec<_> = (0..)
             .zip([uniform.as_entire_binding(), view, sampler])
             .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })
@@ -183,8 +186,8 @@ impl Painter {
             mapped_at_creation: false,
         });
 
-        let (mut encoder, view) =
-            (device.create_command_encoder(&Default::default()), &target.create_view(&Default::default()));
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let view = &target.create_view(&Default::default());
         let attachment =
             wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops: Default::default() };
         let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
@@ -211,8 +214,8 @@ fn pipeline(
     view_dimension: TextureViewDimension,
     sample_type: TextureSampleType,
 ) -> Option<wgpu::RenderPipeline> {
-    let (label, source) =
-        (Some("inspector"), preamble(view_dimension, sample_type)? + include_str!("../../shaders/look.wgsl"));
+    let label = Some("inspector");
+    let source = preamble(view_dimension, sample_type)? + include_str!("../../shaders/look.wgsl");
     let module = &device
         .create_shader_module(wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) });
     let types = [
@@ -233,7 +236,8 @@ fn pipeline(
     let entries: Vec<_> = (0..).zip(types).map(entry).collect();
     let group = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
     let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
-    let (entry_point, targets) = (None, &[Some(FORMAT.into())]);
+    let entry_point = None;
+    let targets = &[Some(FORMAT.into())];
     Some(device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label,
         layout: Some(&device.create_pipeline_layout(&layout)),

@@ -30,7 +30,8 @@ pub(super) struct Table {
 
 /// The key's cell, and those of the other columns. A narrow table has none for host memory.
 fn cells(row: Rect, is_wide: bool) -> (Rect, Vec<(usize, Rect)>) {
-    let (mut rest, mut cells) = (row, Vec::new());
+    let mut rest = row;
+    let mut cells = Vec::new();
     for (at, &(_, _, width, _)) in COLUMNS.iter().enumerate().rev().filter(|(_, it)| is_wide || it.0 != Column::Host) {
         let cell;
         (rest, cell) = rest.split_left_right_at_x(rest.right() - width);
@@ -91,7 +92,8 @@ impl Table {
 
     fn show_row(&mut self, ui: &mut Ui, frame: &Frame, asset: &AssetSummary, is_wide: bool) {
         let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW), Sense::click());
-        let (is_selected, (key, others)) = (self.selected.is_some_and(|it| it.0 == asset.handle), cells(rect, is_wide));
+        let is_selected = self.selected.is_some_and(|it| it.0 == asset.handle);
+        let (key, others) = cells(rect, is_wide);
         if is_selected || response.hovered() {
             let visuals = ui.visuals();
             ui.painter().rect_filled(
@@ -138,13 +140,16 @@ impl Table {
     }
 
     fn show_thumbnail(&mut self, ui: &Ui, frame: &Frame, handle: Handle<Texture>, rect: Rect) {
-        let (texture, side) = (frame.texture(handle), (ROW * ui.pixels_per_point()).ceil() as u32);
+        let texture = frame.texture(handle);
+        let side = (ROW * ui.pixels_per_point()).ceil() as u32;
         let gpu = texture.texture();
         let level = (gpu.width().max(gpu.height()) / side).max(1).ilog2().min(gpu.mip_level_count() - 1);
         let look =
             Look { level, layer: 0, channels: Default::default(), exposure: 0.0, window: Look::WHOLE, size: [side; 2] };
         let picture = self.thumbnails.entry(handle).or_default();
         self.painter.update(ui.ctx(), picture, texture, look);
-        picture.get().into_iter().for_each(|(id, _)| _ = ui.painter().image(id, rect, Look::WHOLE, Color32::WHITE));
+        if let Some((id, _)) = picture.get() {
+            _ = ui.painter().image(id, rect, Look::WHOLE, Color32::WHITE);
+        }
     }
 }

@@ -44,7 +44,8 @@ impl Choice {
                 / faces;
         ui.spacing_mut().slider_width = 70.0;
         ui.horizontal_wrapped(|ui| {
-            let (mut follows, mut chosen) = (self.level.is_none(), self.level.unwrap_or(level));
+            let mut follows = self.level.is_none();
+            let mut chosen = self.level.unwrap_or(level);
             follows &= !ui.add(Slider::new(&mut chosen, 0..=info.mips - 1).text("level")).changed();
             ui.checkbox(&mut follows, "by zoom");
             self.level = (!follows).then_some(chosen);
@@ -111,11 +112,13 @@ impl TextureInspector {
             ui.weak("Nothing of it is resident.");
             return None;
         }
-        let (info, finest) = (texture.info(), texture.finest_level().get());
+        let info = texture.info();
+        let finest = texture.finest_level().get();
         let texels = Vec2::new(info.size.width as f32, info.size.height as f32);
         let width = self.choice.place(ui.available_rect_before_wrap(), texels).width() * ui.pixels_per_point();
         let wanted = self.choice.level.unwrap_or((texels.x / width).log2() as u32).min(info.mips - 1);
-        let (level, size) = (wanted.max(finest), info.size);
+        let level = wanted.max(finest);
+        let size = info.size;
         let coarser = if level > wanted { format!(", since level {wanted} is not resident") } else { String::new() };
         ui.label(format!(
             "{}x{} {}, {} with every level. Showing level {level}{coarser}.",
@@ -131,12 +134,13 @@ impl TextureInspector {
         response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Image, true, "texture"));
         self.choice.steer(ui, &response, texels);
         let whole = self.choice.place(response.rect, texels);
-        let (visible, to_screen) =
-            (whole.intersect(response.rect), egui::emath::RectTransform::from_to(Look::WHOLE, whole));
+        let visible = whole.intersect(response.rect);
+        let to_screen = egui::emath::RectTransform::from_to(Look::WHOLE, whole);
         let longest = ui.input(|input| input.max_texture_side) as f32;
         let size = <[f32; 2]>::from(visible.size() * ui.pixels_per_point())
             .map(|side| side.round().clamp(1.0, longest) as u32);
-        let (Choice { channels, exposure, .. }, window) = (self.choice, to_screen.inverse().transform_rect(visible));
+        let Choice { channels, exposure, .. } = self.choice;
+        let window = to_screen.inverse().transform_rect(visible);
         let look = Look { level: level - finest, layer, channels, exposure, window, size };
         self.painter.update(ui.ctx(), &mut self.picture, texture, look);
         if let Some((picture, window)) = self.picture.get() {

@@ -9,7 +9,8 @@ use crate::support::{Gpu, Rig, config, each_rig};
 
 /// One node at each of some times, after keys at 1 and 3 seconds.
 fn sampled<const N: usize>(path: &str, interpolation: &str, values: &[[f32; N]], times: &[f32]) -> Vec<NodePose> {
-    let (rig, mut gltf) = (Rig::new(&Gpu::new(), config(8)), Gltf::new());
+    let rig = Rig::new(&Gpu::new(), config(8));
+    let mut gltf = Gltf::new();
     gltf.add("nodes", json!({}));
     let sampler =
         json!({"input": gltf.floats(&[[1.0], [3.0]]), "output": gltf.floats(values), "interpolation": interpolation});
@@ -29,7 +30,8 @@ fn sampled<const N: usize>(path: &str, interpolation: &str, values: &[[f32; N]],
 
 #[test]
 fn step_and_linear_keys_hold_beyond_their_ends() {
-    let (keys, times) = ([[2.0, 0.0, 0.0], [6.0, 0.0, 0.0]], [0.0, 1.5, 2.99, 3.0, 9.0]);
+    let keys = [[2.0, 0.0, 0.0], [6.0, 0.0, 0.0]];
+    let times = [0.0, 1.5, 2.99, 3.0, 9.0];
     assert!(sampled("scale", "STEP", &keys, &times).iter().map(|it| it.scale[0]).eq([2.0, 2.0, 2.0, 6.0, 6.0]));
     assert!(
         sampled("translation", "LINEAR", &keys, &times)
@@ -79,10 +81,11 @@ fn a_joint_matrix_is_its_place_in_the_model_times_its_inverse_bind() {
         gltf.add("animations", json!({"name": "flip", "samplers": [sampler], "channels": [{"sampler": 0, "target": {"node": 1, "path": "rotation"}}]}));
         rig.files.put("a.glb", gltf);
 
-        let (skin, flip): (Asset<Skeleton>, Asset<Animation>) =
-            (rig.resources.load("a.glb#skin/rig"), rig.resources.load("a.glb#animation/flip"));
+        let skin: Asset<Skeleton> = rig.resources.load("a.glb#skin/rig");
+        let flip: Asset<Animation> = rig.resources.load("a.glb#animation/flip");
         let frame = rig.settle(&[]);
-        let (skin, flip) = (frame.get(&skin).unwrap(), frame.get(&flip).unwrap());
+        let skin = frame.get(&skin).unwrap();
+        let flip = frame.get(&flip).unwrap();
         let mut pose = (*skin.rest_pose).clone();
         flip.sample(0.0, &mut pose);
         let moved = skin

@@ -14,7 +14,8 @@ fn counting(frames: usize) -> (Vec<u8>, Vec<f32>) {
 
 /// Up to `frames`, or to the end.
 pub fn listen(rig: &Rig, stream: &mut AudioStream, frames: usize) -> Vec<f32> {
-    let (mut heard, mut buffer) = (Vec::new(), vec![0.0; 16384]);
+    let mut heard = Vec::new();
+    let mut buffer = vec![0.0; 16384];
     let is_over = rig.resources.wait_until(PATIENCE, || {
         let Some(channels) = stream.format().map(|format| format.channels) else { return stream.is_finished() };
         let wanted = (frames.saturating_mul(channels) - heard.len()).min(buffer.len());
@@ -29,7 +30,9 @@ pub fn listen(rig: &Rig, stream: &mut AudioStream, frames: usize) -> Vec<f32> {
 #[test]
 fn a_stream_has_no_underrun_while_textures_saturate_a_slow_source() {
     const THROUGHPUT: f64 = 1e6;
-    let (files, clock, gpu) = (Files::default(), Clock::default(), Gpu::noop());
+    let files = Files::default();
+    let clock = Clock::default();
+    let gpu = Gpu::noop();
     let disk = SlowDisk::new(&files, &clock, THROUGHPUT);
     let resources = Resources::new(&gpu.device, &gpu.queue, disk, clock.drive(config(512))).unwrap();
     let (file, expected) = counting(48_000 * 30);
@@ -41,7 +44,8 @@ fn a_stream_has_no_underrun_while_textures_saturate_a_slow_source() {
             resources.load::<Texture>(format!("{index}"))
         })
         .collect();
-    let (mut heard, mut buffer) = (Vec::<f32>::new(), [0.0; 2 * 480]);
+    let mut heard = Vec::<f32>::new();
+    let mut buffer = [0.0; 2 * 480];
     while !stream.is_finished() {
         clock.advance(10);
         drop(resources.begin_frame(&[]));
@@ -85,7 +89,8 @@ fn the_reading_side_allocates_and_frees_nothing_and_counts_its_underruns() {
     rig.files.put("a.wav", counting(1_000_000).0);
     let mut stream = rig.resources.stream_audio_with("a.wav", Bytes::kib(16)).unwrap();
     listen(&rig, &mut stream, 1);
-    let (mut buffer, before) = ([1.0; 8192], stream.underruns());
+    let mut buffer = [1.0; 8192];
+    let before = stream.underruns();
     let seen = allocation_counter::measure(move || {
         assert!(stream.read(&mut buffer) <= 2048 && buffer[8191] == 0.0 && stream.underruns() == before + 1);
         stream.seek(9);
@@ -111,8 +116,9 @@ fn a_stream_that_cannot_be_read_ends_with_its_cause() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn real_files_stream_as_they_load_from_any_frame() {
-    let Some(corpus) = crate::corpus::corpus() else { return };
+    let corpus = crate::corpus::corpus();
     let rig = Rig::new(&Gpu::noop(), config(8).workers(0));
     for file in walkdir::WalkDir::new(corpus.join("audio"))
         .into_iter()

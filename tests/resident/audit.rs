@@ -43,7 +43,8 @@ fn texture([width, height]: [u32; 2], number: u8) -> Ktx2 {
 }
 
 fn scene() -> Workshop {
-    let (workshop, mut gltf) = (Workshop::new(), Gltf::new());
+    let workshop = Workshop::new();
+    let mut gltf = Gltf::new();
     for (number, (size, repeats, node)) in (0..).zip(surfaces()) {
         workshop.put(&format!("{number}.ktx2"), texture(size, number));
         let mut used = gltf.texture(json!({"uri": format!("{number}.ktx2")}));
@@ -82,7 +83,8 @@ fn needed_bytes(reference: &RgbaImage) -> f64 {
 
 #[test]
 fn coverage_is_the_share_of_pixels_that_got_their_level() {
-    let (workshop, mut shares) = (scene(), Vec::new());
+    let workshop = scene();
+    let mut shares = Vec::new();
     for (eye, target) in
         [([0.0, 1.6, 4.0], [0.0, 1.2, 0.0]), ([-3.0, 0.7, 3.0], [2.0, 0.5, -4.0]), ([0.3, 1.5, 0.6], [0.0, 1.5, -2.0])]
     {
@@ -103,8 +105,8 @@ fn coverage_is_the_share_of_pixels_that_got_their_level() {
                 (0..3).all(|at| picture[(x, y)][at].abs_diff(wanted[at]) <= 3)
             };
             let truth = textured.iter().filter(is_same).count() as f64 / textured.len() as f64;
-            let (reported, demand) =
-                (report["coverage"]["last"].as_f64().unwrap(), report["demand_bytes"]["max"].as_f64().unwrap());
+            let reported = report["coverage"]["last"].as_f64().unwrap();
+            let demand = report["demand_bytes"]["max"].as_f64().unwrap();
             let excess = demand / needed_bytes(&reference);
             println!(
                 "{eye:?} {budget:>7} {feedback:>10}: reported {reported:.3}, true {truth:.3}; demand is {excess:.2} of the need"

@@ -29,13 +29,15 @@ fn every_level_is_right_after_growing_and_shrinking() {
             let files = [coloured(4096).bytes(), Ktx2::numbered(1024, 0).bytes(), png(300, [255, 0, 0, 255])];
             let textures: Vec<Asset<Texture>> =
                 (0..).zip(files).map(|(at, file)| rig.stream(&format!("{at}"), file)).collect();
-            textures.iter().for_each(|texture| drop(rig.ready(texture)));
+            for texture in textures.iter() {
+                drop(rig.ready(texture));
+            }
             for (top, mib) in [(3, 64), (0, 64), (2, 2)] {
                 rig.resources.set_budget(resident::Budget::device(resident::Bytes::mib(mib))).map(drop).unwrap();
                 let frame = rig.until(&[], |frame| {
-                    textures
-                        .iter()
-                        .for_each(|texture| rig.resources.demand(texture, Demand::level(MipLevel::new(top))));
+                    for texture in textures.iter() {
+                        rig.resources.demand(texture, Demand::level(MipLevel::new(top)));
+                    }
                     frame.is_settled() && textures.iter().all(|it| frame.texture(it).finest_level().get() <= top)
                 });
                 for (kind, texture) in textures.iter().map(|it| frame.texture(it)).enumerate() {

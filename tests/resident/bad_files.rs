@@ -41,7 +41,8 @@ fn the_rest_of_a_scene_is_drawn_around_a_missing_image_and_a_broken_mesh() {
         let asset = rig.load::<Model>("scene.glb", gltf);
 
         let frame = rig.resources.begin_frame(&[]);
-        let (model, failed) = (frame.get(&asset).unwrap(), Presence::Fallback(Fallback::Failed));
+        let model = frame.get(&asset).unwrap();
+        let failed = Presence::Fallback(Fallback::Failed);
         assert_eq!(
             [0, 1, 2].map(|at| frame.mesh(model.instances()[at].mesh).presence()),
             [Presence::Whole, Presence::Whole, failed]
@@ -101,7 +102,8 @@ fn a_file_that_goes_keeps_its_last_good_levels() {
 #[test]
 fn a_dir_serves_nothing_outside_its_folder() {
     let outer = tempfile::tempdir().unwrap();
-    let (secret, inner) = (outer.path().join("secret"), outer.path().join("inner"));
+    let secret = outer.path().join("secret");
+    let inner = outer.path().join("inner");
     std::fs::write(&secret, "hidden").unwrap();
     std::fs::create_dir(&inner).unwrap();
     let mut ways = vec!["../secret", secret.to_str().unwrap()];

@@ -11,7 +11,8 @@ fn finest_texel(gpu: &Gpu) -> wgpu::ComputePipeline {
 #[test]
 fn a_described_group_follows_its_texture_and_each_change_is_listed() {
     each_rig(config(8), |rig| {
-        let (probe, asset) = (finest_texel(&rig.gpu), rig.stream::<Texture>("a.ktx2", Ktx2::numbered(512, 7)));
+        let probe = finest_texel(&rig.gpu);
+        let asset = rig.stream::<Texture>("a.ktx2", Ktx2::numbered(512, 7));
         let entries = [(0, Binding::texture(&asset)), (1, Binding::sampler(Sampler::default()))];
         let group = rig.resources.bind(&probe.get_bind_group_layout(0), entries);
         let mut last_view = rig.resources.begin_frame(&[]).texture(&asset).view().clone();
@@ -35,7 +36,8 @@ fn a_described_group_follows_its_texture_and_each_change_is_listed() {
 #[test]
 fn a_group_that_is_described_during_a_frame_can_be_drawn_in_it() {
     each_rig(config(8), |rig| {
-        let (probe, asset) = (finest_texel(&rig.gpu), rig.load::<Texture>("a.ktx2", Ktx2::numbered(4, 7)));
+        let probe = finest_texel(&rig.gpu);
+        let asset = rig.load::<Texture>("a.ktx2", Ktx2::numbered(4, 7));
         let frame = rig.resources.begin_frame(&[]);
         for _ in 0..40 {
             let entries = [(0, Binding::texture(&asset)), (1, Binding::sampler(Sampler::default()))];
@@ -49,7 +51,8 @@ fn a_group_that_is_described_during_a_frame_can_be_drawn_in_it() {
 fn a_file_of_the_wrong_shape_is_bound_as_a_fallback() {
     each_rig(config(8), |rig| {
         let cube = Ktx2 { format: RGBA8, size: [1, 1, 0], cube: true, levels: vec![noise(24, 1)], ..Ktx2::default() };
-        let (probe, asset) = (finest_texel(&rig.gpu), rig.load::<Texture>("cube.ktx2", cube));
+        let probe = finest_texel(&rig.gpu);
+        let asset = rig.load::<Texture>("cube.ktx2", cube);
         let entries = [(0, Binding::texture(&asset)), (1, Binding::sampler(Sampler::default()))];
         let group = rig.resources.bind(&probe.get_bind_group_layout(0), entries);
         assert_eq!(rig.gpu.evaluate(&probe, rig.settle(&[]).bind_group(&group), 1)[0][1], 0.0);
@@ -59,7 +62,8 @@ fn a_file_of_the_wrong_shape_is_bound_as_a_fallback() {
 #[test]
 fn a_group_takes_the_hosts_buffers_samplers_and_views() {
     each_rig(config(8), |rig| {
-        let (gpu, asset) = (&rig.gpu, rig.load::<Texture>("a.ktx2", Ktx2::numbered(4, 7)));
+        let gpu = &rig.gpu;
+        let asset = rig.load::<Texture>("a.ktx2", Ktx2::numbered(4, 7));
         let probe = gpu.probe(
             "@group(0) @binding(0) var ours: texture_2d<f32>; @group(0) @binding(1) var theirs: texture_2d<f32>;
              @group(0) @binding(2) var s: sampler; @group(0) @binding(3) var<uniform> number: f32;",
@@ -82,7 +86,8 @@ fn a_group_takes_the_hosts_buffers_samplers_and_views() {
 fn a_cache_that_compares_versions_and_misses_frames_never_binds_a_destroyed_texture() {
     each_rig(config(2), |rig| {
         let assets = [1, 2].map(|tag| rig.stream::<Texture>(&format!("{tag}.ktx2"), Ktx2::numbered(512, tag)));
-        let (mut views, mut rng) = (std::collections::HashMap::new(), fastrand::Rng::with_seed(1));
+        let mut views = std::collections::HashMap::new();
+        let mut rng = fastrand::Rng::with_seed(1);
         for round in 0..8 {
             drop(rig.until(&[], |frame| {
                 rig.resources.demand(&assets[round % 2], Demand::level(MipLevel::FINEST));

@@ -43,6 +43,7 @@ fn the_demo_streams_a_world_of_eight_times_its_budget() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn loose_images_and_basis_are_decoded_by_the_worker() {
     let workshop = Workshop::new();
     let image = |seed| {
@@ -57,15 +58,9 @@ fn loose_images_and_basis_are_decoded_by_the_worker() {
     workshop
         .put("a.png", encode(large(1), image::ImageFormat::Png))
         .put("b.jpg", encode(large(2), image::ImageFormat::Jpeg));
-    let mut names = vec!["a.png", "b.jpg"];
-    if let Some(corpus) = crate::corpus::corpus() {
-        workshop.put(
-            "c.ktx2",
-            std::fs::read(corpus.join("gltf/AnisotropyBarnLamp-KTX2-Basisu/AnisotropyBarnLamp_basecolor.ktx2"))
-                .unwrap(),
-        );
-        names.push("c.ktx2");
-    }
+    let basis = crate::corpus::corpus().join("gltf/AnisotropyBarnLamp-KTX2-Basisu/AnisotropyBarnLamp_basecolor.ktx2");
+    workshop.put("c.ktx2", std::fs::read(basis).unwrap());
+    let names = ["a.png", "b.jpg", "c.ktx2"];
     workshop.put("m.glb", Gltf::squares(names.into_iter().zip([-2.0, 0.0, 2.0].map(|x| [x, 0.0, 0.0]))));
     workshop.put("path.json", r#"{"keys": [{"seconds": 0, "eye": [0, 0, 3], "target": [0, 0, 0]}]}"#);
     compare(&workshop, "assets/m.glb", "assets/path.json", 1, 32 << 20);

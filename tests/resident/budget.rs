@@ -10,12 +10,15 @@ fn the_ledger_agrees_with_the_allocators_report() {
     each_rig(config(32), |rig| {
         let shapes = [(RGBA8, 1024, 1024), (RGBA8, 333, 77), (BC1, 2048, 512), (BC7, 1000, 1000), (BC7, 4, 4)];
         let name = |(format, width, _)| format!("{format}-{width}.ktx2");
-        shapes.into_iter().for_each(|shape| rig.files.put(&name(shape), Ktx2::noise(shape.0, shape.1, shape.2)));
+        for shape in shapes {
+            rig.files.put(&name(shape), Ktx2::noise(shape.0, shape.1, shape.2));
+        }
         let model = rig.load::<Model>("all.glb", Gltf::squares(shapes.map(|shape| (name(shape), [0.0; 3]))));
         let compare = |tolerance: f64| {
             drop(rig.settle(&[]));
             rig.gpu.wait();
-            let (usage, allocated) = (rig.resources.usage(), rig.gpu.allocated_on_device());
+            let usage = rig.resources.usage();
+            let allocated = rig.gpu.allocated_on_device();
             let charged = usage.device().total().get();
             assert!(
                 allocated <= charged && charged as f64 <= allocated as f64 * tolerance,
@@ -69,7 +72,9 @@ fn a_lowered_budget_is_reached_and_a_raised_one_brings_the_detail_back() {
 fn a_budget_too_small_for_the_tails_is_refused_with_one_that_will_do() {
     each_rig(Config::new(Budget::device(Bytes::kib(100))), |rig| {
         let names: Vec<_> = (0..20).map(|index| format!("{index}.ktx2")).collect();
-        names.iter().for_each(|name| rig.files.put(name, Ktx2::numbered(128, 0)));
+        for name in names.iter() {
+            rig.files.put(name, Ktx2::numbered(128, 0));
+        }
         let model = rig.stream::<Model>("many.glb", Gltf::squares(names.iter().map(|name| (name, [0.0; 3]))));
         let error = rig.resources.wait(&model, PATIENCE).unwrap_err();
         let enough = error.sufficient_limit().unwrap();
@@ -119,5 +124,7 @@ fn an_upload_that_waits_goes_on_in_bands_when_staging_is_lowered() {
         ["a", "b", "c", "d"].map(|name| (rig.files.put(name, file.clone()), rig.resources.load::<Texture>(name)).1);
     drop(rig.until(&[], |_| rig.resources.usage().domain(Domain::Staging).total() >= Bytes::mib(16)));
     drop(rig.resources.set_budget(Budget::device(Bytes::mib(256)).with(Domain::Staging, Bytes::mib(2))).unwrap());
-    textures.iter().for_each(|texture| drop(rig.ready(texture)));
+    for texture in textures.iter() {
+        drop(rig.ready(texture));
+    }
 }

@@ -15,8 +15,11 @@ const VIEWPORT: [u32; 2] = [1600, 900];
 
 /// One camera as the conventions write it. `size` is the field of view, or the height of a parallel projection.
 fn conventions(eye: DVec3, target: DVec3, up: DVec3, size: f64, perspective: bool) -> Vec<View> {
-    let (aspect, near, far) = (f64::from(VIEWPORT[0]) / f64::from(VIEWPORT[1]), 0.01, 500.0);
-    let (x, y) = (size * aspect / 2.0, size / 2.0);
+    let aspect = f64::from(VIEWPORT[0]) / f64::from(VIEWPORT[1]);
+    let near = 0.01;
+    let far = 500.0;
+    let x = size * aspect / 2.0;
+    let y = size / 2.0;
     macro_rules! of_hand {
         ($hand:ident) => {{
             use $hand::proj::directx as to_clip;
@@ -50,7 +53,9 @@ fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
     let mut point = move |reach: f64| (DVec3::new(rng.f64(), rng.f64(), rng.f64()) - 0.5) * 2.0 * reach;
     let rig = Rig::new(&Gpu::new(), config(1).workers(0));
     let squares: Vec<_> = (0..24).map(|index| (format!("{index}.ktx2"), point(8.0).as_vec3().to_array())).collect();
-    squares.iter().for_each(|(name, _)| rig.files.put(name, Ktx2::numbered(512, 0)));
+    for (name, _) in squares.iter() {
+        rig.files.put(name, Ktx2::numbered(512, 0));
+    }
     let model: Asset<Model> = rig.stream("squares.glb", Gltf::squares(squares));
     let textures: Vec<_> =
         rig.ready(&model).get(&model).unwrap().materials().iter().map(|it| it.base_color.texture).collect();
@@ -58,7 +63,10 @@ fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
 
     let mut levels_seen = std::collections::BTreeSet::new();
     for case in 0..100 {
-        let (eye, target, up, chance) = (point(25.0), point(6.0), point(1.0).normalize(), point(1.0).x.abs());
+        let eye = point(25.0);
+        let target = point(6.0);
+        let up = point(1.0).normalize();
+        let chance = point(1.0).x.abs();
         let size = if case % 3 > 0 { 0.3 + 1.5 * chance } else { 2.0 + 60.0 * chance };
         let mut expected = None;
         for origin in [DVec3::ZERO, point(1.0).normalize() * 1e7] {

@@ -132,7 +132,8 @@ fn bench_gives_a_figure_beside_its_baseline() {
 
 #[test]
 fn bench_names_its_adapter_suggests_settings_and_writes_a_table() {
-    let (folder, names) = (folder(), "request_latency idle_frame suggested_allowance suggested_belt");
+    let folder = folder();
+    let names = "request_latency idle_frame suggested_allowance suggested_belt";
     let said = resident(folder.path(), &format!("bench {names} --json --markdown table.md")).exits(0).stdout;
     let rows: Vec<serde_json::Value> = said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(rows.iter().map(|row| row["name"].as_str().unwrap()).eq(names.split(' ')));
@@ -182,7 +183,8 @@ fn the_timeline_for_perfetto_has_each_stage_with_its_asset() {
 
 #[test]
 fn a_name_cannot_steer_the_terminal() {
-    let (folder, name) = (folder(), "a\x1b[2J\u{9b}1m\u{202e}.png");
+    let folder = folder();
+    let name = "a\x1b[2J\u{9b}1m\u{202e}.png";
     write(folder.path(), "odd.glb", Gltf::squares([(name, [0.0; 3])]).glb());
     for command in
         ["check odd.glb", "inspect odd.glb", "fly odd.glb --frames 1 --resolution 8x8", &format!("check {name}")]

@@ -83,7 +83,9 @@ fn no_link_in_the_place_of_a_working_file_is_written_through() {
             }
             symlink(workshop.path(target), workshop.path("assets").join(name)).unwrap();
             let before = outside(&workshop);
-            WRITERS.iter().for_each(|command| drop(workshop.run(command)));
+            for command in WRITERS.iter() {
+                drop(workshop.run(command));
+            }
             assert!(outside(&workshop) == before, "{name} as a link to {target}");
         }
     }

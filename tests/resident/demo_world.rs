@@ -38,7 +38,8 @@ fn tour() -> Vec<PathKey> {
 
 #[test]
 fn its_textures_are_all_different_block_compressed_and_at_most_2048_wide() {
-    let (mut seen, mut total) = (HashSet::new(), 0);
+    let mut seen = HashSet::new();
+    let mut total = 0;
     for file in std::fs::read_dir(WORLD.join("textures")).unwrap() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         let reader = ktx2::Reader::new(&bytes[..]).unwrap();
@@ -74,7 +75,8 @@ fn its_tour_demands_much() {
     let materials = resources.begin_frame(&[]).get(&world).unwrap().materials().to_vec();
     let textures: Vec<_> = materials.iter().flat_map(|it| [it.base_color.texture, it.normal.texture]).collect();
 
-    let (mut seen_closely, mut demands) = (HashSet::<resident::Handle<_>>::new(), Vec::new());
+    let mut seen_closely = HashSet::<resident::Handle<_>>::new();
+    let mut demands = Vec::new();
     for key in tour() {
         let view =
             View::perspective(key.eye.into(), key.target.into(), [0.0, 1.0, 0.0], 60f32.to_radians(), [1280, 720]);
@@ -88,7 +90,7 @@ fn its_tour_demands_much() {
 
 #[test]
 #[ignore = "it takes minutes: scripts/test --all"]
-fn an_eighth_of_it_gives_the_picture_of_all_of_it() {
+fn takes_long_an_eighth_of_it_gives_the_picture_of_all_of_it() {
     let fly = |options: &str, file: &str| {
         let flight = "fly world.gltf --path tour.json --frames 120 --no-draw --json --screenshot";
         let report = resident(&WORLD, &format!("{flight} {file} {options}")).exits(0).json();
@@ -113,7 +115,8 @@ fn over_http_it_moves_as_little_as_from_disk() {
     let [local, remote] =
         ["world.pack --latency 50ms".into(), nginx.distant_url("world.pack", std::time::Duration::from_millis(50))]
             .map(|it| workshop.run(&format!("fly {it} {flight}")).exits(0).json());
-    let (served, pack) = (nginx.take_bytes(), workshop.path("world.pack").metadata().unwrap().len());
+    let served = nginx.take_bytes();
+    let pack = workshop.path("world.pack").metadata().unwrap().len();
     println!("{served} of {pack} bytes\n{local}\n{remote}");
     assert!(served * 10 <= local["read_bytes"].as_u64().unwrap() * 12 && remote["fallback_frames"] == 0);
     assert!(remote["first_frame_bytes"].as_u64().unwrap() * 50 < pack);

@@ -5,14 +5,18 @@ use resident::{Asset, Bytes, Domain, ErrorKind, State};
 use crate::support::{Gpu, PATIENCE, Rig, Script, config, each_rig};
 
 fn load(rig: &Rig, files: &[(&str, &str)]) -> Asset<Script> {
-    files.iter().for_each(|&(name, text)| rig.files.put(name, text));
+    for &(name, text) in files.iter() {
+        rig.files.put(name, text);
+    }
     rig.resources.load(files[0].0)
 }
 
 #[test]
 fn a_chain_of_ten_thousand_loads_with_one_worker_and_passes_a_failure_up() {
     let rig = Rig::new(&Gpu::noop(), config(8).workers(1));
-    (0..10_000).for_each(|index| rig.files.put(&index.to_string(), format!("require {}", index + 1)));
+    for index in 0..10_000 {
+        rig.files.put(&index.to_string(), format!("require {}", index + 1));
+    }
     let first = rig.resources.load::<Script>("0");
     let error = rig.resources.wait(&first, PATIENCE).unwrap_err();
     assert_eq!(error.to_string(), "0: requires 1, and through 9998 more, 10000: entity not found");
@@ -48,8 +52,8 @@ fn only_a_required_dependency_takes_its_dependants_with_it() {
 fn an_asset_appears_after_what_it_awaits_and_before_what_is_optional() {
     each_rig(config(8), |rig| {
         rig.files.hold_only("slow");
-        let (patient, hasty) =
-            (load(rig, &[("patient", "await slow"), ("slow", "")]), load(rig, &[("hasty", "use slow")]));
+        let patient = load(rig, &[("patient", "await slow"), ("slow", "")]);
+        let hasty = load(rig, &[("hasty", "use slow")]);
         let frame = rig.until(&[], |frame| frame.get(&hasty).is_some());
         assert!(frame.get(&patient).is_none() && rig.resources.state(&hasty) == State::Loading);
         rig.files.release();

@@ -27,10 +27,13 @@ pub fn change_device(rig: &mut Rig, gpu: Gpu) {
 
 /// Passes a row of squares under a budget that holds few of them, so that something is always being uploaded.
 fn flights_agree(options: &str, undisturbed: &str) {
-    let (workshop, mut gltf) = (Workshop::new(), Gltf::new());
+    let workshop = Workshop::new();
+    let mut gltf = Gltf::new();
     for index in 0..12 {
         let mut file = Ktx2::noise(BC1, 512, 512);
-        file.levels.iter_mut().for_each(|level| level.rotate_left(index % 8));
+        for level in file.levels.iter_mut() {
+            level.rotate_left(index % 8);
+        }
         let image = match index % 3 {
             0 => json!({"bufferView": gltf.view(&file.bytes())}),
             _ => (workshop.put(&format!("{index}.ktx2"), file), json!({"uri": format!("{index}.ktx2")})).1,
@@ -98,17 +101,16 @@ fn fallbacks_come_at_once_then_the_tails_in_view_and_then_detail() {
 fn what_was_made_from_memory_comes_back_as_the_host_has_chosen() {
     let mut rig = Rig::new(&Gpu::new(), config(16));
     let data = |value| TextureData::new(Rgba8Unorm, [1, 1], [value; 4]);
-    let (resources, corners) = (&rig.resources, [[7.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
+    let resources = &rig.resources;
+    let corners = [[7.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
     let kept = resources.create("kept", data(1).settings(TextureSettings::default().residence(Residence::Both)));
     let produced = resources.create("produced", TextureData::produced(Rgba8Unorm, [1, 1], |_, _| Ok(vec![2; 4])));
     let [called, lost] = ["called", "lost"].map(|name| resources.create(name, data(3)));
     resources.restore_with(&called, move || data(3));
     let settings = MeshSettings::from(Residence::Both);
     let mesh = resources.create("mesh", MeshData::new(corners, [0, 1, 2]).settings(settings));
-    let (shader, charge) = (
-        rig.load::<Shader>("a.wgsl", "@compute @workgroup_size(1) fn main() {}"),
-        resources.charge("own", Domain::Textures, Bytes::mib(1)),
-    );
+    let shader = rig.load::<Shader>("a.wgsl", "@compute @workgroup_size(1) fn main() {}");
+    let charge = resources.charge("own", Domain::Textures, Bytes::mib(1));
     drop(rig.settle(&[]));
     for _ in 0..2 {
         change_device(&mut rig, Gpu::new());
@@ -140,10 +142,12 @@ fn a_described_group_goes_on_with_the_objects_that_are_handed_over() {
         let probe = gpu.probe(declarations, "textureSampleLevel(t, s, vec2f(0.5), 0.0) + u");
         (probe.get_bind_group_layout(0), gpu.buffer(16, wgpu::BufferUsages::UNIFORM), probe)
     };
-    let (texture, old) = (rig.load::<Texture>("a.ktx2", Ktx2::numbered(8, 255)), make(&rig.gpu));
+    let texture = rig.load::<Texture>("a.ktx2", Ktx2::numbered(8, 255));
+    let old = make(&rig.gpu);
     let entries =
         [Binding::texture(&texture), Binding::sampler_of(&texture), Binding::buffer(old.1.as_entire_buffer_binding())];
-    let (group, gpu) = (rig.resources.bind(&old.0, (0..).zip(entries)), Gpu::new());
+    let group = rig.resources.bind(&old.0, (0..).zip(entries));
+    let gpu = Gpu::new();
     let new = make(&gpu);
     let error = rig.resources.set_device(handover(&gpu).layout(&old.0, &new.0)).unwrap_err();
     assert!(error.to_string().contains("Handover::buffer"), "{error}");
@@ -160,11 +164,15 @@ fn a_loss_without_warning_hangs_nothing() {
     for frames in 0..8 {
         let mut rig = Rig::new(&Gpu::new(), config(8).workers(0).upload_allowance(Bytes::mib(1)));
         let squares = Squares::at(&rig, &[[0.0; 3]]);
-        (0..frames).for_each(|_| drop(rig.resources.begin_frame(&[facing(900.0)])));
+        for _ in 0..frames {
+            drop(rig.resources.begin_frame(&[facing(900.0)]));
+        }
         rig.gpu.device.destroy();
         rig.files.put("late.ktx2", Ktx2::numbered(256, 5));
         let late: Asset<Texture> = rig.resources.load("late.ktx2");
-        (0..10).for_each(|_| drop(rig.resources.begin_frame(&[facing(900.0)])));
+        for _ in 0..10 {
+            drop(rig.resources.begin_frame(&[facing(900.0)]));
+        }
         let outcome = rig.resources.wait(&late, Duration::from_millis(20));
         assert!(outcome.err().is_none_or(|error| matches!(error.kind(), ErrorKind::Gpu | ErrorKind::TimedOut)));
         rig.gpu = Gpu::new();

@@ -18,7 +18,8 @@ fn an_explanation_follows_an_asset_from_the_queue_to_its_end() {
     rig.files.put("level", "texture a.ktx2");
     rig.files.put("a.ktx2", Ktx2::numbered(256, 0));
     rig.files.hold();
-    let (blocker, scope) = (rig.resources.load::<String>("blocker"), rig.resources.scope("town"));
+    let blocker = rig.resources.load::<String>("blocker");
+    let scope = rig.resources.scope("town");
     let level = scope.add::<Script>("level");
     clock.advance(30);
     rig.steps(1);
@@ -41,7 +42,8 @@ fn an_explanation_follows_an_asset_from_the_queue_to_its_end() {
 
     rig.files.release();
     scope.wait(PATIENCE).unwrap();
-    let (_own, _lease) = (rig.resources.load::<Texture>("a.ktx2"), rig.resources.lease(level));
+    let _own = rig.resources.load::<Texture>("a.ktx2");
+    let _lease = rig.resources.lease(level);
     assert!(explain("a.ktx2").contains("KiB on the GPU and 0 B on the host; kept by 1 caller, 1 lease, level;"));
 }
 

@@ -95,7 +95,8 @@ fn levels_changes_level_with_room_for_both_and_without() {
 
 #[test]
 fn ecs_draws_what_resolves_and_saves_the_rest_unchanged() {
-    let (printed, lacking) = (printed("ecs", &[]), "d3a07c41-95be-4e12-b6f8-71c0e4a2d539");
+    let printed = printed("ecs", &[]);
+    let lacking = "d3a07c41-95be-4e12-b6f8-71c0e4a2d539";
     assert!(printed.starts_with(&format!("the manifest has no id {lacking}\n14 draws\n")), "{printed}");
     assert!(printed.ends_with(&format!("{{\"model\":\"{lacking}\",\"x\":50.0}}]\n")), "{printed}");
 }

@@ -43,8 +43,8 @@ fn parts_load_by_index_and_by_name_without_the_rest() {
         {
             assert_eq!(rig.ready(&mesh).mesh(&mesh).index_count(), 6);
         }
-        let (logo, bark): (Asset<Texture>, Asset<Material>) =
-            (rig.resources.load("street.glb#image/Logo"), rig.resources.load("street.glb#material/Tree"));
+        let logo: Asset<Texture> = rig.resources.load("street.glb#image/Logo");
+        let bark: Asset<Material> = rig.resources.load("street.glb#material/Tree");
         let frame = rig.settle(&[]);
         assert_eq!(
             [logo.handle(), frame.get(&bark).unwrap().base_color.texture].map(|it| frame.texture(it).info().size.width),
@@ -73,10 +73,13 @@ fn cameras_lights_copies_and_extras_are_there() {
             "cameras",
             json!({"type": "orthographic", "orthographic": {"xmag": 4, "ymag": 2, "znear": 1, "zfar": 9}}),
         );
-        (gltf.json["nodes"][0]["camera"], gltf.json["nodes"][0]["extras"]) = (json!(0), json!({"health": 7}));
+        gltf.json["nodes"][0]["camera"] = json!(0);
+        gltf.json["nodes"][0]["extras"] = json!({"health": 7});
         with_model(rig, gltf, |model, _| {
             assert!(model.instances().iter().map(|it| it.bounds.max()).eq([[1.0, 11.0, 0.0], [6.0, 12.0, 0.0]]));
-            let (node, light, camera) = (&model.nodes()[0], &model.lights()[0], &model.cameras()[0]);
+            let node = &model.nodes()[0];
+            let light = &model.lights()[0];
+            let camera = &model.cameras()[0];
             assert_eq!((node.light, light.kind, light.intensity), (Some(0), LightKind::Spot(0.0, 0.5), 3.0));
             assert_eq!(
                 (node.camera, camera.height, camera.aspect, camera.far),

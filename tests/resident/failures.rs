@@ -14,7 +14,8 @@ fn tries(prepare: impl FnOnce(&Rig)) -> (Vec<u128>, State, u128) {
     let rig = Rig::new(&Gpu::noop(), clock.drive(config(8).retry(Retry::default().timeout(Duration::from_secs(1)))));
     rig.files.put("a", "text");
     prepare(&rig);
-    let (asset, mut times) = (rig.resources.load::<String>("a"), Vec::new());
+    let asset = rig.resources.load::<String>("a");
+    let mut times = Vec::new();
     while rig.resources.state(&asset) == State::Loading {
         rig.steps(2);
         times.resize(rig.files.reads_of("a").len(), clock.now().as_millis());

@@ -50,9 +50,10 @@ fn record(
         Feedback::WGSL,
         calls.collect::<String>()
     );
-    let (device, source) = (&rig.gpu.device, wgpu::ShaderSource::Wgsl(source.into()));
-    let (module, entry_point) =
-        (&device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }), None);
+    let device = &rig.gpu.device;
+    let source = wgpu::ShaderSource::Wgsl(source.into());
+    let module = &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+    let entry_point = None;
     let targets = &[Some(wgpu::TextureFormat::Rgba8Unorm.into())];
     let pipeline = device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label: None,
@@ -138,7 +139,8 @@ fn the_level_follows_anisotropy_and_the_textures_shape_whatever_is_resident() {
 #[test]
 fn what_is_hidden_keeps_a_cheap_level_and_what_has_no_slot_keeps_its_estimate() {
     let rig = rig();
-    let (squares, feedback) = (Squares::at(&rig, &[[0.0; 3]; 3]), rig.resources.feedback(2).unwrap());
+    let squares = Squares::at(&rig, &[[0.0; 3]; 3]);
+    let feedback = rig.resources.feedback(2).unwrap();
     let slots = [0, 1].map(|at| feedback.insert([squares.textures[at]]).unwrap());
     assert!(feedback.insert([squares.textures[2]]).unwrap_err().to_string().contains("full"));
     let sheets = [Sheet::at(&slots[0], 1.0), Sheet(slots[1].index(), [1e-4; 2], 1.0, 0.0)];
@@ -157,9 +159,10 @@ fn what_is_hidden_keeps_a_cheap_level_and_what_has_no_slot_keeps_its_estimate() 
 #[test]
 fn coverage_is_counted_in_pixels_and_a_surface_needs_all_its_textures() {
     let rig = Rig::new(&Gpu::new(), Config::new(Budget::device(Bytes::kib(300))).workers(0));
-    let (squares, feedback) = (Squares::at(&rig, &[[0.0; 3]; 3]), rig.resources.feedback(8).unwrap());
-    let (pair, single) =
-        (feedback.insert(&squares.textures[..2]).unwrap(), feedback.insert([squares.textures[2]]).unwrap());
+    let squares = Squares::at(&rig, &[[0.0; 3]; 3]);
+    let feedback = rig.resources.feedback(8).unwrap();
+    let pair = feedback.insert(&squares.textures[..2]).unwrap();
+    let single = feedback.insert([squares.textures[2]]).unwrap();
     let quarter = |index, level| Sheet(index, Sheet::at(&pair, level).1, 1.0, 0.25);
     let sheets = [quarter(pair.index(), 5.0), quarter(pair.index() + 1, 0.0), Sheet::at(&single, 4.0)];
     let frame = settle(&rig, &feedback, &[facing(900.0).feedback(&feedback)], squares.textures[0], &sheets);
@@ -169,10 +172,12 @@ fn coverage_is_counted_in_pixels_and_a_surface_needs_all_its_textures() {
 #[test]
 fn the_estimate_stands_in_for_counts_that_are_lost_old_or_from_before_a_cut() {
     let rig = rig();
-    let (squares, feedback) = (Squares::at(&rig, &[[0.0; 3]]), rig.resources.feedback(1).unwrap());
-    let (texture, view) = (squares.textures[0], |pixels| facing(pixels).feedback(&feedback));
-    let (slot, level) =
-        (feedback.insert([texture]).unwrap(), || rig.resources.demanded_level(texture).map(MipLevel::get));
+    let squares = Squares::at(&rig, &[[0.0; 3]]);
+    let feedback = rig.resources.feedback(1).unwrap();
+    let texture = squares.textures[0];
+    let view = |pixels| facing(pixels).feedback(&feedback);
+    let slot = feedback.insert([texture]).unwrap();
+    let level = || rig.resources.demanded_level(texture).map(MipLevel::get);
     let sheets = [Sheet::at(&slot, 3.0)];
     drop(settle(&rig, &feedback, &[view(900.0)], texture, &sheets));
     assert_eq!(level(), Some(3));
@@ -200,8 +205,10 @@ fn the_estimate_stands_in_for_counts_that_are_lost_old_or_from_before_a_cut() {
 #[test]
 fn counts_for_an_index_do_not_reach_the_next_texture_that_gets_it() {
     let rig = rig();
-    let (squares, feedback) = (Squares::at(&rig, &[[0.0, 0.0, 9e3]; 2]), rig.resources.feedback(1).unwrap());
-    let (old, views) = (feedback.insert([squares.textures[0]]).unwrap(), [facing(900.0).feedback(&feedback)]);
+    let squares = Squares::at(&rig, &[[0.0, 0.0, 9e3]; 2]);
+    let feedback = rig.resources.feedback(1).unwrap();
+    let old = feedback.insert([squares.textures[0]]).unwrap();
+    let views = [facing(900.0).feedback(&feedback)];
     let on_its_way =
         record(&rig, &feedback, &rig.resources.begin_frame(&views), squares.textures[0], &[Sheet::at(&old, 0.0)]);
     let index = old.index();
@@ -214,11 +221,13 @@ fn counts_for_an_index_do_not_reach_the_next_texture_that_gets_it() {
 #[test]
 fn it_is_charged_as_readback_and_goes_on_with_a_new_device() {
     let mut rig = rig();
-    let (squares, feedback) = (Squares::at(&rig, &[[0.0; 3]]), rig.resources.feedback(1000).unwrap());
+    let squares = Squares::at(&rig, &[[0.0; 3]]);
+    let feedback = rig.resources.feedback(1000).unwrap();
     let charged = rig.resources.usage().domain(Domain::Readback).total().get();
     assert!(charged == 512_000 && rig.gpu.allocated(|name| name == "resident feedback").abs_diff(charged) < 1024);
     assert_eq!(rig.resources.feedback(1 << 20).unwrap_err().kind(), ErrorKind::OverBudget);
-    let (slot, views) = (feedback.insert([squares.textures[0]]).unwrap(), [facing(20.0).feedback(&feedback)]);
+    let slot = feedback.insert([squares.textures[0]]).unwrap();
+    let views = [facing(20.0).feedback(&feedback)];
     let unsubmitted = record(&rig, &feedback, &rig.resources.begin_frame(&views), squares.textures[0], &[]);
     rig.gpu = Gpu::new();
     rig.resources.set_device(Handover::new(&rig.gpu.device, &rig.gpu.queue)).unwrap();

@@ -24,7 +24,8 @@ impl Gate {
             queue.add_wait_semaphore(semaphore, Some(1), vk::PipelineStageFlags::ALL_COMMANDS);
             (queue.raw_device().clone(), semaphore)
         };
-        let ((open, opened), gpu) = (std::sync::mpsc::channel(), gpu.clone());
+        let (open, opened) = std::sync::mpsc::channel();
+        let gpu = gpu.clone();
         // On a thread, since lavapipe blocks a second submission behind this one: a fault must fail, and not hang.
         std::thread::spawn(move || {
             let _ = opened.recv_timeout(PATIENCE);
@@ -45,7 +46,9 @@ fn vulkan_rig(config: Config) -> Rig {
 }
 
 fn run_frames(rig: &Rig) {
-    (0..200).for_each(|_| drop(rig.resources.begin_frame(&[])));
+    for _ in 0..200 {
+        drop(rig.resources.begin_frame(&[]));
+    }
 }
 
 #[test]
@@ -88,7 +91,8 @@ fn an_arena_range_is_not_reused_until_its_submission_completes() {
         gltf
     });
     let rig = vulkan_rig(Config::new(Budget::device(Bytes::mib(1)).with(Domain::Geometry, Bytes::kib(260))));
-    let (old, neighbour) = (rig.stream::<Model>("old.glb", old), rig.stream::<Model>("neighbour.glb", neighbour));
+    let old = rig.stream::<Model>("old.glb", old);
+    let neighbour = rig.stream::<Model>("neighbour.glb", neighbour);
     let place = |frame: &resident::Frame, model: &resident::Asset<Model>| {
         let vertices = frame.mesh(frame.get(model).unwrap().instances()[0].mesh).vertices(0);
         (vertices.buffer().clone(), vertices.offset())
@@ -118,7 +122,8 @@ fn a_belt_chunk_is_not_written_again_until_its_submission_completes() {
     rig.gpu.queue.submit([]);
     let file = Ktx2::noise(crate::support::encode::RGBA8, 512, 512);
     rig.files.put("a.ktx2", file.bytes());
-    let (gate, before) = (Gate::before_next_submission(&rig.gpu), rig.resources.counters().uploaded_bytes);
+    let gate = Gate::before_next_submission(&rig.gpu);
+    let before = rig.resources.counters().uploaded_bytes;
     let asset = rig.resources.load::<Texture>("a.ktx2");
     run_frames(&rig);
     assert_eq!(rig.resources.usage().domain(Domain::Staging).retiring, Bytes::kib(256));
@@ -134,7 +139,8 @@ fn a_belt_chunk_is_not_written_again_until_its_submission_completes() {
 fn a_frame_that_is_kept_keeps_what_it_sees() {
     each_rig(config(2), |rig| {
         let asset = rig.load::<Texture>("a.ktx2", Ktx2::numbered(64, 5));
-        let (kept, handle) = (rig.resources.begin_frame(&[]), asset.handle());
+        let kept = rig.resources.begin_frame(&[]);
+        let handle = asset.handle();
         drop(asset);
         run_frames(rig);
         rig.gpu.wait();

@@ -17,7 +17,8 @@ fn project() -> Workshop {
 #[test]
 fn an_id_file_finds_nameless_parts_again_however_their_numbers_are_spelled() {
     let workshop = project();
-    let (folder, stored) = (workshop.path("assets"), workshop.bytes("assets/doors.gltf.id"));
+    let folder = workshop.path("assets");
+    let stored = workshop.bytes("assets/doors.gltf.id");
     let before = ids(&folder, "assign .");
     assert!(workshop.bytes("assets/doors.gltf.id") == stored);
 

@@ -55,8 +55,8 @@ fn a_texture_from_memory_gets_its_mips_is_found_by_its_key_and_frees_its_texels(
 fn what_is_made_at_once_is_drawn_in_the_frame_that_has_begun_and_outlives_it() {
     each_rig(config(8), |rig| {
         let frame = rig.resources.begin_frame(&[]);
-        let (texture, mesh) =
-            (rig.resources.create_now("texture", flat(4, 9)), rig.resources.create_now("mesh", square()));
+        let texture = rig.resources.create_now("texture", flat(4, 9));
+        let mesh = rig.resources.create_now("mesh", square());
         let probe =
             rig.gpu.probe("@group(0) @binding(0) var t: texture_2d<f32>;", "round(255 * textureLoad(t, vec2u(0), 0))");
         let group = rig.resources.bind(&probe.get_bind_group_layout(0), [(0, Binding::texture(&texture))]);
@@ -93,8 +93,8 @@ fn without_room_it_comes_later_and_with_headroom_at_once() {
 #[test]
 fn updates_keep_the_handle_never_show_a_fallback_and_end_with_the_newest() {
     each_rig(config(8), |rig| {
-        let (texture, mesh) =
-            (rig.resources.create_now("texture", flat(4, 0)), rig.resources.create_now("mesh", square()));
+        let texture = rig.resources.create_now("texture", flat(4, 0));
+        let mesh = rig.resources.create_now("mesh", square());
         let mut shown = vec![0];
         for tag in 1..=60 {
             rig.resources.update(&texture, flat(u32::from(tag), tag));
@@ -178,8 +178,8 @@ fn a_producer_is_asked_for_the_levels_in_demand_and_again_after_eviction() {
 #[test]
 fn an_update_of_a_streamed_texture_brings_no_blurred_frame() {
     each_rig(config(16), |rig| {
-        let (mesh, texture) =
-            (rig.resources.create("square", square()), rig.resources.create("texture", numbered(1024, 1)));
+        let mesh = rig.resources.create("square", square());
+        let texture = rig.resources.create("texture", numbered(1024, 1));
         let _placed = rig.resources.place_mesh(&mesh, [&texture], resident::IDENTITY);
         assert_eq!(finest_texel(rig, &rig.settle(&[facing(400.0)]), &texture), [1, 1, 0, 255]);
         rig.resources.update(&texture, numbered(1024, 2));

@@ -128,7 +128,8 @@ fn a_full_single_arena_moves_every_mesh_and_lists_it() {
         let size =
             rig.gpu.probe("@group(0) @binding(0) var<storage> words: array<u32>;", "f32(4 * arrayLength(&words))");
         let group = rig.resources.bind(&size.get_bind_group_layout(0), [(0, Binding::vertex_arena())]);
-        let (mut meshes, mut moves) = (Vec::new(), 0);
+        let mut meshes = Vec::new();
+        let mut moves = 0;
         let mut before = rig.settle(&[]);
         for tag in 0..12 {
             meshes.push(rig.resources.create(format!("{tag}"), cloud(tag, 500)));

@@ -14,7 +14,8 @@ use crate::support::{PATIENCE, config, each_rig, facing};
 #[test]
 fn a_charge_for_a_render_target_takes_its_room_from_detail_and_gives_it_back() {
     each_rig(config(20), |rig| {
-        let (resources, views) = (&rig.resources, [facing(900.0)]);
+        let resources = &rig.resources;
+        let views = [facing(900.0)];
         let squares = Squares::at(rig, &[[0.0; 3], [0.0, 0.0, -0.01]]);
         let within_budget = |frame: &resident::Frame| {
             assert!(rig.gpu.allocated_on_device() + rig.gpu.allocated(|name| name == "host texture") <= 20 << 20);
@@ -98,7 +99,8 @@ fn a_model_can_stay_on_the_host() {
             rig.resources.load_with("level.glb", ModelSettings::default().meshes(Residence::Host).without_textures());
         let frame = rig.ready(&model);
         let level = frame.get(&model).unwrap();
-        let (mesh, data) = (level.instances()[0].mesh, frame.mesh_data(level.instances()[0].mesh).unwrap());
+        let mesh = level.instances()[0].mesh;
+        let data = frame.mesh_data(level.instances()[0].mesh).unwrap();
         assert_eq!((data.positions().collect::<Vec<_>>(), data.indices()), (CORNERS.to_vec(), &[0, 1, 2, 0, 2, 3][..]));
         assert_eq!(level.bounds().unwrap().max(), [6.0, 1.0, 0.0]);
         assert_eq!(frame.mesh(mesh).presence(), Presence::Fallback(Fallback::Absent));

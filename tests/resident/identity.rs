@@ -73,7 +73,8 @@ fn a_stale_handle_never_reaches_the_asset_that_took_its_slot() {
 fn a_foreign_handle_never_reaches_an_asset() {
     let gpu = Gpu::new();
     let [one, other] = [(); 2].map(|()| Rig::new(&gpu, config(8)));
-    let (red, _green) = (one.load::<Texture>("a.png", png(8, RED)), other.load::<Texture>("a.png", png(8, GREEN)));
+    let red = one.load::<Texture>("a.png", png(8, RED));
+    let _green = other.load::<Texture>("a.png", png(8, GREEN));
     assert_eq!(one.settle(&[]).texture(&red).presence(), Presence::Whole);
     assert_eq!(other.settle(&[]).texture(&red).presence(), Presence::Fallback(Fallback::Failed));
 }
@@ -82,7 +83,8 @@ fn a_foreign_handle_never_reaches_an_asset() {
 fn what_a_frame_sees_does_not_change() {
     each_rig(config(8), |rig| {
         let red = rig.load::<Texture>("red.png", png(8, RED));
-        let (frame, handle) = (rig.resources.begin_frame(&[]), red.handle());
+        let frame = rig.resources.begin_frame(&[]);
+        let handle = red.handle();
         drop(red);
         let green = rig.load::<Texture>("green.png", png(8, GREEN));
         assert!(rig.settle(&[]).texture(handle).presence().is_fallback());
@@ -94,7 +96,9 @@ fn what_a_frame_sees_does_not_change() {
 #[test]
 fn loads_come_from_any_thread_while_frames_run() {
     each_rig(config(32), |rig| {
-        (0..40).for_each(|index| rig.files.put(&format!("{index}.png"), png(16, [0, 0, 0, index])));
+        for index in 0..40 {
+            rig.files.put(&format!("{index}.png"), png(16, [0, 0, 0, index]));
+        }
         std::thread::scope(|scope| {
             let load_all = || {
                 for index in 0..40 {

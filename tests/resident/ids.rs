@@ -35,7 +35,8 @@ fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 
 #[test]
 fn an_id_has_one_text_and_sixteen_bytes_and_is_never_nil() {
-    let (id, text) = (Id::from_entropy([0xFF; 16]), "ffffffff-ffff-4fff-bfff-ffffffffffff");
+    let id = Id::from_entropy([0xFF; 16]);
+    let text = "ffffffff-ffff-4fff-bfff-ffffffffffff";
     assert_eq!((id.to_string().as_str(), text.parse(), Id::from_bytes(id.to_bytes())), (text, Ok(id), Some(id)));
     assert_eq!((Id::from_entropy([0; 16]).to_bytes()[6], Id::from_bytes([0; 16])), (0x40, None));
     let nil = text.replace(char::is_alphanumeric, "0");
@@ -46,7 +47,8 @@ fn an_id_has_one_text_and_sixteen_bytes_and_is_never_nil() {
 
 #[test]
 fn ids_come_from_the_given_entropy_and_are_assigned_once() {
-    let (folder, mut count) = (folder(&[("a", b""), ("in/b", b""), (".git/c", b""), ("resident.toml", b"")]), 0);
+    let folder = folder(&[("a", b""), ("in/b", b""), (".git/c", b""), ("resident.toml", b"")]);
+    let mut count = 0;
     let mut tool = Ids::new(|| {
         count += 1;
         [count; 16]
@@ -189,7 +191,8 @@ fn a_move_or_copy_that_is_killed_at_any_step_leaves_the_old_state_or_the_new() {
                 let run = strace.output().expect("scripts/test installs strace");
                 assert!(run.status.code().is_none_or(|code| code == 0), "{}", String::from_utf8_lossy(&run.stderr));
 
-                let (report, now) = (Ids::check(folder.path()).unwrap(), contents(folder.path()));
+                let report = Ids::check(folder.path()).unwrap();
+                let now = contents(folder.path());
                 let id = |key: &str| report.ids.iter().find(|it| it.0.as_str() == key).map(|it| it.1.to_string());
                 let is_new = match command.starts_with("move") {
                     true => now.len() == old.len() && id("new/gate.glb").as_ref() == Some(&ids_before["door/door.glb"]),

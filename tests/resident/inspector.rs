@@ -136,7 +136,8 @@ fn a_texture_is_shown_by_level_channel_and_exposure() {
     let rig = Rig::new(&Gpu::new(), config(64));
     // Red is the level, and green is 100.
     let texture: Asset<Texture> = rig.stream("a.ktx2", Ktx2::numbered(1024, 100).bytes());
-    let (mut inspector, pixel) = (TextureInspector::default(), Arc::<Mutex<[u8; 4]>>::default());
+    let mut inspector = TextureInspector::default();
+    let pixel = Arc::<Mutex<[u8; 4]>>::default();
     let mut harness =
         Harness::builder().with_size([600.0, 300.0]).with_max_steps(10_000).renderer(Pixel(pixel.clone())).build_ui(
             |ui| {

@@ -1,7 +1,7 @@
 //! Worlds of so many objects that the far ones are seen by the cluster.
 
 use glam::{Mat4, Vec3};
-use resident::{Asset, MipLevel, Model, Placement, Presence, Shortfall, Texture, View};
+use resident::{Asset, Demand, MeshData, MipLevel, Model, Placement, Presence, Shortfall, Texture, View};
 
 use crate::support::encode::Ktx2;
 use crate::support::gltf::Gltf;
@@ -24,7 +24,8 @@ fn texture_of(rig: &Rig, model: &Asset<Model>) -> resident::Handle<Texture> {
 fn far_objects_count_in_coverage_and_one_that_comes_near_gets_its_levels() {
     let rig = Rig::new(&Gpu::noop(), config(64).workers(0));
     rig.files.put("far.ktx2", Ktx2::numbered(512, 1).bytes());
-    let (views, (model, placed)) = ([facing(512.0)], wall(&rig, "far.ktx2", 136.0));
+    let views = [facing(512.0)];
+    let (model, placed) = wall(&rig, "far.ktx2", 136.0);
     let texture = texture_of(&rig, &model);
     let frame = rig.settle(&views);
     assert_eq!((frame.coverage().ratio(), frame.texture(texture).finest_level()), (1.0, MipLevel::new(3)));
@@ -47,7 +48,8 @@ fn a_far_fallback_is_reported_until_it_has_loaded() {
     let rig = Rig::new(&Gpu::noop(), config(64).workers(0));
     rig.files.put("slow.ktx2", Ktx2::numbered(512, 1).bytes());
     rig.files.hold_only("slow.ktx2");
-    let (views, (model, _placed)) = ([facing(512.0)], wall(&rig, "slow.ktx2", 500.0));
+    let views = [facing(512.0)];
+    let (model, _placed) = wall(&rig, "slow.ktx2", 500.0);
     assert!((0..50).all(|_| rig.resources.begin_frame(&views).coverage().is_loading()));
     rig.files.release();
     let frame = rig.until(&views, |frame| !frame.coverage().is_loading());
@@ -60,7 +62,9 @@ fn a_still_frame_allocates_nothing() {
     rig.files.put("a.ktx2", Ktx2::numbered(512, 1).bytes());
     let (views, _wall): ([View; 1], _) = ([facing(512.0)], wall(&rig, "a.ktx2", 4.0));
     let mut frame = rig.settle(&views);
-    (0..4).for_each(|_| frame = rig.resources.begin_frame(&views));
+    for _ in 0..4 {
+        frame = rig.resources.begin_frame(&views);
+    }
     let count = allocation_counter::measure(|| (0..1000).for_each(|_| frame = rig.resources.begin_frame(&views)));
     assert_eq!(count.count_total, 0);
 }
@@ -75,4 +79,70 @@ fn an_object_that_is_scaled_to_nothing_leaves_the_demand_of_the_others() {
         rig.resources.place_mesh(&mesh, [&texture], Mat4::from_scale(Vec3::splat(scale)).to_cols_array_2d())
     });
     assert_eq!(rig.settle(&[facing(512.0)]).texture(&texture).presence(), Presence::Whole);
+}
+
+#[test]
+fn objects_that_sway_keep_their_levels_and_explaining_them_disturbs_nothing() {
+    let rig = Rig::new(&Gpu::noop(), config(256).workers(0));
+    let views = [facing(512.0)];
+    let square = MeshData::new([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2])
+        .with(resident::Attribute::TexCoord(0), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);
+    let mesh = rig.resources.create_now("leaf", square);
+    let textures: Vec<Asset<Texture>> =
+        (0..200).map(|index| rig.stream(&format!("{index}.ktx2"), Ktx2::numbered(256, 1).bytes())).collect();
+    let at = |index: usize, offset: f32| {
+        let place = Vec3::new((index % 100) as f32 / 50.0 - 1.0 + offset, (index / 100) as f32 / 30.0 - 1.0, -1.0);
+        Mat4::from_translation(place).to_cols_array_2d()
+    };
+    let placed: Vec<_> =
+        (0..6000).map(|it| rig.resources.place_mesh(&mesh, [&textures[it / 30]], at(it, 0.0))).collect();
+    drop(rig.settle(&views));
+    let before = rig.resources.counters().uploaded_bytes;
+    let demand = || textures.iter().map(|it| rig.resources.demanded_level(it)).collect::<Vec<_>>();
+    let demanded = demand();
+    assert!(demanded.iter().all(|level| level.is_some_and(|level| level.get() < 2)));
+    for (step, texture) in textures.iter().take(100).enumerate() {
+        let offset = 0.01 * (step % 2) as f32;
+        rig.resources.set_transforms((0..6000).step_by(50).map(|index| (&placed[index], at(index, offset))));
+        assert!(!rig.resources.explain(texture).to_string().is_empty());
+        drop(rig.resources.begin_frame(&views));
+        assert!(demand().iter().all(|level| level.is_some_and(|level| level.get() < 2)), "frame {step}");
+    }
+    assert_eq!(rig.resources.counters().uploaded_bytes, before);
+}
+
+#[test]
+fn transforms_and_demand_are_set_in_batches() {
+    let rig = Rig::new(&Gpu::noop(), config(64).workers(0));
+    rig.files.put("far.ktx2", Ktx2::numbered(512, 1).bytes());
+    let views = [facing(512.0)];
+    let (model, placed) = wall(&rig, "far.ktx2", 136.0);
+    let texture = texture_of(&rig, &model);
+    assert_eq!(rig.settle(&views).texture(texture).finest_level(), MipLevel::new(3));
+    rig.resources.set_transforms([(&placed[7], Mat4::from_translation(Vec3::Z).to_cols_array_2d())]);
+    assert_eq!(rig.settle(&views).texture(texture).presence(), Presence::Whole);
+
+    let others: [Asset<Texture>; 2] = ["a", "b"].map(|name| rig.stream(name, Ktx2::numbered(512, 1).bytes()));
+    let levels = [1, 2].map(MipLevel::new);
+    for other in &others {
+        drop(rig.ready(other));
+    }
+    rig.resources.demand_all(others.iter().zip(levels.map(Demand::level)));
+    drop(rig.resources.begin_frame(&views));
+    assert_eq!(others.each_ref().map(|it| rig.resources.demanded_level(it)), levels.map(Some));
+}
+
+#[test]
+fn a_level_that_is_dropped_goes_over_several_frames_and_leaves_nothing() {
+    let rig = Rig::new(&Gpu::noop(), config(64).workers(0));
+    let triangle = || MeshData::new([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2]);
+    let empty = rig.resources.counters().assets;
+    let meshes: Vec<_> = (0..5000).map(|index| rig.resources.create_now(format!("{index}"), triangle())).collect();
+    drop(rig.settle(&[]));
+    drop(meshes);
+    let frame = rig.resources.begin_frame(&[]);
+    assert!(!frame.is_settled() && (1..1000).contains(&frame.replaced_meshes().len()));
+    drop(frame);
+    drop(rig.settle(&[]));
+    assert_eq!(rig.resources.counters().assets, empty);
 }

@@ -11,8 +11,10 @@ fn a_lease_keeps_its_revision_and_what_that_was_built_on() {
         rig.files.put("a.ktx2", Ktx2::numbered(4, 7));
         rig.files.put("child", "keep 1MiB");
         let asset = rig.load::<Script>("level", "texture a.ktx2\nrequire child");
-        let (lease, before) = (rig.resources.lease(&asset).unwrap(), rig.resources.begin_frame(&[]));
-        let (texture, child) = (lease.textures[0], lease.others[0]);
+        let lease = rig.resources.lease(&asset).unwrap();
+        let before = rig.resources.begin_frame(&[]);
+        let texture = lease.textures[0];
+        let child = lease.others[0];
         let old = rig.gpu.first_texels(before.texture(texture).view());
         rig.resources.update(texture, TextureData::new(wgpu::TextureFormat::Rgba8Unorm, [1, 1], [9; 4]));
         rig.resources.update(&asset, Script::default());
@@ -58,7 +60,8 @@ fn shutdown_cancels_lists_what_is_held_and_leaves_it_safe() {
     rig.files.hold();
     let scope = rig.resources.scope("level");
     let never = scope.add::<Texture>("never");
-    let (frame, Rig { resources, gpu, .. }) = (rig.resources.begin_frame(&[]), rig);
+    let frame = rig.resources.begin_frame(&[]);
+    let Rig { resources, gpu, .. } = rig;
 
     let leftovers = resources.shutdown(PATIENCE);
     let held: Vec<_> = leftovers.held.iter().map(|it| (it.key.as_ref().unwrap().as_str(), &it.keepers[0])).collect();

@@ -49,11 +49,12 @@ fn one_boulder() -> Workshop {
 
 #[test]
 fn the_level_that_is_chosen_is_within_a_pixel_of_the_whole_mesh() {
-    let (workshop, gpu) = (one_boulder(), Gpu::new());
+    let workshop = one_boulder();
+    let gpu = Gpu::new();
     let rig = Rig::over(&gpu, workshop.open("a.pack"), config(16).lead(false));
     let model: Asset<Model> = rig.resources.stream("a.glb");
-    let (mesh, placed) =
-        (rig.ready(&model).get(&model).unwrap().instances()[0].mesh, rig.resources.place(&model, resident::IDENTITY));
+    let mesh = rig.ready(&model).get(&model).unwrap().instances()[0].mesh;
+    let placed = rig.resources.place(&model, resident::IDENTITY);
     assert!(rig.settle(&[]).mesh(mesh).index_count() < 3 * 384);
     let mut levels = Vec::new();
     for pixels in [6.0, 20.0, 60.0, 150.0, 400.0, 1500.0] {
@@ -80,7 +81,8 @@ fn the_level_that_is_chosen_is_within_a_pixel_of_the_whole_mesh() {
 
 #[test]
 fn it_is_whole_where_it_is_loaded_or_cannot_stream_and_follows_stated_demand_and_shadow_views() {
-    let (workshop, gpu) = (one_boulder(), Gpu::new());
+    let workshop = one_boulder();
+    let gpu = Gpu::new();
     let single = VertexLayout::default().single_arena(Bytes::mib(2), Bytes::mib(1));
     for (config, streams) in [(config(16), false), (config(16).vertex_layout(single), true)] {
         let rig = Rig::over(&gpu, workshop.open("a.pack"), config);
@@ -113,8 +115,8 @@ fn levels_come_back_after_a_reload_and_on_a_new_device() {
     let workshop = one_boulder();
     let mut rig = Rig::over(&Gpu::new(), workshop.open("a.pack"), config(16).lead(false));
     let model: Asset<Model> = rig.resources.stream("a.glb");
-    let (mesh, _placed) =
-        (rig.ready(&model).get(&model).unwrap().instances()[0].mesh, rig.resources.place(&model, resident::IDENTITY));
+    let mesh = rig.ready(&model).get(&model).unwrap().instances()[0].mesh;
+    let _placed = rig.resources.place(&model, resident::IDENTITY);
     assert_eq!(rig.settle(&[facing(1500.0)]).mesh(mesh).index_count(), 160 * 160 * 6);
     workshop.put("a.glb", boulders(120, [[0.0; 3]].into_iter())).cook("a.pack", |cooker| cooker);
     rig.resources.reload("a.glb");
@@ -148,8 +150,8 @@ fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_m
         let flight = format!("{flight} --screenshot a.png {options}");
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
     };
-    let ((_, reference), (report, picture)) =
-        (fly("--reference --fps 1"), fly("--budget 5MiB --latency 20ms --settle"));
+    let (_, reference) = fly("--reference --fps 1");
+    let (report, picture) = fly("--budget 5MiB --latency 20ms --settle");
     println!("{report}\n{} dB", psnr(&picture, &reference));
     let number = |key: &str| report[key].as_u64().unwrap();
     assert!(
@@ -164,13 +166,16 @@ fn after_a_long_churn_the_arenas_have_little_slack_and_every_mesh_has_its_vertic
     for single in [false, true] {
         let layout = VertexLayout::default();
         let layout = if single { layout.single_arena(Bytes::kib(64), Bytes::kib(64)) } else { layout };
-        let (rig, mut rng) =
-            (Rig::new(&Gpu::new(), config(64).workers(0).vertex_layout(layout)), fastrand::Rng::with_seed(8));
-        let (mut meshes, mut worst, mut held) = (Vec::<(Asset<Mesh>, u32)>::new(), 0f64, None);
+        let rig = Rig::new(&Gpu::new(), config(64).workers(0).vertex_layout(layout));
+        let mut rng = fastrand::Rng::with_seed(8);
+        let mut meshes = Vec::<(Asset<Mesh>, u32)>::new();
+        let mut worst = 0f64;
+        let mut held = None;
         for round in 0..520 {
             // The population swells and shrinks.
             for _ in 0..rng.usize(..if round % 200 < 100 { 9 } else { 3 }) {
-                let (count, tag) = (3 << rng.u32(2..10), rng.u32(..1 << 20));
+                let count = 3 << rng.u32(2..10);
+                let tag = rng.u32(..1 << 20);
                 let data = MeshData::new(
                     (0..count).map(|at| [tag as f32, at as f32, 0.0]),
                     (0..count).rev().collect::<Vec<_>>(),
@@ -202,10 +207,8 @@ fn after_a_long_churn_the_arenas_have_little_slack_and_every_mesh_has_its_vertic
         println!("{live} bytes of meshes in {allocated}; the slack was at most {worst:.3}");
         assert!(live > 1 << 19 && worst.max(1.0 - live as f64 / allocated as f64) < if single { 0.51 } else { 0.15 });
         for (mesh, tag) in &meshes {
-            let (vertices, indices) = (
-                rig.gpu.read::<[f32; 8]>(frame.mesh(mesh).vertices(0)),
-                rig.gpu.read::<u32>(frame.mesh(mesh).indices()),
-            );
+            let vertices = rig.gpu.read::<[f32; 8]>(frame.mesh(mesh).vertices(0));
+            let indices = rig.gpu.read::<u32>(frame.mesh(mesh).indices());
             assert!(
                 indices
                     .iter()

@@ -53,7 +53,9 @@ fn loads_that_fit_one_at_a_time_all_end_and_one_that_never_fits_is_refused() {
             (0..6).map(|it| rig.stream(&it.to_string(), "scratch 4MiB\nread slow\nscratch 4MiB\nread slow")).collect();
         drop(rig.until(&[], |_| rig.resources.usage().domain(Domain::Scratch).total() == Bytes::mib(8)));
         rig.files.release();
-        scripts.iter().for_each(|script| rig.resources.wait(script, PATIENCE).unwrap());
+        for script in scripts.iter() {
+            rig.resources.wait(script, PATIENCE).unwrap();
+        }
         let error = rig.try_load::<Script>("greedy", "scratch 6MiB\nscratch 6MiB").map(drop).unwrap_err();
         assert!(error.reason().starts_with("needs 12.0 MiB of scratch memory"), "{error}");
         assert!(rig.resources.usage().domain(Domain::Scratch).peak <= Bytes::mib(10));
@@ -103,11 +105,16 @@ impl Loader for Spikes {
 
     async fn load(&self, context: &LoadContext, _: &ModelSettings) -> Result<Model, Error> {
         let height = context.read_text().await?.parse().map_err(|_| Error::invalid("it is no number"))?;
-        let (mut primitive, mut mesh, mut node, mut parts) =
-            (Primitive::default(), ModelMesh::default(), Node::default(), ModelParts::default());
+        let mut primitive = Primitive::default();
+        let mut mesh = ModelMesh::default();
+        let mut node = Node::default();
+        let mut parts = ModelParts::default();
         primitive.mesh = context.depend(Dependency::new(context.key().part("mesh")).loader(Spike(height)).awaited());
-        (mesh.primitives, node.mesh) = (vec![primitive], Some(0));
-        (parts.meshes, parts.nodes, parts.materials) = (vec![mesh], vec![node], vec![Default::default()]);
+        mesh.primitives = vec![primitive];
+        node.mesh = Some(0);
+        parts.meshes = vec![mesh];
+        parts.nodes = vec![node];
+        parts.materials = vec![Default::default()];
         Model::new(parts, context.limits())
     }
 }

@@ -72,13 +72,16 @@ fn draw_on_demand(rig: &Rig, woken: &mpsc::Receiver<()>, views: &[View], kept: &
 fn a_host_that_draws_only_when_woken_ends_sharp_and_is_then_left_alone() {
     let small_steps = config(8).upload_allowance(Bytes::mib(1));
     each_waking_rig(small_steps, |rig, woken| {
-        let (squares, mut kept) = (three_squares(rig), None);
+        let squares = three_squares(rig);
+        let mut kept = None;
         for index in [0, 2, 1, 0] {
             draw_on_demand(rig, woken, &close_to(index), &mut kept);
             assert_eq!(squares.levels(kept.as_ref().unwrap())[index], 0);
         }
         let still = close_to(0).map(|view| view.cut(false));
-        (0..4).for_each(|_| draw_on_demand(rig, woken, &still, &mut kept));
+        for _ in 0..4 {
+            draw_on_demand(rig, woken, &still, &mut kept);
+        }
         for _ in 0..10 {
             draw_on_demand(rig, woken, &still, &mut kept);
             assert!(woken.try_recv().is_err(), "a settled frame woke the host");
@@ -106,7 +109,8 @@ fn a_slow_read_wakes_the_host_when_it_ends_and_not_before() {
 #[test]
 fn making_something_or_freeing_room_wakes_a_resting_host() {
     each_waking_rig(config(8), |rig, woken| {
-        let (squares, mut kept) = (Squares::at(rig, &[[0.0; 3]]), None);
+        let squares = Squares::at(rig, &[[0.0; 3]]);
+        let mut kept = None;
         let mut after = |change: &mut dyn FnMut()| {
             draw_on_demand(rig, woken, &[facing(900.0)], &mut kept);
             while woken.try_recv().is_ok() {
@@ -148,7 +152,8 @@ fn managers_on_one_device_keep_their_own_budgets_and_assets() {
     });
     assert_eq!([squares[0].levels(&frames[0]), squares[1].levels(&frames[1])], [[1], [0]]);
     assert_eq!(frames[0].texture(squares[1].textures[0]).presence(), Presence::Fallback(Fallback::Failed));
-    let ([first, second], [gone, kept]) = (rigs, squares);
+    let [first, second] = rigs;
+    let [gone, kept] = squares;
     drop((gone, frames));
     first.finish();
     assert_eq!(gpu.first_texels(second.settle(&[facing(900.0)]).texture(kept.textures[0]).view())[0], [0, 0, 0, 255]);
@@ -157,7 +162,8 @@ fn managers_on_one_device_keep_their_own_budgets_and_assets() {
 #[test]
 fn freeing_a_mesh_wakes_the_host_until_a_texture_has_its_room() {
     each_waking_rig(config(8), |rig, woken| {
-        let (squares, mut kept) = (Squares::at(rig, &[[0.0; 3]]), None);
+        let squares = Squares::at(rig, &[[0.0; 3]]);
+        let mut kept = None;
         let points =
             resident::MeshData::new(vec![[0.0; 3]; 120_000], [0]).with_topology(wgpu::PrimitiveTopology::PointList);
         let mesh = rig.resources.create("large", points);
@@ -179,7 +185,8 @@ fn uploads_shrink_while_they_make_frames_late() {
             .inspect(|at| rig.files.put(&format!("{at}.ktx2"), file.clone()))
             .map(|at| rig.resources.load(format!("{at}.ktx2")))
             .collect();
-        let (mut total, mut uploads) = (Bytes::ZERO, Vec::new());
+        let mut total = Bytes::ZERO;
+        let mut uploads = Vec::new();
         let frame = rig.until(&[], |frame| {
             let before = std::mem::replace(&mut total, rig.resources.counters().uploaded_bytes);
             uploads.push(total - before);

@@ -27,7 +27,8 @@ fn game() -> TempDir {
 }
 
 fn open(game: &Path, config: Config) -> Resources {
-    let (gpu, manifest) = (Gpu::noop(), Manifest::read(game.join("out/game.json")).unwrap());
+    let gpu = Gpu::noop();
+    let manifest = Manifest::read(game.join("out/game.json")).unwrap();
     Resources::new(&gpu.device, &gpu.queue, Dir::new(manifest.base()), config.manifest(manifest)).unwrap()
 }
 
@@ -35,7 +36,8 @@ fn open(game: &Path, config: Config) -> Resources {
 fn a_group_knows_its_size_from_the_start_and_loads_each_file_once() {
     let game = game();
     let resources = open(game.path(), config(64).workers(0));
-    let (manifest, level) = (resources.manifest(), resources.load_group("levels/1").unwrap());
+    let manifest = resources.manifest();
+    let level = resources.load_group("levels/1").unwrap();
     let model = manifest.get("levels/1/crates.gltf").unwrap();
     assert_eq!(
         (model.asset_type.as_str(), model.dependencies.len(), &model.groups[..]),
@@ -66,7 +68,8 @@ fn a_group_knows_its_size_from_the_start_and_loads_each_file_once() {
 #[test]
 fn check_names_each_file_that_is_missing_or_differs_and_loading_refuses_it() {
     let game = game();
-    let (root, sky) = (game.path(), game.path().join("assets/sky.ktx2"));
+    let root = game.path();
+    let sky = game.path().join("assets/sky.ktx2");
     resident(root, "manifest check out/game.json").exits(0);
     let mut bytes = fs::read(&sky).unwrap();
     bytes[1_000_000] ^= 1;
@@ -100,10 +103,12 @@ fn check_names_each_file_that_is_missing_or_differs_and_loading_refuses_it() {
 #[test]
 fn building_again_keeps_what_was_edited_and_follows_a_move() {
     let game = game();
-    let (root, file) = (game.path(), game.path().join("out/game.json"));
+    let root = game.path();
+    let file = game.path().join("out/game.json");
     let mut json: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     let sky = json["assets"].as_array_mut().unwrap().last_mut().unwrap();
-    (sky["priority"], sky["groups"]) = (json!("high"), json!(["boot"]));
+    sky["priority"] = json!("high");
+    sky["groups"] = json!(["boot"]);
     fs::write(&file, serde_json::to_string_pretty(&json).unwrap()).unwrap();
     ids(root, "move assets/sky.ktx2 assets/skies/");
     resident(root, "manifest build assets --out out/game.json --base https://example.com/a").exits(0);
@@ -159,7 +164,8 @@ fn version_1_stays_readable_and_a_bad_manifest_says_what_is_wrong() {
 fn a_reference_loads_on_request_follows_its_id_and_is_saved_as_it_was_read() {
     let [known, unknown] = [1, 2].map(|it| Id::from_entropy([it; 16]));
     let manifest = |key: &str| {
-        let (mut builder, mut entry) = (ManifestBuilder::new(""), ManifestEntry::new(key, "text"));
+        let mut builder = ManifestBuilder::new("");
+        let mut entry = ManifestEntry::new(key, "text");
         entry.id = Some(known);
         builder.add(entry);
         builder.finish().unwrap()
@@ -186,7 +192,8 @@ fn a_reference_loads_on_request_follows_its_id_and_is_saved_as_it_was_read() {
 fn writers_of_one_manifest_take_turns_and_write_what_was_read() {
     let game = game();
     let file = game.path().join("out/game.json");
-    let (manifest, before) = (Manifest::read(&file).unwrap(), fs::read(&file).unwrap());
+    let manifest = Manifest::read(&file).unwrap();
+    let before = fs::read(&file).unwrap();
     let write = || {
         for _ in 0..25 {
             manifest.write(&file).unwrap();

@@ -12,7 +12,8 @@ fn has_heading(text: &str, anchor: &str) -> bool {
 fn every_link_leads_to_a_file_and_a_heading() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_file());
-    let (mut count, mut broken) = (0, Vec::new());
+    let mut count = 0;
+    let mut broken = Vec::new();
     for page in pages.chain([root.join("README.md")]) {
         let text = std::fs::read_to_string(&page).unwrap();
         let prose = text.split("```").step_by(2);

@@ -40,8 +40,10 @@ fn extras_that_serde_refuses_and_an_unknown_alpha_mode_leave_the_material_whole(
 
 #[test]
 fn a_normal_map_that_only_a_variant_has_gets_tangents() {
-    let (rig, mut gltf) = (rig(), Gltf::new());
-    let (mut square, texture) = (gltf.square(), gltf.texture(json!({"uri": "a.png"})));
+    let rig = rig();
+    let mut gltf = Gltf::new();
+    let mut square = gltf.square();
+    let texture = gltf.texture(json!({"uri": "a.png"}));
     // U runs along y.
     square["attributes"]["TEXCOORD_0"] = json!(gltf.floats(&[[0.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, 0.0]]));
     let material = gltf.add("materials", json!({"normalTexture": texture}));
@@ -57,7 +59,9 @@ fn a_normal_map_that_only_a_variant_has_gets_tangents() {
 
 #[test]
 fn small_files_that_would_take_much_are_refused() {
-    let (rig, mut skinned, mut copied) = (rig(), Gltf::new(), Gltf::squares([("a.png", [0.0; 3])]));
+    let rig = rig();
+    let mut skinned = Gltf::new();
+    let mut copied = Gltf::squares([("a.png", [0.0; 3])]);
     skinned.add("nodes", json!({"name": "n".repeat(50_000)}));
     skinned.add("skins", json!({"joints": vec![0; 50_000]}));
     let attributes = json!({"TRANSLATION": copied.floats(&[[0.0; 3]]), "SCALE": copied.floats(&[[1.0; 3]; 9])});

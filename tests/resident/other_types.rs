@@ -6,7 +6,8 @@ use crate::support::{Rig, config, each_rig};
 
 /// Stereo, at 8,000 Hz.
 pub fn wav(samples: &[i16]) -> Vec<u8> {
-    let (data, word) = (bytemuck::cast_slice::<_, u8>(samples), |number: usize| (number as u32).to_le_bytes());
+    let data = bytemuck::cast_slice::<_, u8>(samples);
+    let word = |number: usize| (number as u32).to_le_bytes();
     let format = [word(16), [1, 0, 2, 0], word(8000), word(32000), [4, 0, 16, 0]].concat();
     [b"RIFF", &word(36 + data.len()), &b"WAVEfmt "[..], &format, b"data", &word(data.len()), data].concat()
 }
@@ -55,7 +56,9 @@ fn text_and_json_lose_their_byte_order_mark_and_say_where_they_are_wrong() {
 fn a_shader_compiles_or_fails_with_its_line() {
     each_rig(config(8), |rig| {
         let shader = value::<Shader>(rig, "@compute @workgroup_size(1) fn main() {}").unwrap();
-        let (module, entry_point, compilation_options) = (&shader.module, Some("main"), Default::default());
+        let module = &shader.module;
+        let entry_point = Some("main");
+        let compilation_options = Default::default();
         let pipeline = wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,

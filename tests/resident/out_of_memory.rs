@@ -6,7 +6,8 @@ use crate::support::{Clock, Gpu, Rig, config};
 
 #[test]
 fn the_old_version_stays_and_the_limit_is_lowered_and_later_raised() {
-    let (gpu, clock) = (Gpu::swiftshader(), Clock::default());
+    let gpu = Gpu::swiftshader();
+    let clock = Clock::default();
     let rig = Rig::new(&gpu, clock.drive(config(4096)));
     let small = TextureData::new(wgpu::TextureFormat::Rgba8Unorm, [1, 1], [9; 4]);
     let texture = rig.resources.create("a", small);

@@ -22,7 +22,8 @@ fn workshop() -> Workshop {
 }
 
 fn check(file: &std::path::Path, verdict: &str, pictures: usize) {
-    let (visit, bytes) = (visit(file), file.metadata().unwrap().len());
+    let visit = visit(file);
+    let bytes = file.metadata().unwrap().len();
     assert!(visit.console.is_empty() && visit.requests.is_empty(), "{:?} {:?}", visit.console, visit.requests);
     assert!(bytes < 5 << 20 && !visit.document.contains("<script"), "{bytes}");
     for text in [verdict, "<td>&lt;script&gt;&amp;\"'.png</td>", "Timeline", "most wasteful", "Coverage against budget"]
@@ -35,7 +36,8 @@ fn check(file: &std::path::Path, verdict: &str, pictures: usize) {
 #[test]
 fn a_page_needs_nothing_else_and_has_names_as_text() {
     let workshop = workshop();
-    let (folder, scene) = (workshop.path(""), workshop.path("assets/scene.glb"));
+    let folder = workshop.path("");
+    let scene = workshop.path("assets/scene.glb");
     let flight = format!("fly {} --path path.json --frames 20 --fps 5 --budget 1MiB --no-draw", scene.display());
     resident(&folder, &format!("{flight} --report fly.html --trace a.trace --min-coverage 0.99")).exits(1);
     check(&folder.join("fly.html"), "below 0.99, mostly because the budget is too small", 2);
@@ -46,10 +48,8 @@ fn a_page_needs_nothing_else_and_has_names_as_text() {
     let is_flown = |line: &serde_json::Value| {
         line["step"].is_object() && line["step"]["loading"].is_null() && line["step"]["views"].is_array()
     };
-    let (end, flown) = (
-        lines.iter().rposition(is_flown).unwrap(),
-        lines.iter().filter(|it| is_flown(it)).cloned().collect::<Vec<_>>(),
-    );
+    let end = lines.iter().rposition(is_flown).unwrap();
+    let flown = lines.iter().filter(|it| is_flown(it)).cloned().collect::<Vec<_>>();
     let start = lines[end]["step"]["time"].as_u64().unwrap();
     let last = lines.pop();
     lines.truncate(end + 1);
@@ -68,8 +68,10 @@ fn a_page_needs_nothing_else_and_has_names_as_text() {
 
 #[test]
 fn the_browser_would_tell_of_an_error_and_a_request() {
-    let (folder, server) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let (file, address) = (folder.path().join("bad.html"), server.local_addr().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let file = folder.path().join("bad.html");
+    let address = server.local_addr().unwrap();
     std::thread::spawn(move || server.incoming().for_each(drop));
     std::fs::write(&file, format!("<script>nonsense()</script><img src='http://{address}/a.png'>")).unwrap();
     let visit = visit(&file);

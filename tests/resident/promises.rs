@@ -11,7 +11,8 @@ use crate::support::{Gpu, Workshop};
 
 /// The subcommands and flags in the help of `command`, and in that of each subcommand.
 fn add_flags(workshop: &Workshop, command: &str, names: &mut BTreeSet<String>) {
-    let (help, mut heading) = (workshop.run(&format!("{command} --help")).exits(0).stdout, "");
+    let help = workshop.run(&format!("{command} --help")).exits(0).stdout;
+    let mut heading = "";
     for line in help.lines() {
         let indent = line.len() - line.trim_start().len();
         match line.split_whitespace().next() {
@@ -45,7 +46,8 @@ fn add_keys(value: &Value, path: &str, names: &mut BTreeSet<String>) {
 
 #[test]
 fn the_flags_and_json_keys_are_those_of_the_snapshot() {
-    let (workshop, mut names) = (Workshop::new(), BTreeSet::new());
+    let workshop = Workshop::new();
+    let mut names = BTreeSet::new();
     add_flags(&workshop, "", &mut names);
 
     let atlas = json!({"frames": {"a": {"frame": {"x": 0, "y": 0, "w": 1, "h": 1}}}, "meta": {"image": "a.png"}});
@@ -73,7 +75,8 @@ fn the_flags_and_json_keys_are_those_of_the_snapshot() {
         "verify a.pack",
         "bench idle_frame",
     ] {
-        let (run, name) = (workshop.run(&format!("{command} --json")), command.split(' ').next().unwrap());
+        let run = workshop.run(&format!("{command} --json"));
+        let name = command.split(' ').next().unwrap();
         assert!(!run.stdout.is_empty(), "{command}: {}", run.stderr);
         for value in serde_json::Deserializer::from_str(&run.stdout).into_iter() {
             add_keys(&value.unwrap(), &format!("resident {name} --json "), &mut names);

@@ -26,9 +26,12 @@ fn texels(rig: &Rig, bytes: Vec<u8>) -> Vec<f32> {
 
 #[test]
 fn tiff_and_tga_of_every_layout_are_what_imagemagick_reads() {
-    let (rig, folder) = (Rig::new(&Gpu::new(), config(8)), tempfile::tempdir().unwrap());
+    let rig = Rig::new(&Gpu::new(), config(8));
+    let folder = tempfile::tempdir().unwrap();
     let mut pixels = noise(37 * 21 * 4, 1);
-    pixels.iter_mut().skip(3).step_by(4).for_each(|alpha| *alpha |= 128);
+    for alpha in pixels.iter_mut().skip(3).step_by(4) {
+        *alpha |= 128;
+    }
     std::fs::write(folder.path().join("in.rgba"), pixels).unwrap();
     for options in [
         "-alpha off -type Palette a.tif",
@@ -61,7 +64,8 @@ fn radiance_may_have_the_old_signature_and_rows_that_run_up() {
 #[test]
 fn dds_may_have_any_masks() {
     let rig = Rig::new(&Gpu::new(), config(8));
-    let (rgb, grey_and_alpha) = (0x40, 0x20001);
+    let rgb = 0x40;
+    let grey_and_alpha = 0x20001;
     for (flags, masks, expected) in [
         (rgb, [0xF00, 0xF0, 0xF, 0], [0x22, 0x33, 0x44, 0xFF]),
         (grey_and_alpha, [0xFF, 0xFF, 0xFF, 0xFF00_0000], [0x34, 0x34, 0x34, 0x12]),

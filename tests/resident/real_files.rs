@@ -9,7 +9,8 @@ use crate::support::{Gpu, PATIENCE, config, each_rig, resident};
 /// The same JSON as other tools write it. It must have no digits in strings but after a letter or a space.
 pub fn respelled(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     let value: serde_json::Value = serde_json::from_str(text).unwrap();
-    let (sorted, pretty) = (value.to_string(), serde_json::to_string_pretty(&value).unwrap());
+    let sorted = value.to_string();
+    let pretty = serde_json::to_string_pretty(&value).unwrap();
     let with_suffix = |suffix: &str| {
         let is_whole = |line: &str| line.trim_end_matches(',').rsplit(' ').next().unwrap().parse::<i64>().is_ok();
         let respell = |line: &str| {
@@ -69,12 +70,15 @@ fn a_flight_is_the_same_however_its_json_is_written() {
         std::fs::read(folder.path().join("a.png")).unwrap()
     };
     let expected = fly(text.into());
-    respelled(text).into_iter().for_each(|(how, bytes)| assert!(fly(bytes) == expected, "{how}"));
+    for (how, bytes) in respelled(text) {
+        assert!(fly(bytes) == expected, "{how}");
+    }
 }
 
 #[test]
 fn a_uri_finds_its_file_however_it_is_spelled_unless_two_would_do() {
-    let (folder, gpu) = (tempfile::tempdir().unwrap(), Gpu::new());
+    let folder = tempfile::tempdir().unwrap();
+    let gpu = Gpu::new();
     std::fs::create_dir(folder.path().join("Maps")).unwrap();
     for name in ["a b.png", "50% grey.png", "Stone.PNG", "cafe\u{301}.png", "x%20y.png", "twin.png", "TWIN.png"] {
         std::fs::write(folder.path().join("Maps").join(name), png(1, [0; 4])).unwrap();
@@ -110,7 +114,9 @@ fn check_takes_the_kind_from_the_content_and_skips_json_that_is_no_asset() {
         ("d.json", b"{\"volume\": 3}".to_vec()),
         ("e.wgsl", b"const A = 1;".to_vec()),
     ];
-    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files.iter() {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
     let findings = resident(folder.path(), "check . --json").exits(0).lines();
     assert!(findings.iter().map(|finding| &finding["kind"]).eq(["texture", "audio", "model", "shader"].iter()));
 }

@@ -11,7 +11,9 @@ use crate::support::{Clock, Files, Gpu, PATIENCE, Rig, SlowDisk, Workshop, confi
 /// Eight tails, and one that all blocks share.
 fn write_block(block: usize, put: impl Fn(&str, Vec<u8>)) {
     let names: Vec<_> = (0..8).map(|at| format!("{block}-{at}.ktx2")).chain(["shared.ktx2".into()]).collect();
-    names.iter().for_each(|name| put(name, Ktx2::numbered(256, 0).into()));
+    for name in names.iter() {
+        put(name, Ktx2::numbered(256, 0).into());
+    }
     put(
         &format!("{block}.glb"),
         Gltf::squares(names.iter().zip((0..).map(|at| [10.0 * at as f32 + 5.0, 0.0, 0.0]))).into(),
@@ -55,7 +57,8 @@ fn regions_come_with_what_they_need_and_go_later_than_they_came() {
     // They are needed from 20 away, taken from 28.75, and released from 37.5.
     let expected = ["0 sky", "0 sky", "0 1 sky", "0 1 sky", "0 sky", "2 3 signs sky"];
     assert_eq!([50.0, 70.0, 72.0, 63.0, 62.0, 290.0].map(held), expected);
-    let (frame, models) = (rig.settle(&[at(305.0)]), regions.models());
+    let frame = rig.settle(&[at(305.0)]);
+    let models = regions.models();
     assert_eq!(models.iter().map(|(_, place)| place[3][0]).collect::<Vec<_>>(), [200.0, 300.0]);
     let texture = frame.get(models[1].0).unwrap().materials()[0].base_color.texture;
     assert_eq!((frame.texture(texture).finest_level().get(), frame.coverage().ratio()), (0, 1.0));
@@ -83,8 +86,10 @@ fn sounds_follow_the_listener() {
 #[test]
 fn lead_brings_them_in_time_for_a_fast_camera_in_a_budget_that_cannot_hold_all_tails() {
     let fallback_frames = |lead: bool| {
-        let (files, clock) = (Files::default(), Clock::default());
-        let (street, disk) = (street(&files), SlowDisk::new(&files, &clock, 1e6));
+        let files = Files::default();
+        let clock = Clock::default();
+        let street = street(&files);
+        let disk = SlowDisk::new(&files, &clock, 1e6);
         let rig = Rig::over(&Gpu::new(), disk, clock.drive(Config::new(Budget::device(Bytes::mib(1))).lead(lead)));
         let _regions = rig.resources.regions(street).unwrap();
         let frame = |x: f32| {
@@ -92,7 +97,9 @@ fn lead_brings_them_in_time_for_a_fast_camera_in_a_budget_that_cannot_hold_all_t
             rig.gpu.wait();
             rig.resources.begin_frame(&[View::perspective([x, 0.0, 9.0], [x, 0.0, 0.0], [0.0, 1.0, 0.0], 2.0, [64; 2])])
         };
-        (0..100).for_each(|_| drop(frame(5.0)));
+        for _ in 0..100 {
+            drop(frame(5.0));
+        }
         let count = (0..400).filter(|&step| frame(5.0 + 2.4 * step as f32).coverage().has_fallbacks()).count();
         assert_eq!(rig.resources.failures(), []);
         count
@@ -168,7 +175,8 @@ fn the_occupancy_is_what_a_walk_then_holds() {
         )]));
         rig.resources.usage().device().resident.get()
     };
-    let (most, predicted) = ((0..100).map(|step| held(10 * step)).max().unwrap(), report.fullest.device_bytes.get());
+    let most = (0..100).map(|step| held(10 * step)).max().unwrap();
+    let predicted = report.fullest.device_bytes.get();
     assert!((predicted..predicted + 8192).contains(&most), "{most} were held, and {predicted} predicted");
 }
 
@@ -177,7 +185,8 @@ fn the_commands_report_on_a_list_and_fly_through_it() {
     let workshop = Workshop::new();
     let block = |block: usize| {
         write_block(block, |name, bytes| _ = workshop.put(name, bytes));
-        let (x, reach) = (100 * block, if block == 5 { 150 } else { 20 });
+        let x = 100 * block;
+        let reach = if block == 5 { 150 } else { 20 };
         let assets = json!([{"key": format!("{block}.glb"), "translation": [x, 0, 0]}, format!("{block}.wav")]);
         json!({"name": format!("block {block}"), "bounds": [[x, -1, -9], [x + 100, 1, 9]], "reach": reach, "assets": assets})
     };

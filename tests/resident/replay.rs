@@ -14,7 +14,8 @@ const ATTEMPTS: usize = 6;
 #[track_caller]
 pub fn assert_predicts(pair: impl Fn() -> (Value, Value)) {
     let predicts = |_| {
-        let ((replayed, flown), number) = (pair(), |value: &Value| value.as_f64().unwrap());
+        let (replayed, flown) = pair();
+        let number = |value: &Value| value.as_f64().unwrap();
         let read = number(&replayed["read_bytes"]) / number(&flown["read_bytes"]);
         let errors = ["coverage", "geometry_coverage"]
             .map(|it| number(&replayed[format!("{it}_mean")]) - number(&flown[it]["mean"]));
@@ -30,8 +31,11 @@ pub fn assert_predicts(pair: impl Fn() -> (Value, Value)) {
 
 /// Twice up and down a row of squares.
 fn row() -> Workshop {
-    let (workshop, names) = (Workshop::new(), (0..16).map(|at| format!("{at}.ktx2")).collect::<Vec<_>>());
-    names.iter().for_each(|name| _ = workshop.put(name, Ktx2::noise(BC1, 1024, 1024)));
+    let workshop = Workshop::new();
+    let names = (0..16).map(|at| format!("{at}.ktx2")).collect::<Vec<_>>();
+    for name in names.iter() {
+        _ = workshop.put(name, Ktx2::noise(BC1, 1024, 1024));
+    }
     let key = |at: u32| {
         let x = f64::from(at % 2) * 30.0;
         json!({"seconds": at, "eye": [x, 0.0, 1.6], "target": [x, 0.0, 0.0]})
@@ -120,9 +124,11 @@ fn a_trace_that_is_damaged_gives_an_error_or_a_report() {
     );
     assert!(cause(text.trim_end().rsplit_once('\n').unwrap().0).contains("cut short"));
 
-    let (mut rng, lines) = (fastrand::Rng::with_seed(5), text.lines().collect::<Vec<_>>());
+    let mut rng = fastrand::Rng::with_seed(5);
+    let lines = text.lines().collect::<Vec<_>>();
     let damage = |_| {
-        let (mut lines, at) = (lines.iter().map(ToString::to_string).collect::<Vec<_>>(), rng.usize(..lines.len()));
+        let mut lines = lines.iter().map(ToString::to_string).collect::<Vec<_>>();
+        let at = rng.usize(..lines.len());
         let is_number = |it: char| it.is_ascii_digit() || it == '.';
         let starts: Vec<_> = lines[at].match_indices([':', ',', '[']).map(|(at, _)| at + 1).collect();
         let start = *rng.choice(&starts).unwrap();
@@ -131,7 +137,8 @@ fn a_trace_that_is_damaged_gives_an_error_or_a_report() {
             start..end,
             rng.choice(["0", "1", "17", "4294967295", "18446744073709551615", "-1", "1e38", "null"]).unwrap(),
         );
-        let (other, last) = (rng.usize(..lines.len()), lines.len() - 1);
+        let other = rng.usize(..lines.len());
+        let last = lines.len() - 1;
         lines.swap(other, if rng.bool() { other } else { rng.usize(1..last) });
         play(&lines.join("\n")).is_ok()
     };

@@ -167,7 +167,8 @@ fn finding_a_key_loads_nothing() {
 #[test]
 fn a_reserved_handle_is_published_or_rolled_back_for_all_who_wait() {
     each_rig(config(8), |rig| {
-        let (kept, dropped) = (rig.resources.reserve::<Texture>("kept"), rig.resources.reserve::<Texture>("dropped"));
+        let kept = rig.resources.reserve::<Texture>("kept");
+        let dropped = rig.resources.reserve::<Texture>("dropped");
         rig.files.put("a", "texture kept");
         rig.files.put("b", "texture dropped");
         let [a, b] = ["a", "b"].map(|name| rig.resources.load::<Script>(name));

@@ -26,9 +26,11 @@ fn progress_and_events_tell_of_each_asset_and_of_the_end() {
         let scope = level(rig, "menu", &["a", "slow", "a"]);
         scope.add::<String>("missing");
         drop(rig.until(&[], |_| scope.progress().loaded + scope.progress().failed == 2));
-        let (progress, size) = (scope.progress(), Vec::from(Ktx2::numbered(512, 0)).len() as u64);
+        let progress = scope.progress();
+        let size = Vec::from(Ktx2::numbered(512, 0)).len() as u64;
         assert_eq!((progress.total, progress.by_count(), progress.done_bytes.get()), (3, 2.0 / 3.0, size));
-        let (events, failures) = (scope.take_events(), scope.failures());
+        let events = scope.take_events();
+        let failures = scope.failures();
         assert!(events.contains(&Event::Loaded("a".into())) && events.contains(&Event::Failed(failures[0].clone())));
         assert_eq!(scope.wait(std::time::Duration::ZERO).unwrap_err().kind(), ErrorKind::TimedOut);
 
@@ -74,7 +76,8 @@ fn levels_that_do_not_fit_together_say_so_and_change_when_the_old_goes_first() {
         each_rig(config(5).cache(cache), |rig| {
             let first = level(rig, "first", &["shared", "a", "b"]);
             first.wait(PATIENCE).unwrap();
-            let (reads, second) = (rig.files.reads_of("shared"), level(rig, "second", &["shared", "c", "d"]));
+            let reads = rig.files.reads_of("shared");
+            let second = level(rig, "second", &["shared", "c", "d"]);
             second.replace(first);
             let error = second.wait(PATIENCE).unwrap_err();
             let text = error.to_string();
@@ -119,7 +122,8 @@ fn cancelling_a_change_gives_the_old_level_back_and_leaves_other_callers_alone()
         let first = level(rig, "first", &["old"]);
         first.wait(PATIENCE).unwrap();
         rig.files.hold();
-        let (second, wanted) = (level(rig, "second", &["new", "wanted"]), rig.resources.load::<Texture>("wanted"));
+        let second = level(rig, "second", &["new", "wanted"]);
+        let wanted = rig.resources.load::<Texture>("wanted");
         second.replace(first);
         let first = second.cancel().unwrap();
         assert_eq!(["old", "new", "wanted"].map(|key| is_there(rig, key)), [true, false, true]);

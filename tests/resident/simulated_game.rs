@@ -64,18 +64,23 @@ fn content(rng: &mut Rng, files: &Files) -> Manifest {
         let text: String = (0..rng.u8(..4)).map(|_| line(rng)).collect();
         let mut entry = ManifestEntry::new(format!("s{index}"), "script");
         entry.measure(if rng.u8(..20) == 0 { b"other" } else { text.as_bytes() }).unwrap();
-        (entry.id, entry.groups) = (Some(Id::from_entropy([index; 16])), vec![format!("g{}", index % 2)]);
+        entry.id = Some(Id::from_entropy([index; 16]));
+        entry.groups = vec![format!("g{}", index % 2)];
         files.put(entry.key.as_str(), text);
         builder.add(entry);
     }
-    (0..TEXTURES).for_each(|index| files.put(&format!("t{index}"), Ktx2::numbered(16 << rng.u32(..4), index)));
+    for index in 0..TEXTURES {
+        files.put(&format!("t{index}"), Ktx2::numbered(16 << rng.u32(..4), index));
+    }
     files.put("music", crate::other_types::wav(&(0..6000).map(|index| index / 2).collect::<Vec<_>>()));
     builder.finish().unwrap()
 }
 
 impl<'a> Game<'a> {
     fn new(seed: u64, gpu: &Gpu, seen: &'a mut BTreeMap<&'static str, u32>) -> Self {
-        let (mut rng, clock, files) = (Rng::with_seed(seed), Clock::default(), Files::default());
+        let mut rng = Rng::with_seed(seed);
+        let clock = Clock::default();
+        let files = Files::default();
         let caches = [Cache::Off, Cache::Manual, Cache::default(), Cache::LeastRecent(Bytes::kib(60))];
         let config = Config::new(Self::budget(&mut rng))
             .cache(caches[rng.usize(..4)])
@@ -86,20 +91,19 @@ impl<'a> Game<'a> {
             .asset_type::<Script>("script");
         let resources =
             Resources::new(&gpu.device, &gpu.queue, SlowDisk::new(&files, &clock, 2e6), clock.drive(config)).unwrap();
-        let (assets, leases, scopes, reservations, references, waits, music, frames) = Default::default();
         Self {
             rng,
             clock,
             files,
             resources,
-            assets,
-            leases,
-            scopes,
-            reservations,
-            references,
-            waits,
-            music,
-            frames,
+            assets: Default::default(),
+            leases: Default::default(),
+            scopes: Default::default(),
+            reservations: Default::default(),
+            references: Default::default(),
+            waits: Default::default(),
+            music: Default::default(),
+            frames: Default::default(),
             seen,
         }
     }
@@ -124,8 +128,10 @@ impl<'a> Game<'a> {
     }
 
     fn act(&mut self) {
-        let (request, key) = (self.request(), format!("s{}", self.rng.u8(..=SCRIPTS)));
-        let (rng, resources) = (&mut self.rng, &self.resources);
+        let request = self.request();
+        let key = format!("s{}", self.rng.u8(..=SCRIPTS));
+        let rng = &mut self.rng;
+        let resources = &self.resources;
         let handle = resources.find::<Script>(&key).unwrap_or_default();
         match rng.u8(..24) {
             0..=2 => self.assets.push(resources.request(request)),
@@ -136,7 +142,9 @@ impl<'a> Game<'a> {
             8 | 9 => {
                 let scope = resources.load_group(&format!("g{}", rng.u8(..2))).unwrap();
                 scope.add(request);
-                take_any(rng, &mut self.scopes).into_iter().for_each(|old| scope.replace(old));
+                if let Some(old) = take_any(rng, &mut self.scopes) {
+                    scope.replace(old);
+                }
                 self.scopes.push(scope);
             }
             10 => rng.choice(&self.scopes).into_iter().for_each(Scope::release_outgoing),
@@ -201,7 +209,8 @@ impl<'a> Game<'a> {
                 || wait.as_mut().poll(&mut Context::from_waker(&flag.clone().into())).is_pending()
         });
         if let Some(music) = &mut self.music {
-            let (start, mut samples) = (music.position(), [0.0; 600]);
+            let start = music.position();
+            let mut samples = [0.0; 600];
             music.set_looping(true);
             let frames = music.read(&mut samples);
             assert!(
@@ -234,7 +243,9 @@ impl<'a> Game<'a> {
 
     fn play(mut self) {
         for _ in 0..self.rng.u8(5..40) {
-            (0..self.rng.u8(..3)).for_each(|_| self.act());
+            for _ in 0..self.rng.u8(..3) {
+                self.act();
+            }
             self.step();
         }
         if self.rng.u8(..4) > 0 {

@@ -84,7 +84,10 @@ fn level_file(rng: &mut Rng, level: u8) -> Vec<u8> {
 
 impl Soak {
     fn new(seed: u64, faults: &Arc<Mutex<Option<Rng>>>) -> Self {
-        let (rng, workshop, gpu, budget) = (Rng::with_seed(seed), Workshop::new(), Gpu::new(), Bytes::mib(8));
+        let rng = Rng::with_seed(seed);
+        let workshop = Workshop::new();
+        let gpu = Gpu::new();
+        let budget = Bytes::mib(8);
         let config = Config::new(Budget::device(budget))
             .workers(2)
             .watch(true)
@@ -92,18 +95,17 @@ impl Soak {
             .debounce(Duration::from_millis(5))
             .retry(Retry::default().delay(Duration::from_millis(2)));
         let rig = Rig::over(&gpu, Flaky(Dir::new(workshop.path("assets")), faults.clone()), config);
-        let (level, groups, queued, camera, seen) = Default::default();
         let mut soak = Self {
             rng,
             workshop,
             rig,
             probe: probe(&gpu),
-            level,
-            groups,
-            queued,
+            level: Default::default(),
+            groups: Default::default(),
+            queued: Default::default(),
             ceiling: (budget, None),
-            camera,
-            seen,
+            camera: Default::default(),
+            seen: Default::default(),
         };
         soak.mend();
         soak.change_level();
@@ -111,8 +113,12 @@ impl Soak {
     }
 
     fn mend(&mut self) {
-        (0..TEXTURES).for_each(|at| _ = self.workshop.put(&format!("t{at}"), texture_file(&mut self.rng, at)));
-        (0..LEVELS).for_each(|at| _ = self.workshop.put(&format!("level{at}"), level_file(&mut self.rng, at)));
+        for at in 0..TEXTURES {
+            _ = self.workshop.put(&format!("t{at}"), texture_file(&mut self.rng, at));
+        }
+        for at in 0..LEVELS {
+            _ = self.workshop.put(&format!("level{at}"), level_file(&mut self.rng, at));
+        }
     }
 
     fn note(&mut self, situation: &'static str) {
@@ -120,9 +126,12 @@ impl Soak {
     }
 
     fn change_level(&mut self) {
-        let (number, scope) = (self.rng.u8(..LEVELS), self.rig.resources.scope("level"));
+        let number = self.rng.u8(..LEVELS);
+        let scope = self.rig.resources.scope("level");
         let model = scope.add(Request::new(format!("level{number}")).streamed());
-        self.level.take().into_iter().for_each(|old| scope.replace(old.scope));
+        if let Some(old) = self.level.take() {
+            scope.replace(old.scope);
+        }
         let _placed = self.rig.resources.place(model, IDENTITY);
         self.level = Some(Level { scope, model, first_texture: number * SQUARES / 2, _placed });
         self.note("level");
@@ -133,13 +142,15 @@ impl Soak {
         self.rig.resources.release_device();
         self.rig.gpu.device.destroy();
         self.rig.gpu = Gpu::new();
-        let (gpu, (_, old)) = (&self.rig.gpu, std::mem::replace(&mut self.probe, probe(&self.rig.gpu)));
+        let gpu = &self.rig.gpu;
+        let (_, old) = std::mem::replace(&mut self.probe, probe(&self.rig.gpu));
         self.rig.resources.set_device(Handover::new(&gpu.device, &gpu.queue).layout(&old, &self.probe.1)).unwrap();
         self.note("lost device");
     }
 
     fn act(&mut self) {
-        let (texture, level) = (self.rng.u8(..TEXTURES), self.rng.u8(..LEVELS));
+        let texture = self.rng.u8(..TEXTURES);
+        let level = self.rng.u8(..LEVELS);
         match self.rng.u32(..600) {
             0 | 1 => self.lose_device(),
             2..8 => self.change_level(),
@@ -159,7 +170,8 @@ impl Soak {
     }
 
     fn view(&mut self) -> View {
-        let ([x, z, along, away], is_cut) = (&mut self.camera, self.rng.u8(..100) == 0);
+        let [x, z, along, away] = &mut self.camera;
+        let is_cut = self.rng.u8(..100) == 0;
         *x = if is_cut { self.rng.f32() * 22.0 } else { (*x + *along).clamp(0.0, 22.0) };
         *z = (*z + *away).clamp(1.0, 9.0);
         View::perspective([*x, 0.0, *z], [*x, 0.0, 0.0], [0.0, 1.0, 0.0], 1.5, [1920, 1080]).cut(is_cut)
@@ -174,21 +186,23 @@ impl Soak {
 
     /// Uses every texture and mesh of the level on the GPU, and reads one texture back now and then.
     fn draw(&mut self, frame: Frame) {
-        let (Rig { gpu, resources, .. }, (probe, layout)) = (&self.rig, &self.probe);
-        let (level, mut encoder) =
-            (self.level.as_ref().unwrap(), gpu.device.create_command_encoder(&Default::default()));
+        let Rig { gpu, resources, .. } = &self.rig;
+        let (probe, layout) = &self.probe;
+        let level = self.level.as_ref().unwrap();
+        let mut encoder = gpu.device.create_command_encoder(&Default::default());
         let results = gpu.buffer(16, wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST);
         let results_group = gpu.group(&probe.get_bind_group_layout(1), &[results.as_entire_binding()]);
         let mut groups = BTreeMap::new();
         for (model, instance) in
             frame.get(level.model).iter().flat_map(|it| it.instances().iter().map(move |of| (it, of)))
         {
-            let (handle, vertices) =
-                (model.materials()[instance.material].base_color.texture, frame.mesh(instance.mesh).vertices(0));
+            let handle = model.materials()[instance.material].base_color.texture;
+            let vertices = frame.mesh(instance.mesh).vertices(0);
             let bind = || {
                 self.groups.remove(&handle).unwrap_or_else(|| resources.bind(layout, [(0, Binding::texture(handle))]))
             };
-            let (group, texture) = (frame.bind_group(groups.entry(handle).or_insert_with(bind)), frame.texture(handle));
+            let group = frame.bind_group(groups.entry(handle).or_insert_with(bind));
+            let texture = frame.texture(handle);
             encoder.copy_buffer_to_buffer(vertices.buffer(), vertices.offset(), &results, 0, 12);
             let mut pass = encoder.begin_compute_pass(&Default::default());
             pass.set_pipeline(probe);
@@ -244,7 +258,8 @@ impl Soak {
         self.submit(0);
         self.mend();
         drop(self.rig.resources.set_budget(Budget::device(Bytes::mib(64))).unwrap());
-        let (view, scope) = (self.view(), &self.level.as_ref().unwrap().scope);
+        let view = self.view();
+        let scope = &self.level.as_ref().unwrap().scope;
         drop(self.rig.until(&[view], |frame| {
             if frame.is_settled() {
                 self.rig.resources.retry_all();
@@ -277,9 +292,12 @@ fn everything_at_once_keeps_the_promises() {
     };
     let sixths = setting("RESIDENT_SOAK_MINUTES").map(|minutes| {
         [(); 6].map(|()| {
-            let (started, mut samples) = (Instant::now(), Vec::new());
+            let started = Instant::now();
+            let mut samples = Vec::new();
             while started.elapsed() < Duration::from_secs(10 * minutes) {
-                (0..20).for_each(|_| play(Duration::from_millis(16)));
+                for _ in 0..20 {
+                    play(Duration::from_millis(16));
+                }
                 samples.push(["VmRSS:", "RssFile:"].map(memory_mib));
             }
             let [all, files] = [0, 1].map(|at| samples.iter().map(|it| it[at]).sum::<f64>() / samples.len() as f64);
@@ -288,7 +306,9 @@ fn everything_at_once_keeps_the_promises() {
         })
     });
     if sixths.is_none() {
-        (0..SHORT_RUN).for_each(|_| play(Duration::from_millis(1)));
+        for _ in 0..SHORT_RUN {
+            play(Duration::from_millis(1));
+        }
     }
     *faults.lock() = None;
     soak.finish();

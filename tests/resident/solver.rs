@@ -11,7 +11,8 @@ use crate::support::{Gpu, Rig, Workshop, config, facing};
 #[test]
 fn a_bias_decides_between_equals_and_a_floor_holds_unseen() {
     let rig = Rig::new(&Gpu::new(), config(10).workers(0));
-    let (squares, views) = (Squares::at(&rig, &[[0.0; 3], [0.0; 3], [0.0, 0.0, 9e3]]), [facing(900.0)]);
+    let squares = Squares::at(&rig, &[[0.0; 3], [0.0; 3], [0.0, 0.0, 9e3]]);
+    let views = [facing(900.0)];
     for favourite in [0, 1, 0] {
         rig.resources.set_importance(squares.textures[favourite], Importance::default().bias(1.0));
         rig.resources.set_importance(squares.textures[1 - favourite], None);
@@ -27,7 +28,8 @@ fn a_bias_decides_between_equals_and_a_floor_holds_unseen() {
 #[test]
 fn a_scopes_importance_reaches_the_textures_of_its_models_unless_they_have_their_own() {
     let rig = Rig::new(&Gpu::new(), config(32).workers(0));
-    let (scope, squares) = (rig.resources.scope("faces"), Squares::at(&rig, &[[0.0; 3]; 2]));
+    let scope = rig.resources.scope("faces");
+    let squares = Squares::at(&rig, &[[0.0; 3]; 2]);
     scope.set_importance(Importance::default().floor(512.0));
     rig.resources.set_importance(squares.textures[1], Importance::default().floor(128.0));
     scope.add::<Model>(Request::new("squares.glb").streamed());
@@ -40,7 +42,9 @@ fn a_scopes_importance_reaches_the_textures_of_its_models_unless_they_have_their
 #[test]
 fn a_scope_that_ends_leaves_the_importance_of_another() {
     let rig = Rig::new(&Gpu::new(), config(32).workers(0));
-    let (old, new, squares) = (rig.resources.scope("old"), rig.resources.scope("new"), Squares::at(&rig, &[[0.0; 3]]));
+    let old = rig.resources.scope("old");
+    let new = rig.resources.scope("new");
+    let squares = Squares::at(&rig, &[[0.0; 3]]);
     for (scope, floor) in [(&new, 512.0), (&old, 128.0)] {
         scope.set_importance(Importance::default().floor(floor));
         scope.add::<Model>(Request::new("squares.glb").streamed());
@@ -69,12 +73,12 @@ fn more_objects_than_a_frame_looks_at_are_all_seen_in_a_few() {
 /// Twelve squares at all distances around a level's boundary, in half of what they demand.
 #[test]
 fn a_camera_that_is_still_or_sways_reads_nothing_once_it_has_settled() {
-    let (workshop, places) = (
-        Workshop::new(),
-        (0..12).map(|at| [(at % 4) as f32 * 2.1 - 3.15, (at / 4) as f32 * 2.1 - 2.1, at as f32 * -0.04]),
-    );
+    let workshop = Workshop::new();
+    let places = (0..12).map(|at| [(at % 4) as f32 * 2.1 - 3.15, (at / 4) as f32 * 2.1 - 2.1, at as f32 * -0.04]);
     let names: Vec<_> = (0..12).map(|at| format!("{at}.ktx2")).collect();
-    names.iter().for_each(|name| _ = workshop.put(name, Ktx2::noise(RGBA8, 512, 512)));
+    for name in names.iter() {
+        _ = workshop.put(name, Ktx2::noise(RGBA8, 512, 512));
+    }
     workshop.put("m.glb", Gltf::squares(names.iter().zip(places)));
     for (sway, options) in [(0.0, ""), (0.0, "--feedback"), (0.25, ""), (0.25, "--feedback")] {
         let key = |at: u32| {

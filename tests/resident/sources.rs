@@ -1,8 +1,9 @@
 //! One suite for every source.
 
 use std::io::ErrorKind;
+use std::ops::Range;
 
-use resident::{Chunk, Dir, Embedded, Key, Layers, Memory, Model, Resources, Source};
+use resident::{Chunk, Dir, Embedded, Key, Layers, Memory, Model, Priority, Request, Resources, Source};
 
 use crate::support::{Gpu, PATIENCE, Workshop, config};
 
@@ -44,7 +45,9 @@ pub fn suite(source: impl Source, change: Option<&dyn Fn()>) {
 
 fn memory(files: &[(&str, &[u8])]) -> Memory {
     let memory = Memory::new();
-    files.iter().for_each(|&(name, bytes)| memory.insert(name, bytes));
+    for &(name, bytes) in files.iter() {
+        memory.insert(name, bytes);
+    }
     memory
 }
 
@@ -52,7 +55,9 @@ fn memory(files: &[(&str, &[u8])]) -> Memory {
 fn a_folder() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir_all(folder.path().join("deep/in side")).unwrap();
-    FILES.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in FILES.iter() {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
     suite(Dir::new(folder.path()), Some(&|| std::fs::write(folder.path().join("digits.txt"), "9").unwrap()));
 }
 
@@ -70,14 +75,17 @@ fn embedded_bytes() {
 #[test]
 fn a_pack() {
     let workshop = Workshop::new();
-    FILES.iter().for_each(|&(name, bytes)| _ = workshop.put(name, bytes));
+    for &(name, bytes) in FILES.iter() {
+        _ = workshop.put(name, bytes);
+    }
     workshop.cooker().keep_going().cook(workshop.path("a.pack")).unwrap();
     suite(workshop.open("a.pack"), None);
 }
 
 #[test]
 fn layers() {
-    let (base, patch) = (memory(&[("crates.gltf", b"hidden"), FILES[0], FILES[1]]), memory(&FILES[2..]));
+    let base = memory(&[("crates.gltf", b"hidden"), FILES[0], FILES[1]]);
+    let patch = memory(&FILES[2..]);
     suite(Layers::new().with(base).with(patch.clone()), Some(&|| patch.insert("digits.txt", "0123456789")));
 }
 
@@ -93,9 +101,49 @@ fn a_layer_with_the_exact_name_goes_before_a_higher_look_alike() {
 fn a_layer_that_warns_is_not_passed_over() {
     struct Wary;
     impl Source for Wary {
-        async fn read(&self, _: &Key, _: std::ops::Range<u64>) -> std::io::Result<Chunk> {
+        async fn read(&self, _: &Key, _: Range<u64>) -> std::io::Result<Chunk> {
             Ok(Chunk::new(b"mod".into(), 3, 0).with_warning("it is not signed"))
         }
     }
     assert_eq!(read(&Layers::new().with(memory(&[("a", b"base")])).with(Wary), "a", 0..9).unwrap().bytes(), b"mod");
+}
+
+#[test]
+fn a_source_is_told_the_priority_of_each_read_through_layers() {
+    #[derive(Default)]
+    struct Listening(parking_lot::Mutex<Vec<(String, Priority)>>);
+    impl Source for Listening {
+        async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
+            memory(&[("low", b"a"), ("high", b"b")]).read(key, range).await
+        }
+
+        async fn read_with_priority(&self, key: &Key, range: Range<u64>, priority: Priority) -> std::io::Result<Chunk> {
+            self.0.lock().push((key.to_string(), priority));
+            self.read(key, range).await
+        }
+    }
+    let gpu = Gpu::noop();
+    let source = std::sync::Arc::new(Listening::default());
+    let resources = Resources::new(&gpu.device, &gpu.queue, Layers::new().with(source.clone()), config(16)).unwrap();
+    for (name, priority) in [("low", Priority::Low), ("high", Priority::High)] {
+        let text = resources.request(Request::<String>::new(name).priority(priority));
+        resources.wait(&text, PATIENCE).unwrap();
+        assert_eq!(source.0.lock().pop(), Some((name.into(), priority)));
+    }
+}
+
+#[test]
+fn a_look_alike_is_found_as_soon_as_it_is_in_the_folder_and_no_longer() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = Dir::new(folder.path());
+    for round in 0..40 {
+        let name = format!("File {round}");
+        assert!(read(&source, &name.to_lowercase(), 0..9).is_err());
+        std::fs::write(folder.path().join(&name), "there").unwrap();
+        assert_eq!(read(&source, &name.to_lowercase(), 0..9).unwrap().bytes(), b"there");
+        std::fs::remove_file(folder.path().join(&name)).unwrap();
+        assert!(read(&source, &name.to_lowercase(), 0..9).is_err());
+        // Some rounds start from a listing that is old enough to be trusted.
+        std::thread::sleep(std::time::Duration::from_millis(if round % 8 == 0 { 30 } else { 0 }));
+    }
 }

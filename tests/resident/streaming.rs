@@ -18,7 +18,9 @@ pub struct Squares {
 impl Squares {
     pub fn at(rig: &Rig, places: &[[f32; 3]]) -> Self {
         let names: Vec<_> = (0..places.len()).map(|index| format!("{index}.ktx2")).collect();
-        (0..).zip(&names).for_each(|(tag, name)| rig.files.put(name, Ktx2::numbered(1024, tag)));
+        for (tag, name) in (0..).zip(&names) {
+            rig.files.put(name, Ktx2::numbered(1024, tag));
+        }
         let model = rig.stream::<Model>("squares.glb", Gltf::squares(names.iter().zip(places.iter().copied())));
         let textures =
             rig.settle(&[]).get(&model).unwrap().materials().iter().map(|it| it.base_color.texture).collect();
@@ -110,9 +112,12 @@ fn a_camera_on_a_boundary_moves_no_bytes() {
         let _squares = Squares::at(rig, &[[0.0; 3], [2.0, 0.0, 0.0], [-2.0, 0.0, 0.0]]);
         let sway = || [505.0, 520.0].map(|pixels| rig.settle(&[facing(pixels)]).coverage().demand());
         let moved = || Some(rig.resources.counters()).map(|it| (it.read_bytes, it.uploaded_bytes, it.reloads));
-        let ([far, near], before) = (sway(), moved());
+        let [far, near] = sway();
+        let before = moved();
         assert!(near > far + far, "the two places are on the same side of the boundary");
-        (0..10).for_each(|_| assert_eq!(sway(), [far, near]));
+        for _ in 0..10 {
+            assert_eq!(sway(), [far, near]);
+        }
         assert_eq!(moved(), before);
     });
 }

@@ -50,7 +50,9 @@ fn an_index_stays_with_its_texture_while_it_streams_and_the_array_is_rebuilt_onl
         let _outside = rig.resources.create("outside", flat(4, 3));
         let mut last = rig.resources.begin_frame(&[]).bind_group(&bindless.group).clone();
         let frame = rig.until(&[], |frame| {
-            textures.iter().for_each(|texture| rig.resources.demand(texture, Demand::level(MipLevel::FINEST)));
+            for texture in textures.iter() {
+                rig.resources.demand(texture, Demand::level(MipLevel::FINEST));
+            }
             let rebuilt = std::mem::replace(&mut last, frame.bind_group(&bindless.group).clone()) != last;
             assert_eq!(rebuilt, textures.iter().any(|it| frame.replaced_textures().contains(&it.handle())));
             for ((tag, texture), seen) in
@@ -104,11 +106,13 @@ fn swaps_are_batched_and_what_is_shown_meanwhile_stays_alive() {
         let bindless = Bindless::new(rig);
         let texture = rig.resources.create_now("video", flat(4, 0));
         let _slot = bindless.table.insert(&texture).unwrap();
-        let (mut swaps, mut last) = (Vec::new(), None);
+        let mut swaps = Vec::new();
+        let mut last = None;
         for tag in 0..60 {
             rig.resources.update(&texture, flat(4, tag));
             let frame = rig.resources.begin_frame(&[]);
-            let (group, seen) = (frame.bind_group(&bindless.group).clone(), bindless.read(rig, &frame)[0]);
+            let group = frame.bind_group(&bindless.group).clone();
+            let seen = bindless.read(rig, &frame)[0];
             assert_eq!(seen[1], rig.gpu.first_texels(frame.texture(&texture).view())[0][1]);
             swaps.extend((last.replace(group) != last).then_some(tag));
         }

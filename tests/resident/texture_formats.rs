@@ -98,9 +98,11 @@ fn the_faces_of_a_dds_cube_stream_by_level() {
     let header = dds::header::Header::new_cube_map(256, 256, dds::Format::R8G8B8A8_UNORM).with_mipmaps();
     let mut file = Vec::new();
     header.write(&mut file).unwrap();
-    (0..6u8).for_each(|face| {
-        (0..9u8).for_each(|level| file.extend([level, face, 0, 255].repeat((256usize >> level).pow(2))))
-    });
+    for face in 0..6u8 {
+        for level in 0..9u8 {
+            file.extend([level, face, 0, 255].repeat((256usize >> level).pow(2)));
+        }
+    }
     each_rig(config(8), |rig| {
         let cube = rig.stream::<Texture>("sky.dds", file.clone());
         let faces = |bytes: Vec<u8>| {
@@ -181,7 +183,10 @@ fn a_texture_has_the_sampler_of_its_settings() {
 #[test]
 fn limits_are_checked_before_memory_is_taken() {
     let mut limits = Limits::default();
-    (limits.texture_side, limits.decoded_bytes, limits.count, limits.nesting) = (1024, Bytes::mib(4), 2, 8);
+    limits.texture_side = 1024;
+    limits.decoded_bytes = Bytes::mib(4);
+    limits.count = 2;
+    limits.nesting = 8;
     each_rig(config(64).limits(limits), |rig| {
         let squares = crate::support::gltf::Gltf::squares([("a.png", [0.0; 3]); 3]);
         for (error, complaint) in [

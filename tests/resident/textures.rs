@@ -92,8 +92,8 @@ fn a_jpeg_is_close_to_what_was_encoded() {
         let ramp = RgbImage::from_fn(64, 48, |x, y| [4 * x as u8, 5 * y as u8, 90].into());
         let asset = rig.load::<Texture>("ramp.JPG", encode(ramp.clone(), ImageFormat::Jpeg));
         let texels = rig.gpu.level(rig.settle(&[]).texture(&asset).texture(), 0);
-        let (found, ramp) =
-            (RgbaImage::from_raw(64, 48, texels).unwrap(), image::DynamicImage::from(ramp).into_rgba8());
+        let found = RgbaImage::from_raw(64, 48, texels).unwrap();
+        let ramp = image::DynamicImage::from(ramp).into_rgba8();
         assert!(crate::support::psnr(&found, &ramp) > 38.0);
     });
 }

@@ -32,7 +32,9 @@ fn work_runs_on_the_hosts_pool_and_on_no_more_threads_than_allowed() {
         .name("the host's".into())
         .spawn(move || queue.into_iter().for_each(|job| job()))
         .unwrap();
-    loaded.iter().chain([&made]).for_each(|asset| drop(rig.ready(asset)));
+    for asset in loaded.iter().chain([&made]) {
+        drop(rig.ready(asset));
+    }
     assert_eq!(*threads.lock(), [Some("the host's".into())]);
     drop((loaded, made));
     rig.finish();
@@ -49,8 +51,8 @@ fn in_slices_work_takes_many_frames_wakes_the_host_and_gives_the_same_texels() {
             let config = config(64).workers(0).wake(move || _ = count.fetch_add(1, Ordering::Relaxed));
             let rig = Rig::new(&gpu, if is_sliced { config.work_allowance(Duration::ZERO) } else { config });
             rig.files.put("a", file.clone());
-            let (texture, mut frames) =
-                (rig.resources.load_with::<Texture>("a", TextureSettings::default().premultiply_alpha()), 0);
+            let texture = rig.resources.load_with::<Texture>("a", TextureSettings::default().premultiply_alpha());
+            let mut frames = 0;
             while rig.resources.state(&texture) == State::Loading {
                 assert!(wakes.swap(0, Ordering::Relaxed) > 0);
                 rig.steps(1);

@@ -18,8 +18,9 @@ fn middle(screen: &RgbaImage) -> RgbaImage {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn a_corpus_scene_is_explored_and_closed() {
-    let Some(corpus) = crate::corpus::corpus() else { return };
+    let corpus = crate::corpus::corpus();
     let mut window = Window::open(&corpus.join("scenes/FlightHelmet/FlightHelmet.gltf"), &["--budget", "64MiB"], "1");
     window.until_title(&["100.0% covered", "of 64.0 MiB", "settled"]);
     let is_leather = |pixel: &&image::Rgba<u8>| u32::from(pixel[0]) > u32::from(pixel[2]) + 15;

@@ -75,7 +75,8 @@ struct Bevy {
 impl Bevy {
     fn new(job: &Job) -> anyhow::Result<Self> {
         let mut pools = TaskPoolOptions::default();
-        (pools.io.min_threads, pools.io.max_threads) = (THREADS, THREADS);
+        pools.io.min_threads = THREADS;
+        pools.io.max_threads = THREADS;
         let plugins = DefaultPlugins
             .set(TaskPoolPlugin { task_pool_options: pools })
             .set(AssetPlugin {
@@ -102,7 +103,9 @@ impl Bevy {
                 schedule.set_executor(SingleThreadedExecutor::new());
             }
         }
-        (0..10).for_each(|_| app.update());
+        for _ in 0..10 {
+            app.update();
+        }
         Ok(Self { app, images: Vec::new(), models: Vec::new(), parts: parts(job)?, reached: 0, last_frame: None })
     }
 
@@ -138,8 +141,8 @@ impl Program for Bevy {
     }
 
     fn reach(&mut self) -> anyhow::Result<Reach> {
-        let (images, world) =
-            (self.app.sub_app(RenderApp).world().resource::<RenderAssets<GpuImage>>(), self.app.world());
+        let images = self.app.sub_app(RenderApp).world().resource::<RenderAssets<GpuImage>>();
+        let world = self.app.world();
         self.reached += self.images[self.reached..].iter().take_while(|image| images.get(*image).is_some()).count();
         let server = world.resource::<AssetServer>();
         let first_ids = self.images.get(self.reached).map(|it| it.id().untyped()).into_iter();

@@ -26,9 +26,12 @@ impl Picture {
             return Ok(Self { format: wgpu::TextureFormat::Bc7RgbaUnorm, size, bytes: file, levels });
         }
         let image = image::load_from_memory(&file)?.into_rgba8();
-        let (size, mut bytes, mut end) = (extent(image.width(), image.height()), image.into_raw(), 0);
+        let size = extent(image.width(), image.height());
+        let mut bytes = image.into_raw();
+        let mut end = 0;
         let levels = (0..crate::mips::extend(&mut bytes, [size.width, size.height], is_srgb)).map(|level| {
-            let (size, start) = (size.mip_level_size(level, wgpu::TextureDimension::D2), end);
+            let size = size.mip_level_size(level, wgpu::TextureDimension::D2);
+            let start = end;
             end += 4 * size.width as usize * size.height as usize;
             start..end
         });

@@ -13,7 +13,8 @@ impl Gpu {
     pub fn new() -> Result<Self> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
         let adapter = pollster::block_on(wgpu::util::initialize_adapter_from_env_or_default(&instance, None))?;
-        let (required_features, required_limits) = (wgpu::Features::TEXTURE_COMPRESSION_BC, adapter.limits());
+        let required_features = wgpu::Features::TEXTURE_COMPRESSION_BC;
+        let required_limits = adapter.limits();
         let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))?;
         Ok(Self { device, queue, info: adapter.get_info(), last_frame: None })

@@ -30,13 +30,18 @@ fn load(Gpu { device, queue, .. }: &Gpu, folder: &Path, files: &[String]) -> Res
     let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
     let descriptor = wgpu::BufferDescriptor { label: None, size: STAGING, usage, mapped_at_creation: true };
     let mut buffers = [(); 2].map(|()| device.create_buffer(&descriptor));
-    let (mut encoder, mut used, mut other_is_mapped) = (device.create_command_encoder(&Default::default()), 0, None);
-    let (mut textures, mut bytes) = (Vec::new(), Vec::new());
+    let mut encoder = device.create_command_encoder(&Default::default());
+    let mut used = 0;
+    let mut other_is_mapped = None;
+    let mut textures = Vec::new();
+    let mut bytes = Vec::new();
     for (at, file) in files.iter().enumerate() {
         bytes.clear();
         std::fs::File::open(folder.join(file))?.read_to_end(&mut bytes)?;
         let picture = Picture::decode(bytes, false)?;
-        let (view, buffer, start) = (picture.create(device), &buffers[0], used);
+        let view = picture.create(device);
+        let buffer = &buffers[0];
+        let start = used;
         for (mip_level, size, row, bytes) in picture.levels() {
             let pitch = row.next_multiple_of(ROW);
             let len = u64::from(pitch) * (bytes.len() as u64 / u64::from(row));
@@ -55,7 +60,8 @@ fn load(Gpu { device, queue, .. }: &Gpu, folder: &Path, files: &[String]) -> Res
         if 2 * used - start > STAGING || at + 1 == files.len() {
             buffer.unmap();
             let full = std::mem::replace(&mut encoder, device.create_command_encoder(&Default::default()));
-            let (submission, (tell, hear)) = (queue.submit([full.finish()]), std::sync::mpsc::channel());
+            let submission = queue.submit([full.finish()]);
+            let (tell, hear) = std::sync::mpsc::channel();
             buffer.map_async(wgpu::MapMode::Write, .., move |mapped| drop(tell.send(mapped)));
             if let Some((submission, hear)) = other_is_mapped.replace((submission, hear)) {
                 device.poll(wgpu::PollType::Wait { submission_index: Some(submission), timeout: None })?;

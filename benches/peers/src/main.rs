@@ -3,8 +3,6 @@
 mod content;
 mod device;
 mod floor;
-#[path = "../../../src/bin/resident/ktx2_writer.rs"]
-mod ktx2_writer;
 mod mips;
 mod ours;
 mod report;
@@ -45,7 +43,8 @@ struct Args {
 
 fn work(job: &Job) -> Result<()> {
     let gpu = device::Gpu::new()?;
-    let (idle, is_software) = (trial::memory("VmRSS:"), gpu.info.device_type == wgpu::DeviceType::Cpu);
+    let idle = trial::memory("VmRSS:");
+    let is_software = gpu.info.device_type == wgpu::DeviceType::Cpu;
     let mut program: Box<dyn Program> = match job.contender {
         Contender::AssetsManager | Contender::PlainLoop => Box::new(simple::Simple::new(gpu, job)?),
         Contender::Floor => Box::new(floor::Floor::new(gpu, job)),
@@ -101,7 +100,9 @@ fn main() -> Result<()> {
                 });
             }
             report::print(&format!("{workload:?} x{times}"), &all);
-            failures.iter().for_each(|error| println!("- {error}"));
+            for error in failures.iter() {
+                println!("- {error}");
+            }
         }
     }
     Ok(())

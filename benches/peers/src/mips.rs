@@ -16,11 +16,17 @@ static FROM_LIGHT: LazyLock<[u8; STEPS as usize]> = LazyLock::new(|| {
 
 /// Appends the other levels to RGBA8 `texels`, and returns how many there are in all.
 pub fn extend(texels: &mut Vec<u8>, [width, height]: [u32; 2], is_srgb: bool) -> u32 {
-    let (to_light, from_light) = (&*TO_LIGHT, &*FROM_LIGHT);
-    let (mut width, mut height, mut start, mut levels) = (width as usize, height as usize, 0, 1);
+    let to_light = &*TO_LIGHT;
+    let from_light = &*FROM_LIGHT;
+    let mut width = width as usize;
+    let mut height = height as usize;
+    let mut start = 0;
+    let mut levels = 1;
     texels.reserve_exact(texels.len() / 3 + 4 * (width + height));
     while width > 1 || height > 1 {
-        let (columns, rows, end) = ((width / 2).max(1), (height / 2).max(1), texels.len());
+        let columns = (width / 2).max(1);
+        let rows = (height / 2).max(1);
+        let end = texels.len();
         texels.resize(end + 4 * columns * rows, 0);
         let (above, level) = texels[start..].as_chunks_mut::<4>().0.split_at_mut(width * height);
         for (y, row) in level.chunks_mut(columns).enumerate() {
@@ -36,7 +42,10 @@ pub fn extend(texels: &mut Vec<u8>, [width, height]: [u32; 2], is_srgb: bool) ->
                 });
             }
         }
-        (width, height, start, levels) = (columns, rows, end, levels + 1);
+        width = columns;
+        height = rows;
+        start = end;
+        levels = levels + 1;
     }
     levels
 }

@@ -31,7 +31,9 @@ impl Ours {
             }
             _ => Resources::new(&gpu.device, &gpu.queue, Dir::new(&job.folder), config)?,
         };
-        let (streams, textures, models) = (job.contender == Contender::Streamed, Vec::new(), Vec::new());
+        let streams = job.contender == Contender::Streamed;
+        let textures = Vec::new();
+        let models = Vec::new();
         Ok(Self { gpu, resources, streams, textures, models, frame: None, reached: [0; 2] })
     }
 }
@@ -58,7 +60,8 @@ impl Program for Ours {
     }
 
     fn reach(&mut self) -> Result<Reach> {
-        let (frame, [drawable, whole]) = (self.frame.as_ref().expect("a frame has begun"), &mut self.reached);
+        let frame = self.frame.as_ref().expect("a frame has begun");
+        let [drawable, whole] = &mut self.reached;
         *drawable +=
             self.textures[*drawable..].iter().take_while(|it| !frame.texture(*it).presence().is_fallback()).count();
         *whole +=

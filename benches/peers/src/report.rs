@@ -38,7 +38,9 @@ pub fn print(title: &str, all: &[(Contender, Vec<Outcome>)]) {
         println!("| {contender:?} | {middle} | {least} to {most} | {} |", rest.join(" | "));
     }
 
-    let (whole, worst, drawable): (Figure, Figure, Figure) = (|it| it.whole, |it| it.worst_frame, |it| it.drawable);
+    let whole: Figure = |it| it.whole;
+    let worst: Figure = |it| it.worst_frame;
+    let drawable: Figure = |it| it.drawable;
     let with_requests: Figure = |it| it.worst_frame.max(it.asking);
     let peers = PEERS.iter().filter_map(|&peer| Some((peer, median(peer, whole)?)));
     let fastest = peers.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Contender::Bevy, |(peer, _)| peer);

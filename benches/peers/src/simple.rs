@@ -82,7 +82,9 @@ impl Program for Simple {
         let Some(cache) = &self.cache else { return Ok(()) };
         let queue = Arc::new(Mutex::new(std::mem::take(&mut self.to_read).into_iter()));
         for _ in 0..THREADS {
-            let (cache, queue, loaded) = (cache.clone(), queue.clone(), self.loaded.0.clone());
+            let cache = cache.clone();
+            let queue = queue.clone();
+            let loaded = self.loaded.0.clone();
             let next = move || queue.lock().ok()?.next();
             std::thread::spawn(move || {
                 std::iter::from_fn(next).try_for_each(|piece| loaded.send(load(&cache, &piece)).ok())

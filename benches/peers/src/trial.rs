@@ -94,7 +94,8 @@ pub fn run(job: &Job, program: &mut dyn Program, idle: f64, is_software: bool) -
     let files = job.files()?;
     let mut empty = (0..200).map(|_| cost(|| program.frame())).collect::<Result<Vec<_>>>()?;
     empty.sort_by(f64::total_cmp);
-    let (empty, started) = (empty[empty.len() / 2], Instant::now());
+    let empty = empty[empty.len() / 2];
+    let started = Instant::now();
     let mut outcome = Outcome { asking: cost(|| program.ask(&files))?, ..Outcome::default() };
     let mut reach = Reach::Loading;
     while reach < Reach::Whole {

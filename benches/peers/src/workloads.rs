@@ -106,7 +106,11 @@ fn bc7(side: u32, seed: u64) -> Vec<u8> {
         rng.fill(&mut blocks);
         blocks
     };
-    crate::ktx2_writer::write(ktx2::Format::BC7_UNORM_BLOCK, side, &(0..=side.ilog2()).map(level).collect::<Vec<_>>())
+    resident::internal::formats::ktx2_writer::write(
+        ktx2::Format::BC7_UNORM_BLOCK,
+        side,
+        &(0..=side.ilog2()).map(level).collect::<Vec<_>>(),
+    )
 }
 
 /// Waves with some grain, which pack about as well as a photograph does. Every second one has alpha.
@@ -117,7 +121,8 @@ fn png(seed: u64) -> Result<Vec<u8>> {
             |channel: usize| (x as f32 / (31 + 17 * channel) as f32 + seed as f32).sin() * (y as f32 / 57.0).cos();
         image::Rgba(std::array::from_fn(|at| (120.0 + 110.0 * wave(at)) as u8 + if at < 3 { rng.u8(..6) } else { 25 }))
     }));
-    let (image, mut file) = (if seed.is_multiple_of(2) { image.into_rgb8().into() } else { image }, Vec::new());
+    let image = if seed.is_multiple_of(2) { image.into_rgb8().into() } else { image };
+    let mut file = Vec::new();
     image.write_with_encoder(PngEncoder::new_with_quality(
         &mut file,
         CompressionType::Default,

@@ -6,9 +6,10 @@ use resident_formats::assets::{AudioClip, Font};
 use resident_formats::json;
 use resident_io::manifest::ManifestEntry;
 use resident_runtime::internal::Detached;
-use wgpu::naga;
+use resident_runtime::wgpu;
+use resident_runtime::wgpu::naga;
 
-use super::kitchen::Job;
+use super::state::Job;
 
 /// What it is checked as.
 pub(super) fn kind_of(listed: &ManifestEntry) -> &str {

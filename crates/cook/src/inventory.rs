@@ -40,7 +40,9 @@ impl Stamp {
             (Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32).as_nanos() as u64, metadata.ino())
         };
         #[cfg(not(unix))]
-        let (changed, inode) = (modified, 0);
+        let changed = modified;
+        #[cfg(not(unix))]
+        let inode = 0;
         Self { len: metadata.len(), modified, changed, inode }
     }
 
@@ -114,10 +116,12 @@ impl Inventory {
         if own.iter().any(|path| path.as_os_str().is_empty()) {
             return Err(Error::invalid("the source folder cannot also be the cache or the pack")).at(folder);
         }
-        let (mut files, [found, linked, links]) = (Vec::new(), disk::files_and_links(folder, false)?);
+        let mut files = Vec::new();
+        let [found, linked, links] = disk::files_and_links(folder, false)?;
         for relative in found.iter().filter(|path| !own.iter().any(|own| path.starts_with(own))) {
             // A name that is no key is among the manifest's failures.
-            let (key, path) = (disk::name(relative), folder.join(relative));
+            let key = disk::name(relative);
+            let path = folder.join(relative);
             if let Some(stamp) = Stamp::of(&path).filter(|_| !is_pack(&path)) {
                 files.push(SourceFile { key, path, stamp, is_settled: false, hash: OnceLock::new() });
             }
@@ -126,7 +130,9 @@ impl Inventory {
         let now = SystemTime::now();
         let waits = files.iter().map(|file| file.stamp.unsettled_for(now));
         std::thread::sleep(waits.filter(|&wait| wait <= FINE_STEP).max().unwrap_or_default());
-        files.iter_mut().for_each(|file| file.is_settled = file.stamp.unsettled_for(now) <= FINE_STEP);
+        for file in files.iter_mut() {
+            file.is_settled = file.stamp.unsettled_for(now) <= FINE_STEP;
+        }
         let names = Names::new(files.iter().map(|file| &file.key));
         let links = links.iter().map(|link| disk::name(link)).collect();
         let linked = linked.iter().filter(|path| !own.contains(path)).map(|path| folder.join(path)).collect();

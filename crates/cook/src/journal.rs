@@ -92,7 +92,7 @@ impl Journal {
 
 /// Of a pack that was written without a failure.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(super) struct WrittenPack {
     /// Stands for the options, and for the stamp of every file.
     pub fingerprint: Option<Digest>,
     pub header: Vec<u8>,

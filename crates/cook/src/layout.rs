@@ -34,10 +34,14 @@ pub(super) struct Layout {
 /// last the levels.
 fn queue<'a>(entries: &[&'a PackEntry], order: Option<&Trace>) -> Vec<(Place, Company<'a>)> {
     let recorded = order.and_then(|trace| Some(Sequence::of(trace, entries).ok()?.places)).unwrap_or_default();
-    let (names, mut users) = (Names::new(entries.iter().map(|entry| &entry.key)), vec![0; entries.len()]);
-    entries.iter().flat_map(|entry| entry.needs()).filter_map(|key| names.find(key)).for_each(|at| users[at] += 1);
+    let names = Names::new(entries.iter().map(|entry| &entry.key));
+    let mut users = vec![0; entries.len()];
+    for at in entries.iter().flat_map(|entry| entry.needs()).filter_map(|key| names.find(key)) {
+        users[at] += 1;
+    }
     let (taken, mut queue): (HashSet<_>, Vec<_>) = recorded.iter().map(|&it| (it, (it, Company::Recording))).unzip();
-    let (mut reached, mut levels) = (HashSet::new(), Vec::new());
+    let mut reached = HashSet::new();
+    let mut levels = Vec::new();
     let mut add = |members: &[usize], company| {
         let mut large = Vec::new();
         for &at in members {
@@ -74,12 +78,16 @@ pub(super) fn lay_out(entries: &mut [PackEntry], order: Option<&Trace>) -> Layou
     let chunk = |(entry, chunk): Place| &listed[entry].chunks[chunk];
     queue.sort_by_key(|&(place, _)| chunk(place).stream);
 
-    let (mut layout, mut end) = (Layout { streams: [[0; 2]; STREAMS], payload: Vec::new() }, 0);
+    let mut layout = Layout { streams: [[0; 2]; STREAMS], payload: Vec::new() };
+    let mut end = 0;
     // Each chunk with its offset, and the number of the span that it is read with.
-    let (mut placed, mut spans, mut known) = (Vec::new(), Vec::<std::ops::Range<u64>>::new(), HashMap::new());
+    let mut placed = Vec::new();
+    let mut spans = Vec::<std::ops::Range<u64>>::new();
+    let mut known = HashMap::new();
     let mut last = None;
     for &(place, company) in &queue {
-        let (stream, len) = (chunk(place).stream, u64::from(chunk(place).stored_len));
+        let stream = chunk(place).stream;
+        let len = u64::from(chunk(place).stored_len);
         let is_same = last == Some((stream, company));
         let is_near = |first: u64| is_same && spans.last().is_some_and(|span| span.start <= first);
         // Equal content is stored again where going back for it would cost more: in a recording, and if a scene's is tiny.
@@ -106,7 +114,9 @@ pub(super) fn lay_out(entries: &mut [PackEntry], order: Option<&Trace>) -> Layou
         placed.push((place, end, Some(spans.len() - 1)));
         layout.payload.push(place);
         let [all, ordered] = &mut layout.streams[usize::from(stream)];
-        (end, *all, *ordered) = (end + len, *all + len, *ordered + if company == Company::Recording { len } else { 0 });
+        end += len;
+        *all += len;
+        *ordered += if company == Company::Recording { len } else { 0 };
     }
     for ((entry, chunk), offset, span) in placed {
         let chunk = &mut entries[entry].chunks[chunk];

@@ -17,7 +17,8 @@ const SHOWN: [(Attribute, usize, f32); 3] =
 
 /// Finest first, each with its error as a share of the diagonal of the mesh's bounds.
 pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
-    let (diagonal, mut levels) = (mesh.surface().bounds.diagonal(), Vec::new());
+    let diagonal = mesh.surface().bounds.diagonal();
+    let mut levels = Vec::new();
     let positions = VertexDataAdapter::new(bytemuck::cast_slice(&mesh.attributes[0].1), size_of::<[f32; 4]>(), 0);
     // Nothing says that another order of its triangles would look the same.
     let is_suitable = mesh.triangles().len() >= LEAST_TRIANGLES && diagonal.is_normal() && !is_blended;
@@ -30,13 +31,16 @@ pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
     let of_vertex = |vertex: usize| shown.iter().flat_map(move |(values, width, _)| &values[vertex][..*width]);
     let values: Vec<_> =
         (0..mesh.vertex_count()).flat_map(of_vertex).map(|&it| if it.is_finite() { it } else { 0.0 }).collect();
-    let (locks, unit) = (vec![false; mesh.vertex_count()], meshopt::simplify_scale(&positions) / diagonal);
+    let locks = vec![false; mesh.vertex_count()];
+    let unit = meshopt::simplify_scale(&positions) / diagonal;
 
-    let (mut indices, mut error) = (mesh.indices.clone(), 0.0);
+    let mut indices = mesh.indices.clone();
+    let mut error = 0.0;
     while indices.len() >= 3 * TAIL_TRIANGLES && levels.len() < MipLevel::COUNT - 1 {
         let target = indices.len() / 3 / STEP * 3;
         let careful = |options| {
-            let (stride, mut more) = (size_of_val(&weights[..]), 0.0);
+            let stride = size_of_val(&weights[..]);
+            let mut more = 0.0;
             let fewer = meshopt::simplify_with_attributes_and_locks(
                 &indices,
                 &positions,
@@ -60,7 +64,8 @@ pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
             }),
         );
         let Some((fewer, more)) = tries.find(has_worked) else { break };
-        (indices, error) = (fewer, error + more * unit);
+        indices = fewer;
+        error += more * unit;
         levels.push((error, part_of(mesh, &indices)));
     }
     levels

@@ -5,23 +5,20 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
-#[cfg(all(feature = "wgpu-31", not(feature = "wgpu-30")))]
-extern crate wgpu_31 as wgpu;
-
 mod artifact;
 mod checks;
-mod crew;
 mod inventory;
 mod journal;
-mod kitchen;
 mod layout;
 mod levels;
 mod mesh;
 mod model;
 mod output;
+mod pool;
 mod product;
 mod rules;
 mod run;
+mod state;
 mod step;
 mod texture;
 mod watch;
@@ -42,11 +39,14 @@ type Progress = Box<dyn Fn(&Key, usize, usize) + Send + Sync>;
 /// Cooks a folder into a [`Pack`], by the rules in its `resident.toml`. The same input gives the same bytes.
 ///
 /// ```no_run
+/// # mod resident { pub use {resident_cook::*, resident_runtime::*}; }
 /// # use resident::{Bytes, Cooker, DerivedCache, Target};
 /// # fn run() -> Result<(), resident::Error> {
 /// let cache = DerivedCache::new("target/derived", Bytes::gib(16));
 /// let report = Cooker::new("assets", cache).target(Target::Astc).cook("game.pack")?;
-/// report.failures.iter().for_each(|failure| eprintln!("{failure}"));
+/// for failure in &report.failures {
+///     eprintln!("{failure}");
+/// }
 /// # Ok(()) }
 /// ```
 #[must_use]
@@ -97,24 +97,24 @@ pub struct CookReport {
 impl Cooker {
     /// For all files under `source` whose names start with no dot, and for [`Target::Bc`].
     pub fn new(source: impl Into<PathBuf>, cache: DerivedCache) -> Self {
-        let (target, steps, order, only, manifest, below, is_coarse_only, keeps_going, progress) = Default::default();
-        let (source, threads) = (source.into(), std::thread::available_parallelism().map_or(1, usize::from));
+        let source = source.into();
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let memory = Bytes::gib(4);
         Self {
             root: Some(PathBuf::clone(&source)),
             source,
             cache,
-            target,
-            steps,
-            order,
-            only,
-            manifest,
-            below,
-            is_coarse_only,
-            keeps_going,
+            target: Default::default(),
+            steps: Default::default(),
+            order: Default::default(),
+            only: Default::default(),
+            manifest: Default::default(),
+            below: Default::default(),
+            is_coarse_only: Default::default(),
+            keeps_going: Default::default(),
             threads,
             memory,
-            progress,
+            progress: Default::default(),
         }
     }
 

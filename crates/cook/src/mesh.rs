@@ -2,7 +2,7 @@
 
 use resident_formats::assets::MeshData;
 use resident_formats::vertices;
-use wgpu::PrimitiveTopology;
+use resident_runtime::wgpu::PrimitiveTopology;
 
 /// For each vertex, the first that is equal to it.
 fn first_equals(mesh: &MeshData) -> Vec<u32> {
@@ -11,7 +11,9 @@ fn first_equals(mesh: &MeshData) -> Vec<u32> {
     order.sort_by(|&a, &b| bits(a).cmp(bits(b)));
     let mut firsts = vec![0; order.len()];
     for equals in order.chunk_by(|&a, &b| bits(a).eq(bits(b))) {
-        equals.iter().for_each(|&vertex| firsts[vertex as usize] = equals[0]);
+        for &vertex in equals.iter() {
+            firsts[vertex as usize] = equals[0];
+        }
     }
     firsts
 }
@@ -20,7 +22,9 @@ fn first_equals(mesh: &MeshData) -> Vec<u32> {
 /// their first use. Those that nothing uses stay, at the end: they count in the bounds.
 pub(super) fn optimize(mesh: &mut MeshData, is_blended: bool) {
     let firsts = first_equals(mesh);
-    mesh.indices.iter_mut().for_each(|index| *index = firsts[*index as usize]);
+    for index in mesh.indices.iter_mut() {
+        *index = firsts[*index as usize];
+    }
     if mesh.topology == PrimitiveTopology::TriangleList && !is_blended && mesh.indices.len().is_multiple_of(3) {
         mesh.indices = meshopt::optimize_vertex_cache(&mesh.indices, firsts.len());
     }
@@ -30,14 +34,19 @@ pub(super) fn optimize(mesh: &mut MeshData, is_blended: bool) {
 
 /// Numbers the vertices anew, in the order of the indices and then of `others`. Returns the old number of each.
 pub(super) fn number_by_use(indices: &mut [u32], count: usize, others: impl IntoIterator<Item = u32>) -> Vec<u32> {
-    let (mut places, mut sources) = (vec![None; count], Vec::new());
+    let mut places = vec![None; count];
+    let mut sources = Vec::new();
     let mut place = |vertex: u32| {
         *places[vertex as usize].get_or_insert_with(|| {
             sources.push(vertex);
             sources.len() as u32 - 1
         })
     };
-    indices.iter_mut().for_each(|index| *index = place(*index));
-    others.into_iter().for_each(|vertex| _ = place(vertex));
+    for index in indices.iter_mut() {
+        *index = place(*index);
+    }
+    for vertex in others {
+        _ = place(vertex);
+    }
     sources
 }

@@ -14,11 +14,12 @@ use resident_formats::json;
 use resident_io::pack::derived::name_of;
 use resident_io::pack::{Compression, DependencyKind, PackChunk};
 use resident_runtime::internal::{Buffers, Detached, File, Gltf, HEAD_BYTES};
+use resident_runtime::wgpu;
 
 use super::artifact::{Artifact, Cooked, Notes, Shelf};
-use super::crew::Need;
-use super::kitchen::Job;
+use super::pool::Need;
 use super::rules::Rule;
+use super::state::Job;
 use super::texture::{self, Use, Uses};
 
 struct Model<'a> {
@@ -63,14 +64,18 @@ pub(super) fn textures(job: &Job, key: &Key) -> Result<Vec<(Key, Use)>> {
 }
 
 pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
-    let (crew, opener) = (&job.kitchen.crew, Detached::new(job.inputs.clone(), key, None, wgpu::Features::all()));
+    let pool = &job.state.pool;
+    let opener = Detached::new(job.inputs.clone(), key, None, wgpu::Features::all());
     let head = block_on(opener.context.head(opener.context.file()))?;
     let text = Container::parse(head.bytes(), head.file_len())?.json;
-    let _open = crew.reserve(Need::Container, 2 * json::scratch_bytes((text.end - text.start) as usize));
+    let _open = pool.reserve(Need::Container, 2 * json::scratch_bytes((text.end - text.start) as usize));
     let (mut gltf, text) = block_on(Gltf::open_with_text(&opener.context))?;
-    let (mut uses, mut notes, mut embedded) = (uses_of(&gltf.document)?, Notes::default(), Vec::new());
+    let mut uses = uses_of(&gltf.document)?;
+    let mut notes = Notes::default();
+    let mut embedded = Vec::new();
     for index in 0..gltf.document.image_count() {
-        let ((key, file), uses) = (gltf.image(index), uses.remove(&index).unwrap_or_default());
+        let (key, file) = gltf.image(index);
+        let uses = uses.remove(&index).unwrap_or_default();
         if key.label().is_some() {
             embedded.push(Embedded { index, key, file, uses });
         } else if !uses.is_empty() {
@@ -78,17 +83,19 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
             notes.dependencies.push((key, DependencyKind::Runtime));
         }
     }
-    let (document, model) = (&gltf.document, Model { job, key, buffers: gltf.buffers.clone() });
+    let document = &gltf.document;
+    let model = Model { job, key, buffers: gltf.buffers.clone() };
     document.model_parts()?;
     document.skins().try_for_each(|plan| plan.map(drop))?;
     document.animations().try_for_each(|plan| plan.map(drop))?;
 
     // A loader's first read of the file is then only JSON.
     let mut rewrite = Rewrite::new(document, &text, HEAD_BYTES)?;
-    let (others, geometries) = (document.other_accessors()?, document.geometries());
+    let others = document.other_accessors()?;
+    let geometries = document.geometries();
     let mut chunks = {
         Limits::default().check_bytes(Bytes::new(others.bytes()))?;
-        let _room = crew.reserve(Need::Part, 4 * others.bytes());
+        let _room = pool.reserve(Need::Part, 4 * others.bytes());
         let arrays = others.write(&block_on(model.buffers.fetch(&model.reader().context, others.slices()))?)?;
         job.add(&arrays.bytes, &PackChunk::starting_at(rewrite.add_others(&others, &arrays)))?
     };
@@ -99,14 +106,16 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
         }
     };
     let mut with_levels = 0;
-    for (geometry, cooked) in geometries.iter().zip(crew.map(&geometries, |it| model.mesh(it, rule))) {
+    for (geometry, cooked) in geometries.iter().zip(pool.map(&geometries, |it| model.mesh(it, rule))) {
         let levels = cooked?;
         with_levels += usize::from(levels.len() > 1);
         let starts =
             rewrite.add_geometry(geometry, &levels.iter().map(|it| (it.0, &it.1, it.2.len())).collect::<Vec<_>>());
-        levels.into_iter().rev().zip(starts).for_each(|((.., cooked), start)| place(cooked.chunks, start));
+        for ((.., cooked), start) in levels.into_iter().rev().zip(starts) {
+            place(cooked.chunks, start);
+        }
     }
-    for (image, artifact) in embedded.iter().zip(crew.map(&embedded, |image| model.image(image))) {
+    for (image, artifact) in embedded.iter().zip(pool.map(&embedded, |image| model.image(image))) {
         let label = image.key.label().unwrap_or_default();
         let cooked = match artifact {
             Ok(artifact) => Some(model.take_over(artifact, label)?),
@@ -116,14 +125,16 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
                 None
             }
         };
-        let (start, cooked) =
-            (rewrite.add_image(image.index, cooked.as_ref().map(Cooked::len)), cooked.unwrap_or_default());
+        let start = rewrite.add_image(image.index, cooked.as_ref().map(Cooked::len));
+        let cooked = cooked.unwrap_or_default();
         notes.warnings.extend(cooked.notes.warnings.iter().map(|warning| format!("{label}: {warning}")));
         place(cooked.chunks, start);
     }
 
     let front = rewrite.finish();
-    chunks.iter_mut().for_each(|chunk| chunk.start += front.len() as u64);
+    for chunk in chunks.iter_mut() {
+        chunk.start += front.len() as u64;
+    }
     chunks.splice(..0, job.add(&front, &PackChunk::default())?);
     notes.warnings.extend(opener.warnings().into_iter().chain(document.ignored_features()));
     let how = if rule.optimizes { "optimised" } else { "in their own order" };
@@ -150,7 +161,7 @@ impl Model<'_> {
             let Some(plan) = geometry.plan.as_ref().map_err(Clone::clone)? else { return Ok(Vec::new()) };
             Limits::default().check_bytes(Bytes::new(plan.scratch_bytes()))?;
             let _room =
-                self.job.kitchen.crew.reserve(Need::Part, if rule.has_levels { 8 } else { 3 } * plan.scratch_bytes());
+                self.job.state.pool.reserve(Need::Part, if rule.has_levels { 8 } else { 3 } * plan.scratch_bytes());
             let mut mesh =
                 plan.build(&block_on(self.buffers.fetch(&self.reader().context, plan.slices().cloned().collect()))?)?;
             if rule.optimizes {
@@ -177,16 +188,17 @@ impl Model<'_> {
 
     /// It is cached by itself, so that a change to the rest of the model does not encode it again.
     fn image(&self, Embedded { key, file, uses, .. }: &Embedded) -> Result<Artifact> {
-        let (kitchen, file) = (self.job.kitchen, file.as_ref().map_err(Clone::clone)?);
+        let state = self.job.state;
+        let file = file.as_ref().map_err(Clone::clone)?;
         let len = block_on(self.reader().context.head(file))?.file_len();
         let read = || {
-            let _room = kitchen.crew.reserve(Need::Part, len);
+            let _room = state.pool.reserve(Need::Part, len);
             block_on(self.reader().context.read_range(file, 0..len))
         };
-        let rule = kitchen.rules.of(key);
-        let settings = texture::settings(key, kitchen.target, &rule, uses);
+        let rule = state.rules.of(key);
+        let settings = texture::settings(key, state.target, &rule, uses);
         let recipe = name_of(&[settings.as_bytes(), blake3::hash(&read()?).as_bytes()]);
-        kitchen.derive(key, recipe, rule.compression.unwrap_or(Compression::Zstd), |job| {
+        state.derive(key, recipe, rule.compression.unwrap_or(Compression::Zstd), |job| {
             // Its bytes are in the recipe, so the files that hold them are the model's inputs and not its own.
             let copy = || Ok(Cooked { chunks: job.add(&read()?, &PackChunk::default())?, ..Cooked::default() });
             texture::cook(job, (&self.job.inputs, key, Some(file)), &rule, uses, copy)
@@ -195,10 +207,11 @@ impl Model<'_> {
 
     /// Copies an artifact's chunks into the model's.
     fn take_over(&self, Artifact { name, mut cooked }: Artifact, label: &str) -> Result<Cooked> {
-        let (kitchen, mut shelf) = (self.job.kitchen, Shelf::new(self.job.kitchen.cache));
+        let state = self.job.state;
+        let mut shelf = Shelf::new(self.job.state.cache);
         for chunk in &mut cooked.chunks {
-            let stored = shelf.read(&name, chunk.offset, chunk).ok_or_else(|| kitchen.found_damage())?;
-            chunk.offset = self.job.spool.add_stored(stored).map_err(|error| kitchen.cannot_write(&error))?;
+            let stored = shelf.read(&name, chunk.offset, chunk).ok_or_else(|| state.found_damage())?;
+            chunk.offset = self.job.spool.add_stored(stored).map_err(|error| state.cannot_write(&error))?;
             chunk.label = label.into();
         }
         Ok(cooked)

@@ -13,9 +13,9 @@ use resident_runtime::internal::io::disk;
 
 use super::Cooker;
 use super::artifact::Shelf;
-use super::kitchen::Kitchen;
 use super::layout::lay_out;
 use super::product::Product;
+use super::state::CookState;
 
 /// A pack, but for the bytes of its chunks.
 pub(super) struct Output {
@@ -63,7 +63,7 @@ fn patch(cooker: &Cooker, mut entries: Vec<PackEntry>) -> Result<Vec<PackEntry>>
 
 impl Output {
     pub fn new(cooker: &Cooker, product: &Product) -> Result<Self> {
-        let mut entries: Vec<_> = product.dishes.values().map(|dish| dish.entry.clone()).collect();
+        let mut entries: Vec<_> = product.packed_files.values().map(|packed_file| packed_file.entry.clone()).collect();
         for chunk in
             entries.iter_mut().flat_map(|it| &mut it.chunks).filter(|it| cooker.is_coarse_only && !it.is_coarse())
         {
@@ -90,18 +90,20 @@ impl Output {
     }
 
     /// An older file stays as it is until the new one is whole and on the disk.
-    pub fn write(&self, path: &Path, product: &Product, kitchen: &Kitchen) -> Result<()> {
+    pub fn write(&self, path: &Path, product: &Product, state: &CookState) -> Result<()> {
         let failed = |error: io::Error| {
             Error::new(ErrorKind::Write, format!("it cannot be written: {error}")).of(&disk::name(path))
         };
-        let (folder, name) = (disk::parent(path), path.file_name().unwrap_or_default().to_string_lossy());
+        let folder = disk::parent(path);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         Draft::sweep(folder, &name);
         let draft = std::fs::create_dir_all(folder).and_then(|()| Draft::new(folder, &name)).map_err(failed)?;
-        let (mut file, mut shelf) = (BufWriter::with_capacity(1 << 20, &draft.file), Shelf::new(kitchen.cache));
+        let mut file = BufWriter::with_capacity(1 << 20, &draft.file);
+        let mut shelf = Shelf::new(state.cache);
         file.write_all(&self.header).and_then(|()| file.write_all(&self.index)).map_err(failed)?;
         let mut is_sound = true;
         for &(entry, chunk) in &self.payload {
-            let artifact = &product.dishes[&self.entries[entry].key].artifact;
+            let artifact = &product.packed_files[&self.entries[entry].key].artifact;
             let chunk = &artifact.cooked.chunks[chunk];
             // It goes on after damage, to find all of it.
             match shelf.read(&artifact.name, chunk.offset, chunk) {
@@ -109,7 +111,7 @@ impl Output {
                 _ => is_sound = false,
             }
         }
-        is_sound.then_some(()).ok_or_else(|| kitchen.found_damage())?;
+        is_sound.then_some(()).ok_or_else(|| state.found_damage())?;
         file.into_inner().map_err(io::Error::from).and_then(std::fs::File::sync_all).map_err(failed)?;
         draft.publish(path).map(|()| disk::sync_folder(folder)).map_err(failed)
     }

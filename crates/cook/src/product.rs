@@ -12,16 +12,16 @@ use resident_io::pack::derived::name_of;
 use resident_io::pack::{Compression, DependencyKind, PackEntry};
 
 use super::artifact::{Artifact, Cooked, Notes};
-use super::crew::Need;
 use super::inventory::SourceFile;
 use super::journal::{Ingredients, short_hash};
-use super::kitchen::{Job, Kitchen};
+use super::pool::Need;
 use super::rules::{Format, Rule};
+use super::state::{CookState, Job};
 use super::texture::{self, Use, Uses};
 use super::{CookStep, Cooker, checks, model, step};
 
 /// A file of the pack.
-pub(super) struct Dish {
+pub(super) struct PackedFile {
     /// Its chunks have the offsets of the artifact.
     pub entry: PackEntry,
     pub artifact: Artifact,
@@ -30,7 +30,7 @@ pub(super) struct Dish {
 
 #[derive(Default)]
 pub(super) struct Product {
-    pub dishes: BTreeMap<Key, Dish>,
+    pub packed_files: BTreeMap<Key, PackedFile>,
     pub failures: Vec<Error>,
     done: AtomicUsize,
 }
@@ -39,7 +39,7 @@ impl Product {
     /// Whether the cook of `file` has failed for want of `other`.
     fn has_blamed(&self, file: &Key, other: &Key) -> bool {
         let cause = format!("{other}: ");
-        !self.dishes.contains_key(file)
+        !self.packed_files.contains_key(file)
             && self.failures.iter().any(|it| it.key() == Some(file) && it.reason().contains(&cause))
     }
 }
@@ -55,21 +55,21 @@ enum Way<'a> {
 
 pub(super) struct Chef<'a> {
     pub cooker: &'a Cooker,
-    pub kitchen: &'a Kitchen<'a>,
+    pub state: &'a CookState<'a>,
     pub manifest: &'a Manifest,
 }
 
 impl<'a> Chef<'a> {
     /// Unless it is excluded, or no asset.
     fn listed(&self, key: &Key) -> Option<&'a ManifestEntry> {
-        self.manifest.get(&self.kitchen.inventory.get(key)?.key)
+        self.manifest.get(&self.state.inventory.get(key)?.key)
     }
 
     fn way<'u>(&'u self, listed: &ManifestEntry, uses: Option<&'u Uses>) -> Way<'u> {
         static NO_USES: Uses = Uses::new();
         let step = self.cooker.steps.iter().rev().find(|step| step.accepts(&listed.key));
         match (step, listed.asset_type.as_str()) {
-            _ if self.kitchen.rules.of(&listed.key).format == Format::Copy => Way::Copy,
+            _ if self.state.rules.of(&listed.key).format == Format::Copy => Way::Copy,
             (Some(step), _) => Way::Step(&**step),
             (None, "model") => Way::Model,
             (None, "texture") => Way::Texture(uses.unwrap_or(&NO_USES)),
@@ -80,8 +80,12 @@ impl<'a> Chef<'a> {
     /// `named` are wanted even if only the build of a model needs them.
     pub fn cook(&self, roots: Vec<&'a ManifestEntry>, named: &BTreeSet<&Key>) -> Product {
         let mut reached: BTreeMap<_, _> = roots.iter().map(|listed| (&listed.key, *listed)).collect();
-        let (mut product, mut next, mut rest) = (Product::default(), roots, Vec::new());
-        let (mut uses, mut needed, mut buffers) = (BTreeMap::<_, Uses>::new(), named.clone(), BTreeSet::new());
+        let mut product = Product::default();
+        let mut next = roots;
+        let mut rest = Vec::new();
+        let mut uses = BTreeMap::<_, Uses>::new();
+        let mut needed = named.clone();
+        let mut buffers = BTreeSet::new();
         while !next.is_empty() {
             let (first, later): (Vec<_>, Vec<_>) =
                 next.iter().partition(|it| it.asset_type == "model" || matches!(self.way(it, None), Way::Step(_)));
@@ -92,7 +96,7 @@ impl<'a> Chef<'a> {
             );
             rest.extend(later);
             for listed in std::mem::take(&mut next) {
-                let notes = product.dishes.get(&listed.key).map(|dish| &dish.artifact.cooked.notes);
+                let notes = product.packed_files.get(&listed.key).map(|packed_file| &packed_file.artifact.cooked.notes);
                 for (key, kind) in self.dependencies(listed, notes) {
                     match self.listed(&key) {
                         Some(other) if kind == DependencyKind::Build => {
@@ -104,10 +108,10 @@ impl<'a> Chef<'a> {
                             needed.insert(&other.key);
                             next.extend(reached.insert(&other.key, other).is_none().then_some(other));
                         }
-                        None if kind == DependencyKind::Build || self.kitchen.inventory.get(&key).is_some() => {}
+                        None if kind == DependencyKind::Build || self.state.inventory.get(&key).is_some() => {}
                         None if product.has_blamed(&listed.key, &key) => {}
                         None => {
-                            let cause = format!("it needs {key}: {}", self.kitchen.inventory.lacks(&key));
+                            let cause = format!("it needs {key}: {}", self.state.inventory.lacks(&key));
                             product.failures.push(Error::new(ErrorKind::NotFound, cause).of(&listed.key));
                         }
                     }
@@ -139,11 +143,11 @@ impl<'a> Chef<'a> {
         let stated =
             listed.dependencies.iter().filter(|_| !is_rewritten).map(|key| (key.whole(), DependencyKind::Runtime));
         let shipped =
-            self.kitchen.rules.of(&listed.key).ships_with.into_iter().map(|key| (key, DependencyKind::Packaging));
+            self.state.rules.of(&listed.key).ships_with.into_iter().map(|key| (key, DependencyKind::Packaging));
         let all =
             notes.iter().flat_map(|it| it.dependencies.iter().cloned()).chain(inputs).chain(stated).chain(shipped);
         let as_named =
-            |(key, kind): (Key, _)| (self.kitchen.inventory.get(&key).map_or(key, |file| file.key.clone()), kind);
+            |(key, kind): (Key, _)| (self.state.inventory.get(&key).map_or(key, |file| file.key.clone()), kind);
         all.map(as_named).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -151,30 +155,37 @@ impl<'a> Chef<'a> {
         // The largest go first, so that no core works alone at the end.
         orders.sort_by_key(|(listed, _)| std::cmp::Reverse(listed.size));
         let cook = |(listed, way): &(&ManifestEntry, Way)| {
-            let dish = self.dish(listed, way).map_err(|error| error.of(&listed.key));
-            let copy = (dish.is_err() && self.cooker.keeps_going).then(|| self.dish(listed, &Way::Copy).ok()).flatten();
+            let packed_file = self.packed_file(listed, way).map_err(|error| error.of(&listed.key));
+            let copy = (packed_file.is_err() && self.cooker.keeps_going)
+                .then(|| self.packed_file(listed, &Way::Copy).ok())
+                .flatten();
             let done = product.done.fetch_add(1, Ordering::Relaxed) + 1;
-            self.cooker.progress.iter().for_each(|progress| progress(&listed.key, done, total));
-            (dish, copy)
+            for progress in self.cooker.progress.iter() {
+                progress(&listed.key, done, total);
+            }
+            (packed_file, copy)
         };
-        for (dish, copy) in self.kitchen.crew.map(&orders, cook) {
-            let dish = dish.map_err(|error| product.failures.push(error)).ok().or(copy);
-            product.dishes.extend(dish.map(|dish| (dish.entry.key.clone(), dish)));
+        for (packed_file, copy) in self.state.pool.map(&orders, cook) {
+            let packed_file = packed_file.map_err(|error| product.failures.push(error)).ok().or(copy);
+            product.packed_files.extend(packed_file.map(|packed_file| (packed_file.entry.key.clone(), packed_file)));
         }
     }
 
-    fn dish(&self, listed: &ManifestEntry, way: &Way) -> Result<Dish> {
-        let (kitchen, key) = (self.kitchen, &listed.key);
+    fn packed_file(&self, listed: &ManifestEntry, way: &Way) -> Result<PackedFile> {
+        let state = self.state;
+        let key = &listed.key;
         let file =
-            kitchen.inventory.get(key).ok_or_else(|| Error::new(ErrorKind::Changed, "it appeared during the cook"))?;
-        let (rule, target, source_hash) = (kitchen.rules.of(key), kitchen.target, file.hash()?);
+            state.inventory.get(key).ok_or_else(|| Error::new(ErrorKind::Changed, "it appeared during the cook"))?;
+        let rule = state.rules.of(key);
+        let target = state.target;
+        let source_hash = file.hash()?;
         // A first frame waits for all the geometry, and decompressing that takes longer than reading what it saves.
         let compression =
             rule.compression.unwrap_or(if matches!(way, Way::Model) { Compression::None } else { Compression::Zstd });
         let settings = match way {
             Way::Step(step) => format!("step {} {target} {compression} {key}", step.name()),
             Way::Model => {
-                format!("model {target} {} {key} {}", rule.settings(), kitchen.rules.for_parts(key))
+                format!("model {target} {} {key} {}", rule.settings(), state.rules.for_parts(key))
             }
             Way::Texture(uses) => texture::settings(key, target, &rule, uses),
             Way::Checked => format!("{} {compression}", checks::kind_of(listed)),
@@ -182,9 +193,10 @@ impl<'a> Chef<'a> {
             Way::Copy => format!("copy {compression}"),
         };
         let recipe = name_of(&[settings.as_bytes(), &source_hash]);
-        let artifact = kitchen.derive(key, recipe, compression, |job| make(job, listed, file, way, &rule))?;
+        let artifact = state.derive(key, recipe, compression, |job| make(job, listed, file, way, &rule))?;
 
-        let (cooked, entries) = (&artifact.cooked, self.manifest.entries());
+        let cooked = &artifact.cooked;
+        let entries = self.manifest.entries();
         let parts = entries[entries.partition_point(|it| it.key.as_str() <= key.as_str())..].iter();
         let parts =
             parts.take_while(|it| it.key.as_str().starts_with(key.as_str())).filter(|it| it.key.path() == key.path());
@@ -199,15 +211,16 @@ impl<'a> Chef<'a> {
         entry.parts = parts.filter_map(|it| Some((it.key.label()?.into(), it.id?, it.asset_type.clone()))).collect();
 
         let files =
-            [key].into_iter().chain(&cooked.notes.inputs).map(|it| (it.clone(), short_hash(&kitchen.inventory, it)));
-        Ok(Dish { entry, ingredients: Ingredients { settings, files: files.collect() }, artifact })
+            [key].into_iter().chain(&cooked.notes.inputs).map(|it| (it.clone(), short_hash(&state.inventory, it)));
+        Ok(PackedFile { entry, ingredients: Ingredients { settings, files: files.collect() }, artifact })
     }
 }
 
 fn make(job: &Job, listed: &ManifestEntry, file: &SourceFile, way: &Way, rule: &Rule) -> Result<Cooked> {
     /// What a file may decode to, or a step make of it, for each of its bytes.
     const GROWTH: u64 = 16;
-    let (key, room) = (&listed.key, || job.kitchen.crew.reserve(Need::Part, file.stamp.len.saturating_mul(GROWTH)));
+    let key = &listed.key;
+    let room = || job.state.pool.reserve(Need::Part, file.stamp.len.saturating_mul(GROWTH));
     match (way, listed.asset_type.as_str()) {
         (Way::Step(own), _) => (room(), step::cook(job, *own, key)).1,
         (Way::Model, _) => model::cook(job, key, rule),

@@ -175,7 +175,8 @@ impl Rules {
         };
         let rules: Vec<_> =
             self.all.iter().rev().filter(|(globs, _)| globs.iter().any(matches)).map(|it| &it.1).collect();
-        let (role, cutoff) = (rules.iter().find_map(|it| it.role), rules.iter().find_map(|it| it.alpha_cutoff));
+        let role = rules.iter().find_map(|it| it.role);
+        let cutoff = rules.iter().find_map(|it| it.alpha_cutoff);
         let alpha_cutoff = cutoff.filter(|&cutoff| cutoff > 0.0).map(f32::to_bits);
         let alpha = rules.iter().find_map(|it| it.alpha);
         let content = role.or((alpha.is_some() || alpha_cutoff.is_some()).then_some(Content::Color));

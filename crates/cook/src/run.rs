@@ -17,13 +17,13 @@ use resident_io::pack::sequence::Sequence;
 use resident_io::pack::trace::Use;
 use resident_io::pack::{Pack, Trace};
 
-use super::crew::Crew;
 use super::inventory::{Inventory, Stamp, starts_as_pack};
-use super::journal::{Journal, Page, Receipt};
-use super::kitchen::Kitchen;
+use super::journal::{Journal, Page, WrittenPack};
 use super::output::{Output, check_layers};
+use super::pool::WorkerPool;
 use super::product::{Chef, Product};
 use super::rules::Rules;
+use super::state::CookState;
 use super::{CookReport, Cooker};
 
 /// A cook starts again after it has deleted damage from the cache. A model's images can take a round of their own.
@@ -37,7 +37,8 @@ impl Cooker {
         let [order, only] = [&self.order, &self.only].map(|trace| trace.as_ref().map(Trace::to_json));
         let steps: Vec<_> = self.steps.iter().map(|step| step.name()).collect();
         let below: Vec<_> = self.below.iter().map(|pack| pack.info().identity).collect();
-        let (target, manifest) = (self.target.to_string(), self.manifest.as_ref().map(Manifest::to_json));
+        let target = self.target.to_string();
+        let manifest = self.manifest.as_ref().map(Manifest::to_json);
         let options = (target, self.is_coarse_only, order, only, manifest, steps, below, &inventory.links);
         Some(name_of(&[&serde_json::to_vec(&(options, stamps)).ok()?]))
     }
@@ -46,9 +47,9 @@ impl Cooker {
         if out.is_dir() || out.file_name().is_none() {
             return Err(Error::invalid("it is a folder, and the pack needs the name of a file")).at(out);
         }
-        let receipt_page = Page::new(&self.cache, out, "receipt");
+        let written_page = Page::new(&self.cache, out, "receipt");
         // A pack that was cooked here may have been damaged since.
-        let was_cooked = |len| receipt_page.read::<Receipt>().is_some_and(|receipt| receipt.stamp.len == len);
+        let was_cooked = |len| written_page.read::<WrittenPack>().is_some_and(|written| written.stamp.len == len);
         let is_foreign =
             |file: Metadata| !file.is_file() || (file.len() > 0 && !starts_as_pack(out) && !was_cooked(file.len()));
         if out.metadata().is_ok_and(is_foreign) {
@@ -64,50 +65,57 @@ impl Cooker {
             inventory.check_confinement(root)?;
         }
         let fingerprint = self.fingerprint(&inventory);
-        let last = receipt_page.read::<Receipt>().filter(|receipt| Some(receipt.stamp) == Stamp::of(out));
-        if let Some(receipt) =
-            last.as_ref().filter(|receipt| fingerprint.is_some() && receipt.fingerprint == fingerprint)
+        let last = written_page.read::<WrittenPack>().filter(|written| Some(written.stamp) == Stamp::of(out));
+        if let Some(written) =
+            last.as_ref().filter(|written| fingerprint.is_some() && written.fingerprint == fingerprint)
         {
-            return Ok(CookReport::from(receipt));
+            return Ok(CookReport::of_unchanged(written));
         }
         let journal_page = Page::new(&self.cache, &self.source, &self.target.to_string());
         let mut journal: Journal = journal_page.read().unwrap_or_default();
         journal.recall(&inventory);
-        let (rules, crew) = (Rules::read(&self.source)?, Crew::new(self.threads, self.memory.get()));
-        let (made, must_start_again, cache_error) = Default::default();
-        let kitchen = Kitchen {
+        let rules = Rules::read(&self.source)?;
+        let pool = WorkerPool::new(self.threads, self.memory.get());
+        let made = Default::default();
+        let state = CookState {
             target: self.target,
             rules,
             inventory,
             cache: &self.cache,
-            crew,
+            pool,
             made,
-            must_start_again,
-            cache_error,
+            must_start_again: Default::default(),
+            cache_error: Default::default(),
         };
 
-        let mut rounds = (0..ROUNDS).map(|_| self.round(&kitchen, out, last.as_ref()));
+        let mut rounds = (0..ROUNDS).map(|_| self.round(&state, out, last.as_ref()));
         let mut result = rounds.next().expect("there is one");
-        while kitchen.must_start_again.swap(false, Ordering::Relaxed)
+        while state.must_start_again.swap(false, Ordering::Relaxed)
             && let Some(again) = rounds.next()
         {
             result = again;
         }
         self.cache.trim(0);
         let (mut report, product, header) = result?;
-        let made = kitchen.made.lock();
-        let cooked = product.dishes.iter().filter(|(_, dish)| made.contains(&dish.artifact.name));
-        let reason = |key, settings| journal.reason(&kitchen.inventory, key, settings);
-        report.cooked = cooked.map(|(key, dish)| (key.clone(), reason(key, &dish.ingredients.settings))).collect();
+        let made = state.made.lock();
+        let cooked = product.packed_files.iter().filter(|(_, packed_file)| made.contains(&packed_file.artifact.name));
+        let reason = |key, settings| journal.reason(&state.inventory, key, settings);
+        report.cooked =
+            cooked.map(|(key, packed_file)| (key.clone(), reason(key, &packed_file.ingredients.settings))).collect();
         report.reused = report.assets - report.cooked.len();
-        journal.update(&kitchen.inventory, product.dishes.into_iter().map(|(key, dish)| (key, dish.ingredients)));
+        journal.update(
+            &state.inventory,
+            product.packed_files.into_iter().map(|(key, packed_file)| (key, packed_file.ingredients)),
+        );
         journal_page.write(&journal);
         if let Some((header, stamp)) = header.zip(Stamp::of(out)) {
             report.pack_bytes = Some(Bytes::new(stamp.len));
             let warnings = report.warnings.iter().map(|it| (it.key().cloned(), it.reason().into())).collect();
-            let (fingerprint, missed) = (fingerprint.filter(|_| report.failures.is_empty()), report.missed.clone());
-            let (assets, counts) = (report.assets, [report.written, report.deleted]);
-            receipt_page.write(&Receipt { fingerprint, header, stamp, assets, warnings, missed, counts });
+            let fingerprint = fingerprint.filter(|_| report.failures.is_empty());
+            let missed = report.missed.clone();
+            let assets = report.assets;
+            let counts = [report.written, report.deleted];
+            written_page.write(&WrittenPack { fingerprint, header, stamp, assets, warnings, missed, counts });
         }
         Ok(report)
     }
@@ -115,33 +123,40 @@ impl Cooker {
     /// With the header of the pack, if there is one.
     fn round(
         &self,
-        kitchen: &Kitchen,
+        state: &CookState,
         out: &Path,
-        last: Option<&Receipt>,
+        last: Option<&WrittenPack>,
     ) -> Result<(CookReport, Product, Option<Vec<u8>>)> {
-        let (inventory, mut report) = (&*kitchen.inventory, CookReport::default());
-        report.warnings.extend(kitchen.rules.idle(inventory.files.iter().map(|file| &file.key)));
+        let inventory = &*state.inventory;
+        let mut report = CookReport::default();
+        report.warnings.extend(state.rules.idle(inventory.files.iter().map(|file| &file.key)));
         report.warnings.extend(inventory.oddities());
         if self.only.as_ref().is_some_and(|list| list.keys().is_empty()) {
             report.warnings.push(Error::invalid("the list names nothing, so the pack is empty"));
         }
         let is_asset =
-            |key: &Key| inventory.get(key).is_some_and(|it| it.key == *key) && !kitchen.rules.of(key).is_excluded;
+            |key: &Key| inventory.get(key).is_some_and(|it| it.key == *key) && !state.rules.of(key).is_excluded;
         let mut builder = ManifestBuilder::new("").without_hashes();
         builder.add_some(&self.source, is_asset, &mut report.failures)?;
-        self.manifest.iter().for_each(|edited| builder.keep_edits(edited));
+        for edited in self.manifest.iter() {
+            builder.keep_edits(edited);
+        }
         // A duplicate id is among the failures already.
         let mut ids = HashSet::new();
-        builder.entries_mut().iter_mut().for_each(|entry| entry.id = entry.id.filter(|&id| ids.insert(id)));
+        for entry in builder.entries_mut().iter_mut() {
+            entry.id = entry.id.filter(|&id| ids.insert(id));
+        }
         let manifest = builder.finish()?;
 
         let (roots, named) = self.choose(inventory, &manifest, &mut report.failures)?;
-        let mut product = Chef { cooker: self, kitchen, manifest: &manifest }.cook(roots, &named);
-        kitchen.cache_error.lock().clone().map_or(Ok(()), Err)?;
+        let mut product = Chef { cooker: self, state, manifest: &manifest }.cook(roots, &named);
+        state.cache_error.lock().clone().map_or(Ok(()), Err)?;
         report.failures.append(&mut product.failures);
-        report.assets = product.dishes.len();
-        for (key, dish) in &product.dishes {
-            report.warnings.extend(dish.artifact.cooked.notes.warnings.iter().map(|it| Error::invalid(it).of(key)));
+        report.assets = product.packed_files.len();
+        for (key, packed_file) in &product.packed_files {
+            report
+                .warnings
+                .extend(packed_file.artifact.cooked.notes.warnings.iter().map(|it| Error::invalid(it).of(key)));
         }
         if !report.failures.is_empty() && !self.keeps_going {
             return Ok((report, product, None));
@@ -150,7 +165,7 @@ impl Cooker {
         let output = Output::new(self, &product)?;
         [report.written, report.deleted] = output.counts();
         if last.is_none_or(|last| last.header != output.header) {
-            output.write(out, &product, kitchen)?;
+            output.write(out, &product, state)?;
         }
         Ok((report, product, Some(output.header)))
     }
@@ -188,7 +203,7 @@ impl Cooker {
 impl CookReport {
     /// Notes where a trace and the product differ.
     fn follow(&mut self, trace: &Trace, product: &Product) -> Result<()> {
-        let entries: Vec<_> = product.dishes.values().map(|dish| &dish.entry).collect();
+        let entries: Vec<_> = product.packed_files.values().map(|packed_file| &packed_file.entry).collect();
         let sequence = Sequence::of(trace, &entries)?;
         if sequence.places.is_empty() {
             let such_as =
@@ -203,17 +218,17 @@ impl CookReport {
     }
 }
 
-impl From<&Receipt> for CookReport {
-    fn from(receipt: &Receipt) -> Self {
+impl CookReport {
+    fn of_unchanged(written: &WrittenPack) -> Self {
         let warning = |(key, reason): &(Option<Key>, String)| key.iter().fold(Error::invalid(reason), Error::of);
         Self {
-            assets: receipt.assets,
-            reused: receipt.assets,
-            written: receipt.counts[0],
-            deleted: receipt.counts[1],
-            pack_bytes: Some(Bytes::new(receipt.stamp.len)),
-            warnings: receipt.warnings.iter().map(warning).collect(),
-            missed: receipt.missed.clone(),
+            assets: written.assets,
+            reused: written.assets,
+            written: written.counts[0],
+            deleted: written.counts[1],
+            pack_bytes: Some(Bytes::new(written.stamp.len)),
+            warnings: written.warnings.iter().map(warning).collect(),
+            missed: written.missed.clone(),
             ..Self::default()
         }
     }

@@ -11,12 +11,13 @@ use resident_runtime::internal::io::disk;
 
 use super::artifact::{Cooked, Notes};
 use super::inventory::Inputs;
-use super::kitchen::Job;
+use super::state::Job;
 use super::texture::Use;
 
 /// Turns files of your own type into what your [`Loader`](trait.Loader.html) gets from a pack.
 ///
 /// ```
+/// # mod resident { pub use {resident_cook::*, resident_runtime::*}; }
 /// use resident::{CookContext, CookStep, Error, Key};
 ///
 /// struct StripComments;
@@ -107,7 +108,7 @@ impl fmt::Debug for CookContext {
 
 pub(super) fn cook(job: &Job, step: &dyn CookStep, key: &Key) -> Result<Cooked> {
     let notes = Notes { summary: step.name().into(), ..Notes::default() };
-    let mut context = CookContext { key: key.clone(), target: job.kitchen.target, inputs: job.inputs.clone(), notes };
+    let mut context = CookContext { key: key.clone(), target: job.state.target, inputs: job.inputs.clone(), notes };
     let bytes = step.cook(&mut context)?;
     Ok(Cooked { chunks: job.add(&bytes, &PackChunk::default())?, notes: context.notes })
 }

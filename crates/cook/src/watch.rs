@@ -22,10 +22,12 @@ impl Cooker {
             let inventory = Inventory::take(&self.source, [out, self.cache.folder()]).ok()?;
             Some((inventory.files.into_iter().map(|file| (file.key, file.stamp)).collect::<Vec<_>>(), inventory.links))
         };
-        let (mut cooked, mut last) = (None, list());
+        let mut cooked = None;
+        let mut last = list();
         loop {
             let started = Instant::now();
-            let (present, took) = (list(), started.elapsed());
+            let present = list();
+            let took = started.elapsed();
             if present == last && cooked.as_ref() != Some(&present) {
                 cooked = Some(present.clone());
                 if let ControlFlow::Break(result) = each(self.cook(out)) {

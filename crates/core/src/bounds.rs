@@ -49,7 +49,8 @@ impl Bounds {
     /// The centre and half size of the box around this one after `transform`.
     #[doc(hidden)]
     pub fn placed(&self, transform: &DMat4) -> (DVec3, Vec3) {
-        let (min, max) = (self.min.as_dvec3(), self.max.as_dvec3());
+        let min = self.min.as_dvec3();
+        let max = self.max.as_dvec3();
         let half = (max - min) / 2.0;
         let reach = transform.x_axis.abs() * half.x + transform.y_axis.abs() * half.y + transform.z_axis.abs() * half.z;
         (transform.transform_point3((min + max) / 2.0), reach.truncate().as_vec3())

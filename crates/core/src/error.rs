@@ -181,7 +181,8 @@ impl Error {
             Some(next) => format!("requires {next}, and through {} more, {root}", depth - 2),
             None => format!("requires {self}"),
         };
-        let (sufficient, link) = (self.0.sufficient, Some(Link { root: root.clone(), depth, next: self }));
+        let sufficient = self.0.sufficient;
+        let link = Some(Link { root: root.clone(), depth, next: self });
         Self(Arc::new(Details {
             kind: ErrorKind::Dependency,
             key: None,

@@ -8,6 +8,7 @@ use crate::registry::Registry;
 /// How an asset's detail fares when the budget is short. It changes no demand, and so no coverage where all fits.
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::Importance;
 /// let face = Importance::default().bias(2.0).floor(512.0);
 /// let gravel = Importance::default().bias(-1.0);

@@ -58,7 +58,12 @@ impl Urgency {
         self.0.1.store(is_finishing, Ordering::Relaxed);
     }
 
-    fn get(&self) -> u8 {
+    pub fn get(&self) -> Priority {
+        let all = [Priority::Prefetch, Priority::Low, Priority::Normal, Priority::High, Priority::Urgent];
+        all[usize::from(self.0.0.load(Ordering::Relaxed))]
+    }
+
+    fn rank(&self) -> u8 {
         2 * self.0.0.load(Ordering::Relaxed) + u8::from(self.0.1.load(Ordering::Relaxed))
     }
 }
@@ -79,7 +84,7 @@ impl<T> Default for Queue<T> {
 
 impl<T> Queue<T> {
     pub fn push(&mut self, urgency: Urgency, item: T) {
-        self.ceiling.0 = self.ceiling.0.max(urgency.get());
+        self.ceiling.0 = self.ceiling.0.max(urgency.rank());
         self.waiting.push_back((urgency, item));
     }
 
@@ -89,12 +94,12 @@ impl<T> Queue<T> {
 
     pub fn pop_where(&mut self, may_go: impl Fn(&T) -> bool) -> Option<T> {
         let raises = RAISES.load(Ordering::Acquire);
-        let urgencies = self.waiting.iter().map(|(urgency, _)| urgency.get());
+        let urgencies = self.waiting.iter().map(|(urgency, _)| urgency.rank());
         if self.ceiling.1 != raises || !urgencies.clone().any(|urgency| urgency >= self.ceiling.0) {
             self.ceiling = (urgencies.max().unwrap_or_default(), raises);
         }
         let ready = self.waiting.iter().enumerate().filter(|(_, (_, item))| may_go(item));
-        let mut ready = ready.map(|(at, (urgency, _))| (at, urgency.get()));
+        let mut ready = ready.map(|(at, (urgency, _))| (at, urgency.rank()));
         let oldest = ready.clone().next()?.0;
         let first = ready.clone().find(|&(_, urgency)| urgency >= self.ceiling.0);
         let (first, _) = first.or_else(|| ready.by_ref().rev().max_by_key(|&(_, urgency)| urgency))?;
@@ -123,7 +128,7 @@ pub struct Turnstile(Mutex<Turns>);
 
 #[derive(Default)]
 struct Turns {
-    last_ticket: u64,
+    last_number: u64,
     holder: Option<u64>,
     queue: Queue<(u64, Waker)>,
 }
@@ -141,15 +146,15 @@ impl Turnstile {
     pub async fn enter(&self, urgency: &Urgency) -> Turn<'_> {
         let turn = {
             let mut turns = self.0.lock();
-            turns.last_ticket += 1;
-            Turn(self, turns.last_ticket)
+            turns.last_number += 1;
+            Turn(self, turns.last_number)
         };
         poll_fn(|context| {
             let mut turns = self.0.lock();
             if *turns.holder.get_or_insert(turn.1) == turn.1 {
                 return Poll::Ready(());
             }
-            match turns.queue.waiting.iter_mut().find(|(_, (ticket, _))| *ticket == turn.1) {
+            match turns.queue.waiting.iter_mut().find(|(_, (number, _))| *number == turn.1) {
                 Some((_, (_, waker))) => waker.clone_from(context.waker()),
                 None => turns.queue.push(urgency.clone(), (turn.1, context.waker().clone())),
             }
@@ -164,12 +169,14 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut turns = self.0.0.lock();
         if turns.holder != Some(self.1) {
-            return turns.queue.waiting.retain(|(_, (ticket, _))| *ticket != self.1);
+            return turns.queue.waiting.retain(|(_, (number, _))| *number != self.1);
         }
         let next = turns.queue.pop();
-        turns.holder = next.as_ref().map(|&(ticket, _)| ticket);
+        turns.holder = next.as_ref().map(|&(number, _)| number);
         drop(turns);
-        next.into_iter().for_each(|(_, waker)| waker.wake());
+        if let Some((_, waker)) = next {
+            waker.wake();
+        }
     }
 }
 
@@ -179,9 +186,12 @@ mod tests {
 
     #[test]
     fn the_urgent_go_first_and_the_oldest_gets_every_eighth_turn() {
-        let (mut queue, raised) = (Queue::default(), Urgency::new(Priority::Low));
+        let mut queue = Queue::default();
+        let raised = Urgency::new(Priority::Low);
         queue.push(Urgency::new(Priority::Low), 0);
-        (1..10).for_each(|item| queue.push(Urgency::new(Priority::High), item));
+        for item in 1..10 {
+            queue.push(Urgency::new(Priority::High), item);
+        }
         queue.push(raised.clone(), 10);
         raised.set(Priority::Urgent);
         assert!(std::iter::from_fn(|| queue.pop()).eq([10, 1, 2, 3, 4, 5, 6, 0, 7, 8, 9]));

@@ -30,7 +30,8 @@ impl Space {
     }
 
     fn is_crossed(self, from: DVec3, way: DVec3) -> bool {
-        let (mut enter, mut leave) = (0f64, 1f64);
+        let mut enter = 0f64;
+        let mut leave = 1f64;
         for axis in 0..3 {
             let [low, high] = [self.min, self.max].map(|corner| corner[axis] - from[axis]);
             match way[axis] {
@@ -157,7 +158,8 @@ impl Zones {
 
     /// The zones, and all that they need, in order.
     pub fn with_needs(&self, zones: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let (mut reached, mut found): (Vec<_>, _) = (zones.into_iter().collect(), std::collections::BTreeSet::new());
+        let mut reached: Vec<_> = zones.into_iter().collect();
+        let mut found = std::collections::BTreeSet::new();
         while let Some(zone) = reached.pop() {
             reached.extend(self.all[zone].needs.iter().filter(|_| !found.contains(&zone)));
             found.insert(zone);
@@ -201,7 +203,8 @@ impl Zones {
 fn stacks(boxes: &[(usize, Space)], axis: usize) -> Vec<Vec<(usize, Space)>> {
     let mut sorted = boxes.to_vec();
     sorted.sort_by(|a, b| a.1.min[axis].total_cmp(&b.1.min[axis]));
-    let (mut stacks, mut open) = (Vec::new(), Vec::<(usize, Space)>::new());
+    let mut stacks = Vec::new();
+    let mut open = Vec::<(usize, Space)>::new();
     for next in sorted {
         let reaches = |(_, space): &(usize, Space)| space.max[axis] >= next.1.min[axis];
         if !open.iter().all(reaches) {

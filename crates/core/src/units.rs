@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind};
 /// It parses from text as people type it, and every unit is a power of 1024:
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::Bytes;
 /// assert_eq!("64 mb".parse::<Bytes>()?, Bytes::mib(64));
 /// assert_eq!("1.5G".parse::<Bytes>()?, Bytes::mib(1536));

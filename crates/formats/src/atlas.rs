@@ -222,8 +222,8 @@ pub fn parse(text: &str, limits: &Limits) -> Result<Sheet> {
 /// The frames that a tag plays, and whether they then start again. Each way of a ping-pong counts as one repeat.
 fn order_of(tag: &Tag, limits: &Limits) -> Result<(Vec<usize>, bool)> {
     let repeats = tag.repeat.as_u64().or_else(|| tag.repeat.as_str()?.parse().ok()).filter(|&count| count > 0);
-    let (mut pass, bounces): (Vec<_>, _) =
-        ((tag.from..=tag.to).collect(), tag.direction.starts_with("pingpong") && tag.from < tag.to);
+    let mut pass: Vec<_> = (tag.from..=tag.to).collect();
+    let bounces = tag.direction.starts_with("pingpong") && tag.from < tag.to;
     if tag.direction.ends_with("reverse") {
         pass.reverse();
     }

@@ -61,7 +61,9 @@ pub fn check_head(head: &mut [u8], file_len: u64) -> Result<()> {
         return Ok(());
     }
     let word = |head: &[u8], at: usize| Some(u32::from_le_bytes(*head.get(at..)?.first_chunk()?));
-    let (is_rf64, mut at, mut end) = (head.starts_with(b"RF64"), 12usize, file_len);
+    let is_rf64 = head.starts_with(b"RF64");
+    let mut at = 12usize;
+    let mut end = file_len;
     while let Some(len) = word(head, at.saturating_add(4)) {
         if head[at..].starts_with(b"data") {
             let rest = u32::try_from(file_len.saturating_sub(at as u64 + 8)).unwrap_or(u32::MAX);
@@ -199,13 +201,15 @@ impl Decoder {
                 if self.has_decoded && spec != (self.sample_rate, self.channels) {
                     return Err(Error::unsupported("its sample rate or its channels change on the way"));
                 }
-                ((self.sample_rate, self.channels), self.has_decoded) = (spec, true);
+                (self.sample_rate, self.channels) = spec;
+                self.has_decoded = true;
                 decoded.copy_to_vec_interleaved(samples);
             }
             Err(Fault::DecodeError(_) | Fault::IoError(_)) => self.skipped += 1,
             Err(fault) => return Err(failed(fault)),
         }
-        let (frames, early) = ((samples.len() / self.channels.max(1)) as u64, self.first_wanted.saturating_sub(start));
+        let frames = (samples.len() / self.channels.max(1)) as u64;
+        let early = self.first_wanted.saturating_sub(start);
         // The first packets of a run-up may give nothing.
         self.position = Some(start.saturating_add(if frames == 0 && early > 0 { len } else { frames }));
         samples.drain(..early.min(frames) as usize * self.channels);

@@ -69,7 +69,8 @@ impl Sheet {
 
     /// With its place in the result.
     fn band(&self, index: usize) -> (Band, Range<usize>) {
-        let (layer, first) = (index / self.bands_in_a_layer(), index % self.bands_in_a_layer() * self.band_rows());
+        let layer = index / self.bands_in_a_layer();
+        let first = index % self.bands_in_a_layer() * self.band_rows();
         let rows = first..self.rows.min(first + self.band_rows());
         let at = |row: usize| (layer * self.rows + row) * self.row_bytes;
         (Band { layer, rows: rows.clone() }, at(rows.start)..at(rows.end))
@@ -123,11 +124,12 @@ pub async fn make(
 }
 
 async fn share(sheet: Sheet, source: &mut Vec<u8>, paint: Box<Paint>) -> Vec<u8> {
-    let (mut result, shared) = (vec![0; sheet.row_bytes * sheet.rows * sheet.layers], Arc::new(std::mem::take(source)));
+    let mut result = vec![0; sheet.row_bytes * sheet.rows * sheet.layers];
+    let shared = Arc::new(std::mem::take(source));
     let claims =
         Claims { source: Some(shared.clone()), left: 0..sheet.bands_in_a_layer() * sheet.layers, lent_bytes: 0 };
-    let (table, (sender, done)) =
-        (Arc::new(Table { sheet, paint, claims: Mutex::new(claims) }), crossbeam_channel::unbounded());
+    let table = Arc::new(Table { sheet, paint, claims: Mutex::new(claims) });
+    let (sender, done) = crossbeam_channel::unbounded();
     loop {
         crate::slices::pause().await;
         let (index, painted) = match done.try_recv() {
@@ -140,7 +142,8 @@ async fn share(sheet: Sheet, source: &mut Vec<u8>, paint: Box<Paint>) -> Vec<u8>
                     COLLEAGUES.with_borrow(|colleagues| {
                         let is_worth_it = has_more && result.len() >= SHARED_FROM;
                         if let Some(colleagues) = colleagues.as_ref().filter(|it| is_worth_it && it.one_is_idle()) {
-                            let (table, sender) = (table.clone(), sender.clone());
+                            let table = table.clone();
+                            let sender = sender.clone();
                             colleagues.give(Box::new(move || table.help(&sender)));
                         }
                     });
@@ -193,21 +196,23 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..40 {
             let [row_bytes, rows, layers, rows_together] = [9000, 400, 4, 13].map(|end| rng.usize(1..end));
-            let (sheet, calls) = (Sheet { row_bytes, rows, layers, rows_together }, Arc::default());
+            let sheet = Sheet { row_bytes, rows, layers, rows_together };
+            let calls = Arc::default();
             let mut source: Vec<u8> = (0..rows * layers).map(|_| rng.u8(..)).collect();
-            let (expected, address) =
-                (source.iter().map(|&it| vec![it; row_bytes]).collect::<Vec<_>>(), source.as_ptr());
+            let expected = source.iter().map(|&it| vec![it; row_bytes]).collect::<Vec<_>>();
+            let address = source.as_ptr();
             let paint = move |source: &[u8], band: Band, target: &mut [u8]| {
                 assert!(band.rows.start.is_multiple_of(rows_together));
-                band.rows
-                    .zip(target.chunks_mut(row_bytes))
-                    .for_each(|(y, row)| row.fill(source[band.layer * rows + y]));
+                for (y, row) in band.rows.zip(target.chunks_mut(row_bytes)) {
+                    row.fill(source[band.layer * rows + y]);
+                }
             };
             among(Eager(Arc::clone(&calls)), || {
                 assert!(crate::slices::at_once(make(sheet, &mut source, paint)).unwrap() == expected.concat());
             });
             assert_eq!(source.as_ptr(), address);
-            let (calls, bytes) = (calls.load(Ordering::Relaxed), row_bytes * rows * layers);
+            let calls = calls.load(Ordering::Relaxed);
+            let bytes = row_bytes * rows * layers;
             assert_eq!(calls > 0, bytes >= SHARED_FROM);
             assert!(bytes < 3 * SHARED_FROM || calls > 1, "one helper has held it all");
         }

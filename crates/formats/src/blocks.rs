@@ -89,7 +89,8 @@ fn decode_block(format: TextureFormat, block: &[u8], texels: &mut [u8], pitch: u
         T::EacR11Unorm | T::EacRg11Unorm => eac(block, false, texels),
         T::EacR11Snorm | T::EacRg11Snorm => eac(block, true, texels),
         T::Astc { .. } => {
-            let ((width, height), block) = (format.block_dimensions(), block.first_chunk().expect("it has 16 bytes"));
+            let (width, height) = format.block_dimensions();
+            let block = block.first_chunk().expect("it has 16 bytes");
             let write = |x, y, texel| texels.as_chunks_mut().0[(y * width + x) as usize] = texel;
             // A damaged block comes out magenta, as on a GPU.
             astc_decode::astc_decode_block(block, astc_decode::Footprint::new(width, height), write);
@@ -122,7 +123,8 @@ fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
         } else {
             (i32::from(bytes[0]) * 8 + 4, 0, 2047)
         };
-        let (scale, steps) = ((i32::from(bytes[1] >> 4) * 8).max(1), STEPS[usize::from(bytes[1] & 15)]);
+        let scale = (i32::from(bytes[1] >> 4) * 8).max(1);
+        let steps = STEPS[usize::from(bytes[1] & 15)];
         for texel in 0..16 {
             let index = (u64::from_be_bytes(*bytes) >> (45 - 3 * texel)) as usize & 7;
             let step = if index < 4 { -steps[index] } else { steps[index - 4] - 1 };

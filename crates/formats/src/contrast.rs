@@ -18,10 +18,13 @@ pub fn of(info: &TextureInfo, level: u32, bytes: &[u8]) -> Option<f32> {
     let plain = blocks::decoded_format(info.format).filter(|_| size.width * size.height <= MOST_DECODED);
     let codec = Codec::of(plain.unwrap_or(info.format).remove_srgb_suffix()).filter(|codec| !codec.is_integer())?;
     let decoded = plain.map(|_| blocks::decode(info.format, size, bytes));
-    let (width, pairs) = (size.width as usize, size.height as usize / 2);
+    let width = size.width as usize;
+    let pairs = size.height as usize / 2;
     let squares = decoded.as_deref().unwrap_or(bytes).chunks_exact(2 * width * codec.texel_bytes()).take(pairs);
 
-    let (mut texels, mut sum, mut count) = (vec![Vec4::ZERO; 2 * width], 0.0, 0);
+    let mut texels = vec![Vec4::ZERO; 2 * width];
+    let mut sum = 0.0;
+    let mut count = 0;
     for rows in squares.step_by(pairs.div_ceil(ROWS).max(1) | 1) {
         codec.read(rows, &mut texels);
         for left in (0..width - 1).step_by(2) {

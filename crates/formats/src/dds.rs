@@ -39,7 +39,8 @@ fn masked(header: &Header) -> Option<Foreign> {
     let within = |mask: u32| Some(mask).filter(|&mask| mask > 0 && u64::from(mask) >> bits == 0);
     let has_alpha = format.flags.contains(PixelFormatFlags::ALPHAPIXELS);
     let masks = if format.flags.contains(PixelFormatFlags::LUMINANCE) {
-        let (grey, alpha) = (within(format.r_bit_mask).unwrap_or(0xFF), within(format.a_bit_mask).or(within(0xFF00)));
+        let grey = within(format.r_bit_mask).unwrap_or(0xFF);
+        let alpha = within(format.a_bit_mask).or(within(0xFF00));
         [grey, grey, grey, alpha.filter(|_| has_alpha).unwrap_or(0)]
     } else if format.flags.contains(PixelFormatFlags::RGB) {
         [format.r_bit_mask, format.g_bit_mask, format.b_bit_mask, if has_alpha { format.a_bit_mask } else { 0 }]
@@ -65,7 +66,8 @@ impl Dds {
         if head.get(84..88) == Some(b"DX10") && head.get(DX10_DIMENSION) == Some(&0) {
             head[DX10_DIMENSION] = 3;
         }
-        let (head_len, mut head) = (head.len(), &head[..]);
+        let head_len = head.len();
+        let mut head = &head[..];
         let header =
             Header::read(&mut head, &ParseOptions::new_permissive(Some(file_len))).map_err(|error| match error {
                 dds::HeaderError::Io(_) => {
@@ -140,8 +142,8 @@ impl Dds {
             Some(Foreign::Named(format)) => format,
         };
         let mut texels = vec![0; self.unpacker.stored_bytes(size) as usize];
-        let (layer, color) =
-            (texels.len() / size.depth_or_array_layers as usize, ColorFormat::new(Channels::Rgba, format.precision()));
+        let layer = texels.len() / size.depth_or_array_layers as usize;
+        let color = ColorFormat::new(Channels::Rgba, format.precision());
         for layer in texels.chunks_mut(layer) {
             let image = dds::ImageViewMut::new(layer, dds::Size::new(size.width, size.height), color)
                 .expect("it has that size");

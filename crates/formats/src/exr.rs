@@ -71,12 +71,13 @@ impl Exr {
         let names: Vec<_> = channels.iter().map(|channel| channel.name.to_string()).collect();
         let sources = choose(&names).map(|source| source.map(|at| &channels[at].sample_data));
         let codec = Codec::of(format).expect("it has floats");
-        let (mut texels, mut row) = (vec![0; width * height * codec.texel_bytes()], vec![Vec4::W; width]);
+        let mut texels = vec![0; width * height * codec.texel_bytes()];
+        let mut row = vec![Vec4::W; width];
         for (y, target) in texels.chunks_mut(width * codec.texel_bytes()).enumerate() {
             for (channel, samples) in sources.iter().enumerate().filter_map(|(at, samples)| Some((at, (*samples)?))) {
-                row.iter_mut()
-                    .enumerate()
-                    .for_each(|(x, texel)| texel[channel] = samples.value_by_flat_index(y * width + x).to_f32());
+                for (x, texel) in row.iter_mut().enumerate() {
+                    texel[channel] = samples.value_by_flat_index(y * width + x).to_f32();
+                }
             }
             codec.write(&row, target);
         }

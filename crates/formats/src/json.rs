@@ -21,7 +21,10 @@ pub fn check(text: &str, limits: &Limits) -> Result<usize> {
     if let found @ FileType::Other(_) = FileType::of(text.as_bytes()) {
         return Err(found.instead_of("JSON"));
     }
-    let (mut depth, mut deepest, mut in_string, mut escaped) = (0usize, 0, false, false);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     let mut objects = 0;
     for byte in text.bytes() {
         objects += usize::from(byte == b'{' && !in_string);

@@ -178,7 +178,8 @@ impl Ktx2 {
 }
 
 fn zstandard(stored: &[u8], len: usize) -> Result<Vec<u8>, String> {
-    let (mut decoder, mut bytes) = (ruzstd::decoding::FrameDecoder::new(), vec![0; len]);
+    let mut decoder = ruzstd::decoding::FrameDecoder::new();
+    let mut bytes = vec![0; len];
     decoder.set_max_window_size((len as u64).next_power_of_two().max(ZSTD_WINDOW));
     let written = decoder.decode_all(stored, &mut bytes).map_err(|_| "it cannot be decompressed")?;
     if decoder.get_checksum_from_data().is_some_and(|sum| Some(sum) != decoder.get_calculated_checksum()) {

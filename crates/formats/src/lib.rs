@@ -16,8 +16,6 @@ pub mod bands;
 #[cfg(feature = "basis")]
 pub mod basis;
 pub mod blocks;
-#[cfg(target_family = "wasm")]
-pub mod chore;
 pub mod compat;
 pub mod contrast;
 #[cfg(feature = "pack")]
@@ -25,6 +23,8 @@ pub mod cooked;
 mod cutout;
 #[cfg(feature = "dds")]
 pub mod dds;
+#[cfg(target_family = "wasm")]
+pub mod decode_job;
 #[cfg(feature = "exr")]
 pub mod exr;
 #[cfg(feature = "gltf")]

@@ -49,8 +49,10 @@ impl Filter {
         let filter = Self { normals: self.normals && holds_unit_normals(self.codec, chain), ..*self };
         let is_volume = info.dimension == wgpu::TextureViewDimension::D3;
         for level in 1..info.mips {
-            let (from, to) = (info.geometry(level - 1), info.geometry(level));
-            let (first, layer_bytes) = (chain.len() - from.bytes() as usize, (from.row_bytes * from.rows) as usize);
+            let from = info.geometry(level - 1);
+            let to = info.geometry(level);
+            let first = chain.len() - from.bytes() as usize;
+            let layer_bytes = (from.row_bytes * from.rows) as usize;
             let [depth, layers] = [from.size, to.size].map(|size| size.depth_or_array_layers as usize);
             let sizes = [from.size, to.size].map(|size| [size.width as usize, size.height as usize]);
             let kernel = filter.kernel().filter(|_| !is_volume && sizes[0] == sizes[1].map(|side| 2 * side));
@@ -86,7 +88,8 @@ impl Filter {
     fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2], first: usize) {
         let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
         let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
-        let (mut line, mut sums) = (vec![Vec4::ZERO; from[0]], vec![Vec4::ZERO; from[0]]);
+        let mut line = vec![Vec4::ZERO; from[0]];
+        let mut sums = vec![Vec4::ZERO; from[0]];
         for (y, row) in (first..).zip(target.chunks_mut(to_pitch)) {
             sums.fill(Vec4::ZERO);
             let rows = slices
@@ -168,8 +171,8 @@ mod tests {
         let size = wgpu::Extent3d { width, height: texels.len() as u32 / width, depth_or_array_layers: 1 };
         let mips = size.max_mips(wgpu::TextureDimension::D2);
         let mut chain = texels.concat();
-        let (filter, info) =
-            (Filter::new(format, &role.into()).unwrap(), TextureInfo::new(format, role.dimension(), size, mips));
+        let filter = Filter::new(format, &role.into()).unwrap();
+        let info = TextureInfo::new(format, role.dimension(), size, mips);
         crate::slices::at_once(filter.extend(&info, &mut chain)).unwrap();
         chain.as_chunks().0[texels.len()..].to_vec()
     }

@@ -135,7 +135,8 @@ impl Recipe {
         let mut chain = Vec::new();
         for level in levels {
             let mut bytes = stored(level).await?;
-            let (found, expected) = (bytes.len() as u64, self.stored.geometry(level).bytes());
+            let found = bytes.len() as u64;
+            let expected = self.stored.geometry(level).bytes();
             if found != expected {
                 return Err(Error::invalid(format!(
                     "level {level} has {found} bytes, where its size needs {expected}"
@@ -276,7 +277,8 @@ impl Choice<'_> {
     /// The format with the channels of `plain` that the device has, of the sample type which the settings ask for.
     fn for_sample_type(&self, plain: TextureFormat) -> Option<TextureFormat> {
         use TextureFormat as T;
-        let (codec, halves) = (Codec::of(plain)?, [T::R16Float, T::Rg16Float, T::Rgba16Float]);
+        let codec = Codec::of(plain)?;
+        let halves = [T::R16Float, T::Rg16Float, T::Rgba16Float];
         let formats = match self.settings.sample_type {
             Some(TextureSampleType::Uint) if codec.texel_bytes() == codec.channels => {
                 [T::R8Uint, T::Rg8Uint, T::Rgba8Uint]
@@ -357,7 +359,9 @@ fn within_limits(
 ) -> Result<(TextureInfo, u32)> {
     let is_volume = whole.texture_dimension() == TextureDimension::D3;
     let longest = if is_volume { limits.max_texture_dimension_3d } else { limits.max_texture_dimension_2d };
-    let (width, height, third) = (whole.size.width, whole.size.height, whole.size.depth_or_array_layers);
+    let width = whole.size.width;
+    let height = whole.size.height;
+    let third = whole.size.depth_or_array_layers;
     if !is_volume && third > limits.max_texture_array_layers {
         let limit = limits.max_texture_array_layers;
         return Err(Error::unsupported(format!("it has {third} layers, and the device allows {limit}")));

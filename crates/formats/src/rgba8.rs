@@ -25,7 +25,10 @@ fn word(texel: Texel) -> u32 {
 pub(super) fn halve_values(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
     const EVERY_OTHER: u32 = 0x00FF_00FF;
     for (texel, (&[a, b], &[c, d])) in target.iter_mut().zip(rows[0].iter().zip(rows[1])) {
-        let (a, b, c, d) = (word(a), word(b), word(c), word(d));
+        let a = word(a);
+        let b = word(b);
+        let c = word(c);
+        let d = word(d);
         let mean = |shift: u32| {
             let lanes = |it: u32| it >> shift & EVERY_OTHER;
             ((lanes(a) + lanes(b) + lanes(c) + lanes(d) + 0x0002_0002) >> 2 & EVERY_OTHER) << shift
@@ -36,7 +39,8 @@ pub(super) fn halve_values(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
 
 /// Averages sRGB as light. With `BY_ALPHA`, texels count by their alpha, and `floor` more.
 pub(super) fn halve_light<const BY_ALPHA: bool>(rows: Rows<'_>, target: &mut [Texel], floor: f32) {
-    let (light, encoded) = (&*FROM_SRGB, &TO_SRGB[..=LINEAR_STEPS]);
+    let light = &*FROM_SRGB;
+    let encoded = &TO_SRGB[..=LINEAR_STEPS];
     let steps = &*STEPS;
     for (texel, (&[a, b], &[c, d])) in target.iter_mut().zip(rows[0].iter().zip(rows[1])) {
         let encode = |step: u32| encoded[(step as usize).min(LINEAR_STEPS)];
@@ -61,10 +65,15 @@ pub(super) fn halve_light<const BY_ALPHA: bool>(rows: Rows<'_>, target: &mut [Te
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn halve_normals(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
     for (texel, (&[a, b], &[c, d])) in target.iter_mut().zip(rows[0].iter().zip(rows[1])) {
-        let (a, b, c, d) = (word(a), word(b), word(c), word(d));
+        let a = word(a);
+        let b = word(b);
+        let c = word(c);
+        let d = word(d);
         let sum =
             |shift: u32| ((a >> shift & 255) + (b >> shift & 255) + (c >> shift & 255) + (d >> shift & 255)) as i32;
-        let (x, y, z) = ((sum(0) - 510) as f32, (sum(8) - 510) as f32, (sum(16) - 510) as f32);
+        let x = (sum(0) - 510) as f32;
+        let y = (sum(8) - 510) as f32;
+        let z = (sum(16) - 510) as f32;
         let z = if x * x + y * y + z * z == 0.0 { 1.0 } else { z };
         let scale = 127.5 / (x * x + y * y + z * z).sqrt();
         // The sum has the rounded value in its last bits.
@@ -89,7 +98,8 @@ pub(super) fn spread(texels: &mut [u8], channels: usize) {
 #[inline(always)]
 fn spread_with<const N: usize>(texels: &mut [u8], widen: impl Fn([u8; N]) -> Texel) {
     const RUN: usize = 1024;
-    let (count, mut run) = (texels.len() / 4, [[0; N]; RUN]);
+    let count = texels.len() / 4;
+    let mut run = [[0; N]; RUN];
     for first in (0..count).step_by(RUN) {
         let run = &mut run[..RUN.min(count - first)];
         let len = run.len();

@@ -61,7 +61,9 @@ pub fn generate(mesh: &mut MeshData, uv_set: u8) {
         return;
     }
     let by_corner = corners.tangents;
-    let (mut known, mut sources, mut tangents) = (HashMap::new(), Vec::new(), Vec::new());
+    let mut known = HashMap::new();
+    let mut sources = Vec::new();
+    let mut tangents = Vec::new();
     for (index, tangent) in mesh.indices.iter_mut().zip(by_corner) {
         *index = *known.entry((*index, tangent.map(f32::to_bits))).or_insert_with(|| {
             sources.push(*index);

@@ -118,7 +118,8 @@ impl Codec {
     /// The codecs that turn texels of one format into those of another, if that can be done.
     pub fn pair(from: TextureFormat, to: TextureFormat) -> Option<[Self; 2]> {
         use Channel as C;
-        let (from, to) = (Self::of(from)?, Self::of(to)?);
+        let from = Self::of(from)?;
+        let to = Self::of(to)?;
         let channel = match (from.channel, to.channel) {
             (C::Unorm8 | C::Srgb8 | C::Uint8, C::Uint8 | C::Uint16 | C::Uint32) => C::Uint8,
             (C::Unorm16 | C::Uint16, C::Uint16 | C::Uint32) => C::Uint16,
@@ -200,10 +201,9 @@ impl Codec {
             Channel::Uint16 => self.read_with(bytes, texels, |_, it| u16::from_le_bytes(it).into()),
             Channel::Uint32 => self.read_with(bytes, texels, |_, it| u32::from_le_bytes(it) as f32),
             Channel::Rgb10a2 | Channel::Rg11b10 | Channel::Rgb9e5 => {
-                texels
-                    .iter_mut()
-                    .zip(bytes.as_chunks().0)
-                    .for_each(|(texel, &word)| *texel = self.channel.unpack(u32::from_le_bytes(word)));
+                for (texel, &word) in texels.iter_mut().zip(bytes.as_chunks().0) {
+                    *texel = self.channel.unpack(u32::from_le_bytes(word));
+                }
             }
         }
     }
@@ -246,12 +246,9 @@ impl Codec {
             Channel::Uint16 => self.write_with(texels, bytes, |_, value| (value as u16).to_le_bytes()),
             Channel::Uint32 => self.write_with(texels, bytes, |_, value| (value as u32).to_le_bytes()),
             Channel::Rgb10a2 | Channel::Rg11b10 | Channel::Rgb9e5 => {
-                bytes
-                    .as_chunks_mut()
-                    .0
-                    .iter_mut()
-                    .zip(texels)
-                    .for_each(|(word, &texel)| *word = self.channel.pack(texel).to_le_bytes());
+                for (word, &texel) in bytes.as_chunks_mut().0.iter_mut().zip(texels) {
+                    *word = self.channel.pack(texel).to_le_bytes();
+                }
             }
         }
     }
@@ -266,7 +263,9 @@ impl Codec {
             }
         } else {
             for (texel, place) in texels.iter().zip(places.chunks_exact_mut(self.channels)) {
-                place.iter_mut().enumerate().for_each(|(at, place)| *place = stored(at, texel[at]));
+                for (at, place) in place.iter_mut().enumerate() {
+                    *place = stored(at, texel[at]);
+                }
             }
         }
     }
@@ -310,7 +309,9 @@ fn convert_into([from, to]: [Codec; 2], source: &[u8], target: &mut [u8], change
     let mut texels = [Vec4::ZERO; RUN];
     for (source, target) in source.chunks(RUN * from.texel_bytes()).zip(target.chunks_mut(RUN * to.texel_bytes())) {
         from.read(source, &mut texels);
-        texels.iter_mut().for_each(|texel| *texel = change(*texel));
+        for texel in texels.iter_mut() {
+            *texel = change(*texel);
+        }
         to.write(&texels, target);
     }
 }

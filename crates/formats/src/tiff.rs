@@ -79,12 +79,14 @@ fn as_bands(file: &mut [u8]) -> Option<()> {
 impl Tiff {
     pub fn parse(head: &[u8]) -> Result<Self> {
         let mut decoder = Decoder::new(Cursor::new(head)).map_err(damaged)?;
-        let (size, (chunk_width, chunk_height)) = (decoder.dimensions().map_err(damaged)?, decoder.chunk_dimensions());
+        let size = decoder.dimensions().map_err(damaged)?;
+        let (chunk_width, chunk_height) = decoder.chunk_dimensions();
         let mut list = |tag| decoder.find_tag_unsigned_vec::<u16>(tag).map(Option::unwrap_or_default).map_err(damaged);
         let extra = list(Tag::ExtraSamples)?;
         let palette = list(Tag::ColorMap)?;
         let mut first = |tag| list(tag).map(|values| usize::from(values.first().copied().unwrap_or(1)));
-        let (samples, bits) = (first(Tag::SamplesPerPixel)?, first(Tag::BitsPerSample)?);
+        let samples = first(Tag::SamplesPerPixel)?;
+        let bits = first(Tag::BitsPerSample)?;
         let (model, colours) = match first(Tag::PhotometricInterpretation)? {
             model @ (0 | 1) => (Model::Grey { inverted: model == 0 }, 1),
             2 => (Model::Rgb, 3),
@@ -146,14 +148,17 @@ impl Tiff {
         limits.decoding_buffer_size = usize::try_from(self.chunk_bytes).unwrap_or(usize::MAX).max(1 << 16);
         limits.intermediate_buffer_size = file.len().max(limits.decoding_buffer_size);
         let mut decoder = Decoder::new(Cursor::new(file))?.with_limits(limits);
-        let ([width, height], (chunk_width, chunk_height)) = (self.size, decoder.chunk_dimensions());
-        let (across, down) = (width.div_ceil(chunk_width), height.div_ceil(chunk_height));
+        let [width, height] = self.size;
+        let (chunk_width, chunk_height) = decoder.chunk_dimensions();
+        let across = width.div_ceil(chunk_width);
+        let down = height.div_ceil(chunk_height);
         let (planes, interleaved) = if self.is_planar { (self.samples, 1) } else { (1, self.samples) };
         let mut texels = vec![0; width as usize * height as usize * codec.texel_bytes()];
         for index in 0..across * down {
             let chunks = (0..planes as u32).map(|plane| decoder.read_chunk(plane * across * down + index));
             let chunks = chunks.collect::<TiffResult<Vec<_>>>()?;
-            let (left, top) = (index % across * chunk_width, index / across * chunk_height);
+            let left = index % across * chunk_width;
+            let top = index / across * chunk_height;
             let columns = chunk_width.min(width - left) as usize;
             // Each row starts at a whole byte.
             let stride = (columns * interleaved * self.bits).next_multiple_of(8) / self.bits;
@@ -172,7 +177,8 @@ impl Tiff {
 
     /// Integers are from 0 to 1.
     fn sample(&self, chunk: &DecodingResult, at: usize) -> f32 {
-        let (bits, most) = (self.bits, (u64::MAX >> (64 - self.bits)) as f32);
+        let bits = self.bits;
+        let most = (u64::MAX >> (64 - self.bits)) as f32;
         let value = match chunk {
             DecodingResult::U8(all) => {
                 all.get(at * bits / 8).map(|byte| f32::from(byte << (at * bits % 8) >> (8 - bits)) / most)

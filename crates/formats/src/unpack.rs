@@ -224,7 +224,8 @@ pub fn compose(first: Swizzle, second: Swizzle) -> Swizzle {
 }
 
 fn swizzled(bytes: &[u8], channels: usize, sources: Swizzle, one: &[u8]) -> Vec<u8> {
-    let (width, places) = (one.len(), sources.map(|letter| b"rgba".iter().position(|&it| it == letter)));
+    let width = one.len();
+    let places = sources.map(|letter| b"rgba".iter().position(|&it| it == letter));
     let mut texels = vec![0; bytes.len() / channels * 4];
     for (texel, stored) in texels.chunks_exact_mut(4 * width).zip(bytes.chunks_exact(channels * width)) {
         for ((channel, place), letter) in texel.chunks_exact_mut(width).zip(places).zip(sources) {

@@ -223,7 +223,9 @@ pub fn pack_from<'a>(
         MeshData::check_indices(&run, count)?;
         match layout.index_format {
             IndexFormat::Uint16 => {
-                places.as_chunks_mut().0.iter_mut().zip(&*run).for_each(|(to, &it)| *to = (it as u16).to_le_bytes())
+                for (to, &it) in places.as_chunks_mut().0.iter_mut().zip(&*run) {
+                    *to = (it as u16).to_le_bytes();
+                }
             }
             IndexFormat::Uint32 => places.copy_from_slice(bytemuck::cast_slice(&run)),
         }

@@ -15,7 +15,7 @@ pub extern crate wgpu_31 as wgpu;
 mod frame;
 mod gpu;
 mod host_memory;
-mod loader;
+mod jobs;
 mod loaders;
 mod resources;
 mod shader;
@@ -24,8 +24,8 @@ mod signals;
 pub use frame::{Frame, MeshRef, Presence, TextureRef};
 pub use gpu::Fallback;
 #[cfg(not(target_family = "wasm"))]
-pub use loader::ThreadPool;
-pub use loader::{AssetType, Dependency, File, LoadContext, Loaded, Loader, TextureData};
+pub use jobs::ThreadPool;
+pub use jobs::{AssetType, Dependency, File, LoadContext, Loaded, Loader, TextureData};
 pub use resident_core::budget::{Account, Budget, Domain, Limits, Usage};
 pub use resident_core::error::{Error, ErrorKind};
 #[cfg(feature = "manifest")]
@@ -85,7 +85,7 @@ pub mod internal {
     #[cfg(feature = "cook")]
     pub use crate::gpu::{Rules, TAIL_SIDE};
     #[cfg(feature = "cook")]
-    pub use crate::loader::{Executor, File, HEAD_BYTES, TextureSupply, detached::Detached};
+    pub use crate::jobs::{Executor, File, HEAD_BYTES, TextureSource, detached::Detached};
     #[cfg(feature = "cook")]
     pub use crate::loaders::gltf::{Buffers, Gltf};
 }

@@ -19,7 +19,8 @@ pub fn sphere(bounds: Option<Bounds>) -> (DVec3, f64) {
 impl Camera {
     /// Upright, and with the view's vertical angle.
     pub fn of(view: &View) -> Self {
-        let (eye, corners) = (DVec3::from(view.eye()), view.corners(1.0).map(DVec3::from));
+        let eye = DVec3::from(view.eye());
+        let corners = view.corners(1.0).map(DVec3::from);
         Self {
             eye,
             target: corners[0].midpoint(corners[2]),

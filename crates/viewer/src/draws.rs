@@ -45,7 +45,8 @@ pub fn visible<'a>(frame: &'a Frame, models: &[Placed], camera: &Camera, clip_fr
         let from_eye = DMat4::from_translation(-camera.eye) * place;
         draws.extend(model.instances().iter().filter_map(|instance| {
             let [min, max] = [instance.bounds.min(), instance.bounds.max()].map(|corner| Vec3::from(corner).as_dvec3());
-            let (center, half) = (from_eye.transform_point3((min + max) / 2.0).as_vec3(), (max - min) / 2.0);
+            let center = from_eye.transform_point3((min + max) / 2.0).as_vec3();
+            let half = (max - min) / 2.0;
             let half = (0..3).map(|axis| from_eye.col(axis).truncate().abs() * half[axis]).sum::<DVec3>().as_vec3();
             let outside = |plane: Vec4| plane.dot(center.extend(1.0)) + plane.truncate().abs().dot(half) < 0.0;
             if [w + x, w - x, w + y, w - y].into_iter().any(outside) {
@@ -62,8 +63,11 @@ pub fn visible<'a>(frame: &'a Frame, models: &[Placed], camera: &Camera, clip_fr
     }
     draws.sort_by(|a, b| a.variant.pass.cmp(&b.variant.pass).then(a.distance.total_cmp(&b.distance)));
     // The other instances of a solid mesh follow its nearest.
-    let (solid, mut firsts) = (draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop), HashMap::new());
-    (0..).zip(&draws[..solid]).for_each(|(at, draw)| _ = firsts.entry(draw.batch()).or_insert(at));
+    let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
+    let mut firsts = HashMap::new();
+    for (at, draw) in (0..).zip(&draws[..solid]) {
+        _ = firsts.entry(draw.batch()).or_insert(at);
+    }
     draws[..solid].sort_by_cached_key(|draw| firsts[&draw.batch()]);
     draws
 }

@@ -1,7 +1,7 @@
 //! The passes that tell the library what is visible. They need no picture.
 
 use anyhow::{Context as _, Result};
-use resident::{Feedback, Frame, Resources, View};
+use resident::{Feedback, Frame, Resources, View, wgpu};
 
 use super::pipelines::{DEPTH_FORMAT, Pass, Product};
 use super::{Camera, Placed, Renderer};
@@ -22,8 +22,8 @@ impl Renderer {
     /// Call before anything is adopted. It fails if the device cannot have feedback.
     pub fn add_feedback(&mut self, resources: &Resources) -> Result<(), resident::Error> {
         let feedback = resources.feedback(TEXTURES)?;
-        let (sample_type, view_dimension) =
-            (wgpu::TextureSampleType::Float { filterable: false }, wgpu::TextureViewDimension::D2);
+        let sample_type = wgpu::TextureSampleType::Float { filterable: false };
+        let view_dimension = wgpu::TextureViewDimension::D2;
         let ty = wgpu::BindingType::Texture { sample_type, view_dimension, multisampled: false };
         let entries = [Feedback::layout_entry(0), wgpu::BindGroupLayoutEntry { ty, ..Feedback::layout_entry(1) }];
         let layout =
@@ -35,7 +35,9 @@ impl Renderer {
 
     /// Gives the first view, which is the one that is drawn, the feedback.
     pub fn mark(&self, mut views: Vec<View>) -> Vec<View> {
-        views.first_mut().into_iter().zip(&self.counting).for_each(|(view, it)| *view = view.feedback(&it.feedback));
+        for (view, it) in views.first_mut().into_iter().zip(&self.counting) {
+            *view = view.feedback(&it.feedback);
+        }
         views
     }
 
@@ -96,7 +98,9 @@ impl Renderer {
     }
 
     pub fn resolve(&self, frame: &Frame, encoder: &mut wgpu::CommandEncoder) {
-        self.counting.iter().for_each(|counting| counting.feedback.resolve(frame, encoder));
+        for counting in self.counting.iter() {
+            counting.feedback.resolve(frame, encoder);
+        }
     }
 
     /// Both, and submits.

@@ -4,8 +4,6 @@
 
 // It uses only what a user can.
 extern crate resident_runtime as resident;
-#[cfg(all(feature = "wgpu-31", not(feature = "wgpu-30")))]
-extern crate wgpu_31 as wgpu;
 
 mod camera;
 mod draws;
@@ -17,8 +15,8 @@ mod pipelines;
 
 use std::collections::HashMap;
 
-use resident::{Frame, Handle, Model, Resources};
-use wgpu::util::DeviceExt as _;
+use resident::wgpu::util::DeviceExt as _;
+use resident::{Frame, Handle, Model, Resources, wgpu};
 
 pub use self::camera::{Camera, sphere};
 use self::draws::Draw;
@@ -56,8 +54,8 @@ pub struct Renderer {
 pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height]: [u32; 2]) -> wgpu::TextureView {
     let copied =
         if format.has_depth_aspect() { wgpu::TextureUsages::TEXTURE_BINDING } else { wgpu::TextureUsages::COPY_SRC };
-    let (size, usage) =
-        (wgpu::Extent3d { width, height, depth_or_array_layers: 1 }, wgpu::TextureUsages::RENDER_ATTACHMENT | copied);
+    let size = wgpu::Extent3d { width, height, depth_or_array_layers: 1 };
+    let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | copied;
     let texture = device.create_texture(&resident::internal::compat::texture(
         Some("target"),
         wgpu::TextureViewDimension::D2,
@@ -93,7 +91,8 @@ impl Renderer {
         });
         let material_layout = materials::layout(device);
         let pipelines = Pipelines::new(device, [camera_layout, material_layout.clone()], format);
-        let (device, queue) = (device.clone(), queue.clone());
+        let device = device.clone();
+        let queue = queue.clone();
         Self {
             mode: Mode::Shaded,
             device,
@@ -142,7 +141,8 @@ impl Renderer {
         self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform));
         let draws = draws::visible(frame, models, camera, clip_from_eye);
         let rows: Vec<_> = draws.iter().map(|draw| draw.attributes).collect();
-        let (contents, usage) = (bytemuck::cast_slice(&rows), wgpu::BufferUsages::VERTEX);
+        let contents = bytemuck::cast_slice(&rows);
+        let usage = wgpu::BufferUsages::VERTEX;
         (
             draws,
             self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
@@ -164,7 +164,8 @@ impl Renderer {
     ) {
         pass.set_bind_group(0, &self.camera_group, &[]);
         for batch in draws.chunk_by(|a, b| a.batch() == b.batch()) {
-            let (draw, end) = (&batch[0], first + batch.len() as u32);
+            let draw = &batch[0];
+            let end = first + batch.len() as u32;
             pass.set_pipeline(self.pipelines.get(product, draw.variant));
             pass.set_bind_group(1, frame.bind_group(&self.materials[&draw.model].1[draw.instance.material].group), &[]);
             pass.set_vertex_buffer(1, rows.slice(..));
@@ -181,20 +182,24 @@ impl Renderer {
         target: &wgpu::TextureView,
         size: [u32; 2],
     ) -> Option<wgpu::SubmissionIndex> {
-        let (whole, product) = ([target.texture().width(), target.texture().height()], Product::Picture(self.mode));
+        let whole = [target.texture().width(), target.texture().height()];
+        let product = Product::Picture(self.mode);
         let (draws, rows) = self.prepare(frame, models, camera, size, [1.0; 2]);
         self.depth.take_if(|depth| depth.texture().size() != target.texture().size());
         let depth = self.depth.get_or_insert_with(|| self::target(&self.device, DEPTH_FORMAT, whole)).clone();
 
         let is_software =
             cfg!(not(target_family = "wasm")) && self.device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-        let (solid, mut start) = (draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop), 0);
+        let solid = draws.partition_point(|draw| draw.variant.pass < Pass::Backdrop);
+        let mut start = 0;
         loop {
             let end = if is_software { solid.min(start + SOFTWARE_DRAWS) } else { solid };
             let store = if end == solid { wgpu::StoreOp::Discard } else { wgpu::StoreOp::Store };
-            let (mut color, mut load) = (attachment(target), wgpu::LoadOp::Clear(0.0));
+            let mut color = attachment(target);
+            let mut load = wgpu::LoadOp::Clear(0.0);
             if let Some(color) = color.as_mut().filter(|_| start > 0) {
-                (color.ops.load, load) = (wgpu::LoadOp::Load, wgpu::LoadOp::Load);
+                color.ops.load = wgpu::LoadOp::Load;
+                load = wgpu::LoadOp::Load;
             }
             let depth_ops = Some(wgpu::Operations { load, store });
             let mut encoder = self.device.create_command_encoder(&Default::default());

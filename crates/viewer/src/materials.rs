@@ -1,7 +1,7 @@
 //! Gives each material of a model its bind group.
 
-use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Handle, Material, Resources, Texture};
-use wgpu::util::DeviceExt as _;
+use resident::wgpu::util::DeviceExt as _;
+use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Handle, Material, Resources, Texture, wgpu};
 
 const UNIFORM_BINDING: u32 = 10;
 

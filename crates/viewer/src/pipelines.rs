@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
-use resident::{AlphaMode, Attribute, Material, VertexLayout};
-use wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
+use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
+use resident::{AlphaMode, Attribute, Material, VertexLayout, wgpu};
 
 use super::Mode;
 
@@ -107,8 +107,8 @@ impl Pipelines {
     }
 
     fn make(&self, product: Product, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
-        let (vertices, rows) =
-            (vertex_layout(), wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4, 9 => Uint32x4]);
+        let vertices = vertex_layout();
+        let rows = wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4, 9 => Uint32x4];
         let mut buffers = vertices.buffers();
         buffers.push(Some(wgpu::VertexBufferLayout {
             array_stride: size_of::<super::draws::Attributes>() as u64,

@@ -51,7 +51,8 @@ impl Gpu {
 
     pub fn none_without(without: &[Compression]) -> Result<Self> {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-        (descriptor.backends, descriptor.backend_options.noop.enable) = (wgpu::Backends::NOOP, true);
+        descriptor.backends = wgpu::Backends::NOOP;
+        descriptor.backend_options.noop.enable = true;
         let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
         Self::open(adapter, without, (wgpu::MemoryHints::MemoryUsage, Features::empty()))
     }

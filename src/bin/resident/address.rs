@@ -31,6 +31,7 @@ pub fn shown(path: &Path) -> String {
 }
 
 /// The name of an asset in a pack.
+#[cfg(feature = "cli")]
 pub fn within(pack: &Path, key: &str) -> PathBuf {
     match url(pack).map(parts) {
         Some([origin, path, query]) => {

@@ -1,8 +1,5 @@
 //! The `resident` command. It uses only the library's public API.
 
-// Without the viewer, what only that calls has no caller.
-#![cfg_attr(not(feature = "cli"), allow(unused))]
-
 #[cfg(not(feature = "wgpu-30"))]
 extern crate wgpu_31 as wgpu;
 

@@ -72,5 +72,7 @@ pub fn events(resources: &resident::Resources) {
         _ => None,
     };
     let mut told = std::collections::HashSet::new();
-    resources.take_events().into_iter().filter_map(line).filter(|line| told.insert(line.clone())).for_each(note);
+    for line in resources.take_events().into_iter().filter_map(line).filter(|line| told.insert(line.clone())) {
+        note(line);
+    }
 }

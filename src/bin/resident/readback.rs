@@ -34,7 +34,8 @@ pub fn slice(gpu: &Gpu, slice: wgpu::BufferSlice) -> Result<Vec<u8>> {
 
 /// Of an 8-bit RGBA target.
 pub fn pixels(gpu: &Gpu, target: &wgpu::TextureView) -> Result<image::RgbaImage> {
-    let (texture, row_bytes) = (target.texture(), target.texture().width() * 4);
+    let texture = target.texture();
+    let row_bytes = target.texture().width() * 4;
     let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
     let padded = read(gpu, u64::from(pitch) * u64::from(texture.height()), |encoder, buffer| {
         let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
@@ -72,7 +73,8 @@ pub fn copy_level(Gpu { device, queue, .. }: &Gpu, texture: &wgpu::Texture, leve
     let target = resident_viewer::target(device, format, [size.width, size.height]);
 
     let module = &device.create_shader_module(wgpu::include_wgsl!("copy_level.wgsl"));
-    let (entry_point, targets) = (Some(entry_point), &[Some(format.into())]);
+    let entry_point = Some(entry_point);
+    let targets = &[Some(format.into())];
     let pipeline = device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label: entry_point,
         layout: None,
@@ -84,10 +86,8 @@ pub fn copy_level(Gpu { device, queue, .. }: &Gpu, texture: &wgpu::Texture, leve
         multiview_mask: None,
         cache: None,
     });
-    let (layout, entries) = (
-        &pipeline.get_bind_group_layout(0),
-        &[wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::TextureView(&source) }],
-    );
+    let layout = &pipeline.get_bind_group_layout(0);
+    let entries = &[wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::TextureView(&source) }];
     let mut encoder = device.create_command_encoder(&Default::default());
     let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
         color_attachments: &[resident_viewer::attachment(&target)],

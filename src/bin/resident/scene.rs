@@ -82,6 +82,7 @@ pub struct Scene {
     /// `None` for a whole pack.
     pub key: Option<Key>,
     /// What it was named by, if it is in a pack.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the viewer shows it"))]
     pub pack_name: Option<PathBuf>,
     /// The lowest first.
     pub packs: Vec<Arc<Pack>>,

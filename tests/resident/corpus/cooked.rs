@@ -9,9 +9,10 @@ use crate::support::{Workshop, psnr, resident_on_swiftshader};
 
 #[test]
 #[ignore = "it takes minutes: scripts/test --all"]
-fn it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_the_loose_files() {
-    let Some(corpus) = corpus() else { return };
-    let (workshop, corpus) = (Workshop::new(), corpus.display());
+fn takes_long_it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_the_loose_files() {
+    let corpus = corpus();
+    let workshop = Workshop::new();
+    let corpus = corpus.display();
     let facts = |path: &str, left_out: &[&str]| -> BTreeMap<_, _> {
         let without_path = |mut finding: Value| {
             let key = finding["path"].as_str().unwrap()[path.len() + 1..].to_owned();
@@ -21,7 +22,8 @@ fn it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_the_loose_fi
         workshop.run(&format!("check\n--json\n{path}")).exits(0).lines().into_iter().map(without_path).collect()
     };
     let of_the_gpu = ["format", "device_bytes", "mips"];
-    let (exact, rough) = (facts(&corpus.to_string(), &[]), facts(&corpus.to_string(), &of_the_gpu));
+    let exact = facts(&corpus.to_string(), &[]);
+    let rough = facts(&corpus.to_string(), &of_the_gpu);
     assert!(exact.len() > 300);
     for target in ["lossless", "bc", "astc", "etc2", "universal"] {
         workshop.run(&format!("cook\n{corpus}\n--out=a.pack\n--target={target}")).exits(0);
@@ -35,9 +37,11 @@ fn it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_the_loose_fi
 
 /// On SwiftShader, since lavapipe takes minutes to compile the shaders that sample BC7.
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn a_cooked_scene_looks_like_the_loose_one_in_a_quarter_of_the_texture_memory() {
-    let Some(corpus) = corpus() else { return };
-    let (workshop, folder) = (Workshop::new(), corpus.join("scenes/DutchShip"));
+    let corpus = corpus();
+    let workshop = Workshop::new();
+    let folder = corpus.join("scenes/DutchShip");
     workshop.run(&format!("cook\n{}\n--out=a.pack", folder.display())).exits(0);
     let [(loose, before), (cooked, after)] = [&format!("{}/", folder.display()), "a.pack:"].map(|place| {
         let flight = format!(

@@ -32,14 +32,16 @@ fn damaged(file: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 
 /// `path` is loaded. `victim` is the file beside it that is damaged, or else it is itself.
 fn survives<T: AssetType>(samples: &[(&str, Option<&str>)]) {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let mut limits = Limits::default();
-    (limits.texture_side, limits.decoded_bytes) = (2048, Bytes::mib(32));
+    limits.texture_side = 2048;
+    limits.decoded_bytes = Bytes::mib(32);
     let budget = [Domain::Encoded, Domain::Decoded, Domain::Scratch]
         .into_iter()
         .fold(Budget::device(Bytes::mib(64)), |all, it| all.with(it, Bytes::mib(64)));
     let config = Config::new(budget).limits(limits).workers(0).cache(resident::Cache::Off);
-    let (rig, mut panics) = (Rig::new(&Gpu::with(wgpu::Features::empty()), config), Vec::new());
+    let rig = Rig::new(&Gpu::with(wgpu::Features::empty()), config);
+    let mut panics = Vec::new();
     for &(path, victim) in samples {
         let path = corpus.join(path);
         for file in
@@ -48,7 +50,8 @@ fn survives<T: AssetType>(samples: &[(&str, Option<&str>)]) {
             rig.files.put(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
         }
         let name = path.file_name().unwrap().to_str().unwrap();
-        let (victim, mut failures) = (victim.unwrap_or(name), 0);
+        let victim = victim.unwrap_or(name);
+        let mut failures = 0;
         let file = std::fs::read(path.with_file_name(victim)).unwrap();
         for (case, bytes) in std::iter::once(file.clone()).chain(damaged(&file)).enumerate() {
             rig.files.put(victim, bytes);
@@ -136,10 +139,12 @@ fn audio_fonts_and_atlases_give_an_error_or_an_asset() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn basis_loads_with_any_transfer_function() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let mut file = std::fs::read(corpus.join("ktx2/cts/valid_R8G8B8A8_SRGB_2D_UASTC.ktx2")).unwrap();
-    let (rig, descriptor) = (Rig::new(&Gpu::noop(), crate::support::config(8)), usize::from(file[48]));
+    let rig = Rig::new(&Gpu::noop(), crate::support::config(8));
+    let descriptor = usize::from(file[48]);
     for transfer in 0..4 {
         file[descriptor + 14] = transfer;
         let texture = rig.load::<Texture>(&format!("{transfer}"), file.clone());

@@ -93,8 +93,8 @@ fn texture(rig: &Rig, key: &str) -> ([Picture; 2], bool) {
 
 #[test]
 #[ignore = "it takes a minute: scripts/test --all"]
-fn textures_look_the_same_loose_and_cooked_near_and_far() {
-    let Some(corpus) = corpus() else { return };
+fn takes_long_textures_look_the_same_loose_and_cooked_near_and_far() {
+    let corpus = corpus();
     let gpu = Gpu::with(wgpu::Features::empty());
     let workshop = cooked(&corpus);
     let rigs = [Rig::over(&gpu, Dir::new(&corpus), config(512)), workshop.cooked(&gpu, "a.pack")];
@@ -159,10 +159,10 @@ fn model_psnr(a: &Picture, b: &Picture) -> f32 {
 
 #[test]
 #[ignore = "it takes a minute: scripts/test --all"]
-fn models_look_the_same_loose_and_cooked_near_and_far() {
+fn takes_long_models_look_the_same_loose_and_cooked_near_and_far() {
     /// Edges are not smoothed, so a far picture is right only on average, over squares of this many pixels a side.
     const PATCH: usize = 4;
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let workshop = cooked(&corpus);
     let mut faults = Vec::new();
     let mut well_seen = 0;

@@ -24,7 +24,7 @@ pub fn rows(corpus: &Path) -> Vec<Row> {
 }
 
 fn agrees(run: fn(&Path, &str) -> Run, options: &str) {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let rows = rows(&corpus);
     let paths: String = rows.iter().map(|row| format!("\n{}", row["path"])).collect();
     let run = run(&corpus, &format!("check\n--json\n{options}{paths}"));

@@ -10,7 +10,6 @@ mod pixels;
 mod solver;
 mod sounds;
 
-use std::io::Write as _;
 use std::path::PathBuf;
 
 use crate::support::{psnr, resident};
@@ -22,19 +21,16 @@ const SCENES: [&str; 4] = [
     "StainedGlassLamp/StainedGlassLamp.gltf",
 ];
 
-pub fn corpus() -> Option<PathBuf> {
-    let corpus = std::env::var_os("RESIDENT_CORPUS").map(|path| std::fs::canonicalize(path).expect("RESIDENT_CORPUS"));
-    if corpus.is_none() {
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        #[expect(clippy::explicit_write, reason = "the test runner hides `eprintln`")]
-        writeln!(std::io::stderr(), "{test} checks nothing: RESIDENT_CORPUS is not set").unwrap();
-    }
-    corpus
+/// A test that calls this is marked `#[ignore]`, so that without the corpus it counts as skipped.
+pub fn corpus() -> PathBuf {
+    let folder = std::env::var_os("RESIDENT_CORPUS").expect("RESIDENT_CORPUS names the corpus");
+    std::fs::canonicalize(folder).expect("RESIDENT_CORPUS is a folder")
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let compare = |scene: &str| {
         let folder = tempfile::tempdir().unwrap();
         let fly = |options: &str| {

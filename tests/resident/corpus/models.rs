@@ -6,8 +6,9 @@ use super::corpus;
 use crate::support::{Gpu, PATIENCE, config, psnr, resident};
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn compressed_and_quantized_models_have_the_bounds_and_the_picture_of_the_plain_ones() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let folder = tempfile::tempdir().unwrap();
     let look = |model: &str| {
         let path = corpus.join("gltf").join(model).display().to_string();
@@ -45,8 +46,9 @@ fn compressed_and_quantized_models_have_the_bounds_and_the_picture_of_the_plain_
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn a_skin_at_rest_is_as_it_was_bound_and_its_animation_bends_it() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let gpu = Gpu::new();
     let resources = Resources::new(&gpu.device, &gpu.queue, Dir::new(corpus.join("gltf")), config(64)).unwrap();
     let model: Asset<Model> = resources.load("SimpleSkin/SimpleSkin.gltf");
@@ -56,7 +58,8 @@ fn a_skin_at_rest_is_as_it_was_bound_and_its_animation_bends_it() {
     assert!((frame.get(&walk).unwrap().duration() - 17.0 / 24.0).abs() < 1e-4);
 
     let model = frame.get(&model).unwrap();
-    let (skin, mut pose) = (frame.get(model.skins()[0]).unwrap(), model.rest_pose().clone());
+    let skin = frame.get(model.skins()[0]).unwrap();
+    let mut pose = model.rest_pose().clone();
     assert_eq!(skin.joint_matrices(&pose), [resident::IDENTITY; 2]);
     // After a second, the joint at (0, 1) has turned a quarter to the left.
     frame.get(model.animations()[0]).unwrap().sample(1.0, &mut pose);

@@ -82,9 +82,11 @@ fn assert_none(faults: &[String]) {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn images_are_what_imagemagick_decodes() {
-    let Some(corpus) = corpus() else { return };
-    let (reader, mut faults) = (Reader::new(&corpus, Features::empty()), Vec::new());
+    let corpus = corpus();
+    let reader = Reader::new(&corpus, Features::empty());
+    let mut faults = Vec::new();
     // ImageMagick takes a grey TGA with alpha for one without. That file has a reference image.
     for row in textures(&corpus, "images/").into_iter().filter(|row| !row["path"].ends_with("_la_tl_rle.tga")) {
         let (path, (texels, format)) = (&row["path"], reader.level(&row["path"], 0));
@@ -105,9 +107,11 @@ fn images_are_what_imagemagick_decodes() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn files_are_within_1_of_their_reference_images() {
-    let Some(corpus) = corpus() else { return };
-    let (reader, mut compared) = (Reader::new(&corpus, Features::TEXTURE_COMPRESSION_BC), 0);
+    let corpus = corpus();
+    let reader = Reader::new(&corpus, Features::TEXTURE_COMPRESSION_BC);
+    let mut compared = 0;
     for path in textures(&corpus, "")
         .into_iter()
         .map(|row| row["path"].clone())
@@ -115,7 +119,9 @@ fn files_are_within_1_of_their_reference_images() {
     {
         let mut reference = reader.imagemagick(&format!("{path}.png"));
         if path.contains("BC4") {
-            reference.chunks_mut(4).for_each(|grey| grey[1..3].fill(0.0));
+            for grey in reference.chunks_mut(4) {
+                grey[1..3].fill(0.0);
+            }
         }
         let allowed = if path.starts_with("dds") && !path.contains("BC7") { 1.01 } else { 0.01 };
         assert!(difference(&reader.texels(&path), &reference).0 <= allowed, "{path}");
@@ -125,12 +131,15 @@ fn files_are_within_1_of_their_reference_images() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn decoded_blocks_are_within_2_of_what_an_adapter_makes_of_them() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let all =
         Features::TEXTURE_COMPRESSION_BC | Features::TEXTURE_COMPRESSION_ETC2 | Features::TEXTURE_COMPRESSION_ASTC;
-    let (native, decoding, mut faults, mut compared) =
-        (Reader::new(&corpus, all), Reader::new(&corpus, Features::empty()), Vec::new(), 0);
+    let native = Reader::new(&corpus, all);
+    let decoding = Reader::new(&corpus, Features::empty());
+    let mut faults = Vec::new();
+    let mut compared = 0;
     for row in textures(&corpus, "").into_iter().filter(|row| row["format"].ends_with("BLOCK")) {
         let (texels, format) = native.level(&row["path"], 0);
         if format.is_compressed() {
@@ -144,11 +153,13 @@ fn decoded_blocks_are_within_2_of_what_an_adapter_makes_of_them() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn basis_gives_the_blocks_of_khronoss_tool_and_the_same_picture_in_every_format() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let features =
         [Features::TEXTURE_COMPRESSION_BC, Features::TEXTURE_COMPRESSION_ETC2, Features::TEXTURE_COMPRESSION_ASTC];
-    let (readers, plain) = (features.map(|it| Reader::new(&corpus, it)), Reader::new(&corpus, Features::empty()));
+    let readers = features.map(|it| Reader::new(&corpus, it));
+    let plain = Reader::new(&corpus, Features::empty());
     for path in ["ktx2/cts/valid_R8G8B8A8_SRGB_2D_UASTC.ktx2", "ktx2/cts/valid_R8G8B8A8_SRGB_2D_UASTC_ZLIB_1.ktx2"] {
         assert_eq!(
             readers[0].level(path, 0),
@@ -179,8 +190,9 @@ fn basis_gives_the_blocks_of_khronoss_tool_and_the_same_picture_in_every_format(
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn files_of_the_same_picture_agree() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let reader = Reader::new(&corpus, Features::empty());
     for (a, b, typical) in [
         ("dds/image-dds/DX10_R8G8B8A8_UNORM.dds", "dds/image-dds/DX9_B8G8R8A8_UNORM.dds", 0.0),

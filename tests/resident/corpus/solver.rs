@@ -34,11 +34,13 @@ fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
     let path = serde_json::json!({"keys": [{"seconds": 0, "eye": eye.to_array(), "target": target.to_array()}]});
     std::fs::write(folder.path().join("end.json"), path.to_string()).unwrap();
 
-    let ((unlimited, reference), number) = (shoot(""), |value: &serde_json::Value| value.as_u64().unwrap());
+    let (unlimited, reference) = shoot("");
+    let number = |value: &serde_json::Value| value.as_u64().unwrap();
     let geometry = number(&unlimited["content_bytes"]) - number(&unlimited["texture_bytes"]);
     let budget = format!("--budget {}", geometry + number(&unlimited["demand_bytes"]["max"]) / 2);
     // The least bias whose demand that budget holds.
-    let (mut low, mut high) = (0.0, 8.0);
+    let mut low = 0.0;
+    let mut high = 8.0;
     for _ in 0..6 {
         let middle = (low + high) / 2.0;
         let holds = fly(&format!("{budget} --mip-bias {middle}"))["coverage"]["last"] == 1.0;
@@ -50,8 +52,8 @@ fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
 /// A bias can be lucky with one picture, where the few textures that it keeps are those that matter.
 #[test]
 #[ignore = "it takes minutes: scripts/test --all"]
-fn the_solver_has_a_lower_flip_error_than_a_global_mip_bias() {
-    let Some(corpus) = corpus() else { return };
+fn takes_long_the_solver_has_a_lower_flip_error_than_a_global_mip_bias() {
+    let corpus = corpus();
     let errors = SCENES.map(|scene| {
         let pictures = CAMERAS.map(|camera| compare(&corpus.join("scenes").join(scene), camera));
         let [biased, solved] = [0, 1].map(|at| pictures.iter().map(|it| it[at]).sum::<f32>() / CAMERAS.len() as f32);

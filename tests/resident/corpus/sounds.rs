@@ -6,8 +6,9 @@ use super::corpus;
 use crate::support::{Gpu, Rig, config};
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn joined_and_tagged_files_lose_nothing() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let rig = Rig::new(&Gpu::new(), config(8));
     let frames = |parts: &[&[u8]]| {
         let clip = rig.load::<AudioClip>(&fastrand::u64(..).to_string(), parts.concat());

@@ -81,7 +81,9 @@ fn a_server_that_ignores_ranges_costs_one_download_and_gives_one_warning() {
     let rig = Rig::over(&Gpu::new(), hasty(&server), config(8));
     let textures = ["a.ktx2", "b.ktx2"].map(|key| rig.resources.stream::<Texture>(key));
     let frame = rig.until(&[], |frame| {
-        textures.iter().for_each(|texture| rig.resources.demand(texture, Demand::pixels(512.0)));
+        for texture in textures.iter() {
+            rig.resources.demand(texture, Demand::pixels(512.0));
+        }
         textures.iter().all(|texture| frame.texture(texture).presence() == resident::Presence::Whole)
     });
     assert_eq!(rig.gpu.first_texels(frame.texture(&textures[0]).view())[..2], [[0, 7, 0, 255], [1, 7, 0, 255]]);
@@ -107,7 +109,8 @@ fn a_whole_file_over_the_limit_is_refused_also_when_it_is_compressed() {
 
 #[test]
 fn a_file_that_is_swapped_is_never_mixed() {
-    let (old, new) = (noise(100, 1), noise(100, 2));
+    let old = noise(100, 1);
+    let new = noise(100, 2);
     let server = Server::new(&[("a", &old), ("a.ktx2", &Ktx2::numbered(512, 1).bytes())]);
     server.state().faults = [Fault::AtMost(50), Fault::Swap(new.clone())].into();
     assert_eq!(read(&hasty(&server), "a", 0..100).unwrap().bytes(), new);
@@ -128,7 +131,8 @@ fn a_file_that_is_swapped_is_never_mixed() {
 
 #[test]
 fn a_pack_that_came_whole_is_followed_when_it_is_reloaded() {
-    let (workshop, server) = (crate::support::Workshop::new(), Server::new(&[]));
+    let workshop = crate::support::Workshop::new();
+    let server = Server::new(&[]);
     let publish = |text: &str| {
         workshop.put("a.txt", text).cook("a.pack", |it| it);
         server.state().files.insert("a.pack".into(), workshop.bytes("a.pack"));
@@ -150,11 +154,14 @@ fn a_pack_that_came_whole_is_followed_when_it_is_reloaded() {
 #[test]
 fn the_longest_retry_after_holds() {
     let server = Server::new(&FILES);
-    let (http, keys) = (hasty(&server), ["digits.txt", "crates.bin"]);
+    let http = hasty(&server);
+    let keys = ["digits.txt", "crates.bin"];
     server.state().is_held = true;
     server.state().faults = ["Retry-After: 2\r\n", "Retry-After: 0\r\n"].map(|head| status(429, head)).into();
     std::thread::scope(|scope| {
-        keys.iter().for_each(|key| drop(scope.spawn(|| read(&http, key, 0..1).unwrap())));
+        for key in keys.iter() {
+            drop(scope.spawn(|| read(&http, key, 0..1).unwrap()));
+        }
         server.until(|state| state.requests.len() == 2);
         server.state().is_held = false;
     });
@@ -164,7 +171,8 @@ fn the_longest_retry_after_holds() {
 
 #[test]
 fn the_disk_cache_follows_a_return_to_an_older_file_and_any_line_that_says_no_store() {
-    let (server, folder) = (Server::new(&[]), tempfile::tempdir().unwrap());
+    let server = Server::new(&[]);
+    let folder = tempfile::tempdir().unwrap();
     let run = |head, text: &str| {
         server.state().always = Some(Fault::Headers(head));
         server.state().files.insert("a".into(), text.into());

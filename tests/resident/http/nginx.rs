@@ -11,7 +11,9 @@ use crate::support::{Workshop, psnr};
 
 fn stocked() -> Workshop {
     let workshop = Workshop::new();
-    FILES.iter().for_each(|&(name, bytes)| _ = workshop.put(name, bytes));
+    for &(name, bytes) in FILES.iter() {
+        _ = workshop.put(name, bytes);
+    }
     workshop
 }
 
@@ -35,7 +37,8 @@ fn the_suite_passes_for_loose_files_a_cache_and_a_pack() {
 
 #[test]
 fn the_cache_is_revalidated_and_capped() {
-    let (workshop, file) = (Workshop::new(), noise(1 << 20, 1));
+    let workshop = Workshop::new();
+    let file = noise(1 << 20, 1);
     let nginx = Nginx::serve(&workshop.put("a", file.clone()).path("assets"));
     let run = |range| {
         // A file of this very second would be asked for twice.

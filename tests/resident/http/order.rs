@@ -11,7 +11,8 @@ use crate::support::{Gpu, Rig, config};
 
 #[test]
 fn six_requests_are_under_way_and_the_near_ranges_behind_them_are_merged() {
-    let (file, key) = (noise(1 << 20, 1), Key::new("a"));
+    let file = noise(1 << 20, 1);
+    let key = Key::new("a");
     let server = Server::new(&[("a", &file)]);
     let http = hasty(&server);
     read(&http, "a", 0..1).unwrap();
@@ -56,10 +57,8 @@ fn the_urgent_go_first_and_what_is_cancelled_is_never_asked_for() {
 #[test]
 fn cancelling_a_large_read_ends_its_request() {
     let server = Server::new(&[("a", &noise(1 << 20, 1))]);
-    let (http, key) = (
-        hasty(&server).connections(1).retry(resident::Retry::default().timeout(std::time::Duration::MAX)),
-        Key::new("a"),
-    );
+    let http = hasty(&server).connections(1).retry(resident::Retry::default().timeout(std::time::Duration::MAX));
+    let key = Key::new("a");
     server.state().faults = [Fault::StallInBody].into();
     let mut stalled = Box::pin(http.read(&key, 0..1 << 20));
     assert!(stalled.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
@@ -77,20 +76,22 @@ fn a_level_that_is_needed_goes_before_one_that_is_fetched_ahead() {
     let server = Server::new(&names.map(|name| (name, &file[..])));
     let rig = Rig::over(&Gpu::noop(), hasty(&server).connections(1), config(8).workers(0));
     let textures = names.map(|name| rig.resources.stream::<resident::Texture>(name));
-    textures.iter().for_each(|texture| drop(rig.ready(texture)));
+    for texture in textures.iter() {
+        drop(rig.ready(texture));
+    }
     let step = |count: usize| {
         let demand = resident::Demand::pixels(256.0);
-        textures
-            .iter()
-            .zip([demand, demand.upcoming(), demand])
-            .take(count)
-            .for_each(|(it, demand)| rig.resources.demand(it, demand));
+        for (it, demand) in textures.iter().zip([demand, demand.upcoming(), demand]).take(count) {
+            rig.resources.demand(it, demand);
+        }
         rig.steps(1);
     };
     server.state().requests.clear();
     server.state().is_held = true;
     for count in 1..=3 {
-        (0..5).for_each(|_| step(count));
+        for _ in 0..5 {
+            step(count);
+        }
         server.until(|state| state.requests.len() == 1);
     }
     server.state().is_held = false;

@@ -53,8 +53,10 @@ fn a_key_stays_under_the_base() {
 
 #[test]
 fn a_scene_names_no_local_file_and_another_origin_only_if_that_is_allowed() {
-    let (picture, workshop) = (png(4, [1; 4]), Workshop::new());
-    let (other, local) = (Server::new(&[("a b.png", &picture)]), workshop.file("local.png", picture.clone()));
+    let picture = png(4, [1; 4]);
+    let workshop = Workshop::new();
+    let other = Server::new(&[("a b.png", &picture)]);
+    let local = workshop.file("local.png", picture.clone());
     let names = [format!("{}a%20b.png", other.url), format!("file://{}", local.display()), local.display().to_string()];
     let home = Server::new(&[("m.glb", &Gltf::squares(names.iter().map(|name| (name, [0.0; 3]))).glb())]);
     for (http, failed) in

@@ -19,7 +19,8 @@ impl Loader for Counting {
     type Asset = Texture;
 
     async fn load(&self, context: &LoadContext, _: &TextureSettings) -> Result<TextureData, Error> {
-        let (count, levels) = (self.0.clone(), vec![std::iter::once(0..1 << 18).collect()]);
+        let count = self.0.clone();
+        let levels = vec![std::iter::once(0..1 << 18).collect()];
         let data = TextureData::in_file(wgpu::TextureFormat::Rgba8Unorm, [256; 2], context.file().clone(), levels);
         let decode = move |_, _, bytes: &[u8]| Ok((count.fetch_add(1, Ordering::Relaxed), bytes.to_vec()).1);
         Ok(data.decoder(Bytes::ZERO, decode).cacheable("counting 1"))
@@ -32,7 +33,9 @@ fn kept(workshop: &Workshop) -> Vec<std::path::PathBuf> {
 
 #[test]
 fn an_image_is_decoded_once_and_then_streams_by_level_in_every_run() {
-    let (workshop, gpu, decodes) = (Workshop::new(), Gpu::new(), Counting::default());
+    let workshop = Workshop::new();
+    let gpu = Gpu::new();
+    let decodes = Counting::default();
     let run = |seed, role: Role, cache: &str| {
         let config = config(64).loader(decodes.clone()).decoded_cache(Bytes::ZERO);
         let rig = Rig::new(&gpu, config.derived_cache(DerivedCache::new(workshop.path(cache), Bytes::mib(8))));
@@ -52,7 +55,9 @@ fn an_image_is_decoded_once_and_then_streams_by_level_in_every_run() {
         (decodes.0.swap(0, Ordering::Relaxed), reads, levels)
     };
     std::fs::write(workshop.path("a file"), "").unwrap();
-    let (unkept, first, second) = (run(1, Role::Any, "a file"), run(1, Role::Any, "cache"), run(1, Role::Any, "cache"));
+    let unkept = run(1, Role::Any, "a file");
+    let first = run(1, Role::Any, "cache");
+    let second = run(1, Role::Any, "cache");
     assert_eq!([unkept.0, first.0, second.0, second.1], [3, 1, 0, 2]);
     assert!(first.2 == unkept.2 && second.2 == unkept.2);
     assert_eq!([run(2, Role::Any, "cache").0, run(1, Role::Normal, "cache").0], [1, 1]);
@@ -67,9 +72,11 @@ fn an_image_is_decoded_once_and_then_streams_by_level_in_every_run() {
 
 #[test]
 fn it_stays_within_its_size_and_gives_the_same_texels_for_a_png() {
-    let (workshop, gpu) = (Workshop::new(), Gpu::new());
+    let workshop = Workshop::new();
+    let gpu = Gpu::new();
     let cache = DerivedCache::new(workshop.path("cache"), Bytes::mib(1));
-    let (cached, plain) = (Rig::new(&gpu, config(64).derived_cache(cache)), Rig::new(&gpu, config(64)));
+    let cached = Rig::new(&gpu, config(64).derived_cache(cache));
+    let plain = Rig::new(&gpu, config(64));
     for (side, seed) in [(256, 0), (256, 1), (256, 2), (512, 3), (256, 4), (256, 4), (256, 0)] {
         let levels = [&cached, &plain]
             .map(|rig| (rig.files.put("a.png", photo(side, seed)), rig.levels("a.png", Role::Any), rig.steps(1)).1);

@@ -42,9 +42,11 @@ fn holds_the_game(pack: Pack) {
 
 #[test]
 fn the_pack_the_patch_the_manifest_and_the_trace_of_version_1_load() {
-    let (pack, manifest) = (open(&bytes()).unwrap(), Manifest::read(frozen("manifest.json")).unwrap());
+    let pack = open(&bytes()).unwrap();
+    let manifest = Manifest::read(frozen("manifest.json")).unwrap();
     assert_eq!((block_on(pack.verify()), pack.info().version), (Vec::new(), 1));
-    let (entries, own) = (block_on(pack.entries()).unwrap(), block_on(pack.manifest()).unwrap());
+    let entries = block_on(pack.entries()).unwrap();
+    let own = block_on(pack.manifest()).unwrap();
     let has = |kind| entries.iter().flat_map(|entry| &entry.chunks).any(|chunk| chunk.compression == kind);
     assert!([Compression::None, Compression::Lz4, Compression::Zstd].into_iter().all(has));
     assert!(
@@ -63,7 +65,8 @@ fn the_pack_the_patch_the_manifest_and_the_trace_of_version_1_load() {
 
 #[test]
 fn every_truncation_and_a_flipped_bit_in_every_byte_is_caught_and_gives_no_wrong_byte() {
-    let (sound, mut rng) = (bytes(), fastrand::Rng::with_seed(1));
+    let sound = bytes();
+    let mut rng = fastrand::Rng::with_seed(1);
     let right = KEYS.map(|key| whole(&open(&sound).unwrap(), key).unwrap());
     for len in 0..sound.len() {
         let error = open(&sound[..len]).unwrap_err().to_string();
@@ -85,12 +88,14 @@ fn every_truncation_and_a_flipped_bit_in_every_byte_is_caught_and_gives_no_wrong
 
 #[test]
 fn a_damaged_chunk_fails_its_asset_alone_with_its_name_and_offset() {
-    let (workshop, mut damaged) = (Workshop::new(), bytes());
+    let workshop = Workshop::new();
+    let mut damaged = bytes();
     let offset = block_on(open(&damaged).unwrap().entry("quarters.png")).unwrap().unwrap().chunks[0].offset;
     damaged[offset as usize + 5] ^= 4;
     let message = format!("quarters.png: the chunk at byte {offset} of game.pack is damaged");
     let rig = Rig::over(&Gpu::new(), open(&damaged).unwrap(), config(8));
-    let (model, hello) = (rig.resources.load::<Model>("quad.glb"), rig.resources.load::<String>("hello.txt"));
+    let model = rig.resources.load::<Model>("quad.glb");
+    let hello = rig.resources.load::<String>("hello.txt");
     assert!(rig.resources.wait(&model, PATIENCE).is_ok() && rig.resources.wait(&hello, PATIENCE).is_ok());
     assert_eq!(rig.resources.failures().iter().map(ToString::to_string).collect::<Vec<_>>(), [&*message]);
     std::fs::write(workshop.path("game.pack"), &damaged).unwrap();
@@ -126,7 +131,8 @@ impl Surgeon {
 
     /// Where the offset of each chunk is.
     fn offsets(&self) -> Vec<usize> {
-        let (mut at, mut offsets) = (self.page().start, Vec::new());
+        let mut at = self.page().start;
+        let mut offsets = Vec::new();
         let text = |at: usize| at + 4 + self.number(at, 4);
         let list =
             |at: usize, item: &mut dyn FnMut(usize) -> usize| (0..self.number(at, 4)).fold(at + 4, |at, _| item(at));
@@ -150,13 +156,17 @@ impl Surgeon {
 
 #[test]
 fn an_index_that_lies_with_right_hashes_causes_no_panic() {
-    let (sound, mut rng, mut refused) = (bytes(), fastrand::Rng::with_seed(2), [0; 2]);
-    let (page, trace) = (Surgeon(bytes()).page(), Trace::read(frozen("flight.trace")).unwrap());
+    let sound = bytes();
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut refused = [0; 2];
+    let page = Surgeon(bytes()).page();
+    let trace = Trace::read(frozen("flight.trace")).unwrap();
     for _ in 0..20_000 {
         let mut pack = Surgeon(sound.clone());
         for _ in 0..rng.usize(1..4) {
-            let (at, len, byte) =
-                (rng.usize(8..page.end - 8), [1, 1, 4, 8][rng.usize(..4)], [0, 1, 255, rng.u8(..)][rng.usize(..4)]);
+            let at = rng.usize(8..page.end - 8);
+            let len = [1, 1, 4, 8][rng.usize(..4)];
+            let byte = [0, 1, 255, rng.u8(..)][rng.usize(..4)];
             pack.0[at..at + len].fill(byte);
         }
         pack.seal(page.clone());
@@ -170,9 +180,12 @@ fn an_index_that_lies_with_right_hashes_causes_no_panic() {
 #[test]
 fn chunks_beyond_4_gib_load() {
     const HOLE: u64 = 5 << 30;
-    let (workshop, mut pack) = (Workshop::new(), Surgeon(bytes()));
+    let workshop = Workshop::new();
+    let mut pack = Surgeon(bytes());
     let page = pack.page();
-    pack.offsets().into_iter().chain([24, Surgeon::STREAM_0]).for_each(|at| pack.add(at, HOLE));
+    for at in pack.offsets().into_iter().chain([24, Surgeon::STREAM_0]) {
+        pack.add(at, HOLE);
+    }
     pack.seal(page.clone());
     let mut file = std::fs::File::create(workshop.path("big.pack")).unwrap();
     file.write_all(&pack.0[..page.end]).and_then(|()| file.seek_relative(HOLE as i64)).unwrap();
@@ -183,8 +196,12 @@ fn chunks_beyond_4_gib_load() {
 
 #[test]
 fn a_lookup_in_a_large_index_reads_one_page_and_any_range_of_a_file_is_right() {
-    let (workshop, files, mut rng) = (Workshop::new(), crate::support::Files::default(), fastrand::Rng::with_seed(4));
-    (0..2500).for_each(|at| _ = workshop.put(&format!("small/{at}.txt"), at.to_string()));
+    let workshop = Workshop::new();
+    let files = crate::support::Files::default();
+    let mut rng = fastrand::Rng::with_seed(4);
+    for at in 0..2500 {
+        _ = workshop.put(&format!("small/{at}.txt"), at.to_string());
+    }
     let long: Vec<_> = (0..9)
         .flat_map(|at| if at % 3 == 0 { vec![at as u8; 99_999] } else { crate::support::encode::noise(150_001, at) })
         .collect();

@@ -16,7 +16,8 @@ fn reasons(report: &CookReport) -> Vec<String> {
 
 /// `linked.gltf` refers to `a.png` and has a buffer, and `holder.glb` embeds an image.
 fn game() -> Workshop {
-    let (workshop, linked) = (Workshop::new(), Gltf::squares([("a.png", [0.0; 3])]));
+    let workshop = Workshop::new();
+    let linked = Gltf::squares([("a.png", [0.0; 3])]);
     workshop
         .put("linked.gltf", linked.text("linked.bin"))
         .put("linked.bin", linked.buffer)
@@ -45,9 +46,10 @@ fn only_what_has_changed_is_cooked_again_and_each_says_why() {
         cook(),
         ["a.png", "b.png", "holder.glb", "linked.gltf", "notes.txt"].map(|it| format!("{it}: it is new"))
     );
-    let (first, written) =
-        (workshop.bytes("a.pack"), || workshop.path("a.pack").metadata().unwrap().modified().unwrap());
-    let (time, again) = (written(), workshop.cook("a.pack", |it| it));
+    let first = workshop.bytes("a.pack");
+    let written = || workshop.path("a.pack").metadata().unwrap().modified().unwrap();
+    let time = written();
+    let again = workshop.cook("a.pack", |it| it);
     assert_eq!((again.cooked.len(), again.reused, again.assets, written()), (0, 5, 5, time));
     workshop.put("b.png", photo(64, 2));
     assert_eq!((cook().len(), written()), (0, time));
@@ -92,8 +94,8 @@ fn cold_cooks_give_the_same_bytes_on_any_threads_and_in_any_memory() {
 fn every_bad_asset_is_reported_in_one_run_and_the_old_pack_stays() {
     let workshop = game();
     workshop.cook("a.pack", |it| it);
-    let (old, mut broken) =
-        (workshop.bytes("a.pack"), Gltf::squares([("gone.png", [0.0; 3]), ("../out.png", [0.0; 3])]));
+    let old = workshop.bytes("a.pack");
+    let mut broken = Gltf::squares([("gone.png", [0.0; 3]), ("../out.png", [0.0; 3])]);
     workshop
         .put("needy.glb", broken.clone())
         .put("b.png", &photo(64, 2)[..900])
@@ -212,7 +214,8 @@ fn a_kill_or_a_full_disk_at_any_step_leaves_the_old_pack_and_a_usable_cache() {
                 .args(cook.split(' '))
                 .output()
                 .expect("scripts/test installs strace");
-            let (now, said) = (workshop.bytes("out/a.pack"), String::from_utf8_lossy(&run.stderr));
+            let now = workshop.bytes("out/a.pack");
+            let said = String::from_utf8_lossy(&run.stderr);
             outcomes[versions.iter().position(|it| *it == now).expect("the pack is neither")] += 1;
             assert!(
                 run.status.code() != Some(1) || (now == versions[0] && said.contains("No space left on device")),

@@ -62,7 +62,8 @@ fn a_patch_has_only_what_changed_and_with_its_base_is_the_new_game() {
 
 #[test]
 fn explain_names_the_layer_the_source_file_and_the_settings() {
-    let (workshop, mods) = (game(), Workshop::new());
+    let workshop = game();
+    let mods = Workshop::new();
     workshop.cook("base.pack", |it| it);
     workshop.put("wall.png", photo(128, 5)).cook("patch.pack", |it| it.patch_against(workshop.open("base.pack")));
     mods.put("cave/rock.png", photo(8, 6));
@@ -71,7 +72,8 @@ fn explain_names_the_layer_the_source_file_and_the_settings() {
         .with(workshop.open("patch.pack"))
         .with(Dir::new(mods.path("assets")));
     let rig = Rig::over(&Gpu::noop(), source, config(64));
-    let (model, rock) = (rig.resources.load::<Model>("town/a.glb"), rig.resources.load::<Texture>("cave/rock.png"));
+    let model = rig.resources.load::<Model>("town/a.glb");
+    let rock = rig.resources.load::<Texture>("cave/rock.png");
     drop(rig.ready(&model));
     assert_eq!(rig.ready(&rock).texture(&rock).info().size.width, 8);
     let layer = |key: &str| rig.resources.explain_key(key)[0].provenance.clone().unwrap().layer;
@@ -104,8 +106,10 @@ fn products_come_from_lists_and_manifests_and_keep_their_ids_and_groups() {
     assert_eq!(workshop.keys("cave.pack"), ["cave/music.dat", "cave/rock.png"]);
     assert_eq!(workshop.run("inspect cave.json --json").exits(0).json()["assets"], cave["assets"]);
 
-    let (loose, pack) = (Manifest::read(workshop.path("all.json")).unwrap(), Arc::new(workshop.open("cave.pack")));
-    let (own, town) = (block_on(pack.manifest()).unwrap(), block_on(workshop.open("town.pack").manifest()).unwrap());
+    let loose = Manifest::read(workshop.path("all.json")).unwrap();
+    let pack = Arc::new(workshop.open("cave.pack"));
+    let own = block_on(pack.manifest()).unwrap();
+    let town = block_on(workshop.open("town.pack").manifest()).unwrap();
     assert_eq!(own.get("cave/music.dat").unwrap().priority, Priority::High);
     assert!(
         town.entries().len() > 4

@@ -42,7 +42,8 @@ fn a_trace_that_fits_two_folders_is_refused() {
 
 #[test]
 fn a_glob_for_files_does_not_match_embedded_images() {
-    let (workshop, mut gltf) = (Workshop::new(), Gltf::new());
+    let workshop = Workshop::new();
+    let mut gltf = Gltf::new();
     let view = gltf.view(&photo(64, 1));
     let texture = gltf.texture(json!({"bufferView": view}));
     gltf.show_square(json!({"emissiveTexture": texture}), [0.0; 3]);
@@ -71,7 +72,8 @@ fn a_patch_needs_its_layers_in_order_and_of_its_kind() {
 
 #[test]
 fn a_copied_model_still_says_how_its_textures_are_used() {
-    let (workshop, mut gltf) = (Workshop::new(), Gltf::new());
+    let workshop = Workshop::new();
+    let mut gltf = Gltf::new();
     let texture = gltf.texture(json!({"uri": "n.png"}));
     gltf.show_square(json!({"normalTexture": texture}), [0.0; 3]);
     workshop.put("m.glb", gltf).put("n.png", photo(64, 1));

@@ -18,8 +18,8 @@ use crate::support::encode::encode;
 pub fn picture(width: u32, height: u32, seed: u64, alpha: impl Fn(u32) -> u8) -> RgbaImage {
     let mut rng = fastrand::Rng::with_seed(seed);
     RgbaImage::from_fn(width, height, |x, y| {
-        let (grain, wave) =
-            (rng.f32() * 40.0, |a: f32, b: f32| ((x as f32 * a + y as f32 * b + seed as f32).sin() + 1.0) * 100.0);
+        let grain = rng.f32() * 40.0;
+        let wave = |a: f32, b: f32| ((x as f32 * a + y as f32 * b + seed as f32).sin() + 1.0) * 100.0;
         let [r, g, b] = [wave(0.03, 0.01), wave(0.01, 0.04), wave(-0.02, 0.02)].map(|it| (it + grain) as u8);
         [r, g, b, alpha(x)].into()
     })

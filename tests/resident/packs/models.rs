@@ -24,21 +24,23 @@ fn triangles(mesh: &MeshData) -> Vec<Vec<[u32; 4]>> {
 /// How many vertices a cache of the last 16 would shade.
 fn misses(mesh: &MeshData) -> usize {
     let mut shaded = Vec::new();
-    mesh.indices()
-        .iter()
-        .for_each(|it| shaded.extend((!shaded.iter().rev().take(16).any(|old| old == it)).then_some(*it)));
+    for it in mesh.indices().iter() {
+        shaded.extend((!shaded.iter().rev().take(16).any(|old| old == it)).then_some(*it));
+    }
     shaded.len()
 }
 
 /// A shuffled grid, opaque, blended, and blended in a variant, with an embedded normal map and an animation.
 fn grids() -> Gltf {
-    let (mut gltf, points) = (Gltf::new(), || (0..900u16).map(|at| [at % 30, at / 30]));
+    let mut gltf = Gltf::new();
+    let points = || (0..900u16).map(|at| [at % 30, at / 30]);
     let mut corners: Vec<_> =
         (0..870u16).filter(|at| at % 30 < 29).flat_map(|a| [[a, a + 1, a + 31], [a, a + 31, a + 30]]).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut corners);
     let positions: Vec<_> =
         points().map(|[x, y]| [x as f32 / 15.0 - 1.0, y as f32 / 15.0 - 1.0, (x as f32).sin() / 9.0]).collect();
-    let (position, view) = (gltf.floats(&positions), gltf.view(&photo(512, 1)));
+    let position = gltf.floats(&positions);
+    let view = gltf.view(&photo(512, 1));
     let colours = gltf.accessor(&points().map(|[x, y]| [x as u8, y as u8, 77, 255]).collect::<Vec<_>>(), 5121, "VEC4");
     gltf.json["accessors"][colours]["normalized"] = json!(true);
     let attributes = json!({
@@ -50,8 +52,8 @@ fn grids() -> Gltf {
     let texture = gltf.texture(json!({"bufferView": view, "name": "bumps"}));
     for mode in ["OPAQUE", "BLEND", "MASK"] {
         let material = gltf.add("materials", json!({"alphaMode": mode, "normalTexture": texture}));
-        let (indices, targets) =
-            (gltf.accessor(corners.as_flattened(), 5123, "SCALAR"), json!([{}, {"POSITION": position}]));
+        let indices = gltf.accessor(corners.as_flattened(), 5123, "SCALAR");
+        let targets = json!([{}, {"POSITION": position}]);
         gltf.show(json!({"attributes": attributes, "indices": indices, "material": material, "targets": targets, "extras": [1.5]}), [0.0; 3]);
     }
     gltf.json["meshes"][2]["primitives"][0]["extensions"] =
@@ -71,7 +73,9 @@ fn meshes(frame: &Frame, model: &Model) -> [MeshData; 3] {
 
 #[test]
 fn it_has_the_same_triangles_values_and_demand_in_a_better_order() {
-    let (workshop, gpu, gltf) = (Workshop::new(), Gpu::noop(), grids());
+    let workshop = Workshop::new();
+    let gpu = Gpu::noop();
+    let gltf = grids();
     workshop.put("m/a.gltf", gltf.text("../A%20b.BIN")).put("a b.bin", gltf.buffer);
     workshop.cook("a.pack", |it| it.target(Target::Lossless));
     assert_eq!(workshop.keys("a.pack"), ["m/a.gltf"]);
@@ -83,8 +87,8 @@ fn it_has_the_same_triangles_values_and_demand_in_a_better_order() {
         drop(rig.ready(&asset));
         let frame = rig.settle(&[facing(150.0)]);
         let model = frame.get(&asset).unwrap();
-        let (level, animation) =
-            (rig.resources.demanded_level(model.materials()[0].normal.texture), frame.get(model.animations()[0]));
+        let level = rig.resources.demanded_level(model.materials()[0].normal.texture);
+        let animation = frame.get(model.animations()[0]);
         let rest = format!(
             "{:?}",
             (model.bounds(), level.unwrap(), animation.unwrap(), &model.meshes()[0].primitives[0].extras)
@@ -99,8 +103,8 @@ fn it_has_the_same_triangles_values_and_demand_in_a_better_order() {
     assert!(before == after && before.len() == 1682 && before[0].len() == 24);
     assert!(3 * misses(&cooked.0[0]) < misses(&loose.0[0]));
 
-    let (real, formats) =
-        (Gpu::new(), [Float32x3, Snorm16x4, Float16x4, Float32x2, Unorm8x4, Uint16x4, Float32x4, Float32]);
+    let real = Gpu::new();
+    let formats = [Float32x3, Snorm16x4, Float16x4, Float32x2, Unorm8x4, Uint16x4, Float32x4, Float32];
     let layout = VertexLayout::new(ATTRIBUTES.into_iter().zip(formats).take(3))
         .stream(ATTRIBUTES.into_iter().zip(formats).skip(3));
     let rig = Rig::over(&real, workshop.open("a.pack"), crate::support::config(64).vertex_layout(layout));
@@ -121,16 +125,20 @@ fn it_has_the_same_triangles_values_and_demand_in_a_better_order() {
 
 #[test]
 fn the_first_frame_of_a_scene_takes_one_read_and_none_of_another_scene() {
-    let (workshop, files) = (Workshop::new(), crate::support::Files::default());
+    let workshop = Workshop::new();
+    let files = crate::support::Files::default();
     for scene in 0..2 {
         let names: Vec<_> = (0..12).map(|at| format!("{at}-{scene}.png")).collect();
-        names.iter().zip(12 * scene..).for_each(|(name, seed)| _ = workshop.put(name, photo(128, seed)));
+        for (name, seed) in names.iter().zip(12 * scene..) {
+            _ = workshop.put(name, photo(128, seed));
+        }
         workshop.put(&format!("{scene}.glb"), Gltf::squares(names.iter().map(|name| (name, [scene as f32; 3]))));
     }
     workshop.cook("a.pack", |it| it);
     files.put("a.pack", workshop.bytes("a.pack"));
     let pack = pollster::block_on(resident::Pack::open_from(files.clone(), "a.pack")).unwrap();
-    let (payload, entries) = (pack.info().streams[0].start, pollster::block_on(pack.entries()).unwrap());
+    let payload = pack.info().streams[0].start;
+    let entries = pollster::block_on(pack.entries()).unwrap();
     let own = entries.iter().filter(|it| it.key.path() == "1.glb" || it.key.path().ends_with("-1.png"));
     let tails: u32 = own.flat_map(|it| &it.chunks).filter(|it| it.level.is_none()).map(|it| it.stored_len).sum();
     assert!(files.reads_of("a.pack").iter().all(|read| read.end <= payload));

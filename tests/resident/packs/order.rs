@@ -14,7 +14,8 @@ use crate::support::{Files, Gpu, Rig, Workshop, config};
 
 /// Squares in a row, whose names are in no order.
 fn street() -> Workshop {
-    let (workshop, name) = (Workshop::new(), |at: u64| format!("t/{}.ktx2", at * 7 % 12));
+    let workshop = Workshop::new();
+    let name = |at: u64| format!("t/{}.ktx2", at * 7 % 12);
     for at in 0..12 {
         let levels = Ktx2::noise(BC7, 1024, 1024).levels.iter().map(|level| noise(level.len(), at)).collect();
         workshop.put(&format!("town/{}", name(at)), Ktx2 { levels, ..Ktx2::noise(BC7, 1024, 1024) });
@@ -49,7 +50,8 @@ fn backward_reads(pack: &Pack, files: &Files) -> u64 {
 
 #[test]
 fn the_recorded_walk_reads_forward_only_on_any_number_of_workers() {
-    let (workshop, gpu) = (street(), Gpu::new());
+    let workshop = street();
+    let gpu = Gpu::new();
     let rig =
         Rig::over(&gpu, resident::Dir::new(workshop.path("assets/town")), config(64).lead(false).record_trace(true));
     walk(&rig, "street.glb");
@@ -60,7 +62,8 @@ fn the_recorded_walk_reads_forward_only_on_any_number_of_workers() {
         let (pack, files) = watched(&workshop, name);
         let pack = Arc::new(pack);
         walk(&Rig::over(&gpu, pack.clone(), config(64).lead(false).workers(workers)), "town/street.glb");
-        let (backward, rehearsal) = (backward_reads(&pack, &files), block_on(pack.rehearse(&trace)).unwrap());
+        let backward = backward_reads(&pack, &files);
+        let rehearsal = block_on(pack.rehearse(&trace)).unwrap();
         assert_eq!([backward == 0, rehearsal.backward.is_empty()], [name == "ordered.pack"; 2], "{name}: {backward}");
         assert_eq!((pack.counters().backward_reads, pack.counters().repeated_reads), (backward, 0));
         assert!(pack.counters().read_bytes > Bytes::mib(10));
@@ -106,8 +109,11 @@ fn the_command_records_cooks_and_verifies_an_order() {
 
 /// Files of 1 MiB in the order of their numbers, of which the last is the same as the first.
 fn reel() -> (Pack, Files) {
-    let (workshop, keys) = (Workshop::new(), (0..30).map(|at| at.to_string()));
-    keys.clone().zip(0..).for_each(|(key, seed)| _ = workshop.put(&key, noise(1 << 20, seed % 29)));
+    let workshop = Workshop::new();
+    let keys = (0..30).map(|at| at.to_string());
+    for (key, seed) in keys.clone().zip(0..) {
+        _ = workshop.put(&key, noise(1 << 20, seed % 29));
+    }
     workshop.cook("a.pack", |it| it.order(keys.collect()));
     watched(&workshop, "a.pack")
 }
@@ -117,8 +123,11 @@ fn loads_that_overtake_each_other_read_each_byte_once_and_only_a_return_goes_bac
     let (pack, files) = reel();
     let pack = pack.read_ahead(Bytes::mib(12));
     let read = |at: u64| assert!(whole(&pack, &at.to_string()).unwrap() == noise(1 << 20, at % 29), "{at}");
-    let (mut order, mut rng) = ((0..30).collect::<Vec<_>>(), fastrand::Rng::with_seed(3));
-    order.chunks_mut(10).for_each(|window| rng.shuffle(window));
+    let mut order = (0..30).collect::<Vec<_>>();
+    let mut rng = fastrand::Rng::with_seed(3);
+    for window in order.chunks_mut(10) {
+        rng.shuffle(window);
+    }
     order.into_iter().for_each(read);
     assert_eq!((backward_reads(&pack, &files), pack.counters().read_bytes), (0, pack.info().size));
     read(1);
@@ -132,7 +141,8 @@ fn loads_that_overtake_each_other_read_each_byte_once_and_only_a_return_goes_bac
 
 #[test]
 fn a_shared_read_outlives_a_cancelled_load_and_is_made_again_after_a_failure_or_a_hang() {
-    let ((pack, files), key) = (reel(), Key::new("1"));
+    let (pack, files) = reel();
+    let key = Key::new("1");
     block_on(pack.entries()).unwrap();
     let give_up = |key| {
         assert!(Box::pin(pack.read(key, 0..9)).as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending())
@@ -148,9 +158,12 @@ fn a_shared_read_outlives_a_cancelled_load_and_is_made_again_after_a_failure_or_
     assert_eq!(whole(&pack, "5").unwrap_err().kind(), std::io::ErrorKind::TimedOut);
     assert!(whole(&pack, "5").unwrap() == noise(1 << 20, 5));
 
-    let (hung, backward) = (Key::new("9"), pack.counters().backward_reads);
+    let hung = Key::new("9");
+    let backward = pack.counters().backward_reads;
     files.hold();
-    (0..2).for_each(|_| give_up(&hung));
+    for _ in 0..2 {
+        give_up(&hung);
+    }
     files.release();
     assert!(whole(&pack, "9").unwrap() == noise(1 << 20, 9) && pack.counters().backward_reads == backward + 1);
     files.remove("a.pack");

@@ -37,8 +37,8 @@ fn every_target_gives_its_formats_and_nearly_the_loose_texels() {
     let files =
         [("photo.png", 3), ("flat.png", 3), ("leaf.png", 3), ("sky.hdr", 3), ("normal.png", 2), ("height.png", 1)];
     let loose = files.map(|(file, _)| read(&format!("assets/{file}"), "").1);
-    let (bc, astc) =
-        (["Bc7", "Bc1", "Bc7", "Bc6h", "Bc5", "Bc4"], ["Astc", "Astc", "Astc", "Rgb9e5", "EacRg11", "EacR11"]);
+    let bc = ["Bc7", "Bc1", "Bc7", "Bc6h", "Bc5", "Bc4"];
+    let astc = ["Astc", "Astc", "Astc", "Rgb9e5", "EacRg11", "EacR11"];
     for (target, without, formats, least) in [
         (Target::Bc, "", bc, 39.0),
         (Target::Astc, "", astc, 39.0),
@@ -48,12 +48,15 @@ fn every_target_gives_its_formats_and_nearly_the_loose_texels() {
     ] {
         workshop.cook("a.pack", |cooker| cooker.target(target));
         for (((file, channels), format), loose) in files.into_iter().zip(formats).zip(&loose) {
-            let ((finding, cooked), mut loose) = (read(&format!("a.pack:{file}"), without), loose.clone());
+            let (finding, cooked) = read(&format!("a.pack:{file}"), without);
+            let mut loose = loose.clone();
             assert!(
                 finding["format"].as_str().unwrap().starts_with(format) && finding["warnings"] == json!([]),
                 "{finding}"
             );
-            loose.pixels_mut().for_each(|pixel| pixel.0[channels..3].fill(0));
+            for pixel in loose.pixels_mut() {
+                pixel.0[channels..3].fill(0);
+            }
             assert!(psnr(&cooked, &loose) > least, "{finding}: {} dB", psnr(&cooked, &loose));
             assert!(cooked.pixels().zip(loose.pixels()).all(|(a, b)| a[3].abs_diff(b[3]) < 16), "{finding}");
         }
@@ -65,7 +68,8 @@ fn every_target_gives_its_formats_and_nearly_the_loose_texels() {
 
 #[test]
 fn a_lossless_pack_gives_every_level_of_the_loose_file_for_any_settings() {
-    let (workshop, gpu) = (Workshop::new(), Gpu::new());
+    let workshop = Workshop::new();
+    let gpu = Gpu::new();
     let deep = image::ImageBuffer::from_fn(80, 80, |x, y| image::Rgb([x as u16 * 801, y as u16 * 777, 3]));
     let cube = Ktx2 {
         cube: true,
@@ -77,7 +81,8 @@ fn a_lossless_pack_gives_every_level_of_the_loose_file_for_any_settings() {
         .put("deep.png", encode(deep, ImageFormat::Png));
     workshop.put("blocks.ktx2", Ktx2 { zstd: true, ..Ktx2::noise(BC7, 512, 256) }).put("cube.ktx2", cube);
     workshop.cook("a.pack", |cooker| cooker.target(Target::Lossless));
-    let (loose, cooked) = (workshop.loose(&gpu), workshop.cooked(&gpu, "a.pack"));
+    let loose = workshop.loose(&gpu);
+    let cooked = workshop.cooked(&gpu, "a.pack");
     let usual = TextureSettings::default;
     let all =
         [Role::Normal.into(), Role::Occlusion.into(), usual().alpha_cutoff(0.5), usual().mips(Mips::Stored), usual()];
@@ -90,7 +95,8 @@ fn a_lossless_pack_gives_every_level_of_the_loose_file_for_any_settings() {
 
 #[test]
 fn each_use_of_an_image_has_its_own_mips_and_an_unknown_one_is_warned_of() {
-    let (workshop, gpu) = (Workshop::new(), Gpu::with(wgpu::Features::empty()));
+    let workshop = Workshop::new();
+    let gpu = Gpu::with(wgpu::Features::empty());
     let checker = image::RgbaImage::from_fn(128, 128, |x, y| [[0, 0, 0, 255], [255; 4]][(x + y) as usize % 2].into());
     let mut gltf = Gltf::new();
     let texture = gltf.texture(json!({"uri": "checker.png"}));
@@ -109,8 +115,10 @@ fn each_use_of_an_image_has_its_own_mips_and_an_unknown_one_is_warned_of() {
 
 #[test]
 fn what_blocks_would_spoil_is_left_alone_and_rules_override_that() {
-    let (workshop, gpu) = (Workshop::new(), Gpu::noop());
-    let (odd, deep) = (picture(250, 131, 1, |_| 255), image::ImageBuffer::from_pixel(64, 64, image::Luma([999u16])));
+    let workshop = Workshop::new();
+    let gpu = Gpu::noop();
+    let odd = picture(250, 131, 1, |_| 255);
+    let deep = image::ImageBuffer::from_pixel(64, 64, image::Luma([999u16]));
     for folder in ["usual", "ruled"] {
         workshop.put(&format!("{folder}/odd.png"), encode(odd.clone(), ImageFormat::Png));
         workshop.put(&format!("{folder}/deep.png"), encode(deep.clone(), ImageFormat::Png));
@@ -163,7 +171,8 @@ fn bad_rules_name_their_line_and_the_cause() {
 
 #[test]
 fn the_coarse_tier_serves_alone_or_as_a_cap_on_a_full_pack() {
-    let (workshop, gpu) = (Workshop::new(), Gpu::new());
+    let workshop = Workshop::new();
+    let gpu = Gpu::new();
     let mut gltf = Gltf::new();
     let view = gltf.view(&Ktx2::numbered(512, 7).bytes());
     let texture = gltf.texture(json!({"bufferView": view}));

@@ -90,7 +90,9 @@ fn as_many_filtered_samples_pass_an_alpha_test_at_every_level() {
 fn a_cutout_whose_cutoff_is_1_keeps_its_texels() {
     let workshop = Workshop::new();
     let mut image = image::load_from_memory(&crate::packs::photo(128, 1)).unwrap().into_rgba8();
-    image.enumerate_pixels_mut().filter(|(x, ..)| x % 32 < 3).for_each(|(.., texel)| texel[3] = 0);
+    for (.., texel) in image.enumerate_pixels_mut().filter(|(x, ..)| x % 32 < 3) {
+        texel[3] = 0;
+    }
     let mut model = card("a.png", |texture| unlit(texture, "MASK"));
     model.json["materials"][0]["alphaCutoff"] = json!(1.0);
     workshop.put("a.png", drawn(128, |x, y| image.get_pixel(x, y).0)).put("a.glb", model);

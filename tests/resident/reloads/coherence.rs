@@ -31,10 +31,14 @@ fn numbers(rig: &Rig, frame: &Frame, model: &Asset<Model>) -> [u8; 3] {
 #[test]
 fn a_model_its_buffer_and_its_texture_are_never_seen_in_mixed_revisions() {
     for workers in [0, 2] {
-        let (files, clock, mut rng) = (Memory::new(), Clock::default(), fastrand::Rng::with_seed(3));
+        let files = Memory::new();
+        let clock = Clock::default();
+        let mut rng = fastrand::Rng::with_seed(3);
         let config = clock.drive(config(16)).workers(workers).watch(true).debounce(Duration::from_millis(50));
         let rig = Rig::over(&Gpu::new(), files.clone(), config);
-        revision(1).into_iter().for_each(|(name, bytes)| files.insert(name, bytes));
+        for (name, bytes) in revision(1) {
+            files.insert(name, bytes);
+        }
         let model: Asset<Model> = rig.resources.load("m.gltf");
         drop(rig.ready(&model));
         let check = |frame: &Frame| {
@@ -49,7 +53,9 @@ fn a_model_its_buffer_and_its_texture_are_never_seen_in_mixed_revisions() {
             for (name, bytes) in saves {
                 files.insert(name, bytes);
                 clock.advance(40);
-                (0..rng.u8(..3)).for_each(|_| _ = check(&rig.resources.begin_frame(&[])));
+                for _ in 0..rng.u8(..3) {
+                    _ = check(&rig.resources.begin_frame(&[]));
+                }
             }
             clock.advance(20);
             // The next export may overtake this one.
@@ -65,9 +71,12 @@ fn a_model_its_buffer_and_its_texture_are_never_seen_in_mixed_revisions() {
 
 #[test]
 fn one_broken_file_holds_the_others_back_until_it_is_mended() {
-    let (files, clock) = (Memory::new(), Clock::default());
+    let files = Memory::new();
+    let clock = Clock::default();
     let rig = Rig::over(&Gpu::new(), files.clone(), clock.drive(config(16)).watch(true));
-    revision(1).into_iter().for_each(|(name, bytes)| files.insert(name, bytes));
+    for (name, bytes) in revision(1) {
+        files.insert(name, bytes);
+    }
     let model: Asset<Model> = rig.resources.load("m.gltf");
     drop(rig.ready(&model));
     let run = |done: &dyn Fn(&Frame) -> bool| rig.until(&[], |frame| (clock.advance(10), done(frame)).1);
@@ -78,7 +87,9 @@ fn one_broken_file_holds_the_others_back_until_it_is_mended() {
         drop(run(&|_| !rig.resources.failures().is_empty()));
         assert_eq!(numbers(&rig, &rig.settle(&[]), &model), [number - 1; 3], "{broken}");
         assert!(rig.resources.failures().iter().any(|error| error.to_string().contains(broken)));
-        revision(number).into_iter().filter(|it| it.0 == broken).for_each(|(name, bytes)| files.insert(name, bytes));
+        for (name, bytes) in revision(number).into_iter().filter(|it| it.0 == broken) {
+            files.insert(name, bytes);
+        }
         let frame = run(&|frame| numbers(&rig, frame, &model) != [number - 1; 3]);
         assert_eq!((numbers(&rig, &frame, &model), rig.resources.failures()), ([number; 3], vec![]));
     }
@@ -87,10 +98,13 @@ fn one_broken_file_holds_the_others_back_until_it_is_mended() {
 #[test]
 fn only_the_parts_that_differ_are_uploaded_and_a_lease_keeps_the_old_ones() {
     each_rig(config(16), |rig| {
-        revision(1).into_iter().for_each(|(name, bytes)| rig.files.put(name, bytes));
+        for (name, bytes) in revision(1) {
+            rig.files.put(name, bytes);
+        }
         let model: Asset<Model> = rig.resources.load("m.gltf");
         drop(rig.ready(&model));
-        let (lease, uploaded) = (rig.resources.lease(&model).unwrap(), rig.resources.counters().uploaded_bytes);
+        let lease = rig.resources.lease(&model).unwrap();
+        let uploaded = rig.resources.counters().uploaded_bytes;
         rig.files.put("m.bin", revision(2)[1].1.clone());
         rig.resources.reload("m.bin");
         let frame = rig.ready(&model);

@@ -21,7 +21,8 @@ impl Running {
         let mut command = Command::new(words.next().unwrap());
         let (reader, writer) = std::io::pipe().unwrap();
         command.args(words).current_dir(workshop.path("")).env_remove("VK_ADD_DRIVER_FILES").stdin(Stdio::null());
-        let (child, (sender, lines)) = (command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn(), channel());
+        let child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn();
+        let (sender, lines) = channel();
         std::thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line.unwrap())));
         Self(child.unwrap(), lines)
     }
@@ -48,7 +49,8 @@ impl Drop for Running {
 
 /// `late.png` is missing, and the error for it says that the flight has begun.
 fn scene() -> Workshop {
-    let (workshop, mut gltf) = (Workshop::new(), Gltf::new());
+    let workshop = Workshop::new();
+    let mut gltf = Gltf::new();
     for (uri, x) in [("a.png", 0.0), ("late.png", 9.0)] {
         let colour = json!({"baseColorTexture": gltf.texture(json!({"uri": uri}))});
         gltf.show_square(
@@ -105,7 +107,9 @@ fn after_lost_events_it_looks_at_every_file() {
         std::fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
     // Equal events in a row would be joined.
     let files = ["x", "y"].map(|name| std::fs::File::create(workshop.path("assets").join(name)).unwrap());
-    (0..queue + 100).for_each(|count| std::io::Write::write_all(&mut &files[count % 2], b"x").unwrap());
+    for count in 0..queue + 100 {
+        std::io::Write::write_all(&mut &files[count % 2], b"x").unwrap();
+    }
     save(&workshop);
     signal("CONT");
     flight.ends_with_blue(&workshop);

@@ -53,7 +53,8 @@ fn a_streamed_texture_comes_back_at_its_levels_without_a_blurred_frame() {
 fn an_asset_can_be_dropped_at_any_step_of_its_reload() {
     for (steps, tag) in (0..5).flat_map(|steps| [(steps, 1), (steps, 2)]) {
         let rig = Rig::new(&Gpu::noop(), config(16).workers(0));
-        let (texture, text) = (rig.load::<Texture>("a", Ktx2::numbered(4, 1)), rig.load::<String>("b", "1"));
+        let texture = rig.load::<Texture>("a", Ktx2::numbered(4, 1));
+        let text = rig.load::<String>("b", "1");
         rig.files.put("a", Ktx2::numbered(4, tag));
         rig.files.put("b", tag.to_string());
         ["a", "b"].into_iter().for_each(|file| rig.resources.reload(file));
@@ -86,8 +87,8 @@ fn the_same_content_uploads_nothing_and_streams_on_from_the_new_file() {
     each_rig(config(16), |rig| {
         let mut file = Ktx2::numbered(1024, 1);
         let texture = rig.stream::<Texture>("a.ktx2", file.clone());
-        let (version, uploaded) =
-            (rig.ready(&texture).texture(&texture).version(), rig.resources.counters().uploaded_bytes);
+        let version = rig.ready(&texture).texture(&texture).version();
+        let uploaded = rig.resources.counters().uploaded_bytes;
         // No level that is resident changes.
         file.levels[0][1] = 9;
         rig.files.put("a.ktx2", file.clone());
@@ -135,7 +136,8 @@ fn a_shader_that_does_not_compile_keeps_the_old_one() {
         let save = |text: &str| {
             rig.files.put("a.wgsl", text);
             rig.resources.reload("a.wgsl");
-            let (outcome, frame) = (rig.resources.wait(&shader, PATIENCE), rig.resources.begin_frame(&[]));
+            let outcome = rig.resources.wait(&shader, PATIENCE);
+            let frame = rig.resources.begin_frame(&[]);
             (outcome.is_ok(), frame.get(&shader).unwrap().source.trim().to_owned(), frame.version(&shader).unwrap())
         };
         let [same, broken, new] = ["const A = 1;", "const A = ;", "const A = 2;"].map(save);
@@ -146,7 +148,8 @@ fn a_shader_that_does_not_compile_keeps_the_old_one() {
 
 #[test]
 fn saves_are_coalesced_and_only_the_newest_is_published() {
-    let (files, clock) = (Memory::new(), Clock::default());
+    let files = Memory::new();
+    let clock = Clock::default();
     let config = clock.drive(config(16)).watch(true).debounce(Duration::from_millis(50));
     let rig = Rig::over(&Gpu::new(), files.clone(), config);
     files.insert("a.ktx2", Ktx2::numbered(128, 0));
@@ -203,14 +206,18 @@ fn a_texture_that_is_overwritten_a_thousand_times_in_a_flight_is_always_there() 
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
     let names = ["a.ktx2", "b.ktx2", "c.ktx2"];
-    names.iter().for_each(|name| save(name, &Ktx2::numbered(256, 0).bytes()));
+    for name in names.iter() {
+        save(name, &Ktx2::numbered(256, 0).bytes());
+    }
     save("m.glb", &Gltf::squares(names.map(|name| (name, [0.0; 3]))).glb());
-    let (gpu, config) = (Gpu::new(), config(1).watch(true).debounce(Duration::from_millis(1)));
+    let gpu = Gpu::new();
+    let config = config(1).watch(true).debounce(Duration::from_millis(1));
     let rig = Rig::over(&gpu, resident::Dir::new(folder.path()), config);
     let model: Asset<Model> = rig.resources.stream("m.glb");
     let placed = rig.resources.place(&model, resident::IDENTITY);
     let texture = rig.ready(&model).get(&model).unwrap().materials()[0].base_color.texture;
-    let (mut seen, mut tick) = (std::collections::BTreeSet::new(), 0.0f32);
+    let mut seen = std::collections::BTreeSet::new();
+    let mut tick = 0.0f32;
     std::thread::scope(|scope| {
         let artist = scope.spawn(|| {
             let mut rng = fastrand::Rng::with_seed(1);

@@ -29,7 +29,8 @@ pub struct Visit {
 
 pub fn visit(file: &Path) -> Visit {
     let profile = tempfile::tempdir().unwrap();
-    let (log, mut command) = (profile.path().join("net.json"), chromium(profile.path()));
+    let log = profile.path().join("net.json");
+    let mut command = chromium(profile.path());
     command.args(["--disable-gpu", "--dump-dom"]).arg(format!("--log-net-log={}", log.display()));
     let output = command.arg(file).output().expect("scripts/test installs Chromium");
     let [document, printed] = [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
@@ -73,8 +74,8 @@ pub fn fly(url: &str) -> (serde_json::Value, image::RgbaImage, Vec<String>) {
     ]);
     let mut browser =
         command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("scripts/test installs Chromium");
-    let ((sender, lines), printed) =
-        (std::sync::mpsc::channel(), std::io::BufReader::new(browser.stderr.take().unwrap()));
+    let (sender, lines) = std::sync::mpsc::channel();
+    let printed = std::io::BufReader::new(browser.stderr.take().unwrap());
     std::thread::spawn(move || {
         printed.lines().map_while(Result::ok).filter(|it| it.contains(":CONSOLE")).try_for_each(|it| sender.send(it))
     });

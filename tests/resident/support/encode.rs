@@ -67,8 +67,10 @@ impl Ktx2 {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let ([width, height, depth], count) = (self.size, self.levels.len());
-        let (faces, scheme) = (if self.cube { 6 } else { 1 }, 2 * u32::from(self.zstd) + 3 * u32::from(self.zlib));
+        let [width, height, depth] = self.size;
+        let count = self.levels.len();
+        let faces = if self.cube { 6 } else { 1 };
+        let scheme = 2 * u32::from(self.zstd) + 3 * u32::from(self.zlib);
         let fields = [self.format, 1, width, height, depth, self.layers, faces, count as u32, scheme];
         let mut file = [b"\xABKTX 20\xBB\r\n\x1A\n", bytemuck::cast_slice::<_, u8>(&fields)].concat();
         file.resize(80 + 24 * count, 0);

@@ -26,7 +26,8 @@ struct State {
 
 impl Files {
     pub fn put(&self, name: &str, bytes: impl Into<Vec<u8>>) {
-        let (bytes, mut hasher) = (bytes.into(), DefaultHasher::new());
+        let bytes = bytes.into();
+        let mut hasher = DefaultHasher::new();
         bytes.hash(&mut hasher);
         self.0.lock().files.insert(name.into(), (bytes, hasher.finish()));
     }

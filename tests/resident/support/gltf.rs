@@ -93,7 +93,8 @@ impl Gltf {
         let mut text = file.json.to_string().into_bytes();
         text.resize(text.len().next_multiple_of(4), b' ');
         let number = |number: usize| (number as u32).to_le_bytes();
-        let (total, binary) = (28 + text.len() + self.buffer.len(), number(self.buffer.len()));
+        let total = 28 + text.len() + self.buffer.len();
+        let binary = number(self.buffer.len());
         [b"glTF", &number(2), &number(total), &number(text.len()), b"JSON", &text[..], &binary, b"BIN\0", &self.buffer]
             .concat()
     }

@@ -82,8 +82,8 @@ impl Gpu {
     }
 
     pub fn descriptor(side: u32, usage: wgpu::TextureUsages) -> wgpu::TextureDescriptor<'static> {
-        let (size, format) =
-            (wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 }, wgpu::TextureFormat::Rgba8Unorm);
+        let size = wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 };
+        let format = wgpu::TextureFormat::Rgba8Unorm;
         resident::internal::compat::texture(
             Some("host texture"),
             wgpu::TextureViewDimension::D2,
@@ -125,7 +125,8 @@ impl Gpu {
         let format = texture.format();
         let size = texture.size().mip_level_size(mip_level, texture.dimension()).physical_size(format);
         let row = size.width / format.block_dimensions().0 * format.block_copy_size(None).unwrap();
-        let (pitch, rows) = (row.next_multiple_of(256), size.height / format.block_dimensions().1);
+        let pitch = row.next_multiple_of(256);
+        let rows = size.height / format.block_dimensions().1;
         let padded = self.start_read((pitch * rows * size.depth_or_array_layers).into(), |encoder, buffer| {
             let layout =
                 wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(pitch), rows_per_image: Some(rows) };
@@ -229,9 +230,11 @@ impl Gpu {
             }"
         .replace("SHAPE", shape)
         .replace("READ", read);
-        let (source, format) = (wgpu::ShaderSource::Wgsl(source.into()), wgpu::TextureFormat::Rgba32Uint);
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let format = wgpu::TextureFormat::Rgba32Uint;
         let module = &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-        let (entry_point, targets) = (None, &[Some(format.into())]);
+        let entry_point = None;
+        let targets = &[Some(format.into())];
         let pipeline = self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
             label: None,
             layout: None,

@@ -28,8 +28,8 @@ impl Nginx {
         let program =
             ["/usr/sbin/nginx", "nginx"].map(PathBuf::from).into_iter().find(|it| it.exists() || it.is_relative());
         for _ in 0..5 {
-            let (port, folder) =
-                (TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(), tempfile::tempdir().unwrap());
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let folder = tempfile::tempdir().unwrap();
             let config = include_str!("../../../web/nginx.conf").replace(":PORT", &format!(":{port} {listen}"));
             let config = config.replace("root ../web;", &format!("root {root:?}; {directives}"));
             std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
@@ -53,7 +53,8 @@ impl Nginx {
 
     /// The same through a relay that holds each request back, as a network would.
     pub fn distant_url(&self, path: &str, latency: Duration) -> String {
-        let (relay, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.port);
+        let relay = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = self.port;
         let url = format!("http://{}/{path}", relay.local_addr().unwrap());
         let pump = |mut from: TcpStream, mut to: TcpStream, latency| {
             to.set_nodelay(true).unwrap();

@@ -52,7 +52,9 @@ impl Rig {
     }
 
     pub fn steps(&self, count: usize) {
-        (0..count).for_each(|_| drop(self.resources.begin_frame(&[])));
+        for _ in 0..count {
+            drop(self.resources.begin_frame(&[]));
+        }
     }
 
     /// Runs frames until one is `done`.

@@ -72,8 +72,8 @@ pub struct Server {
 impl Server {
     pub fn new(files: &[(&str, &[u8])]) -> Self {
         let files = files.iter().map(|&(name, bytes)| (name.into(), bytes.into())).collect();
-        let (listener, state) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(State { files, ..State::default() })));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state = Arc::new(Mutex::new(State { files, ..State::default() }));
         let server = Self { url: format!("http://{}/", listener.local_addr().unwrap()), state: state.clone() };
         std::thread::spawn(move || {
             for (stream, state) in listener.incoming().flatten().zip(std::iter::repeat(state)) {
@@ -167,7 +167,8 @@ fn serve(fault: &Fault, mut file: Vec<u8>, headers: &HashMap<String, String>) ->
         return (304, head, Vec::new());
     }
     if matches!(fault, Fault::Gzip | Fault::GzipRange) {
-        (file, head) = (gzip(&file), head + "Content-Encoding: gzip\r\n");
+        file = gzip(&file);
+        head += "Content-Encoding: gzip\r\n";
     }
     let range = headers.get("range").filter(|_| !matches!(fault, Fault::IgnoreRanges | Fault::Gzip));
     let Some((first, last)) = range.and_then(|it| it.strip_prefix("bytes=")?.split_once('-')) else {

@@ -27,7 +27,9 @@ impl Clock {
     pub fn advance(&self, millis: u64) {
         self.0.lock().0 += Duration::from_millis(millis);
         let wakers = std::mem::take(&mut self.0.lock().1);
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            waker.wake();
+        }
     }
 
     pub async fn until(&self, time: Duration) {

@@ -23,12 +23,14 @@ pub struct Window {
 
 impl Window {
     pub fn open(scene: &Path, arguments: &[&str], scale: &str) -> Self {
-        let (folder, mut server) = (tempfile::tempdir().unwrap(), Command::new("Xvfb"));
+        let folder = tempfile::tempdir().unwrap();
+        let mut server = Command::new("Xvfb");
         server.args(["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x720x24", "-fbdir"]);
         let server = server.arg(folder.path()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut server = Running(server.expect("scripts/test installs Xvfb"));
         let number = std::io::BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (display, mut viewer) = (format!(":{number}"), Command::new(env!("CARGO_BIN_EXE_resident")));
+        let display = format!(":{number}");
+        let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
         viewer.arg("view").arg(scene).args(arguments).current_dir(&folder);
         viewer.env("DISPLAY", &display).env("WINIT_X11_SCALE_FACTOR", scale);
         viewer.env_remove("WAYLAND_DISPLAY").env_remove("VK_ADD_DRIVER_FILES");
@@ -53,7 +55,8 @@ impl Window {
     }
 
     pub fn screen(&self) -> RgbaImage {
-        let (file, [width, height]) = (std::fs::read(self.folder.path().join("Xvfb_screen0")).unwrap(), SCREEN);
+        let file = std::fs::read(self.folder.path().join("Xvfb_screen0")).unwrap();
+        let [width, height] = SCREEN;
         let pixels =
             file[file.len() - (4 * width * height) as usize..].chunks(4).flat_map(|it| [it[2], it[1], it[0], 255]);
         RgbaImage::from_raw(width, height, pixels.collect()).unwrap()

@@ -10,11 +10,12 @@ use resident_formats::mips::Filter;
 use resident_formats::names::format_name;
 use resident_formats::texels::{self, Codec};
 use resident_runtime::internal::TAIL_SIDE;
-use wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
+use resident_runtime::wgpu;
+use resident_runtime::wgpu::{AstcBlock, AstcChannel, TextureFormat as T, TextureViewDimension};
 
 use super::damage::{Alpha, Damage, MEASURED_MIPS, has_few_colors};
 use super::encode::{Encoder, input_of};
-use crate::crew::Crew;
+use crate::pool::WorkerPool;
 use crate::rules::Format;
 
 /// A texture up to this side may be a palette, and compressing it would save next to nothing.
@@ -64,7 +65,8 @@ impl Chain {
 
     /// The kind of blocks that keeps what a shader sees, if there is one.
     fn usual_format(&self, codec: Codec, wish: Wish, is_opaque: bool) -> Format {
-        let (size, is_bytes) = (self.info.size, codec.texel_bytes() == codec.channels);
+        let size = self.info.size;
+        let is_bytes = codec.texel_bytes() == codec.channels;
         let is_negative = || self.levels.iter().any(|level| codec.any(level, |it| !it.cmpge(Vec4::ZERO).all()));
         match codec.channels {
             _ if size.width.max(size.height) <= SMALLEST_SIDE => Format::Lossless,
@@ -78,7 +80,7 @@ impl Chain {
     }
 
     /// `None` if it stays as it is.
-    pub fn compressed(&self, wish: Wish, crew: &Crew, warnings: &mut Vec<String>) -> Result<Option<Self>> {
+    pub fn compressed(&self, wish: Wish, pool: &WorkerPool, warnings: &mut Vec<String>) -> Result<Option<Self>> {
         let is_flat = self.info.dimension != TextureViewDimension::D3;
         let Some(codec) = Codec::of(self.info.format).filter(|codec| is_flat && !codec.is_integer()) else {
             return Ok(None);
@@ -130,7 +132,7 @@ impl Chain {
             return Ok(None);
         }
         let is_srgb = self.info.format.in_srgb() || (wish.is_linear && wish.content() == Some(Content::Color));
-        let encoder = |format: T| Encoder::new(if is_srgb { format.add_srgb_suffix() } else { format }, crew);
+        let encoder = |format: T| Encoder::new(if is_srgb { format.add_srgb_suffix() } else { format }, pool);
         if !is_auto {
             return self.encoded(&encoder(format), codec).map(Some);
         }
@@ -145,7 +147,7 @@ impl Chain {
             for level in 0..self.levels.len() {
                 let encoded = self.encode_level(&encoder, codec, level)?;
                 if level <= MEASURED_MIPS {
-                    let damage = Damage::of(self, level, (encoder.format, &encoded), alpha, crew);
+                    let damage = Damage::of(self, level, (encoder.format, &encoded), alpha, pool);
                     if damage.is_visible() || (level == 0 && damage.psnr < least_psnr) {
                         return Ok(Err(damage));
                     }
@@ -184,8 +186,8 @@ impl Chain {
     /// Stretched a little, so that every level down to the tail is whole blocks. `None` if it is that, or cannot be.
     pub fn resized(&self, settings: &TextureSettings) -> Option<Self> {
         let wgpu::Extent3d { width, height, depth_or_array_layers: 1 } = self.info.size else { return None };
-        let (codec, filter) =
-            (Codec::of(self.info.format).filter(|it| it.is_unorm())?, Filter::new(self.info.format, settings)?);
+        let codec = Codec::of(self.info.format).filter(|it| it.is_unorm())?;
+        let filter = Filter::new(self.info.format, settings)?;
         let halvings = width.max(height).div_ceil(TAIL_SIDE).next_power_of_two();
         let unit = (4 * halvings).min(1 << (width.min(height) / 4).max(4).ilog2());
         let [to_width, to_height] = [width, height].map(|side| ((side + unit / 2) / unit).max(1) * unit);

@@ -7,10 +7,10 @@ use glam::Vec4;
 use resident_formats::blocks;
 use resident_formats::compat::Format as _;
 use resident_formats::texels::{self, Codec};
-use wgpu::{Extent3d, TextureFormat};
+use resident_runtime::wgpu::{Extent3d, TextureFormat};
 
 use super::chain::Chain;
-use crate::crew::Crew;
+use crate::pool::WorkerPool;
 
 /// A palette has no more, even with a few shades of each colour.
 const FEW_COLORS: usize = 1024;
@@ -82,7 +82,7 @@ impl Damage {
         level: usize,
         (format, encoded): (TextureFormat, &[u8]),
         alpha: Alpha,
-        crew: &Crew,
+        pool: &WorkerPool,
     ) -> Self {
         let codec = Codec::of(source.info.format).expect("it is plain");
         let plain = blocks::decoded_format(format).unwrap_or(format);
@@ -121,7 +121,7 @@ impl Damage {
             }
             tiles
         };
-        let tiles = crew.map(&strips, measure).concat();
+        let tiles = pool.map(&strips, measure).concat();
         let sum = |of: fn(&Tile) -> f32| tiles.iter().map(|tile| f64::from(of(tile))).sum::<f64>();
         let worst = tiles.iter().map(|tile| tile.squared_errors / tile.texels).fold(0.0, f32::max);
         Self {

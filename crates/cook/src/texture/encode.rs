@@ -5,9 +5,9 @@ use ctt_intel_texture_compressor as intel;
 use parking_lot::Mutex;
 use resident_core::error::{Error, Result};
 use resident_formats::compat::Format as _;
-use wgpu::{AstcChannel, Extent3d, TextureFormat as T};
+use resident_runtime::wgpu::{AstcChannel, Extent3d, TextureFormat as T};
 
-use crate::crew::Crew;
+use crate::pool::WorkerPool;
 
 const BAND_TEXELS: u32 = 1 << 16;
 
@@ -33,9 +33,14 @@ impl Band {
     }
 
     fn by_blocks(&self) -> Vec<u8> {
-        let (pitch, mut blocks) = (self.width as usize * 4, Vec::with_capacity(self.texels.len()));
+        let pitch = self.width as usize * 4;
+        let mut blocks = Vec::with_capacity(self.texels.len());
         for rows in self.texels.chunks(4 * pitch) {
-            (0..pitch).step_by(16).for_each(|x| rows.chunks(pitch).for_each(|row| blocks.extend(&row[x..x + 16])));
+            for x in (0..pitch).step_by(16) {
+                for row in rows.chunks(pitch) {
+                    blocks.extend(&row[x..x + 16]);
+                }
+            }
         }
         blocks
     }
@@ -43,34 +48,38 @@ impl Band {
 
 pub(super) struct Encoder<'a> {
     pub format: T,
-    crew: &'a Crew,
+    pool: &'a WorkerPool,
     /// These take milliseconds to set up.
     contexts: Mutex<Vec<astc::Context>>,
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(format: T, crew: &'a Crew) -> Self {
-        Self { format, crew, contexts: Mutex::default() }
+    pub fn new(format: T, pool: &'a WorkerPool) -> Self {
+        Self { format, pool, contexts: Mutex::default() }
     }
 
     /// One level, in the format's [input](input_of).
     pub fn encode(&self, size: Extent3d, texels: &[u8]) -> Result<Vec<u8>> {
-        let (padded, block_height) = (size.physical_size(self.format), self.format.block_dimensions().1);
+        let padded = size.physical_size(self.format);
+        let block_height = self.format.block_dimensions().1;
         let texel_bytes = input_of(self.format).block_copy_size(None).unwrap_or(4) as usize;
-        let (pitch, rows) =
-            (size.width as usize * texel_bytes, (BAND_TEXELS / padded.width + 1).next_multiple_of(block_height));
+        let pitch = size.width as usize * texel_bytes;
+        let rows = (BAND_TEXELS / padded.width + 1).next_multiple_of(block_height);
         let bands: Vec<_> =
             texels.chunks(pitch * size.height as usize).flat_map(|it| it.chunks(pitch * rows as usize)).collect();
         let encode = |own: &&[u8]| {
-            let (width, height) = (padded.width, ((own.len() / pitch) as u32).next_multiple_of(block_height));
+            let width = padded.width;
+            let height = ((own.len() / pitch) as u32).next_multiple_of(block_height);
             let mut texels = Vec::with_capacity((width * height) as usize * texel_bytes);
             for row in own.chunks(pitch).chain(std::iter::repeat(&own[own.len() - pitch..])).take(height as usize) {
                 texels.extend(row);
-                (size.width..width).for_each(|_| texels.extend(&row[pitch - texel_bytes..]));
+                for _ in size.width..width {
+                    texels.extend(&row[pitch - texel_bytes..]);
+                }
             }
             self.band(Band { texels, width, height })
         };
-        Ok(self.crew.map(&bands, encode).into_iter().collect::<Result<Vec<_>>>()?.concat())
+        Ok(self.pool.map(&bands, encode).into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn band(&self, band: Band) -> Result<Vec<u8>> {
@@ -104,7 +113,8 @@ impl<'a> Encoder<'a> {
     }
 
     fn astc(&self, Band { mut texels, width, height }: Band) -> Result<Vec<u8>, astc::Error> {
-        let (known, (block_width, block_height)) = (self.contexts.lock().pop(), self.format.block_dimensions());
+        let known = self.contexts.lock().pop();
+        let (block_width, block_height) = self.format.block_dimensions();
         let mut context = known.map_or_else(
             || {
                 let is_srgb = matches!(self.format, T::Astc { channel: AstcChannel::UnormSrgb, .. });
@@ -117,7 +127,8 @@ impl<'a> Encoder<'a> {
         )?;
         let mut blocks = vec![0; (width / block_width * (height / block_height)) as usize * 16];
         let mut slices = [texels.as_mut_ptr().cast()];
-        let (data_type, data) = (astc::bindings::astcenc_type_ASTCENC_TYPE_U8, slices.as_mut_ptr());
+        let data_type = astc::bindings::astcenc_type_ASTCENC_TYPE_U8;
+        let data = slices.as_mut_ptr();
         let mut image = astc::bindings::astcenc_image { dim_x: width, dim_y: height, dim_z: 1, data_type, data };
         context.compress(&mut image, astc::Swizzle::IDENTITY, &mut blocks)?;
         context.compress_reset()?;

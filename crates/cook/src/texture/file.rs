@@ -8,10 +8,10 @@ use resident_formats::names::format_name;
 use resident_formats::{blocks, vulkan};
 use resident_io::pack::{PackChunk, Target};
 use resident_runtime::internal::{HEAD_BYTES, Rules};
-use wgpu::TextureViewDimension as D;
+use resident_runtime::wgpu::TextureViewDimension as D;
 
 use super::chain::Chain;
-use crate::kitchen::Job;
+use crate::state::Job;
 
 /// One variant's KTX2 file.
 struct File<'a> {
@@ -117,14 +117,17 @@ pub(super) fn write(
     };
     note.variants = chains.iter().map(unplaced).collect();
     let files = chains.iter().map(|(_, chain)| File::new(chain, &note));
-    let (files, mut next) = (files.collect::<Result<Vec<_>>>()?, 0);
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let mut next = 0;
     for (variant, file) in note.variants.iter_mut().zip(&files) {
-        (variant.fine_levels, variant.bytes) = (file.fine_levels(coarse_side), next..next + file.len);
+        variant.fine_levels = file.fine_levels(coarse_side);
+        variant.bytes = next..next + file.len;
         next += file.len.max(HEAD_BYTES);
     }
-    let (mut chunks, note_bytes) = (Vec::new(), note.to_bytes());
+    let mut chunks = Vec::new();
+    let note_bytes = note.to_bytes();
     let has_lanes =
-        job.kitchen.target == Target::Universal && note.variants.iter().any(|it| it.family != note.variants[0].family);
+        job.state.target == Target::Universal && note.variants.iter().any(|it| it.family != note.variants[0].family);
     for (Variant { family, fine_levels, bytes, .. }, file) in note.variants.iter().zip(&files) {
         let lane = if has_lanes { 1 + u8::from(*family != Family::Bc) } else { 0 };
         // Every device reads the first header.

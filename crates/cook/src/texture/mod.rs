@@ -15,19 +15,19 @@ use resident_formats::cooked::{Content, Family, Findings, Note, Purpose};
 use resident_formats::names::format_name;
 use resident_formats::texels::Codec;
 use resident_io::pack::Target;
-use resident_runtime::internal::{Detached, File, TextureSupply};
-use wgpu::{Features, TextureFormat, TextureSampleType};
+use resident_runtime::internal::{Detached, File, TextureSource};
+use resident_runtime::wgpu::{Features, TextureFormat, TextureSampleType};
 
 use self::chain::{Chain, Wish};
 pub(super) use self::uses::{Use, Uses};
 use super::artifact::{Cooked, Notes};
-use super::crew::Need;
 use super::inventory::Inputs;
-use super::kitchen::Job;
+use super::pool::Need;
 use super::rules::{Format, Rule};
+use super::state::Job;
 
 /// Where the texture is read from: a key, or bytes inside a model.
-pub(super) type Origin<'a> = (&'a Inputs, &'a Key, Option<&'a File>);
+pub(super) type Location<'a> = (&'a Inputs, &'a Key, Option<&'a File>);
 
 /// All that its cooked bytes depend on, besides its file.
 pub(super) fn settings(key: &Key, target: Target, rule: &Rule, uses: &Uses) -> String {
@@ -41,12 +41,12 @@ fn features_with(family: Family) -> Features {
     (Features::all() - compression - Features::TEXTURE_COMPRESSION_ASTC_HDR) | family.feature()
 }
 
-struct Opened(Detached, TextureSupply);
+struct Opened(Detached, TextureSource);
 
 impl Opened {
-    fn new((inputs, key, file): Origin, settings: &TextureSettings, features: Features) -> Result<Self> {
+    fn new((inputs, key, file): Location, settings: &TextureSettings, features: Features) -> Result<Self> {
         let loader = Detached::new(inputs.clone(), key, file.cloned(), features);
-        block_on(loader.texture(settings)).map(|supply| Self(loader, supply))
+        block_on(loader.texture(settings)).map(|source| Self(loader, source))
     }
 
     fn stored_format(&self) -> TextureFormat {
@@ -55,7 +55,8 @@ impl Opened {
 
     /// What decoding it and encoding one variant take.
     fn memory(&self, rule: &Rule) -> u64 {
-        let (needs, size) = (self.1.needs(0..self.1.stored().mips), self.1.info.size);
+        let needs = self.1.needs(0..self.1.stored().mips);
+        let size = self.1.info.size;
         let for_each_texel = if rule.resizes { 64 } else { 6 };
         let texels = u64::from(size.width) * u64::from(size.height) * u64::from(size.depth_or_array_layers);
         needs.encoded.get() + 2 * needs.decoded.get() + needs.scratch.get() + for_each_texel * texels
@@ -82,7 +83,7 @@ struct Survey {
 }
 
 impl Survey {
-    fn of(origin: Origin, rule: &Rule, purposes: &[Option<Purpose>]) -> Result<Self> {
+    fn of(origin: Location, rule: &Rule, purposes: &[Option<Purpose>]) -> Result<Self> {
         let open = |settings: &TextureSettings| Opened::new(origin, settings, Features::all());
         let usual = TextureSettings::default;
         let own = open(&usual())?;
@@ -126,7 +127,7 @@ fn families(target: Target, format: Format) -> &'static [Family] {
 /// Where cooking would lose something that a load may ask for, the file is given to `copy`.
 pub(super) fn cook(
     job: &Job,
-    origin: Origin,
+    origin: Location,
     rule: &Rule,
     uses: &Uses,
     copy: impl Fn() -> Result<Cooked>,
@@ -149,8 +150,8 @@ pub(super) fn cook(
         purposes.push(None);
     }
 
-    let families = families(job.kitchen.target, format);
-    let room = job.kitchen.crew.reserve(Need::Part, memory.saturating_mul(1 + purposes.len() as u64) / 2);
+    let families = families(job.state.target, format);
+    let room = job.state.pool.reserve(Need::Part, memory.saturating_mul(1 + purposes.len() as u64) / 2);
     let is_unclear = findings.is_deep && purposes == [None] && format == Format::Auto && families != [Family::None];
     if is_unclear || own.1.traits.is_premultiplied || (varies && families == [Family::None]) {
         own.chain()?;
@@ -204,7 +205,7 @@ pub(super) fn cook(
             why_exact,
             was_compressed: stored.format.is_compressed(),
         };
-        let chain = chain.compressed(wish, &job.kitchen.crew, &mut notes.warnings)?.unwrap_or(chain);
+        let chain = chain.compressed(wish, &job.state.pool, &mut notes.warnings)?.unwrap_or(chain);
         chains.push((purpose.map(|it| findings.reduce(it)), chain));
     }
     notes.summary = chains.iter().map(describe).collect::<Vec<_>>().join(", ");

@@ -42,7 +42,7 @@ pub(crate) struct Compaction {
 }
 
 impl Compaction {
-    /// Moves up to `moves` meshes in each pool, or orders an arena for them, or claims the room for that.
+    /// Moves up to `moves` meshes in each pool, or asks for an arena for them, or claims the room for that.
     pub fn step(&mut self, registry: &mut Registry, storages: &mut Storages, claims: &mut Claims, moves: usize) {
         for pool in Pool::BOTH {
             let arenas = &storages.memory.arenas;

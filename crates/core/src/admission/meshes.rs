@@ -18,7 +18,7 @@ pub(super) fn queued_meshes<'a>(
     lacking.filter_map(|id| Some(storages.get_as::<MeshStorage>(id)?.shape()))
 }
 
-/// Orders an arena for each pool that has a size. Returns whether the ledger had the room.
+/// Asks for an arena for each pool that has a size. Returns whether the ledger had the room.
 pub(super) fn order_arenas(registry: &mut Registry, storages: &mut Storages, sizes: [Bytes; 2]) -> bool {
     let memory = &mut storages.memory;
     let Some(charges) = memory.ledger.reserve_all(memory.arenas.pools.charges(sizes)) else { return false };
@@ -111,7 +111,7 @@ impl Round<'_> {
         size + Bytes::new(slack - slack % pools.units[pool as usize])
     }
 
-    /// Orders arenas that hold every mesh, this one, and as many of the queued ones as the budget allows.
+    /// Asks for arenas that hold every mesh, this one, and as many of the queued ones as the budget allows.
     fn replace_single_arenas(&mut self, shape: MeshShape) -> Result<Verdict, Bytes> {
         let arenas = &self.storages.memory.arenas;
         let pools = arenas.pools;

@@ -2,7 +2,7 @@
 
 use super::meshes::arena_overhead;
 use super::missing_of;
-use crate::budget::{DeviceBytes, Domain, Tally};
+use crate::budget::{DeviceBytes, Domain, LimitUse};
 use crate::error::Error;
 use crate::identity::EntryId;
 use crate::registry::Registry;
@@ -106,8 +106,8 @@ fn explain(
         purpose = " for a larger arena";
     }
     let all = everything.against(&budget);
-    let in_its_way = claimed.plus(domain, bytes).against(&budget).iter().position(Tally::is_over);
-    let Tally { name, bytes: total, limit } =
+    let in_its_way = claimed.plus(domain, bytes).against(&budget).iter().position(LimitUse::is_over);
+    let LimitUse { name, bytes: total, limit } =
         in_its_way.map(|at| all[at]).or(everything.excess(&budget)).unwrap_or(all[0]);
     let sufficient = total.printable_ceiling();
     let can_stream =

@@ -10,13 +10,13 @@ pub(crate) struct DeviceBytes {
 
 /// Some bytes against one of the limits.
 #[derive(Clone, Copy)]
-pub(crate) struct Tally {
+pub(crate) struct LimitUse {
     pub name: &'static str,
     pub bytes: Bytes,
     pub limit: Bytes,
 }
 
-impl Tally {
+impl LimitUse {
     pub fn is_over(&self) -> bool {
         self.bytes > self.limit
     }
@@ -45,17 +45,17 @@ impl DeviceBytes {
         self.textures + self.geometry
     }
 
-    pub fn against(self, budget: &Budget) -> [Tally; 3] {
+    pub fn against(self, budget: &Budget) -> [LimitUse; 3] {
         [
-            Tally { name: "budget", bytes: self.total(), limit: budget.device_limit() },
-            Tally { name: "texture limit", bytes: self.textures, limit: budget.limit(Domain::Textures) },
-            Tally { name: "geometry limit", bytes: self.geometry, limit: budget.limit(Domain::Geometry) },
+            LimitUse { name: "budget", bytes: self.total(), limit: budget.device_limit() },
+            LimitUse { name: "texture limit", bytes: self.textures, limit: budget.limit(Domain::Textures) },
+            LimitUse { name: "geometry limit", bytes: self.geometry, limit: budget.limit(Domain::Geometry) },
         ]
     }
 
     /// The first limit that it passes.
-    pub fn excess(self, budget: &Budget) -> Option<Tally> {
-        self.against(budget).into_iter().find(Tally::is_over)
+    pub fn excess(self, budget: &Budget) -> Option<LimitUse> {
+        self.against(budget).into_iter().find(LimitUse::is_over)
     }
 
     pub fn fits(self, budget: &Budget) -> bool {

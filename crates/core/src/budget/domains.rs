@@ -64,6 +64,7 @@ impl fmt::Display for Domain {
 /// The hard limits on memory: one for textures and geometry together, and one for each [`Domain`].
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::{Budget, Bytes, Domain};
 /// let budget = Budget::device(Bytes::mib(512)).with(Domain::Staging, Bytes::mib(64));
 /// assert_eq!(budget.limit(Domain::Staging), Bytes::mib(64));

@@ -249,7 +249,8 @@ mod tests {
         let ledger = Ledger::new(Budget::device(Bytes::new(100)));
         let take = |bytes| ledger.reserve(Domain::Textures, Bytes::new(bytes));
         let shrink = |bytes| ledger.reserve_to_shrink(Domain::Textures, Bytes::new(bytes));
-        let (large, small) = (take(60).unwrap(), take(20).unwrap());
+        let large = take(60).unwrap();
+        let small = take(20).unwrap();
         ledger.set_budget(Budget::device(Bytes::new(30)));
         assert!(take(1).is_none() && shrink(1).is_none());
         drop(small);

@@ -5,6 +5,7 @@ use crate::wgpu_types::Extent3d;
 /// The most that one file may ask for. Each is checked before memory is taken.
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::{Bytes, Limits};
 /// let mut for_downloads = Limits::default();
 /// (for_downloads.texture_side, for_downloads.decoded_bytes) = (4096, Bytes::mib(128));
@@ -43,7 +44,8 @@ impl Limits {
 
     #[doc(hidden)]
     pub fn check_size(&self, size: Extent3d) -> Result<()> {
-        let (Extent3d { width, height, depth_or_array_layers: third }, usual) = (size, Self::default());
+        let Extent3d { width, height, depth_or_array_layers: third } = size;
+        let usual = Self::default();
         match self.texture_side.min(usual.texture_side) {
             _ if width.min(height).min(third) == 0 => {
                 Err(Error::invalid(format!("it is {width}x{height}x{third}, and so empty")))

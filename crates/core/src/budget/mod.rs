@@ -7,7 +7,7 @@ mod ledger;
 mod limits;
 
 pub use blob::Blob;
-pub(crate) use device_bytes::{DeviceBytes, Tally};
+pub(crate) use device_bytes::{DeviceBytes, LimitUse};
 pub use domains::{Budget, Domain};
 pub use ledger::{Account, Charge, Ledger, Stage, Usage};
 pub use limits::Limits;

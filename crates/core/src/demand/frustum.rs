@@ -62,7 +62,8 @@ impl Frustum {
             (true, true) => edge.map(|tangent| (tangent.atan() + side * MARGIN_ANGLE).clamp(-1.55, 1.55).tan()),
             (true, false) => edge + side * MARGIN_SHARE * (lens.max - lens.min),
         };
-        let (min, max) = (widen(lens.min, -1.0), widen(lens.max, 1.0));
+        let min = widen(lens.min, -1.0);
+        let max = widen(lens.max, 1.0);
         let to_camera =
             Mat3A::from_diagonal(Vec3::new(1.0, 1.0, -1.0)) * Mat3A::from_quat(pose.rotation.as_quat().inverse());
         let side = |inward: Vec2, edge: Vec2| {
@@ -93,12 +94,14 @@ impl Frustum {
     #[inline]
     fn locate(&self, extent: &Extent) -> Option<(Vec3A, f32)> {
         let center = Vec3A::from((extent.center - self.eye).as_vec3());
-        let ([x, y, z, distance], half) = (self.sides, extent.half);
+        let [x, y, z, distance] = self.sides;
+        let half = extent.half;
         let extents = x.abs() * half.x + y.abs() * half.y + z.abs() * half.z;
         if !(x * center.x + y * center.y + z * center.z + extents + distance).cmpge(Vec4::ZERO).all() {
             return None;
         }
-        let (depth, reach) = (self.forward.dot(center), self.forward.abs().dot(half));
+        let depth = self.forward.dot(center);
+        let reach = self.forward.abs().dot(half);
         (depth + reach >= self.depths[0] && depth - reach <= self.depths[1]).then_some((center, depth - reach))
     }
 
@@ -126,15 +129,19 @@ impl Frustum {
     /// The rectangle around a box's corners on the image. None is taken to be nearer than `depth`.
     #[inline]
     fn project(&self, center: Vec3A, half: Vec3A, depth: f32) -> (Vec2, Vec2) {
-        let (center, Mat3A { x_axis, y_axis, z_axis }) = (self.to_camera * center, self.to_camera);
+        let center = self.to_camera * center;
+        let Mat3A { x_axis, y_axis, z_axis } = self.to_camera;
         // A lane for each corner of one face.
-        let (across, up) = (Vec4::new(-1.0, 1.0, -1.0, 1.0) * half.x, Vec4::new(-1.0, -1.0, 1.0, 1.0) * half.y);
+        let across = Vec4::new(-1.0, 1.0, -1.0, 1.0) * half.x;
+        let up = Vec4::new(-1.0, -1.0, 1.0, 1.0) * half.y;
         let face = |center: Vec3A| {
-            let (x, y) = (center.x + across * x_axis.x + up * y_axis.x, center.y + across * x_axis.y + up * y_axis.y);
+            let x = center.x + across * x_axis.x + up * y_axis.x;
+            let y = center.y + across * x_axis.y + up * y_axis.y;
             let z = (center.z + across * x_axis.z + up * y_axis.z).max(Vec4::splat(depth));
             if self.perspective { (x / z, y / z) } else { (x, y) }
         };
-        let (front, back) = (face(center - z_axis * half.z), face(center + z_axis * half.z));
+        let front = face(center - z_axis * half.z);
+        let back = face(center + z_axis * half.z);
         (
             Vec2::new(front.0.min(back.0).min_element(), front.1.min(back.1).min_element()),
             Vec2::new(front.0.max(back.0).max_element(), front.1.max(back.1).max_element()),
@@ -155,7 +162,8 @@ impl Frustum {
         let is_even = is_flat && self.forward.dot(center) < 1.05 * least_depth;
 
         let (min, max) = self.project(center, extent.half, depth);
-        let (min, max) = (min.max(self.min), max.min(self.max));
+        let min = min.max(self.min);
+        let max = max.min(self.max);
         let outline = (max - min).max(Vec2::ZERO).element_product();
         let tile = |corner: Vec2| {
             let tiles = (corner - self.min) / (self.max - self.min) * outline::SIDE as f32;

@@ -228,14 +228,17 @@ mod tests {
     #[test]
     fn it_keeps_its_objects_in_small_leaves_and_true_boxes_whatever_their_order() {
         for seed in 0..30 {
-            let (mut rng, mut tree, mut all) = (fastrand::Rng::with_seed(seed), Node::default(), Vec::<Object>::new());
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut tree = Node::default();
+            let mut all = Vec::<Object>::new();
             for number in 0..3000 {
                 let center = match seed % 3 {
                     0 => DVec3::ZERO,
                     1 => DVec3::X * f64::from(number),
                     _ => DVec3::from([(); 3].map(|()| rng.f64() * 10f64.powi(rng.i32(0..12)))),
                 };
-                let (name, extent) = ((PlacementId::default(), number), Extent { center, half: Vec3A::ONE });
+                let name = (PlacementId::default(), number);
+                let extent = Extent { center, half: Vec3A::ONE };
                 all.push(Object { name, extent, ..Object::default() });
                 tree.insert(all[all.len() - 1]);
                 for _ in 0..rng.usize(..if number < 2000 { 2 } else { 4 }).min(all.len()) {

@@ -11,6 +11,7 @@ use crate::bounds::matrix;
 /// A view that makes no sense (a NaN, an empty viewport) demands nothing.
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::View;
 /// let view = View::perspective([0.0, 2.0, 9.0], [0.0, 1.0, 0.0], [0.0, 1.0, 0.0], 60f32.to_radians(), [1280, 720]);
 /// ```
@@ -123,7 +124,8 @@ impl View {
         projection: [[P; 4]; 4],
         viewport: [u32; 2],
     ) -> Self {
-        let (view, projection) = (matrix(view), matrix(projection));
+        let view = matrix(view);
+        let projection = matrix(projection);
         // Working about the camera's origin keeps the large numbers of a distant camera out of what follows.
         let turn = DMat3::from_mat4(view);
         let origin = -(turn.inverse() * view.w_axis.xyz());
@@ -224,7 +226,8 @@ impl View {
 
     /// The corners of its image at a depth, anticlockwise from the lower left, for drawing the view.
     pub fn corners(&self, depth: f64) -> [[f64; 3]; 4] {
-        let (Lens { min, max, perspective, .. }, Pose { eye, rotation }) = (self.lens, self.pose);
+        let Lens { min, max, perspective, .. } = self.lens;
+        let Pose { eye, rotation } = self.pose;
         let at = |corner: Vec2| (corner.as_dvec2() * if perspective { depth } else { 1.0 }).extend(-depth);
         [min, min.with_x(max.x), max, min.with_y(max.y)].map(|corner| (eye + rotation * at(corner)).into())
     }

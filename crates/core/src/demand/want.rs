@@ -15,6 +15,7 @@ const TYPICAL_OCTAVES: f32 = 0.5;
 /// The detail that a renderer with its own visibility needs of one texture or mesh.
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::{Demand, MipLevel};
 /// let sprite = Demand::pixels(300.0);
 /// let terrain = Demand::level(MipLevel::new(2)).area(640.0 * 480.0);

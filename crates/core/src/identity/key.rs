@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization as _;
 /// decides whether to serve it. The same goes for an `http` or `https` URL.
 ///
 /// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
 /// # use resident::Key;
 /// let key = Key::new("./levels\\old/../city.glb#image/3");
 /// assert_eq!((key.path(), key.label()), ("levels/city.glb", Some("image/3")));

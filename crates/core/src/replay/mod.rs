@@ -152,7 +152,8 @@ impl Replay {
     pub fn smallest_budget(&self, policy: EvictionPolicy, coverage: f64) -> Option<ReplayReport> {
         let suffices = |it: &ReplayReport| it.fits && it.coverage_mean.min(it.geometry_coverage_mean) >= coverage;
         let ample = Some(self.run(Bytes::MAX, policy)).filter(suffices)?;
-        let (mut low, mut best) = (0, Some(self.run(ample.peak_bytes + ample.peak_bytes, policy)).filter(suffices)?);
+        let mut low = 0;
+        let mut best = Some(self.run(ample.peak_bytes + ample.peak_bytes, policy)).filter(suffices)?;
         while best.budget.get() - low > (best.budget.get() / 50).max(1 << 10) {
             let middle = Bytes::new((low + best.budget.get()) / 2).printable_ceiling();
             match self.run(middle, policy) {

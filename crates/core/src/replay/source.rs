@@ -7,11 +7,11 @@ pub(super) struct Speed {
     pub time_per_byte: f64,
 }
 
-/// A recorded fill: its start, its bytes, and the times between which it ended.
+/// A recorded upload: its start, its bytes, and the times between which it ended.
 pub(super) type Sample = (u64, u64, Option<[u64; 2]>);
 
 impl Speed {
-    /// When a fill is done. `line` is when the last one was.
+    /// When an upload is done. `line` is when the last one was.
     pub fn arrival(self, line: &mut f64, start: u64, bytes: u64) -> f64 {
         *line = line.max(start as f64 + self.latency) + bytes as f64 * self.time_per_byte;
         *line
@@ -22,8 +22,8 @@ impl Speed {
         samples.sort_by_key(|&(start, ..)| start);
         let candidate = |step: u32| {
             // From 64 GiB to 16 KiB a second.
-            let (speed, mut line) =
-                (Self { latency: 0.0, time_per_byte: 1e6 / (36.0 - f64::from(step) / 16.0).exp2() }, 0.0);
+            let speed = Self { latency: 0.0, time_per_byte: 1e6 / (36.0 - f64::from(step) / 16.0).exp2() };
+            let mut line = 0.0;
             let late = |&(start, bytes, end): &Sample| {
                 let arrival = speed.arrival(&mut line, start, bytes);
                 end.map(|[after, by]| (after as f64 + by as f64) / 2.0 - arrival)
@@ -45,10 +45,12 @@ mod tests {
     #[test]
     fn the_speed_of_a_source_is_found_from_the_frames_in_which_its_reads_ended() {
         const FRAME: u64 = 16_667;
-        let (mut rng, mut line) = (fastrand::Rng::with_seed(3), 0.0);
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut line = 0.0;
         let real = Speed { latency: 45e3, time_per_byte: 1e6 / 80e6 };
         let sample = |index: u64| {
-            let (start, bytes) = (index / 4 * 9 * FRAME, 1 << rng.u32(12..23));
+            let start = index / 4 * 9 * FRAME;
+            let bytes = 1 << rng.u32(12..23);
             let frame = real.arrival(&mut line, start, bytes) as u64 / FRAME;
             (start, bytes, Some([frame * FRAME, (frame + 1) * FRAME]))
         };

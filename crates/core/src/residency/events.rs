@@ -23,7 +23,7 @@ impl Residency {
             Event::Progressed(version, progress) => {
                 if let Some(upload) = self.storages.memory.lifetimes.upload(version) {
                     self.storages.set_progress(&mut self.registry, upload.entry, progress);
-                    self.coverage.set(None);
+                    self.coverage.take();
                 }
             }
             Event::Ended(version, outcome) => self.ended(version, outcome),

@@ -225,9 +225,7 @@ impl<'a> Inspect<'a> {
 
     /// The coverage of all that is in view: of textures, and of geometry.
     pub fn coverage(self) -> [Coverage; 2] {
-        let coverage = self.0.coverage.get().unwrap_or_else(|| self.measure(&self.0.wanted, Audience::Frame, None));
-        self.0.coverage.set(Some(coverage));
-        coverage
+        *self.0.coverage.get_or_init(|| self.measure(&self.0.wanted, Audience::Frame, None))
     }
 
     /// The coverage of a placed model or mesh, or of the surfaces that show a texture.

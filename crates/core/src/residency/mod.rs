@@ -7,7 +7,7 @@ mod events;
 mod inspect;
 mod step;
 
-use std::cell::{Cell, OnceCell};
+use std::sync::OnceLock;
 
 use glam::DMat4;
 
@@ -44,8 +44,8 @@ pub struct Residency {
     /// What the last demand pass has found.
     pub(crate) wanted: Wanted,
     /// What a closer pass finds, and the coverage of the frame. Each is worked out when it is first asked for.
-    wanted_closely: OnceCell<Wanted>,
-    coverage: Cell<Option<[Coverage; 2]>>,
+    wanted_closely: OnceLock<Wanted>,
+    coverage: OnceLock<[Coverage; 2]>,
     pub(crate) changes: Changes,
     pub(crate) policy: Policy,
     /// Without one, nothing is opened or uploaded.

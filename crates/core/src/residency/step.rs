@@ -53,7 +53,7 @@ impl Residency {
         while let Some(id) = self.registry.take_changed() {
             self.scene.describe(id, self.description(id));
             self.changes.note(Change::Entry(id));
-            self.coverage.set(None);
+            self.coverage.take();
             if self.storages.streamed(id).is_some() {
                 self.streaming.list(id);
             } else if !self.registry.contains(id) {
@@ -105,7 +105,7 @@ impl Residency {
         self.settle();
         self.registry.take_news();
         self.work_out_demand();
-        self.coverage.set(None);
+        self.coverage.take();
         if !self.has_device || self.registry.is_closed() {
             self.is_held_up = false;
             return;

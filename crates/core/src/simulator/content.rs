@@ -34,9 +34,11 @@ pub fn files(rng: &mut Rng) -> Vec<File> {
             _ => File::Leaf(Shape::Chain(levels(rng))),
         })
         .collect();
-    let (models, has_cycles) = (rng.usize(1..5), rng.u8(..4) == 0);
+    let models = rng.usize(1..5);
+    let has_cycles = rng.u8(..4) == 0;
     for _ in 0..models {
-        let (count, among) = (rng.usize(1..7), if has_cycles { leaves + models } else { files.len() });
+        let count = rng.usize(1..7);
+        let among = if has_cycles { leaves + models } else { files.len() };
         let needs = [Need::Optional, Need::Optional, Need::Awaited, Need::Awaited, Need::Required];
         files.push(File::Model((0..count).map(|_| (rng.usize(..among), needs[rng.usize(..5)])).collect()));
     }

@@ -65,7 +65,8 @@ pub fn take_any<T>(rng: &mut Rng, items: &mut Vec<T>) -> Option<T> {
 impl Run {
     pub fn new(seed: u64, mutation: Option<Mutation>) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (arena_size, single) = (Bytes::kib(rng.u64(4..40)), rng.u8(..3) == 0);
+        let arena_size = Bytes::kib(rng.u64(4..40));
+        let single = rng.u8(..3) == 0;
         let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, granule: 64, single, least: Default::default() };
         let policy = Policy {
             max_opens: rng.usize(1..9),
@@ -137,7 +138,9 @@ impl Run {
         while !self.reserved.is_empty() {
             self.end_reservation();
         }
-        self.cameras.iter_mut().for_each(|camera| camera.velocity *= 0.0);
+        for camera in self.cameras.iter_mut() {
+            camera.velocity *= 0.0;
+        }
         if !self.residency.registry.is_closed() {
             self.calm();
         }
@@ -182,10 +185,8 @@ impl Run {
             assert!(coverage.share(Shortfall::Failed) + coverage.ratio() > 0.9999, "{coverage}");
         }
         for pool in Pool::BOTH.into_iter().filter(|_| !self.residency.policy.pools.single) {
-            let (size, used) = (
-                self.residency.storages.memory.arenas.size(pool).get(),
-                self.residency.storages.memory.arenas.staying()[pool as usize].get(),
-            );
+            let size = self.residency.storages.memory.arenas.size(pool).get();
+            let used = self.residency.storages.memory.arenas.staying()[pool as usize].get();
             assert!(size - used <= (size / 8).max(16 * 64), "{used} bytes are left in arenas of {size}");
         }
     }
@@ -205,7 +206,9 @@ impl Run {
         self.residency.apply(Action::Commit);
         self.execute();
 
-        self.cameras.iter_mut().for_each(|camera| camera.eye += camera.velocity);
+        for camera in self.cameras.iter_mut() {
+            camera.eye += camera.velocity;
+        }
         let cut = self.disorder && self.one_in(20);
         self.give_feedback();
         let view =
@@ -339,10 +342,13 @@ impl Run {
         self.rng.shuffle(&mut running);
         for version in running {
             let starves = self.is_starved && self.one_in(2);
-            let (late, fails) = (self.is_late(3), starves || (self.disorder && self.one_in(16)));
+            let late = self.is_late(3);
+            let fails = starves || (self.disorder && self.one_in(16));
             let allocation = self.witness.allocations.get_mut(&version).expect("its job is running");
-            let (cancelled, contents) = (allocation.cancelled, allocation.contents.clone());
-            (allocation.job_running, allocation.complete) = (late, !late && !fails && !cancelled);
+            let cancelled = allocation.cancelled;
+            let contents = allocation.contents.clone();
+            allocation.job_running = late;
+            allocation.complete = !late && !fails && !cancelled;
             let source = match contents {
                 Some(Contents::Levels { copy_from, .. }) if allocation.complete => copy_from,
                 _ => None,

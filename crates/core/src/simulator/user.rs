@@ -25,7 +25,8 @@ impl Run {
             37 => self.starve_or_feed(),
             0..=4 => {
                 let file = self.rng.usize(..self.files.len());
-                let (priority, interest) = (self.priority(), self.interest());
+                let priority = self.priority();
+                let interest = self.interest();
                 let id = self.request(file, Origin::Request(priority));
                 self.seen.note(
                     Situation::QueueFull,
@@ -60,7 +61,8 @@ impl Run {
             20 | 21 => self.revise(),
             22 => self.make_at_once(),
             23 | 24 => {
-                let (file, interest) = (self.rng.usize(..self.files.len()), self.interest());
+                let file = self.rng.usize(..self.files.len());
+                let interest = self.interest();
                 let id = self.request(file, Origin::Request(Priority::Prefetch));
                 self.residency.apply(Action::Prefetch(id, interest));
             }
@@ -92,7 +94,8 @@ impl Run {
 
     /// What changes only which detail is wanted.
     fn steer(&mut self) {
-        let (row, textures) = (3 * self.rng.u32(..4), (0..3).filter_map(|_| self.any_entry()).collect::<Vec<_>>());
+        let row = 3 * self.rng.u32(..4);
+        let textures = (0..3).filter_map(|_| self.any_entry()).collect::<Vec<_>>();
         let importance = Importance::default().bias(self.rng.f32() * 4.0 - 2.0).floor(self.rng.f32() * 200.0);
         let action = match self.rng.u8(..9) {
             0..=2 => Some(Action::SetFeedbackRows(FEEDBACK, row, textures)),
@@ -207,7 +210,8 @@ impl Run {
     fn make_at_once(&mut self) {
         let file = self.rng.usize(..self.files.len());
         let (File::Leaf(shape), None) = (&self.files[file], self.entry_of(file)) else { return };
-        let (shape, id) = (shape.clone(), self.request(file, Origin::Made));
+        let shape = shape.clone();
+        let id = self.request(file, Origin::Made);
         self.residency.apply(Action::Hold(id, Interest::Streamed));
         self.holds.push((id, Interest::Streamed));
         self.residency.apply(Action::OpenNow(id));
@@ -222,7 +226,8 @@ impl Run {
         let Some((&version, _)) = started else { return };
         self.seen.note(Situation::MadeAtOnce, true);
         let allocation = self.witness.allocations.get_mut(&version).expect("it was just added");
-        (allocation.job_running, allocation.complete) = (false, true);
+        allocation.job_running = false;
+        allocation.complete = true;
         self.witness.show_to_live_frames(version);
         self.residency.apply(Action::ShowToLiveFrames(version));
         self.residency.handle(Event::Ended(version, Outcome::Uploaded));

@@ -33,7 +33,7 @@ use crate::lifetime::VersionId;
 use crate::planner::Offer;
 use crate::units::{Bytes, MipLevel};
 
-pub trait Storage: Any + Send {
+pub trait Storage: Any + Send + Sync {
     fn domain(&self) -> Domain;
 
     /// The bytes of the versions that it has.

@@ -258,7 +258,8 @@ impl Channel {
     }
 
     fn sample(&self, seconds: f32, target: &mut [f32]) {
-        let (width, parts) = (self.width(), self.values_in_a_key());
+        let width = self.width();
+        let parts = self.values_in_a_key();
         let part = |key: usize, part: usize| &self.values[(key * parts + part) * width..][..width];
         let value = |key| part(key, parts / 2);
         let next = self.times.partition_point(|&time| time <= seconds);
@@ -267,10 +268,13 @@ impl Channel {
             target.copy_from_slice(value(key));
         } else {
             let span = self.times[next] - self.times[key];
-            let (t, from, to) = ((seconds - self.times[key]) / span, value(key), value(next));
+            let t = (seconds - self.times[key]) / span;
+            let from = value(key);
+            let to = value(next);
             if self.interpolation == Interpolation::Cubic {
-                let (blend, leave, arrive) =
-                    (t * t * (3.0 - 2.0 * t), span * t * (1.0 - t) * (1.0 - t), span * t * t * (t - 1.0));
+                let blend = t * t * (3.0 - 2.0 * t);
+                let leave = span * t * (1.0 - t) * (1.0 - t);
+                let arrive = span * t * t * (t - 1.0);
                 for (at, number) in target.iter_mut().enumerate() {
                     *number =
                         from[at] + (to[at] - from[at]) * blend + part(key, 2)[at] * leave + part(next, 0)[at] * arrive;
@@ -278,7 +282,9 @@ impl Channel {
             } else if self.property == Property::Rotation {
                 unit(Vec4::from_slice(from)).slerp(unit(Vec4::from_slice(to)), t).write_to_slice(target);
             } else {
-                target.iter_mut().enumerate().for_each(|(at, number)| *number = from[at] + (to[at] - from[at]) * t);
+                for (at, number) in target.iter_mut().enumerate() {
+                    *number = from[at] + (to[at] - from[at]) * t;
+                }
             }
         }
         if self.property == Property::Rotation {

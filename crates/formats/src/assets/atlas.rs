@@ -61,7 +61,8 @@ impl Sprite {
     /// Where its top left, top right, bottom right and bottom left corners are on the sheet, however it lies. Divide by
     /// the sheet's size for texture coordinates.
     pub fn corners(&self) -> [[f32; 2]; 4] {
-        let ([left, top], [width, height]) = (self.position.map(|it| it as f32), self.size.map(|it| it as f32));
+        let [left, top] = self.position.map(|it| it as f32);
+        let [width, height] = self.size.map(|it| it as f32);
         let [right, bottom] = if self.rotated { [left + height, top + width] } else { [left + width, top + height] };
         let mut corners = [[left, top], [right, top], [right, bottom], [left, bottom]];
         corners.rotate_left(self.rotated.into());
@@ -89,7 +90,8 @@ impl SpriteAnimation {
 
     /// The index of the sprite that is shown at a time, if it has any.
     pub fn sprite_at(&self, time: Duration) -> Option<usize> {
-        let (time, whole) = (time.as_nanos(), self.duration().as_nanos());
+        let time = time.as_nanos();
+        let whole = self.duration().as_nanos();
         let mut left = if self.loops { time.checked_rem(whole).unwrap_or(0) } else { time };
         let is_shown =
             |(_, time): &&(usize, Duration)| left.checked_sub(time.as_nanos()).map(|rest| left = rest).is_none();

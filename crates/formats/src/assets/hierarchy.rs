@@ -6,7 +6,8 @@ pub(super) fn inherit<T: Clone>(
     parent: impl Fn(usize) -> Option<usize>,
     value: impl Fn(usize, Option<&T>) -> T,
 ) -> Result<Vec<T>, usize> {
-    let (mut values, mut unknown) = (vec![None; len], Vec::new());
+    let mut values = vec![None; len];
+    let mut unknown = Vec::new();
     for start in 0..len {
         let mut next = Some(start);
         while let Some(node) = next.filter(|&node| values.get(node).is_none_or(Option::is_none)) {

@@ -88,6 +88,7 @@ impl fmt::Display for Attribute {
 /// first texture coordinates, all as `f32`, with 32-bit indices.
 ///
 /// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
 /// use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4};
 /// use resident::{Attribute, VertexLayout};
 ///
@@ -133,7 +134,9 @@ impl Default for VertexLayout {
 impl VertexLayout {
     /// A layout of interleaved `attributes`.
     pub fn new(attributes: impl IntoIterator<Item = (Attribute, VertexFormat)>) -> Self {
-        let (streams, defaults, usages) = (Vec::new(), Vec::new(), BufferUsages::empty());
+        let streams = Vec::new();
+        let defaults = Vec::new();
+        let usages = BufferUsages::empty();
         Self { streams, defaults, index_format: IndexFormat::Uint32, usages, single_arena: None }.stream(attributes)
     }
 

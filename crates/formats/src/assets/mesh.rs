@@ -12,6 +12,7 @@ pub enum Mesh {}
 /// A mesh in host memory, in no particular vertex layout.
 ///
 /// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
 /// # use resident::{Attribute, MeshData};
 /// let triangle = MeshData::new([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2])
 ///     .with(Attribute::TexCoord(0), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);
@@ -76,7 +77,8 @@ impl MeshData {
     /// Makes it a list of lines or of points. Strips are refused.
     #[must_use]
     pub fn with_topology(mut self, topology: PrimitiveTopology) -> Self {
-        (self.topology, self.surface) = (topology, None);
+        self.topology = topology;
+        self.surface = None;
         self
     }
 

@@ -92,7 +92,9 @@ impl ModelParts {
     /// For each node, its place in the model if it is visible, and in the scene that is drawn.
     fn places(&self) -> Result<Vec<Option<DMat4>>> {
         let mut listed = vec![self.scene.is_none(); self.nodes.len()];
-        self.scene.iter().flat_map(|&scene| &self.scenes[scene].nodes).for_each(|&node| listed[node] = true);
+        for &node in self.scene.iter().flat_map(|&scene| &self.scenes[scene].nodes) {
+            listed[node] = true;
+        }
         let place = |node: usize, above: Option<&(DMat4, bool, bool)>| {
             let (transform, in_scene, visible) = above.copied().unwrap_or((DMat4::IDENTITY, false, true));
             (

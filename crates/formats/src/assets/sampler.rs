@@ -37,7 +37,9 @@ impl Sampler {
     /// Sets the filters for magnifying, for minifying, and between levels.
     #[must_use]
     pub fn filter(mut self, mag: FilterMode, min: FilterMode, mip: MipmapFilterMode) -> Self {
-        (self.mag, self.min, self.mip) = (mag, min, mip);
+        self.mag = mag;
+        self.min = min;
+        self.mip = mip;
         self
     }
 

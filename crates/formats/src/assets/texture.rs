@@ -54,7 +54,9 @@ impl TextureInfo {
     #[doc(hidden)]
     pub fn new(format: TextureFormat, dimension: TextureViewDimension, size: Extent3d, mips: u32) -> Self {
         let usages = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;
-        let (stored_size, stored_mips, device_bytes) = (size, mips, Bytes::ZERO);
+        let stored_size = size;
+        let stored_mips = mips;
+        let device_bytes = Bytes::ZERO;
         Self {
             format,
             dimension,

@@ -61,7 +61,8 @@ impl Basis {
         let swizzle = compose(stored, arrangement.swizzle.unwrap_or(*b"rgba"));
         let astc = (To::Astc4x4Rgba, T::Astc { block: AstcBlock::B4x4, channel: AstcChannel::Unorm });
         let etc2 = if is_opaque { (To::Etc1Rgb, T::Etc2Rgb8Unorm) } else { (To::Etc2Rgba, T::Etc2Rgba8Unorm) };
-        let (bc7, is_hdr) = ((To::Bc7Rgba, T::Bc7RgbaUnorm), HDR_MODELS.contains(&model));
+        let bc7 = (To::Bc7Rgba, T::Bc7RgbaUnorm);
+        let is_hdr = HDR_MODELS.contains(&model);
         let older_bc = if is_opaque { (To::Bc1Rgb, T::Bc1RgbaUnorm) } else { (To::Bc3Rgba, T::Bc3RgbaUnorm) };
         // Best first. ETC1S is a subset of ETC2, and UASTC of ASTC.
         let candidates = match &swizzle {
@@ -106,7 +107,8 @@ impl Basis {
         let file = self
             .file_of(level, &self.file.inflate(level, stored)?)
             .ok_or_else(|| damaged("is not in the global data"))?;
-        let (transcoder, size) = (Transcoder::new(&file).map_err(failed)?, self.file.level_size(level));
+        let transcoder = Transcoder::new(&file).map_err(failed)?;
+        let size = self.file.level_size(level);
         let mut texels = Vec::new();
         for image in 0..size.depth_or_array_layers {
             texels.extend(transcoder.transcode_image(0, image, 0, self.target, DecodeFlags::NONE).map_err(failed)?);
@@ -119,7 +121,8 @@ impl Basis {
 
     /// Each image of UASTC HDR 6x6 states its size again, and the transcoder allocates for that.
     fn streams_have_size(&self, level: u32, stored: &[u8]) -> bool {
-        let (size, records) = (self.file.level_size(level), self.global_of(level).unwrap_or_default());
+        let size = self.file.level_size(level);
+        let records = self.global_of(level).unwrap_or_default();
         let expected = [size.width, size.height].map(|side| (side as u16).to_le_bytes()).concat();
         let stated = |record: &[u8]| stored.get(u32::from_le_bytes(*record.first_chunk()?) as usize..)?.get(2..6);
         let mut records = records.chunks((records.len() / size.depth_or_array_layers as usize).max(1));
@@ -147,7 +150,8 @@ impl Basis {
 
     /// A file with one level, in which faces and slices are layers.
     fn file_of(&self, level: u32, data: &[u8]) -> Option<Vec<u8>> {
-        let (size, global) = (self.file.level_size(level), self.global_of(level)?);
+        let size = self.file.level_size(level);
+        let global = self.global_of(level)?;
         let dfd_byte_offset = (Header::LENGTH + LevelIndex::LENGTH) as u32;
         let sgd_byte_offset = u64::from(dfd_byte_offset) + self.descriptor.len() as u64;
         let header = Header {
@@ -168,7 +172,8 @@ impl Basis {
             },
             ..self.file.header
         };
-        let (byte_offset, byte_length) = (sgd_byte_offset + global.len() as u64, data.len() as u64);
+        let byte_offset = sgd_byte_offset + global.len() as u64;
+        let byte_length = data.len() as u64;
         let uncompressed_byte_length = if header.supercompression_scheme.is_some() { 0 } else { byte_length };
         let index = LevelIndex { byte_offset, byte_length, uncompressed_byte_length };
         Some([&header.as_bytes()[..], &index.as_bytes(), &self.descriptor, &global, data].concat())

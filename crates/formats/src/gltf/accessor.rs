@@ -85,7 +85,9 @@ impl Document {
         let dense =
             json.buffer_view.map(|view| run(view.value(), offset, count.into(), component.0, width)).transpose()?;
         let sparse = json.sparse.as_ref().map(|sparse| {
-            let (places, values, count) = (&sparse.indices, &sparse.values, sparse.count.0);
+            let places = &sparse.indices;
+            let values = &sparse.values;
+            let count = sparse.count.0;
             let Valid(place_type) = places.component_type else { return Err(invalid("has an unknown sparse type")) };
             let places = run(places.buffer_view.value(), places.byte_offset.0, count, place_type.0, 1)?;
             Ok((places, run(values.buffer_view.value(), values.byte_offset.0, count, component.0, width)?))
@@ -163,7 +165,9 @@ impl Accessor {
     /// `decode` is given each element's index, its run and its bytes. A sparse element follows the one that it replaces.
     fn visit(&self, fetched: &Fetched, mut decode: impl FnMut(usize, &Run, &[u8])) -> Result<()> {
         if let Some(run) = &self.dense {
-            run.elements(fetched).enumerate().for_each(|(index, element)| decode(index, run, element));
+            for (index, element) in run.elements(fetched).enumerate() {
+                decode(index, run, element);
+            }
         }
         if let Some((places, replacements)) = &self.sparse {
             for (place, element) in places.elements(fetched).zip(replacements.elements(fetched)) {
@@ -191,7 +195,9 @@ impl Accessor {
         let mut floats = vec![0.0; self.count as usize * self.width];
         self.visit(fetched, |index, run, element| {
             let numbers = floats[index * self.width..][..self.width].iter_mut().enumerate();
-            numbers.for_each(|(at, number)| *number = self.normalize(run.number(element, at) as f32));
+            for (at, number) in numbers {
+                *number = self.normalize(run.number(element, at) as f32);
+            }
         })?;
         Ok(floats)
     }
@@ -205,7 +211,9 @@ impl Accessor {
             vec![std::array::from_fn(|at| if at < self.width { 0.0 } else { default[at] }); self.count as usize];
         self.visit(fetched, |index, run, element| {
             let numbers = vectors[index].iter_mut().take(self.width).enumerate();
-            numbers.for_each(|(at, number)| *number = self.normalize(run.number(element, at) as f32));
+            for (at, number) in numbers {
+                *number = self.normalize(run.number(element, at) as f32);
+            }
         })?;
         Ok(vectors)
     }

@@ -115,8 +115,8 @@ impl SkinPlan {
     }
 
     pub fn build(&self, fetched: &Fetched, rest_pose: Arc<Pose>) -> Result<Skeleton> {
-        let (mut joints, matrices) =
-            (self.joints.clone(), self.inverse_binds.as_ref().map(|it| it.floats(fetched)).transpose()?);
+        let mut joints = self.joints.clone();
+        let matrices = self.inverse_binds.as_ref().map(|it| it.floats(fetched)).transpose()?;
         for (joint, matrix) in joints.iter_mut().zip(matrices.unwrap_or_default().as_chunks().0) {
             joint.inverse_bind = Mat4::from_cols_array(matrix).to_cols_array_2d();
         }

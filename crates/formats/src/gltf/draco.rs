@@ -12,8 +12,8 @@ impl Decoded {
     /// The data may hold no more than the accessors have declared, since that is what memory was reserved for.
     pub fn new(bytes: &[u8], vertices: u32, indices: u32, scratch_bytes: u64) -> Result<Self> {
         let limits = DecodeLimits::permissive().with_max_points(vertices.into()).with_max_faces(u64::from(indices / 3));
-        let (mut buffer, mut mesh) =
-            (DecoderBuffer::new(bytes).with_limits(limits.with_max_decoded_bytes(scratch_bytes)), Mesh::new());
+        let mut buffer = DecoderBuffer::new(bytes).with_limits(limits.with_max_decoded_bytes(scratch_bytes));
+        let mut mesh = Mesh::new();
         let decoded = MeshDecoder::new().decode(&mut buffer, &mut mesh);
         decoded.map(|()| Self(mesh)).map_err(|error| Error::invalid(format!("its Draco data is damaged: {error}")))
     }

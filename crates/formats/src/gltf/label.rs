@@ -29,7 +29,8 @@ fn find<T>(items: &[T], name_of: impl Fn(&T) -> &Option<String>, kind: &str, wan
 
 impl Document {
     pub fn part(&self, label: &str) -> Result<Part> {
-        let (root, (kind, wanted)) = (&self.root, label.split_once('/').unwrap_or((label, "0")));
+        let root = &self.root;
+        let (kind, wanted) = label.split_once('/').unwrap_or((label, "0"));
         let mesh = |wanted| find(&root.meshes, |it| &it.name, kind, wanted);
         match kind {
             "scene" => find(&root.scenes, |it| &it.name, kind, wanted).map(Part::Scene),

@@ -94,11 +94,18 @@ impl Document {
         typed.pbr_metallic_roughness.extras = None;
         let pbr = &mut typed.pbr_metallic_roughness;
         let infos = [&mut pbr.base_color_texture, &mut pbr.metallic_roughness_texture, &mut typed.emissive_texture];
-        infos.into_iter().flatten().for_each(|it| it.extras = None);
-        typed.normal_texture.iter_mut().for_each(|it| it.extras = None);
-        typed.occlusion_texture.iter_mut().for_each(|it| it.extras = None);
+        for it in infos.into_iter().flatten() {
+            it.extras = None;
+        }
+        for it in typed.normal_texture.iter_mut() {
+            it.extras = None;
+        }
+        for it in typed.occlusion_texture.iter_mut() {
+            it.extras = None;
+        }
         let json = plain(&typed);
-        let (extensions, usual) = (&json["extensions"], Material::default());
+        let extensions = &json["extensions"];
+        let usual = Material::default();
         let approximation = approximation(&json);
         let pbr = approximation.as_ref().unwrap_or(&json["pbrMetallicRoughness"]);
         let base_color_factor = numbers(&pbr["baseColorFactor"], usual.base_color_factor);
@@ -179,19 +186,19 @@ fn approximation(material: &Value) -> Option<Value> {
         .get(SPECULAR_GLOSSINESS)
         .filter(|_| material["pbrMetallicRoughness"]["baseColorTexture"].is_null())?;
     let [red, green, blue, alpha] = numbers(&json["diffuseFactor"], [1.0; 4]);
-    let (diffuse, mut specular) = (Vec3::new(red, green, blue), Vec3::from(numbers(&json["specularFactor"], [1.0; 3])));
+    let diffuse = Vec3::new(red, green, blue);
+    let mut specular = Vec3::from(numbers(&json["specularFactor"], [1.0; 3]));
     let mut glossiness = number(&json["glossinessFactor"], 1.0);
     // The factors only scale a texture, whose texels are not known here. Most are of a half-rough dielectric.
     if json["specularGlossinessTexture"].is_object() {
-        (specular, glossiness) = (specular * DIELECTRIC, glossiness * 0.5);
+        specular *= DIELECTRIC;
+        glossiness *= 0.5;
     }
     // Metalness is where the two models reflect as much, diffusely and specularly.
     let brightness = |color: Vec3| (color * color).dot(Vec3::new(0.299, 0.587, 0.114)).sqrt();
     let diffuse_share = (1.0 - specular.max_element()) / (1.0 - DIELECTRIC);
-    let (b, c) = (
-        brightness(diffuse) * diffuse_share + brightness(specular) - 2.0 * DIELECTRIC,
-        DIELECTRIC - brightness(specular),
-    );
+    let b = brightness(diffuse) * diffuse_share + brightness(specular) - 2.0 * DIELECTRIC;
+    let c = DIELECTRIC - brightness(specular);
     let metallic = if c >= -1e-4 {
         0.0
     } else {

@@ -6,7 +6,7 @@ use glam::Vec3;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Document, Wishes};
+use super::{Document, Options};
 use crate::assets::{Attribute, MeshData};
 
 /// Those that are not zero, each with its target.
@@ -19,10 +19,11 @@ pub struct Weights {
 }
 
 impl Weights {
-    fn new(stated: &[f32], wishes: Wishes) -> Self {
-        let is_named = |target| wishes.layout.attributes().any(|it| it.morph_target().is_some_and(|it| it.0 == target));
+    fn new(stated: &[f32], options: Options) -> Self {
+        let is_named =
+            |target| options.layout.attributes().any(|it| it.morph_target().is_some_and(|it| it.0 == target));
         let all = (0..u16::MAX).zip(stated.iter().copied()).filter(|&(_, weight)| weight != 0.0);
-        let (left, applied) = all.partition(|&(target, _)| wishes.kept || is_named(target));
+        let (left, applied) = all.partition(|&(target, _)| options.kept || is_named(target));
         Self { applied, left }
     }
 
@@ -38,16 +39,16 @@ impl Weights {
 }
 
 impl Document {
-    pub fn weights_of_mesh(&self, mesh: usize, wishes: Wishes) -> Weights {
-        Weights::new(self.root.meshes[mesh].weights.as_deref().unwrap_or_default(), wishes)
+    pub fn weights_of_mesh(&self, mesh: usize, options: Options) -> Weights {
+        Weights::new(self.root.meshes[mesh].weights.as_deref().unwrap_or_default(), options)
     }
 
     /// A node's own, if they give other vertices than its mesh's.
-    pub fn weights_of_node(&self, node: usize, wishes: Wishes) -> Option<Weights> {
+    pub fn weights_of_node(&self, node: usize, options: Options) -> Option<Weights> {
         let node = self.root.nodes.get(node)?;
-        let own = Weights::new(node.weights.as_ref()?, wishes);
+        let own = Weights::new(node.weights.as_ref()?, options);
         let mesh = node.mesh?.value();
-        (mesh < self.root.meshes.len() && own.applied != self.weights_of_mesh(mesh, wishes).applied).then_some(own)
+        (mesh < self.root.meshes.len() && own.applied != self.weights_of_mesh(mesh, options).applied).then_some(own)
     }
 }
 

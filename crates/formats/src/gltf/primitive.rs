@@ -16,7 +16,7 @@ use crate::vertices::{self, Counts, Values};
 
 /// What is wanted of a primitive.
 #[derive(Clone, Copy)]
-pub struct Wishes<'a> {
+pub struct Options<'a> {
     pub layout: &'a VertexLayout,
     /// It gets the normals and tangents that the layout needs.
     pub drawn: bool,
@@ -33,7 +33,8 @@ pub(super) const SURFACE: &str = "RESIDENT_surface";
 pub(super) const LEVELS: &str = "RESIDENT_levels";
 
 fn surface(json: &serde_json::Value) -> Option<Surface> {
-    let ([min, max], area) = (["min", "max"].map(|it| numbers(&json[it], [f32::NAN; 3])), number(&json["area"], -1.0));
+    let [min, max] = ["min", "max"].map(|it| numbers(&json[it], [f32::NAN; 3]));
+    let area = number(&json["area"], -1.0);
     let uv_densities =
         numbers(&json["uvDensities"], [0.0; Surface::UV_SETS]).map(|it| it.is_normal().then_some(it.abs()));
     let is_sound = area >= 0.0 && min.iter().chain(&max).chain([&area]).all(|it| it.is_finite());
@@ -56,7 +57,7 @@ pub struct PrimitivePlan {
 }
 
 /// Each attribute that a primitive has, with its accessor and its name. Custom ones are those that are wished for.
-pub(super) fn attributes_of(json: &json::mesh::Primitive, wishes: Wishes) -> Vec<(Attribute, usize, String)> {
+pub(super) fn attributes_of(json: &json::mesh::Primitive, options: Options) -> Vec<(Attribute, usize, String)> {
     let own = json.attributes.iter().filter_map(|(semantic, accessor)| {
         let (Valid(known), name) = (semantic, semantic.to_string()) else { return None };
         let attribute = match *known {
@@ -67,9 +68,9 @@ pub(super) fn attributes_of(json: &json::mesh::Primitive, wishes: Wishes) -> Vec
             Semantic::Colors(set) => Attribute::Color(set.try_into().ok()?),
             Semantic::Joints(set) => Attribute::Joints(set.try_into().ok()?),
             Semantic::Weights(set) => Attribute::Weights(set.try_into().ok()?),
-            Semantic::Extras(_) if wishes.unnamed => Attribute::Custom(""),
+            Semantic::Extras(_) if options.unnamed => Attribute::Custom(""),
             Semantic::Extras(_) => {
-                wishes.layout.attributes().find(|it| matches!(it, Attribute::Custom(custom) if *custom == name))?
+                options.layout.attributes().find(|it| matches!(it, Attribute::Custom(custom) if *custom == name))?
             }
         };
         Some((attribute, accessor.value(), name))
@@ -155,20 +156,20 @@ impl Document {
         mesh: usize,
         primitive: usize,
         weights: &Weights,
-        wishes: Wishes,
+        options: Options,
     ) -> Result<Option<PrimitivePlan>> {
-        self.plan_of(&self.root.meshes[mesh].primitives[primitive], weights, wishes)
+        self.plan_of(&self.root.meshes[mesh].primitives[primitive], weights, options)
     }
 
     /// Its levels of detail, finest first, each with its error. They end before the first that makes no sense.
-    pub fn levels(&self, mesh: usize, primitive: usize, wishes: Wishes) -> Vec<(f32, PrimitivePlan)> {
+    pub fn levels(&self, mesh: usize, primitive: usize, options: Options) -> Vec<(f32, PrimitivePlan)> {
         let own = &self.root.meshes[mesh].primitives[primitive];
         let extensions = plain(&own.extensions);
         let level = |json: &serde_json::Value| {
             let level = json::mesh::Primitive { material: own.material, ..serde_json::from_value(json.clone()).ok()? };
             let plan = PrimitivePlan {
                 surface: surface(&extensions[SURFACE]),
-                ..self.plan_of(&level, &Weights::default(), wishes).ok()??
+                ..self.plan_of(&level, &Weights::default(), options).ok()??
             };
             Some((number(&json["error"], -1.0), plan))
         };
@@ -179,17 +180,17 @@ impl Document {
         &self,
         json: &json::mesh::Primitive,
         weights: &Weights,
-        wishes: Wishes,
+        options: Options,
     ) -> Result<Option<PrimitivePlan>> {
-        let layout = wishes.layout;
+        let layout = options.layout;
         let Valid(mode) = json.mode else { return Err(Error::invalid("it has an unknown mode")) };
-        let all = attributes_of(json, wishes);
+        let all = attributes_of(json, options);
         let has = |wanted| all.iter().any(|(attribute, ..)| *attribute == wanted);
         if !has(Attribute::Position) {
             return Ok(None);
         }
         let lacks =
-            |it| wishes.drawn && layout.generates(it) && !has(it) && topology(mode) == PrimitiveTopology::TriangleList;
+            |it| options.drawn && layout.generates(it) && !has(it) && topology(mode) == PrimitiveTopology::TriangleList;
         let tangent_uvs =
             self.normal_uvs(json).filter(|&set| lacks(Attribute::Tangent) && has(Attribute::TexCoord(set)));
         let flat_normals = lacks(Attribute::Normal) || (tangent_uvs.is_some() && !has(Attribute::Normal));
@@ -210,7 +211,7 @@ impl Document {
         let draco = extensions.get("KHR_draco_mesh_compression").filter(|_| cfg!(feature = "draco"));
         let attributes = all
             .iter()
-            .filter(|(attribute, ..)| wishes.kept || wanted.contains(attribute) || weights.moves_by(*attribute))
+            .filter(|(attribute, ..)| options.kept || wanted.contains(attribute) || weights.moves_by(*attribute))
             .map(|(attribute, accessor, name)| {
                 Ok((
                     *attribute,

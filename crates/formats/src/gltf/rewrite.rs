@@ -15,7 +15,7 @@ use super::accessor::Accessor;
 use super::material::{IMAGE_EXTENSIONS, image_of};
 use super::primitive::{LEVELS, SURFACE, attributes_of};
 use super::values::{index, plain};
-use super::{Document, Fetched, PrimitivePlan, Slice, Wishes};
+use super::{Document, Fetched, Options, PrimitivePlan, Slice};
 use crate::assets::{Attribute, MeshData, VertexLayout};
 
 const FLOAT: u32 = 5126;
@@ -106,7 +106,8 @@ impl Arrays {
 impl Geometry {
     /// `mesh` is what the plan has built, in any order of vertices.
     pub fn write(&self, mesh: &MeshData) -> Built {
-        let (mut arrays, count) = (Arrays::default(), mesh.vertex_count());
+        let mut arrays = Arrays::default();
+        let count = mesh.vertex_count();
         let (component, size) = if count <= usize::from(u16::MAX) { (5123, 2) } else { (5125, 4) };
         let indices = mesh.indices.iter().flat_map(|index| index.to_le_bytes().into_iter().take(size));
         arrays.add(component, false, 1, mesh.indices.len(), indices);
@@ -127,7 +128,8 @@ impl Geometry {
             _ => 4,
         };
         let surface = mesh.surface();
-        let (bounds, densities) = (surface.bounds, surface.uv_densities);
+        let bounds = surface.bounds;
+        let densities = surface.uv_densities;
         let surface = json!({"min": bounds.min(), "max": bounds.max(), "area": surface.area, "uvDensities": densities});
         Built { arrays, names, mode, surface }
     }
@@ -158,16 +160,17 @@ impl Document {
     /// With every attribute, and with tangents where there are normals and a normal map.
     pub fn geometries(&self) -> Vec<Geometry> {
         let layout = &VertexLayout::new([(Attribute::Tangent, wgpu::VertexFormat::Float32x4)]);
-        let (mut all, mut known) = (Vec::new(), HashMap::new());
+        let mut all = Vec::new();
+        let mut known = HashMap::new();
         for (mesh, json) in self.root.meshes.iter().enumerate() {
             for (primitive, json) in json.primitives.iter().enumerate() {
                 let at = *known.entry(self.geometry(mesh, primitive)).or_insert_with(|| {
-                    let wishes = Wishes { layout, drawn: false, kept: true, unnamed: true };
-                    let own = attributes_of(json, wishes);
+                    let options = Options { layout, drawn: false, kept: true, unnamed: true };
+                    let own = attributes_of(json, options);
                     let drawn = own.iter().any(|(attribute, ..)| *attribute == Attribute::Normal);
                     let width = |accessor| self.accessor(accessor).map_or(4, |it| it.width.min(4));
                     let attributes = own.into_iter().map(|(_, accessor, name)| (name, width(accessor))).collect();
-                    let plan = self.plan(mesh, primitive, &Default::default(), Wishes { drawn, ..wishes });
+                    let plan = self.plan(mesh, primitive, &Default::default(), Options { drawn, ..options });
                     all.push(Geometry { users: Vec::new(), plan, is_blended: false, attributes });
                     all.len() - 1
                 });
@@ -216,7 +219,9 @@ impl Rewrite {
                 texture.edit("extensions", |all: &mut Raw| {
                     all.0.retain(|name, _| IMAGE_EXTENSIONS.iter().all(|it| it.0 != name))
                 });
-                image.into_iter().for_each(|image| texture.set("source", image));
+                if let Some(image) = image {
+                    texture.set("source", image);
+                }
             }
         });
         let meshes: Vec<_> = root.get::<Vec<Raw>>("meshes").into_iter().map(|it| (it.get("primitives"), it)).collect();
@@ -250,7 +255,9 @@ impl Rewrite {
     /// It comes first, since these keep their numbers. Like the next two, it returns where the bytes start.
     pub fn add_others(&mut self, others: &OtherAccessors, arrays: &Arrays) -> u64 {
         let start = self.add_view(arrays.bytes.len() as u64);
-        others.0.keys().zip(&arrays.accessors).for_each(|(&at, accessor)| _ = self.put_accessor(Some(at), accessor));
+        for (&at, accessor) in others.0.keys().zip(&arrays.accessors) {
+            _ = self.put_accessor(Some(at), accessor);
+        }
         start
     }
 
@@ -258,7 +265,8 @@ impl Rewrite {
     fn add_arrays(&mut self, built: &Built, len: u64) -> (Value, u64) {
         let start = self.add_view(len);
         let numbers: Vec<_> = built.arrays.accessors.iter().map(|accessor| self.put_accessor(None, accessor)).collect();
-        let (mut attributes, mut targets) = (Map::new(), Vec::<Map<_, _>>::new());
+        let mut attributes = Map::new();
+        let mut targets = Vec::<Map<_, _>>::new();
         for ((target, name), &number) in built.names.iter().zip(&numbers[1..]) {
             targets.resize(targets.len().max(target.map_or(0, |target| usize::from(target) + 1)), Map::new());
             target
@@ -274,7 +282,9 @@ impl Rewrite {
         let (mut arrays, starts): (Vec<_>, _) =
             levels.iter().rev().map(|&(_, built, len)| self.add_arrays(built, len)).unzip();
         arrays.reverse();
-        arrays.iter_mut().zip(levels).for_each(|(json, &(error, ..))| json["error"] = error.into());
+        for (json, &(error, ..)) in arrays.iter_mut().zip(levels) {
+            json["error"] = error.into();
+        }
         for &(mesh, primitive) in &geometry.users {
             let primitive = &mut self.meshes[mesh].0[primitive];
             let own = arrays.first().cloned().unwrap_or_else(|| json!({"attributes": {}}));

@@ -31,7 +31,9 @@ impl Copies {
     pub fn build(&self, fetched: &Fetched) -> Result<Vec<[[f32; 4]; 4]>> {
         let read =
             |at: usize| self.0[at].as_ref().map_or(Ok(Vec::new()), |accessor| accessor.vectors(fetched, [0.0; 4]));
-        let (translations, rotations, scales) = (read(0)?, read(1)?, read(2)?);
+        let translations = read(0)?;
+        let rotations = read(1)?;
+        let scales = read(2)?;
         let copy = |index: usize| {
             let rotation = rotations
                 .get(index)
@@ -92,7 +94,8 @@ impl Document {
 
     /// All of a model but its meshes, materials, copies and handles.
     pub fn model_parts(&self) -> Result<ModelParts> {
-        let (rest_pose, extensions) = (self.rest_pose()?, plain(&self.root.extensions));
+        let rest_pose = self.rest_pose()?;
+        let extensions = plain(&self.root.extensions);
         let node = |(json, pose): (&json::Node, &NodePose)| Node {
             name: json.name.clone(),
             parent: pose.parent,

@@ -31,7 +31,8 @@ fn disguise(format: ImageFormat, file: &[u8]) -> (Cow<'_, [u8]>, Debt) {
         }
         (ImageFormat::Hdr, _) => {
             let find = |word: &[u8]| file.windows(word.len()).position(|it| it == word).unwrap_or(0);
-            let (signature, axes) = (find(b"\n"), find(b"\n\n") + 2);
+            let signature = find(b"\n");
+            let axes = find(b"\n\n") + 2;
             match file.get(axes..).and_then(|rest| rest.strip_prefix(b"+Y")) {
                 Some(rest) => ([b"#?RADIANCE", &file[signature..axes], b"-Y", rest].concat().into(), Debt::Flip),
                 None => ([b"#?RADIANCE", &file[signature..]].concat().into(), Debt::None),

@@ -83,7 +83,9 @@ fn decode_checked(image: &Image, file: &[u8], format: TextureFormat, checked: Ch
     if format != TextureFormat::Rgba16Unorm {
         return image.rgba8(channels, |bytes| {
             let narrow = |value| ((u32::from(u16::from_be_bytes(value)) + 128) / 257) as u8;
-            bytes.iter_mut().zip(values).for_each(|(byte, &value)| *byte = narrow(value));
+            for (byte, &value) in bytes.iter_mut().zip(values) {
+                *byte = narrow(value);
+            }
             Ok(())
         });
     }

@@ -46,6 +46,8 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        self.path.iter().for_each(|path| _ = fs::remove_file(path));
+        for path in self.path.iter() {
+            _ = fs::remove_file(path);
+        }
     }
 }

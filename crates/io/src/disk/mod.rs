@@ -64,7 +64,9 @@ pub fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<PathBuf>
     }
     let counts =
         |it: &walkdir::DirEntry| with_hidden || it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
-    let (mut files, mut linked, mut links) = (Vec::new(), Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut linked = Vec::new();
+    let mut links = Vec::new();
     for entry in walkdir::WalkDir::new(folder).into_iter().filter_entry(counts) {
         let entry = entry.or_else(|error| {
             let path = error.path().unwrap_or(folder).to_owned();

@@ -76,12 +76,15 @@ impl Line {
     }
 
     async fn wait(&self, promise: Promise) -> io::Result<JsValue> {
-        let (timeout, mut timer) = (self.0.timeout, JsValue::UNDEFINED);
+        let timeout = self.0.timeout;
+        let mut timer = JsValue::UNDEFINED;
         let late = Promise::new(&mut |wake, _| timer = set_timeout(&wake, timeout.as_secs_f64() * 1e3));
         let first = JsFuture::from(Promise::race(&js_sys::Array::of2(&promise, &late))).await;
         clear_timeout(&timer);
         Some(first.map_err(error_of)?).filter(|value| !value.is_undefined()).ok_or_else(|| {
-            self.0.request.take().iter().for_each(AbortController::abort);
+            if let Some(request) = self.0.request.take() {
+                request.abort();
+            }
             io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))
         })
     }
@@ -90,8 +93,9 @@ impl Line {
         if self.0.is_cancelled.get() {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        let (options, all, request) =
-            (RequestInit::new(), Headers::new().map_err(error_of)?, AbortController::new().map_err(error_of)?);
+        let options = RequestInit::new();
+        let all = Headers::new().map_err(error_of)?;
+        let request = AbortController::new().map_err(error_of)?;
         headers.iter().chain(own).try_for_each(|(name, value)| all.append(name, value)).map_err(error_of)?;
         options.set_headers(&all);
         options.set_signal(Some(&request.signal()));
@@ -107,7 +111,9 @@ impl Line {
     /// Ends the request of its clone.
     pub fn cancel(self) {
         self.0.is_cancelled.set(true);
-        self.0.request.take().iter().for_each(AbortController::abort);
+        if let Some(request) = self.0.request.take() {
+            request.abort();
+        }
     }
 }
 
@@ -126,7 +132,8 @@ impl Response {
             let piece = field(&self.line.wait(body.read()).await?, "value").dyn_into::<Uint8Array>().ok();
             self.has_ended = piece.is_none();
             if let Some(piece) = piece.filter(|piece| piece.length() > 0) {
-                let (start, len) = (bytes.len(), piece.length() as usize);
+                let start = bytes.len();
+                let len = piece.length() as usize;
                 bytes.try_reserve(len)?;
                 bytes.resize(start + len, 0);
                 piece.copy_to(&mut bytes[start..]);

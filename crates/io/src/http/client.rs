@@ -16,9 +16,9 @@ use super::HttpCounters;
 use super::disk::Disk;
 use super::exchange::{Answer, BEYOND, Exchange, Failure, Progress, Version};
 use super::line::{self, Line};
-use super::queue::{Wish, Wishes};
+use super::queue::{QueuedRead, ReadQueue};
 use super::url::Url;
-use crate::source::{Chunk, Errand, Retry, error_from, may_pass};
+use crate::source::{Chunk, ReadContext, Retry, error_from, may_pass};
 
 /// How often one lane looks whether a read has become due.
 const NAP: Duration = Duration::from_millis(20);
@@ -57,9 +57,9 @@ pub(super) struct Client {
 
 #[derive(Default)]
 struct State {
-    wishes: Wishes,
+    reads: ReadQueue,
     last_number: u64,
-    /// By the number of their first wish.
+    /// By the number of their first read.
     requests: HashMap<u64, Request>,
     /// Each lane makes one request after another.
     lanes: usize,
@@ -100,7 +100,7 @@ impl File {
 
 struct Request {
     url: Url,
-    wishes: Vec<Wish>,
+    reads: Vec<QueuedRead>,
     /// `None` once it is cancelled.
     line: Option<Line>,
     pending: u64,
@@ -110,20 +110,24 @@ struct Request {
     is_overdue: bool,
 }
 
-/// Takes a wish back when its read is dropped.
-struct Ticket<'a>(&'a Client, u64);
+/// Takes a read out of the queue when its future is dropped.
+struct CancelOnDrop<'a>(&'a Client, u64);
 
-impl Drop for Ticket<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        let State { wishes, requests, files, .. } = &mut *self.0.state.lock();
-        wishes.waiting.extract(|wish| wish.number == self.1);
+        let State { reads, requests, files, .. } = &mut *self.0.state.lock();
+        reads.waiting.extract(|queued| queued.number == self.1);
         for request in requests.values_mut() {
-            request.wishes.retain(|wish| wish.number != self.1);
+            request.reads.retain(|queued| queued.number != self.1);
             let is_short = request.pending <= SHORT.0 && request.started.elapsed() < SHORT.1;
             let is_awaited =
-                || !files.contains_key(&request.url) && wishes.waiting.iter().any(|it| it.url == request.url);
-            if request.wishes.is_empty() && !is_short && !is_awaited() {
-                request.line.take().into_iter().for_each(Line::cancel);
+                || !files.contains_key(&request.url) && reads.waiting.iter().any(|it| it.url == request.url);
+            if request.reads.is_empty()
+                && !is_short
+                && !is_awaited()
+                && let Some(line) = request.line.take()
+            {
+                line.cancel();
             }
         }
     }
@@ -159,7 +163,7 @@ impl Client {
 
     pub fn counters(&self) -> HttpCounters {
         let state = self.state.lock();
-        let waiting = state.wishes.waiting.iter().map(|wish| known_len(&wish.range));
+        let waiting = state.reads.waiting.iter().map(|queued| known_len(&queued.range));
         HttpCounters {
             pending_bytes: waiting.chain(state.requests.values().map(|it| it.pending)).map(Bytes::new).sum(),
             ..state.counters
@@ -168,7 +172,8 @@ impl Client {
 
     /// A read of no bytes from the start always asks the server what the file is now.
     pub async fn read(self: &Arc<Self>, url: Url, range: Range<u64>) -> io::Result<Chunk> {
-        let (range, disk) = (range.start..range.end.max(range.start), &self.settings.disk);
+        let range = range.start..range.end.max(range.start);
+        let disk = &self.settings.disk;
         if range != (0..0) {
             if !self.state.lock().files.contains_key(&url) && disk.version(&url).await.is_some() {
                 self.ask(url.clone(), 0..0).await?;
@@ -194,16 +199,16 @@ impl Client {
 
     async fn ask(self: &Arc<Self>, url: Url, range: Range<u64>) -> io::Result<Chunk> {
         let (reply, answer) = oneshot::channel();
-        let options = Errand::take_charge();
-        let _ticket = {
+        let options = ReadContext::take_charge();
+        let _guard = {
             let mut state = self.state.lock();
             state.last_number += 1;
             let number = state.last_number;
-            state.wishes.waiting.push(
+            state.reads.waiting.push(
                 options.urgency.clone(),
-                Wish { number, url, range, options, failures: 0, due: Instant::now(), reply },
+                QueuedRead { number, url, range, options, failures: 0, due: Instant::now(), reply },
             );
-            Ticket(self, number)
+            CancelOnDrop(self, number)
         };
         self.add_lane()?;
         answer.await.unwrap_or_else(|_| Err(io::Error::other("its request was lost")))
@@ -211,7 +216,7 @@ impl Client {
 
     fn add_lane(self: &Arc<Self>) -> io::Result<()> {
         let mut state = self.state.lock();
-        if state.lanes >= self.settings.connections || state.wishes.waiting.is_empty() {
+        if state.lanes >= self.settings.connections || state.reads.waiting.is_empty() {
             return Ok(());
         }
         let client = self.clone();
@@ -249,22 +254,22 @@ impl Client {
     async fn lane(self: Arc<Self>) {
         loop {
             let next = {
-                let State { wishes, requests, files, idle_lines, lanes, someone_naps, .. } = &mut *self.state.lock();
+                let State { reads, requests, files, idle_lines, lanes, someone_naps, .. } = &mut *self.state.lock();
                 let is_free = |url: &Url| {
                     files.get(url).is_some_and(|it| it.has_ranges) || requests.values().all(|it| it.url != *url)
                 };
-                match wishes.take(is_free) {
+                match reads.take(is_free) {
                     Some((taken, range)) => {
                         let line = idle_lines.pop().unwrap_or_else(|| Line::new(self.settings.retry.timeout));
                         let number = taken[0].number;
                         let url = taken[0].url.clone();
                         let started = Instant::now();
                         if !taken[0].options.is_probe {
-                            wishes.health.note_request(&url, self.settings.retry.delay / 4, started);
+                            reads.health.note_request(&url, self.settings.retry.delay / 4, started);
                         }
                         let request = Request {
                             url: url.clone(),
-                            wishes: taken,
+                            reads: taken,
                             line: Some(line.clone()),
                             pending: known_len(&range),
                             started,
@@ -274,7 +279,7 @@ impl Client {
                         requests.insert(number, request);
                         Some((number, url, range, line))
                     }
-                    None if wishes.waiting.is_empty() || *someone_naps => return *lanes -= 1,
+                    None if reads.waiting.is_empty() || *someone_naps => return *lanes -= 1,
                     None => {
                         *someone_naps = true;
                         None
@@ -310,12 +315,10 @@ impl Client {
                 }
             }
         };
-        let is_verified = |request: &Request| request.wishes.iter().all(|wish| wish.options.is_verified);
+        let is_verified = |request: &Request| request.reads.iter().all(|queued| queued.options.is_verified);
         let is_verified = self.state.lock().requests.get(&number).is_some_and(is_verified);
-        let (disk, whole) = (
-            &self.settings.disk,
-            self.state.lock().wholes.iter().find(|it| it.0 == *url).map(|it| it.1.version.clone()),
-        );
+        let disk = &self.settings.disk;
+        let whole = self.state.lock().wholes.iter().find(|it| it.0 == *url).map(|it| it.1.version.clone());
         // In a browser, the condition would need the server's leave, by a request of its own.
         let known = match whole {
             _ if range != (0..0) || cfg!(target_family = "wasm") => None,
@@ -343,7 +346,7 @@ impl Client {
 
     fn finish(&self, number: u64, outcome: Result<(Answer, bool), Failure>) {
         let mut state = self.state.lock();
-        let Some(Request { url, mut wishes, line, progress, is_overdue, .. }) = state.requests.remove(&number) else {
+        let Some(Request { url, mut reads, line, progress, is_overdue, .. }) = state.requests.remove(&number) else {
             return;
         };
         let is_cancelled = line.is_none() && !is_overdue;
@@ -355,36 +358,36 @@ impl Client {
                 if is_overdue {
                     failure.error = self.overdue(progress.1);
                 }
-                let failed = self.try_again(&mut state, &url, wishes, &failure);
+                let failed = self.try_again(&mut state, &url, reads, &failure);
                 drop(state);
-                for wish in failed {
-                    let tries = wish.failures;
+                for queued in failed {
+                    let tries = queued.failures;
                     let tries = if tries > 1 { format!(", at the last of {tries} tries") } else { String::new() };
-                    let cause = if wish.url == url {
+                    let cause = if queued.url == url {
                         format!("{url}: {}{tries}", failure.error)
                     } else {
-                        format!("{}: the server is down, as {url} shows: {}{tries}", wish.url, failure.error)
+                        format!("{}: the server is down, as {url} shows: {}{tries}", queued.url, failure.error)
                     };
-                    _ = wish.reply.send(Err(error_from(Some(url.origin().into()), failure.error.kind(), cause)));
+                    _ = queued.reply.send(Err(error_from(Some(url.origin().into()), failure.error.kind(), cause)));
                 }
                 return;
             }
         };
-        state.wishes.health.note_answer(&url, Instant::now());
+        state.reads.health.note_answer(&url, Instant::now());
         state
             .wholes
             .retain(|(own, whole)| *own != url || (whole.version == answer.version && answer.whole_since.is_none()));
         state.files.entry(url.clone()).or_default().note(&answer, has_ranges);
         if answer.whole_since.is_none()
-            && matches!(&wishes[..], [only] if answer.place(&only.range) == (0..answer.bytes.len()))
+            && matches!(&reads[..], [only] if answer.place(&only.range) == (0..answer.bytes.len()))
         {
             drop(state);
             let bytes = std::mem::take(&mut answer.bytes);
-            return drop(wishes.remove(0).reply.send(Ok(answer.chunk(&url, bytes))));
+            return drop(reads.remove(0).reply.send(Ok(answer.chunk(&url, bytes))));
         }
         let answer = Arc::new(answer);
         if answer.whole_since.is_some() {
-            wishes.extend(state.wishes.waiting.extract(|wish| wish.url == url));
+            reads.extend(state.reads.waiting.extract(|queued| queued.url == url));
             state.wholes.push((url.clone(), answer.clone()));
             let mut total: Bytes = state.wholes.iter().map(|it| Bytes::of(&it.1.bytes)).sum();
             while total > self.settings.whole_files {
@@ -392,7 +395,9 @@ impl Client {
             }
         }
         drop(state);
-        wishes.into_iter().for_each(|wish| drop(wish.reply.send(Ok(answer.copy(&url, &wish.range)))));
+        for queued in reads {
+            drop(queued.reply.send(Ok(answer.copy(&url, &queued.range))));
+        }
     }
 
     fn overdue(&self, received: u64) -> io::Error {
@@ -401,32 +406,33 @@ impl Client {
     }
 
     /// Returns those that have had their last try. If the server is down, this counts as a try of all that wait for it.
-    fn try_again(&self, state: &mut State, url: &Url, own: Vec<Wish>, failure: &Failure) -> Vec<Wish> {
+    fn try_again(&self, state: &mut State, url: &Url, own: Vec<QueuedRead>, failure: &Failure) -> Vec<QueuedRead> {
         let Failure { error, pause, may_be_of_file } = failure;
         let now = Instant::now();
-        let mut wishes = Vec::new();
-        let blames_server = !may_be_of_file || state.files.contains_key(url) || state.wishes.health.is_down(url);
+        let mut reads = Vec::new();
+        let blames_server = !may_be_of_file || state.files.contains_key(url) || state.reads.health.is_down(url);
         if !may_pass(error) {
-            state.wishes.health.note_answer(url, now);
-        } else if blames_server && state.wishes.health.note_failure(url, *pause, now) {
+            state.reads.health.note_answer(url, now);
+        } else if blames_server && state.reads.health.note_failure(url, *pause, now) {
             let origin = url.origin();
-            wishes =
-                state.wishes.waiting.extract(|it| it.due <= now && !it.options.is_probe && it.url.origin() == origin);
-            wishes.reverse();
+            reads =
+                state.reads.waiting.extract(|it| it.due <= now && !it.options.is_probe && it.url.origin() == origin);
+            reads.reverse();
         }
-        wishes.extend(own);
-        for wish in &mut wishes {
-            wish.failures += 1;
+        reads.extend(own);
+        for queued in &mut reads {
+            queued.failures += 1;
         }
         let retry = self.settings.retry;
-        let has_tries_left = |wish: &Wish| may_pass(error) && wish.failures <= retry.times && !wish.options.is_probe;
-        let (again, failed): (Vec<_>, _) = wishes.into_iter().partition(has_tries_left);
+        let has_tries_left =
+            |queued: &QueuedRead| may_pass(error) && queued.failures <= retry.times && !queued.options.is_probe;
+        let (again, failed): (Vec<_>, _) = reads.into_iter().partition(has_tries_left);
         state.counters.retries += u64::from(!again.is_empty());
-        for wish in again {
-            tracing::info!(url = %wish.url, %error, "a request is tried again");
-            let wait = retry.back_off(wish.failures - 1, &Key::file(wish.url.as_str()), now - self.started);
+        for queued in again {
+            tracing::info!(url = %queued.url, %error, "a request is tried again");
+            let wait = retry.back_off(queued.failures - 1, &Key::file(queued.url.as_str()), now - self.started);
             let due = now + wait.min(line::LONGEST_WAIT);
-            state.wishes.waiting.push(wish.options.urgency.clone(), Wish { due, ..wish });
+            state.reads.waiting.push(queued.options.urgency.clone(), QueuedRead { due, ..queued });
         }
         failed
     }

@@ -75,12 +75,14 @@ impl Disk {
     pub async fn version(&self, url: &Url) -> Option<Version> {
         let text = String::from_utf8(self.get(url, "version 1").await?).ok()?;
         let mut words = text.splitn(3, ' ');
-        let (len, revision) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let len = words.next()?.parse().ok()?;
+        let revision = words.next()?.parse().ok()?;
         Some(Version { len, revision, tag: words.next().filter(|tag| !tag.is_empty()).map(Into::into) })
     }
 
     pub async fn load(&self, url: &Url, version: &Version, range: Range<u64>) -> Option<Vec<u8>> {
-        let (end, mut bytes) = (range.end.min(version.len), self.is_on().then(Vec::new)?);
+        let end = range.end.min(version.len);
+        let mut bytes = self.is_on().then(Vec::new)?;
         for start in (range.start / BLOCK * BLOCK..end).step_by(BLOCK as usize).filter(|_| range.start < end) {
             let block = self.get(url, &format!("{} {start}", version.revision)).await?;
             bytes.extend(block.get(range.start.saturating_sub(start) as usize..(end - start).min(BLOCK) as usize)?);

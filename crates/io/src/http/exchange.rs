@@ -76,13 +76,15 @@ pub(super) struct Exchange<'a, F> {
 }
 
 fn pause_of(response: &Response) -> Option<Duration> {
-    let (text, date) = (response.header("retry-after")?, |text: &str| httpdate::parse_http_date(text).ok());
+    let text = response.header("retry-after")?;
+    let date = |text: &str| httpdate::parse_http_date(text).ok();
     let by_date = || date(&text)?.duration_since(date(&response.header("date")?)?).ok();
     text.trim().parse().ok().map(Duration::from_secs).or_else(by_date)
 }
 
 fn refusal(response: &Response) -> Failure {
-    let (status, pause) = (response.status(), pause_of(response));
+    let status = response.status();
+    let pause = pause_of(response);
     let cause = format!("the server answers {status}");
     match status {
         404 | 410 => failure(ErrorKind::NotFound, cause),
@@ -189,7 +191,8 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
                 // That answer has no tag.
                 (416, _) if wanted.start > 0 => {
                     _ = self.body(&mut response, DRAINED, &mut Vec::new()).await;
-                    (wanted, answer) = (0..1, None);
+                    wanted = 0..1;
+                    answer = None;
                     continue;
                 }
                 (416, _) => Err("refuses ranges"),
@@ -274,7 +277,8 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
         if response.status() != 200 {
             return Err(self.refused(response).await);
         }
-        let (most, mut bytes) = (self.settings.whole_files.get(), Vec::new());
+        let most = self.settings.whole_files.get();
+        let mut bytes = Vec::new();
         let announced = response.header("content-length").and_then(|it| it.parse().ok()).unwrap_or(0);
         self.check_size(announced)?;
         (self.report)(Progress::Expected(announced));
@@ -315,7 +319,8 @@ impl<F: Fn(Progress)> Exchange<'_, F> {
     }
 
     async fn send(&self, headers: &[(&str, &str)]) -> Result<Response, Failure> {
-        let (mut url, mut is_home) = (self.url.clone(), true);
+        let mut url = self.url.clone();
+        let mut is_home = true;
         for _ in 0..=MOST_REDIRECTS {
             // Another origin does not get to choose what is asked of the own one in the user's name.
             is_home &= self.settings.gets_headers(&url);

@@ -34,6 +34,7 @@ use crate::source::{Chunk, Provenance, Retry, Source};
 /// uses `fetch`.
 ///
 /// ```no_run
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::http::*}; }
 /// # use resident::Http;
 /// let source = Http::new("https://example.com/assets/")?.header("Authorization", "Bearer 1234")?;
 /// # Ok::<(), resident::Error>(())
@@ -171,7 +172,8 @@ impl Http {
     fn locate(&self, key: &Key, is_folder: bool) -> io::Result<Url> {
         let url =
             self.base.of_key(key).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error.to_string()))?;
-        let (url, settings) = (if is_folder { url.into_folder() } else { url }, &self.client.settings);
+        let url = if is_folder { url.into_folder() } else { url };
+        let settings = &self.client.settings;
         let is_home = url.origin() == self.base.origin();
         let climbs = key.path().split('/').next() == Some("..");
         if (url.is_under(&self.base) && !climbs)

@@ -59,10 +59,8 @@ impl Line {
             reason = "the other provider is a large C library. A host that wants it installs it as rustls's default"
         )]
         let ring = || Arc::new(rustls::crypto::ring::default_provider());
-        let (provider, limit) = (
-            rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring),
-            Some(timeout.min(LONGEST_WAIT)),
-        );
+        let provider = rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring);
+        let limit = Some(timeout.min(LONGEST_WAIT));
         let tls =
             TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
         let config = ureq::Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);

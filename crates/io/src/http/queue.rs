@@ -17,7 +17,7 @@ const GAP: u64 = 128 << 10;
 const LONGEST_MERGE: u64 = 2 << 20;
 
 /// A read that waits for a request.
-pub(super) struct Wish {
+pub(super) struct QueuedRead {
     pub number: u64,
     pub url: Url,
     pub range: Range<u64>,
@@ -28,34 +28,37 @@ pub(super) struct Wish {
 }
 
 #[derive(Default)]
-pub(super) struct Wishes {
-    pub waiting: Queue<Wish>,
+pub(super) struct ReadQueue {
+    pub waiting: Queue<QueuedRead>,
     pub health: Health,
 }
 
-impl Wishes {
+impl ReadQueue {
     /// The most urgent that is due and whose file `is_free`, with its neighbours, and the range that covers them.
-    pub fn take(&mut self, is_free: impl Fn(&Url) -> bool) -> Option<(Vec<Wish>, Range<u64>)> {
+    pub fn take(&mut self, is_free: impl Fn(&Url) -> bool) -> Option<(Vec<QueuedRead>, Range<u64>)> {
         let now = Instant::now();
-        let is_admitted = |wish: &Wish| self.health.admits(&wish.url, wish.options.is_probe, now);
-        let first = self.waiting.pop_where(|wish| wish.due <= now && is_admitted(wish) && is_free(&wish.url))?;
-        let (url, mut range, mut wishes) = (first.url.clone(), first.range.clone(), vec![first]);
+        let is_admitted = |queued: &QueuedRead| self.health.admits(&queued.url, queued.options.is_probe, now);
+        let first =
+            self.waiting.pop_where(|queued| queued.due <= now && is_admitted(queued) && is_free(&queued.url))?;
+        let url = first.url.clone();
+        let mut range = first.range.clone();
+        let mut reads = vec![first];
         loop {
-            let near = self.waiting.extract(|wish| {
-                let joined = range.start.min(wish.range.start)..range.end.max(wish.range.end);
-                let is_near = wish.range.start <= range.end.saturating_add(GAP)
-                    && range.start <= wish.range.end.saturating_add(GAP);
-                let joins = wish.due <= now
-                    && wish.url == url
+            let near = self.waiting.extract(|queued| {
+                let joined = range.start.min(queued.range.start)..range.end.max(queued.range.end);
+                let is_near = queued.range.start <= range.end.saturating_add(GAP)
+                    && range.start <= queued.range.end.saturating_add(GAP);
+                let joins = queued.due <= now
+                    && queued.url == url
                     && is_near
                     && (joined == range || joined.end - joined.start <= LONGEST_MERGE);
                 range = if joins { joined } else { range.clone() };
                 joins
             });
             if near.is_empty() {
-                return Some((wishes, range));
+                return Some((reads, range));
             }
-            wishes.extend(near);
+            reads.extend(near);
         }
     }
 }

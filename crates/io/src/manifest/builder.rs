@@ -15,6 +15,7 @@ use crate::disk::At as _;
 /// Makes a [`Manifest`].
 ///
 /// ```no_run
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::manifest::*}; }
 /// # fn run() -> Result<(), resident::Error> {
 /// let mut builder = resident::ManifestBuilder::new("assets");
 /// builder.add_folder("assets")?;
@@ -82,7 +83,8 @@ impl ManifestBuilder {
                     Ok::<_, Error>(Survey { asset_type, files: Vec::new(), buffers: 0, parts: Vec::new() })
                 })?;
             let mut entry = ManifestEntry::new(&key, survey.asset_type);
-            (entry.id, entry.groups) = (sidecar.as_ref().map(|it| it.id), folders(&key).collect());
+            entry.id = sidecar.as_ref().map(|it| it.id);
+            entry.groups = folders(&key).collect();
             entry.dependencies = survey.files.iter().map(|file| as_on_disk(key.sibling(file))).collect();
             entry.dependencies.sort();
             entry.dependencies.dedup();
@@ -92,7 +94,9 @@ impl ManifestBuilder {
                 std::fs::File::open(&path).and_then(|file| entry.measure(file)).at(&path)?;
             }
             self.add(entry);
-            sidecar.iter_mut().for_each(|sidecar| sidecar.follow(&survey.parts, || None));
+            for sidecar in sidecar.iter_mut() {
+                sidecar.follow(&survey.parts, || None);
+            }
             let types: HashMap<_, _> = survey.parts.iter().map(|part| (part.label.as_str(), part.asset_type)).collect();
             for (part, id) in sidecar.iter().flat_map(|it| it.ids(&key).skip(1)) {
                 let asset_type = types[part.label().unwrap_or_default()];
@@ -130,7 +134,8 @@ impl ManifestBuilder {
             if matches!(entry.asset_type.as_str(), "bytes" | "text")
                 && !matches!(old.asset_type.as_str(), "model" | "atlas")
             {
-                (entry.asset_type, entry.dependencies) = (old.asset_type.clone(), old.dependencies.clone());
+                entry.asset_type = old.asset_type.clone();
+                entry.dependencies = old.dependencies.clone();
             }
         }
     }

@@ -26,13 +26,16 @@ impl ManifestEntry {
     /// # Errors
     /// If it cannot be read.
     pub fn measure(&mut self, mut content: impl Read) -> io::Result<()> {
-        let (mut whole, mut block, mut blocks) = (blake3::Hasher::new(), Vec::new(), String::new());
+        let mut whole = blake3::Hasher::new();
+        let mut block = Vec::new();
+        let mut blocks = String::new();
         while content.by_ref().take(BLOCK).read_to_end(&mut block)? > 0 {
             whole.update(&block);
             blocks += &blake3::hash(&block).to_hex()[..BLOCK_DIGITS];
             block.clear();
         }
-        (self.size, self.hash) = (Some(Bytes::new(whole.count())), Some(format!("{PREFIX}{}", whole.finalize())));
+        self.size = Some(Bytes::new(whole.count()));
+        self.hash = Some(format!("{PREFIX}{}", whole.finalize()));
         self.block_hashes = if whole.count() > BLOCK { blocks } else { String::new() };
         Ok(())
     }

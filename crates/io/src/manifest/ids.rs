@@ -49,7 +49,9 @@ pub(super) struct Found {
 /// The assets under a folder, and whether two have the same id.
 pub(super) fn scan(folder: &Path, errors: &mut Vec<Error>) -> Result<(Vec<Found>, bool)> {
     transactions::recover(folder)?;
-    let (mut all, mut owners, mut has_duplicates) = (Vec::new(), HashMap::new(), false);
+    let mut all = Vec::new();
+    let mut owners = HashMap::new();
+    let mut has_duplicates = false;
     for relative in disk::files(folder, false)?.into_iter().filter(|it| *it != Path::new(RULES_FILE)) {
         let path = folder.join(&relative);
         if let Some(asset) = sidecar::asset_of(&path) {
@@ -59,7 +61,8 @@ pub(super) fn scan(folder: &Path, errors: &mut Vec<Error>) -> Result<(Vec<Found>
         }
         let Ok(key) = disk::key_of(&relative).map_err(|error| errors.push(error)) else { continue };
         let read = Sidecar::read(&path);
-        let (is_broken, sidecar) = (read.is_err(), read.map_err(|error| errors.push(error)).unwrap_or_default());
+        let is_broken = read.is_err();
+        let sidecar = read.map_err(|error| errors.push(error)).unwrap_or_default();
         // A copied file repeats the ids of all its parts too, and one error is enough for that.
         let mut repeated = sidecar
             .iter()
@@ -111,7 +114,9 @@ fn remap(bytes: &mut [u8], new_ids: &HashMap<Id, Id>) {
                     Id::from_text(&std::array::from_fn::<_, { Id::TEXT_LEN }, _>(|at| letters[at * width]))
                 && let Some(new) = new_ids.get(&old)
             {
-                letters.iter_mut().step_by(width).zip(new.to_string().bytes()).for_each(|(letter, new)| *letter = new);
+                for (letter, new) in letters.iter_mut().step_by(width).zip(new.to_string().bytes()) {
+                    *letter = new;
+                }
             }
         }
     }
@@ -194,7 +199,9 @@ impl<'a> Ids<'a> {
     /// # Errors
     /// If something is in the way, or it cannot be renamed, as to another drive. Nothing has changed then.
     pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<IdReport> {
-        let (from, to, mut report) = (from.as_ref(), to.as_ref(), IdReport::default());
+        let from = from.as_ref();
+        let to = to.as_ref();
+        let mut report = IdReport::default();
         [from, to].into_iter().try_for_each(transactions::recover)?;
         let target = target(from, to, false)?;
         for (from, to) in pairs(from, &target)? {
@@ -218,12 +225,16 @@ impl<'a> Ids<'a> {
     /// # Errors
     /// If something is in the way, an id is duplicate or broken, or a file cannot be copied. Nothing has changed then.
     pub fn copy(&mut self, from: &[impl AsRef<Path>], to: impl AsRef<Path>) -> Result<IdReport> {
-        let (sources, to) = (from.iter().map(AsRef::as_ref), to.as_ref());
+        let sources = from.iter().map(AsRef::as_ref);
+        let to = to.as_ref();
         sources.clone().chain([to]).try_for_each(transactions::recover)?;
-        let (mut plan, mut new_ids, mut owners) = (BTreeMap::new(), HashMap::new(), HashMap::new());
+        let mut plan = BTreeMap::new();
+        let mut new_ids = HashMap::new();
+        let mut owners = HashMap::new();
         for source in sources {
             for (from, to) in pairs(source, &target(source, to, from.len() > 1)?)? {
-                let (key, stored) = (disk::name(&from), Sidecar::read(&from)?);
+                let key = disk::name(&from);
+                let stored = Sidecar::read(&from)?;
                 let mut sidecar = stored.unwrap_or_else(|| Sidecar::new(self.new_id()));
                 for id in sidecar.parts.iter_mut().map(|part| &mut part.id).chain([&mut sidecar.id]) {
                     if let Some(other) = owners.insert(*id, key.clone()).filter(|other| *other != key) {

@@ -100,17 +100,16 @@ pub struct ManifestEntry {
 impl ManifestEntry {
     /// One with nothing but these.
     pub fn new(key: impl Into<Key>, asset_type: impl Into<String>) -> Self {
-        let (id, size, hash, dependencies, priority, groups, block_hashes) = Default::default();
         Self {
             key: key.into(),
-            id,
+            id: Default::default(),
             asset_type: asset_type.into(),
-            size,
-            hash,
-            dependencies,
-            priority,
-            groups,
-            block_hashes,
+            size: Default::default(),
+            hash: Default::default(),
+            dependencies: Default::default(),
+            priority: Default::default(),
+            groups: Default::default(),
+            block_hashes: Default::default(),
             extras: Extras::new(),
         }
     }

@@ -85,7 +85,9 @@ pub fn named_files(path: &Path) -> (Vec<String>, Vec<String>) {
 
 fn parts(kind: &'static str, asset_type: &'static str, items: Vec<(usize, Option<String>, Value)>) -> Vec<Part> {
     let mut uses = HashMap::<_, usize>::new();
-    items.iter().filter_map(|(_, name, _)| name.clone()).for_each(|name| *uses.entry(name).or_default() += 1);
+    for name in items.iter().filter_map(|(_, name, _)| name.clone()) {
+        *uses.entry(name).or_default() += 1;
+    }
     let part = |(index, name, content): (usize, Option<String>, Value)| {
         let name = name.filter(|name| uses[name] == 1 && !name.is_empty());
         let label = name.clone().filter(|name| name.parse::<usize>().is_err()).unwrap_or_else(|| index.to_string());
@@ -132,7 +134,8 @@ fn sprites(path: &Path, sheet: atlas::Sheet) -> Survey {
 }
 
 fn model(path: &Path, head: &[u8], with_parts: bool) -> Result<Survey> {
-    let (mut file, len) = (Vec::new(), path.metadata().map_err(disk::failed)?.len());
+    let mut file = Vec::new();
+    let len = path.metadata().map_err(disk::failed)?.len();
     let Container { json, binary } = Container::parse(head, len)?;
     let len = if with_parts { len } else { json.end };
     std::fs::File::open(path).and_then(|it| it.take(len).read_to_end(&mut file)).map_err(disk::failed)?;

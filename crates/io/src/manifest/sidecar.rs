@@ -75,22 +75,29 @@ impl Sidecar {
             |_, fingerprint, _| Some(fingerprint),
             |name, _, label| label.filter(|_| name.is_none()),
         ];
-        let (mut matches, mut is_taken) = (vec![None; parts.len()], vec![false; self.parts.len()]);
+        let mut matches = vec![None; parts.len()];
+        let mut is_taken = vec![false; self.parts.len()];
         for likeness in likenesses {
             let mut free = HashMap::<_, VecDeque<_>>::new();
             for (at, old) in self.parts.iter().enumerate().filter(|&(at, _)| !is_taken[at]) {
                 let look = likeness(old.name.as_deref(), &old.fingerprint, old.label.as_deref());
-                look.into_iter().for_each(|look| free.entry((old.kind.as_str(), look)).or_default().push_back(at));
+                if let Some(look) = look {
+                    free.entry((old.kind.as_str(), look)).or_default().push_back(at);
+                }
             }
             for (part, found) in parts.iter().zip(&mut matches).filter(|(_, found)| found.is_none()) {
                 let look = likeness(part.name.as_deref(), &part.fingerprint, Some(&part.label));
                 *found = look.and_then(|look| free.get_mut(&(part.kind, look))?.pop_front());
-                found.iter().for_each(|&at| is_taken[at] = true);
+                for &at in found.iter() {
+                    is_taken[at] = true;
+                }
             }
         }
         let present = parts.iter().zip(matches).filter_map(|(part, found)| {
             let id = found.map(|at| self.parts[at].id).or_else(&mut new_id)?;
-            let (label, name, fingerprint) = (Some(part.label.clone()), part.name.clone(), part.fingerprint.clone());
+            let label = Some(part.label.clone());
+            let name = part.name.clone();
+            let fingerprint = part.fingerprint.clone();
             Some(PartId { id, label, kind: part.kind.into(), name, fingerprint })
         });
         let gone = self.parts.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken);

@@ -87,7 +87,8 @@ impl Staging {
 
     /// Puts the files in place if it is committed, and goes.
     pub fn end(self) -> Result<()> {
-        let (files, anchor) = (self.folder.join("files"), disk::parent(&self.folder));
+        let files = self.folder.join("files");
+        let anchor = disk::parent(&self.folder);
         if self.folder.join("complete").exists() && files.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             for relative in disk::files(&files, true)? {
                 let target = anchor.join(&relative);
@@ -130,7 +131,8 @@ pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
 
 /// Nothing has been renamed unless both folders have the whole note. So a note alone, whoever wrote it, changes no other folder.
 fn end_move(note: &Path) -> Result<()> {
-    let (mut notes, text) = (vec![note.to_owned()], fs::read(note).at(note)?);
+    let mut notes = vec![note.to_owned()];
+    let text = fs::read(note).at(note)?;
     let items = serde_json::from_slice::<Vec<serde_json::Value>>(&text).unwrap_or_default();
     if items.first().and_then(|it| it.as_u64()).is_some_and(|version| version > VERSION.into()) {
         return Err(Error::unsupported("a newer version has begun this move, and must end it")).at(note);

@@ -49,9 +49,11 @@ impl Pack {
             errors.push(Error::invalid("its index does not account for its assets and their bytes").of(&self.file.key));
         }
 
-        let (mut failed, mut expanded) = (HashSet::new(), Vec::new());
+        let mut failed = HashSet::new();
+        let mut expanded = Vec::new();
         for run in chunks.chunk_by(|(a, _), (b, _)| a.offset / LONGEST_SPAN == b.offset / LONGEST_SPAN) {
-            let (start, end) = (run[0].0.offset, run.iter().map(|(chunk, _)| chunk.stored().end).max());
+            let start = run[0].0.offset;
+            let end = run.iter().map(|(chunk, _)| chunk.stored().end).max();
             let bytes = self.file.read(start..end.unwrap_or(start)).await;
             for &(chunk, key) in run {
                 let fault = bytes.as_ref().map_err(Error::of_read).and_then(|bytes| {
@@ -75,11 +77,14 @@ impl Pack {
         let entries = self.entries().await?;
         let sequence = Sequence::of(trace, &entries)?;
         let mut plan = Plan::new(self.info(), self.payload.plan.lock().window);
-        let (mut rehearsal, mut used, mut late) = (Rehearsal::default(), BTreeSet::new(), HashSet::new());
+        let mut rehearsal = Rehearsal::default();
+        let mut used = BTreeSet::new();
+        let mut late = HashSet::new();
         let mut last: [Option<(u64, &Key)>; STREAMS] = [None; STREAMS];
         let chunk = |&(entry, chunk): &(usize, usize)| -> &PackChunk { &entries[entry].chunks[chunk] };
         for places in sequence.places.chunk_by(|a, b| a.0 == b.0 && chunk(a).stream == chunk(b).stream) {
-            let (key, mut chunks) = (&entries[places[0].0].key, places.iter().map(chunk).collect::<Vec<_>>());
+            let key = &entries[places[0].0].key;
+            let mut chunks = places.iter().map(chunk).collect::<Vec<_>>();
             let stream = usize::from(chunks[0].stream);
             for chunk in &chunks {
                 let before = last[stream].replace((chunk.stored().end, key));
@@ -96,10 +101,13 @@ impl Pack {
                 rehearsal.read_bytes += Bytes::new(read.range.end - read.range.start);
                 read.is_kept.then(|| plan.keep(read.range, ()));
             }
-            chunks.iter().for_each(|chunk| plan.ask(chunk));
+            for chunk in chunks.iter() {
+                plan.ask(chunk);
+            }
             plan.trim();
         }
-        let (missed, used) = (sequence.missed(&entries), Bytes::new(used.iter().map(|&(_, len)| len).sum()));
+        let missed = sequence.missed(&entries);
+        let used = Bytes::new(used.iter().map(|&(_, len)| len).sum());
         Ok(Rehearsal { unused_bytes: rehearsal.read_bytes - used, unknown: sequence.unknown, missed, ..rehearsal })
     }
 }

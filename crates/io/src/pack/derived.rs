@@ -64,7 +64,8 @@ impl DerivedCache {
 
     #[doc(hidden)]
     pub fn draft(&self, name: &Digest) -> io::Result<Draft> {
-        let (folder, stem) = (self.folder.join(DRAFTS), format!("{DRAFTS}.{}", hex(&name[..4])));
+        let folder = self.folder.join(DRAFTS);
+        let stem = format!("{DRAFTS}.{}", hex(&name[..4]));
         Draft::new(&folder, &stem).or_else(|_| fs::create_dir_all(&folder).and_then(|()| Draft::new(&folder, &stem)))
     }
 
@@ -115,14 +116,16 @@ impl DerivedCache {
     /// Keeps a result whose `pieces` can be read apart. Returns whether it fits.
     #[doc(hidden)]
     pub fn store<'a>(&self, name: &Digest, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {
-        let (spool, mut chunks) = (Spool::new(self.draft(name)?)?, Vec::<PackChunk>::new());
+        let spool = Spool::new(self.draft(name)?)?;
+        let mut chunks = Vec::<PackChunk>::new();
         for bytes in pieces.flat_map(|piece| piece.chunks(CHUNK_BYTES)) {
             let start = chunks.last().map_or(0, PackChunk::end);
             let added = spool.add(&[(bytes, Compression::Lz4.compress(bytes))], Compression::Lz4)?;
             chunks.extend(added.into_iter().map(|chunk| PackChunk { start, ..chunk }));
         }
         let draft = spool.finish(&[PackEntry::new(Key::file(CONTENT), chunks)])?;
-        let (len, estimate) = (draft.file.metadata()?.len(), &mut *self.estimate.lock());
+        let len = draft.file.metadata()?.len();
+        let estimate = &mut *self.estimate.lock();
         if len > self.size.get() {
             return Ok(false);
         }
@@ -142,7 +145,9 @@ mod tests {
     fn trimming_takes_results_and_journals_and_nothing_else() {
         let folder = tempfile::tempdir().unwrap();
         let names = [SUFFIX, JOURNAL_SUFFIX, ".mine"].map(|suffix| folder.path().join(hex(&name_of(&[])) + suffix));
-        names.iter().for_each(|name| fs::write(name, [0; 100]).unwrap());
+        for name in names.iter() {
+            fs::write(name, [0; 100]).unwrap();
+        }
         assert_eq!(DerivedCache::new(folder.path(), Bytes::new(200)).trim(0), 200);
         assert_eq!(DerivedCache::new(folder.path(), Bytes::new(200)).trim(101), 0);
         assert_eq!(names.map(|name| name.exists()), [false, false, true]);

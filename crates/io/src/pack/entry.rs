@@ -120,10 +120,16 @@ impl PackChunk {
     }
 
     fn parse(fields: &mut Fields, after: u64, payload: &Range<u64>) -> Option<Self> {
-        let (label, level) = (fields.text()?.into(), fields.u8()?);
-        let (stream, compression) = (fields.u8()?, fields.choice(&Compression::ALL)?);
-        let (gap, len, stored_len, offset) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u64()?);
-        let (neighbours, hash) = ([fields.u32()?, fields.u32()?], fields.array()?);
+        let label = fields.text()?.into();
+        let level = fields.u8()?;
+        let stream = fields.u8()?;
+        let compression = fields.choice(&Compression::ALL)?;
+        let gap = fields.u32()?;
+        let len = fields.u32()?;
+        let stored_len = fields.u32()?;
+        let offset = fields.u64()?;
+        let neighbours = [fields.u32()?, fields.u32()?];
+        let hash = fields.array()?;
         let end = offset.checked_add(u64::from(stored_len) + u64::from(neighbours[1]))?;
         let is_sound = (level == NO_LEVEL || usize::from(level) < MipLevel::COUNT)
             && usize::from(stream) < STREAMS
@@ -158,9 +164,19 @@ impl PackChunk {
 impl PackEntry {
     #[doc(hidden)]
     pub fn new(key: Key, chunks: Vec<PackChunk>) -> Self {
-        let (is_deleted, id, asset_type, source_hash, settings, dependencies, priority, groups, parts) =
-            Default::default();
-        Self { key, is_deleted, id, asset_type, source_hash, settings, dependencies, chunks, priority, groups, parts }
+        Self {
+            key,
+            is_deleted: Default::default(),
+            id: Default::default(),
+            asset_type: Default::default(),
+            source_hash: Default::default(),
+            settings: Default::default(),
+            dependencies: Default::default(),
+            chunks,
+            priority: Default::default(),
+            groups: Default::default(),
+            parts: Default::default(),
+        }
     }
 
     /// The length of the cooked file.
@@ -187,7 +203,9 @@ impl PackEntry {
     /// Changes with the cooked file.
     pub(super) fn revision(&self) -> u64 {
         let mut hasher = blake3::Hasher::new();
-        self.chunks.iter().for_each(|chunk| _ = hasher.update(&chunk.start.to_le_bytes()).update(&chunk.hash));
+        for chunk in self.chunks.iter() {
+            _ = hasher.update(&chunk.start.to_le_bytes()).update(&chunk.hash);
+        }
         u64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("it has 32 bytes"))
     }
 

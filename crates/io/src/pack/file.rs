@@ -25,7 +25,8 @@ impl PackFile {
     /// With up to `len` bytes from its start.
     pub async fn open(source: Arc<dyn AnySource>, key: Key, len: u64) -> io::Result<(Self, Chunk)> {
         let head = verified_by_caller(source.read_boxed(&key, 0..len)).await?;
-        let (revision, read_bytes) = (head.revision, (head.bytes.len() as u64).into());
+        let revision = head.revision;
+        let read_bytes = (head.bytes.len() as u64).into();
         Ok((
             Self {
                 source,

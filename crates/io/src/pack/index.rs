@@ -40,12 +40,15 @@ impl Index {
     }
 
     fn parse(&self, at: usize, bytes: &[u8]) -> Option<Vec<PackEntry>> {
-        let (page, mut fields, mut entries) = (&self.pages[at], Fields(bytes), Vec::new());
+        let page = &self.pages[at];
+        let mut fields = Fields(bytes);
+        let mut entries = Vec::new();
         has_digest(bytes, page.hash).then_some(())?;
         while !fields.0.is_empty() {
             entries.push(PackEntry::parse(&mut fields, &self.info.payload())?);
         }
-        let (first, last) = (entries.first()?.key.path(), entries.last()?.key.path());
+        let first = entries.first()?.key.path();
+        let last = entries.last()?.key.path();
         let is_in_order = entries.is_sorted_by(|a, b| a.key < b.key)
             && *page.first == *first
             && self.pages.get(at + 1).is_none_or(|next| *last < *next.first);

@@ -51,6 +51,7 @@ const READ_AHEAD: Bytes = Bytes::mib(32);
 /// methods that read more are `async`, and for a local file ready at once.
 ///
 /// ```no_run
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::{pack::*, source::*}}; }
 /// # use resident::{Layers, Pack};
 /// # fn run() -> Result<(), resident::Error> {
 /// let source = Layers::new().with(Pack::open("game.pack")?).with(Pack::open("patch.pack")?);
@@ -170,13 +171,18 @@ impl Pack {
     pub async fn manifest_over(&self, below: &Manifest) -> Result<Manifest> {
         let mut packs = below.packs.clone();
         self.stack_packs(&mut packs)?;
-        let (entries, mut builder) = (self.entries().await?, ManifestBuilder::new(below.base()));
+        let entries = self.entries().await?;
+        let mut builder = ManifestBuilder::new(below.base());
         let is_left = |old: &&ManifestEntry| entries.binary_search_by(|it| it.key.path().cmp(old.key.path())).is_err();
-        below.entries().iter().filter(is_left).for_each(|old| builder.add(old.clone()));
+        for old in below.entries().iter().filter(is_left) {
+            builder.add(old.clone());
+        }
         for entry in entries.iter().filter(|entry| !entry.is_deleted) {
             let mut listed = ManifestEntry::new(&entry.key, &entry.asset_type);
-            (listed.id, listed.size) = (entry.id, Some(entry.size()));
-            (listed.priority, listed.groups) = (entry.priority, entry.groups.clone());
+            listed.id = entry.id;
+            listed.size = Some(entry.size());
+            listed.priority = entry.priority;
+            listed.groups = entry.groups.clone();
             listed.dependencies = entry.needs().cloned().collect();
             builder.add(listed);
             for (label, id, asset_type) in &entry.parts {
@@ -192,7 +198,8 @@ impl Pack {
 
     /// The entry, and a warning if its key is only nearly `path`.
     async fn find(&self, path: &str) -> io::Result<(&PackEntry, Option<String>)> {
-        let (index, file) = (&self.index, &*self.file);
+        let index = &self.index;
+        let file = &*self.file;
         // A page that was read later would be a backward read.
         if index.is_small() || index.info.is_ordered() {
             index.read_whole(file).await?;
@@ -280,7 +287,9 @@ impl Pack {
         }
         let bytes = self.assemble(chunks, self.payload.read(chunks).await?, range).await.inspect_err(|_| {
             // The next try reads them again.
-            chunks.iter().for_each(|chunk| self.payload.plan.lock().forget(chunk.stored(), |_| true));
+            for chunk in chunks.iter() {
+                self.payload.plan.lock().forget(chunk.stored(), |_| true);
+            }
         })?;
         let provenance = Provenance {
             layer: self.file.key.to_string(),

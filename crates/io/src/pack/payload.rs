@@ -37,7 +37,8 @@ pub(super) struct Stored(Vec<(Range<u64>, Arc<Vec<u8>>)>);
 
 impl Stored {
     pub fn get(&self, range: Range<u64>) -> Cow<'_, [u8]> {
-        let (mut bytes, mut next) = (Cow::Borrowed(&[][..]), range.start);
+        let mut bytes = Cow::Borrowed(&[][..]);
+        let mut next = range.start;
         while let Some((own, block)) = self.0.iter().find(|(own, _)| next < range.end && own.contains(&next)) {
             let piece = &block[(next - own.start) as usize..(own.end.min(range.end) - own.start) as usize];
             bytes = if bytes.is_empty() { piece.into() } else { [&bytes[..], piece].concat().into() };
@@ -60,7 +61,9 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let mut plan = self.0.plan.lock();
         for chunk in self.1 {
-            plan.blocks(chunk.stored()).for_each(|(_, block)| *block.asked.entry(chunk.offset).or_default() += 1);
+            for (_, block) in plan.blocks(chunk.stored()) {
+                *block.asked.entry(chunk.offset).or_default() += 1;
+            }
             plan.forget(chunk.stored(), |block| block.bytes.peek().is_none() && block.asked[&chunk.offset] >= GIVE_UPS);
         }
     }
@@ -73,7 +76,8 @@ impl Payload {
     }
 
     pub async fn read(&self, chunks: &[PackChunk]) -> io::Result<Stored> {
-        let (mut chunks, mut arrivals) = (chunks.iter().collect::<Vec<_>>(), Vec::new());
+        let mut chunks = chunks.iter().collect::<Vec<_>>();
+        let mut arrivals = Vec::new();
         chunks.sort_by_key(|chunk| (chunk.stream, chunk.offset));
         for chunks in chunks.chunk_by(|a, b| a.stream == b.stream) {
             self.begin(chunks, &mut arrivals).await;
@@ -94,7 +98,8 @@ impl Payload {
 
     /// Adds the reads that cover `chunks`, which are of one stream, and begins those that are new.
     async fn begin(&self, chunks: &[&PackChunk], arrivals: &mut Vec<(Range<u64>, Arrival)>) {
-        let (stream, mut turn) = (usize::from(chunks[0].stream), None);
+        let stream = usize::from(chunks[0].stream);
+        let mut turn = None;
         let reads = loop {
             let reads = {
                 let mut plan = self.plan.lock();
@@ -111,9 +116,11 @@ impl Payload {
             turn = Some(self.turns[stream].lock().await);
         };
         for read in &reads {
-            let (file, range) = (self.file.clone(), read.range.clone());
+            let file = self.file.clone();
+            let range = read.range.clone();
             let future: BoxFuture<_> = Box::pin(async move { file.read(range).await.map(Arc::new).map_err(Arc::new) });
-            let (arrival, range) = (future.shared(), read.range.clone());
+            let arrival = future.shared();
+            let range = read.range.clone();
             self.plan.lock().begin(stream, &range);
             _ = poll_fn(|context| Poll::Ready(arrival.clone().poll_unpin(context))).await;
             if read.is_kept {
@@ -125,7 +132,9 @@ impl Payload {
         }
         if reads.iter().any(|read| read.is_kept) {
             let mut plan = self.plan.lock();
-            chunks.iter().for_each(|chunk| plan.ask(chunk));
+            for chunk in chunks.iter() {
+                plan.ask(chunk);
+            }
             plan.trim();
         }
     }

@@ -49,17 +49,16 @@ impl<B> Plan<B> {
     pub fn new(info: &PackInfo, window: u64) -> Self {
         let recorded =
             std::array::from_fn(|at| info.streams[at].start..info.streams[at].start + info.ordered[at].get());
-        let (last_ends, blocks, blocks_made, backward_reads, repeated_reads, served) = Default::default();
         Self {
             window,
             ahead: recorded.clone(),
             recorded,
-            last_ends,
-            blocks,
-            blocks_made,
-            backward_reads,
-            repeated_reads,
-            served,
+            last_ends: Default::default(),
+            blocks: Default::default(),
+            blocks_made: Default::default(),
+            backward_reads: Default::default(),
+            repeated_reads: Default::default(),
+            served: Default::default(),
         }
     }
 
@@ -71,7 +70,8 @@ impl<B> Plan<B> {
     }
 
     fn holes(&mut self, range: Range<u64>) -> Vec<Range<u64>> {
-        let (mut holes, mut next) = (Vec::new(), range.start);
+        let mut holes = Vec::new();
+        let mut next = range.start;
         for (own, _) in self.blocks(range.clone()) {
             holes.push(std::mem::replace(&mut next, own.end)..own.start);
         }
@@ -84,7 +84,8 @@ impl<B> Plan<B> {
     pub fn reads(&mut self, chunks: &[&PackChunk]) -> Vec<Read> {
         let mut wanted: Vec<Read> = Vec::new();
         for chunk in chunks {
-            let (stream, own) = (usize::from(chunk.stream), chunk.stored());
+            let stream = usize::from(chunk.stream);
+            let own = chunk.stored();
             let Some(first) = self.holes(own.clone()).first().map(|hole| hole.start) else { continue };
             let from = wanted.last().map_or(0, |read| read.range.end).max(self.ahead[stream].start);
             let (range, is_kept) = match () {
@@ -99,7 +100,8 @@ impl<B> Plan<B> {
             }
         }
         wanted.sort_by_key(|read| read.range.start);
-        let (mut reads, mut reached) = (Vec::new(), 0);
+        let mut reads = Vec::new();
+        let mut reached = 0;
         for Read { range, is_kept } in wanted.into_iter() {
             let step = if is_kept { LONGEST_SPAN } else { u64::MAX };
             for hole in self.holes(range.start.max(reached).min(range.end)..range.end) {
@@ -124,13 +126,16 @@ impl<B> Plan<B> {
     pub fn keep(&mut self, range: Range<u64>, bytes: B) {
         self.forget(range.clone(), |_| true);
         self.blocks_made += 1;
-        let (unasked_bytes, number) = (range.end - range.start, self.blocks_made);
+        let unasked_bytes = range.end - range.start;
+        let number = self.blocks_made;
         self.blocks.insert(range.start, Block { end: range.end, bytes, asked: HashMap::new(), unasked_bytes, number });
     }
 
     pub fn forget(&mut self, range: Range<u64>, which: impl Fn(&Block<B>) -> bool) {
         let starts: Vec<_> = self.blocks(range).filter(|(_, block)| which(block)).map(|(own, _)| own.start).collect();
-        starts.iter().for_each(|start| drop(self.blocks.remove(start)));
+        for start in starts.iter() {
+            drop(self.blocks.remove(start));
+        }
     }
 
     /// Notes that a chunk is asked for.

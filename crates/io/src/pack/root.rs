@@ -136,8 +136,10 @@ pub(super) struct Page {
 /// `None` unless the header, the index and the streams fill the file exactly.
 pub(super) fn parse(header: &Header, root: &[u8]) -> Option<(PackInfo, Vec<Page>)> {
     let fields = &mut Fields(root);
-    let (target, is_coarse_only) = (fields.choice(&Target::ALL)?, fields.choice(&[false, true])?);
-    let (patches, assets) = (Some(fields.array()?).filter(|it| *it != [0; 16]), fields.u64()?);
+    let target = fields.choice(&Target::ALL)?;
+    let is_coarse_only = fields.choice(&[false, true])?;
+    let patches = Some(fields.array()?).filter(|it| *it != [0; 16]);
+    let assets = fields.u64()?;
     let lens = (0..STREAMS).map(|_| Some((fields.u64()?, fields.u64()?))).collect::<Option<Vec<_>>>()?;
     let advance = |end: &mut u64, len: u64| Some(std::mem::replace(end, end.checked_add(len)?)..*end);
     let mut index_end = header.root.end;
@@ -183,17 +185,21 @@ impl Outline {
             if pages.last().is_none_or(|(_, page)| page.0.len() >= PAGE_BYTES) {
                 pages.push((entry.key.path(), Record::default()));
             }
-            pages.last_mut().into_iter().for_each(|(_, page)| entry.write(page));
+            if let Some((_, page)) = pages.last_mut() {
+                entry.write(page);
+            }
         }
         let mut index = Record::default();
         index.choice(&Target::ALL, self.target).u8(self.is_coarse_only.into());
         index.bytes(&self.patches.unwrap_or_default()).u64(entries.len() as u64);
         self.streams.as_flattened().iter().fold(&mut index, |index, &len| index.u64(len));
         index.list(&pages, |it, (first, page)| it.text(first).u32(page.0.len() as u32).bytes(&digest(&page.0)));
-        let (root_len, root_hash) = (index.0.len() as u32, digest(&index.0));
+        let root_len = index.0.len() as u32;
+        let root_hash = digest(&index.0);
         pages.iter().fold(&mut index, |index, (_, page)| index.bytes(&page.0));
 
-        let (mut header, payload) = (Record::default(), self.streams.iter().map(|[len, _]| len).sum::<u64>());
+        let mut header = Record::default();
+        let payload = self.streams.iter().map(|[len, _]| len).sum::<u64>();
         header.bytes(&MAGIC).u32(VERSION).u32(root_len).u64(HEADER_BYTES + if index_is_first { 0 } else { payload });
         let own_hash = digest(&header.u64(HEADER_BYTES + payload + index.0.len() as u64).bytes(&root_hash).0);
         header.bytes(&own_hash);

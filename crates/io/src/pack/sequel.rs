@@ -55,7 +55,8 @@ impl Pack {
             }
         }
         let failed = |error| self.file.failed(error);
-        let (source, name) = (self.file.source.clone(), self.file.key.clone());
+        let source = self.file.source.clone();
+        let name = self.file.key.clone();
         // A source that keeps what it has read then looks again.
         self.file.read_some(0..0).await?;
         let head = self.file.read_some(0..HEADER_BYTES).await?;

@@ -43,7 +43,8 @@ impl Names {
 
     /// Each use with its file. A trace that was recorded in a folder below lacks that in its keys.
     pub fn follow<'a>(&self, trace: &'a Trace) -> Result<impl Iterator<Item = (&'a Use, Option<usize>)>> {
-        let (keys, first) = (trace.keys(), trace.uses.first().filter(|used| self.find(&used.key).is_none()));
+        let keys = trace.keys();
+        let first = trace.uses.first().filter(|used| self.find(&used.key).is_none());
         let prefixes = self.keys.iter().filter_map(|key| key.path().strip_suffix(first?.key.path()));
         let hits = |prefix: &str| keys.iter().filter(|key| self.find(&prefixed(prefix, key)).is_some()).count();
         let mut ranked: Vec<_> =
@@ -74,7 +75,8 @@ pub struct Sequence {
 
 /// An entry, and what it needs at run time, less those in `reached`, which they then join.
 pub fn family(entries: &[&PackEntry], names: &Names, first: usize, reached: &mut HashSet<usize>) -> Vec<usize> {
-    let (mut family, mut next) = (Vec::from_iter(reached.insert(first).then_some(first)), 0);
+    let mut family = Vec::from_iter(reached.insert(first).then_some(first));
+    let mut next = 0;
     while let Some(&member) = family.get(next) {
         family.extend(entries[member].needs().filter_map(|key| names.find(key)).filter(|&at| reached.insert(at)));
         next += 1;
@@ -84,8 +86,10 @@ pub fn family(entries: &[&PackEntry], names: &Names, first: usize, reached: &mut
 
 impl Sequence {
     pub fn of(trace: &Trace, entries: &[&PackEntry]) -> Result<Self> {
-        let (names, mut sequence) = (Names::new(entries.iter().map(|entry| &entry.key)), Self::default());
-        let (mut listed, mut parts) = (HashSet::new(), HashMap::new());
+        let names = Names::new(entries.iter().map(|entry| &entry.key));
+        let mut sequence = Self::default();
+        let mut listed = HashSet::new();
+        let mut parts = HashMap::new();
         for (used, at) in names.follow(trace)? {
             let Some(at) = at else {
                 sequence.unknown.push(used.key.whole());
@@ -135,6 +139,8 @@ impl Sequence {
 
 fn parts_of(entry: &PackEntry) -> HashMap<&str, Vec<(usize, &PackChunk)>> {
     let mut parts = HashMap::<_, Vec<_>>::new();
-    entry.chunks.iter().enumerate().for_each(|(at, chunk)| parts.entry(&*chunk.label).or_default().push((at, chunk)));
+    for (at, chunk) in entry.chunks.iter().enumerate() {
+        parts.entry(&*chunk.label).or_default().push((at, chunk));
+    }
     parts
 }

@@ -26,7 +26,9 @@ impl Spool {
         let add = |(own, smaller): &(&[u8], Option<Vec<u8>>)| {
             let smaller = smaller.as_deref().filter(|_| is_worthwhile);
             let (compression, stored) = smaller.map_or((Compression::None, *own), |it| (compression, it));
-            let (len, stored_len, hash) = (own.len() as u32, stored.len() as u32, digest(stored));
+            let len = own.len() as u32;
+            let stored_len = stored.len() as u32;
+            let hash = digest(stored);
             Ok(PackChunk { offset: self.add_stored(stored)?, stored_len, compression, len, hash, ..Default::default() })
         };
         pieces.iter().map(add).collect()
@@ -40,7 +42,8 @@ impl Spool {
     }
 
     pub fn finish(self, entries: &[PackEntry]) -> io::Result<Draft> {
-        let ((mut draft, len), mut outline) = (self.0.into_inner(), Outline::default());
+        let (mut draft, len) = self.0.into_inner();
+        let mut outline = Outline::default();
         outline.streams[0][0] = len;
         let [header, index] = outline.encode(entries, false);
         draft.file.write_all(&index)?;

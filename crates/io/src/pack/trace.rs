@@ -75,7 +75,8 @@ impl Trace {
     /// If they are neither, or a trace of a later version.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let bytes = bytes.into();
-        let (found, expected) = (FileType::of(&bytes), "a trace or a list of keys");
+        let found = FileType::of(&bytes);
+        let expected = "a trace or a list of keys";
         let text = text::decode(bytes)
             .map_err(|error| if found == FileType::Unknown { error } else { found.instead_of(expected) })?;
         let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim));

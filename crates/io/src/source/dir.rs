@@ -72,7 +72,8 @@ impl Dir {
         if !stays_inside(relative) {
             return Err(self.outside());
         }
-        let (mut path, mut last) = (self.root.clone(), None);
+        let mut path = self.root.clone();
+        let mut last = None;
         for part in relative.components() {
             path.push(part);
             // Resolving costs a system call for each folder from the top of the disk.
@@ -169,12 +170,15 @@ impl Source for Dir {
         Ok(())
     }
 
+    #[cfg(feature = "watch")]
     fn watch(&self, key: &Key, changes: &Changes) {
-        #[cfg(feature = "watch")]
         if !self.confined || stays_inside(key.path().as_ref()) {
             self.watch.add(&self.root, key, changes);
         }
-        #[cfg(not(feature = "watch"))]
+    }
+
+    #[cfg(not(feature = "watch"))]
+    fn watch(&self, _: &Key, changes: &Changes) {
         changes.warn("a folder is watched only with the `watch` feature of the resident crate");
     }
 

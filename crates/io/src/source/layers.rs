@@ -34,7 +34,9 @@ impl Source for Layers {
     }
 
     fn watch(&self, key: &Key, changes: &Changes) {
-        self.0.iter().for_each(|layer| layer.watch_file(key, changes));
+        for layer in self.0.iter() {
+            layer.watch_file(key, changes);
+        }
     }
 
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{fmt, fs, io};
 
 use parking_lot::Mutex;
 use resident_core::identity::folded;
-use std::time::Instant;
 
 #[derive(Default)]
 pub(super) struct Listings(Mutex<HashMap<PathBuf, Listing>>);

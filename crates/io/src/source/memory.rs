@@ -45,13 +45,17 @@ impl Memory {
     }
 
     fn set(&self, path: &str, bytes: Option<Vec<u8>>) -> bool {
-        let (key, mut files) = (Key::file(path), self.0.write());
+        let key = Key::file(path);
+        let mut files = self.0.write();
         files.last_revision += 1;
-        let (file, listeners) = (bytes.map(|it| (it, files.last_revision)), files.listeners.get(&key).cloned());
+        let file = bytes.map(|it| (it, files.last_revision));
+        let listeners = files.listeners.get(&key).cloned();
         let was_there = files.by_key.remove(&key).is_some();
         files.by_key.extend(file.map(|file| (key.clone(), file)));
         drop(files);
-        listeners.iter().flatten().for_each(|listener| listener.changed(&key));
+        for listener in listeners.iter().flatten() {
+            listener.changed(&key);
+        }
         was_there
     }
 }
@@ -79,7 +83,8 @@ impl fmt::Debug for Memory {
 /// Files that are part of the program.
 ///
 /// ```
-/// let files = resident::Embedded::new().with("floor.png", include_bytes!("../../assets/floor.png"));
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::source::*}; }
+/// let files = resident::Embedded::new().with("credits.txt", b"Thank you for playing.");
 /// ```
 #[derive(Clone, Default)]
 #[must_use]

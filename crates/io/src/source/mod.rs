@@ -1,12 +1,12 @@
 //! Where bytes come from.
 
 mod dir;
-mod errand;
 mod layers;
 mod listings;
 mod memory;
 mod origin;
 mod patches;
+mod read_context;
 mod retry;
 
 use std::ops::Range;
@@ -16,14 +16,15 @@ use std::{fmt, io};
 pub use dir::Dir;
 #[cfg(feature = "manifest")]
 pub use dir::file_of;
-pub use errand::{Errand, ReadOptions, verified_by_caller};
 pub use layers::Layers;
 pub use memory::{Embedded, Memory};
 pub use origin::{error_from, origin_of};
 pub use patches::PackStack;
+pub use read_context::{ReadContext, ReadOptions, verified_by_caller};
 use resident_core::error::Result;
 use resident_core::identity::Key;
 use resident_core::platform::{BoxFuture, MaybeSend, MaybeSync};
+use resident_core::priority::Priority;
 pub use retry::{Retry, may_pass, outage_back_off};
 
 use crate::watch::Changes;
@@ -34,6 +35,7 @@ use crate::watch::Changes;
 /// its worker, as a local disk does, but a slow one should wait without.
 ///
 /// ```
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::source::*}; }
 /// use resident::{Chunk, Key, Source};
 ///
 /// struct Logo(&'static [u8]);
@@ -53,6 +55,18 @@ pub trait Source: MaybeSync + 'static {
     /// Reads `range` of the file at `key.path()`, or as much of it as the file has.
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend;
 
+    /// Reads as [`read`](Self::read) does. The manager calls this one, so a source with a queue of its own can implement it
+    /// to serve urgent reads first. `priority` is that at the start of the read.
+    fn read_with_priority(
+        &self,
+        key: &Key,
+        range: Range<u64>,
+        priority: Priority,
+    ) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
+        let _ = priority;
+        self.read(key, range)
+    }
+
     /// From now on, tells `changes` when that file is written, made or deleted. With [`Config::watch`](struct.Config.html#method.watch)
     /// it is called before a file's first read. A source that wraps another should pass it on.
     fn watch(&self, key: &Key, changes: &Changes) {
@@ -69,6 +83,15 @@ pub trait Source: MaybeSync + 'static {
 impl<S: Source> Source for Arc<S> {
     fn read(&self, key: &Key, range: Range<u64>) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
         S::read(self, key, range)
+    }
+
+    fn read_with_priority(
+        &self,
+        key: &Key,
+        range: Range<u64>,
+        priority: Priority,
+    ) -> impl Future<Output = io::Result<Chunk>> + MaybeSend {
+        S::read_with_priority(self, key, range, priority)
     }
 
     fn watch(&self, key: &Key, changes: &Changes) {
@@ -213,7 +236,7 @@ pub trait AnySource: MaybeSync {
 
 impl<S: Source> AnySource for S {
     fn read_boxed<'a>(&'a self, key: &'a Key, range: Range<u64>) -> BoxFuture<'a, io::Result<Chunk>> {
-        Box::pin(self.read(key, range))
+        Box::pin(async move { self.read_with_priority(key, range, ReadContext::priority()).await })
     }
 
     fn watch_file(&self, key: &Key, changes: &Changes) {

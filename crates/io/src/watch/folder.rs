@@ -92,7 +92,8 @@ impl FolderWatch {
             &mut state.files.entry(key.clone()).or_insert(Watched { path, listeners: Vec::new(), found }).listeners,
         );
         if is_first {
-            let ((sender, events), weak) = (crossbeam_channel::unbounded(), Arc::downgrade(&self.0));
+            let (sender, events) = crossbeam_channel::unbounded();
+            let weak = Arc::downgrade(&self.0);
             if !std::mem::replace(&mut state.has_begun, true) {
                 // Linux tells of a write to mapped memory only when the file is closed.
                 let config =
@@ -144,8 +145,12 @@ impl State {
             _ => format!("the system cannot watch them ({error})"),
         };
         let mut listeners = Vec::new();
-        self.files.values().flat_map(|file| &file.listeners).for_each(|it| it.join(&mut listeners));
-        listeners.iter().for_each(|it| it.warn(format!("files are polled every {POLL_INTERVAL:?}: {cause}")));
+        for it in self.files.values().flat_map(|file| &file.listeners) {
+            it.join(&mut listeners);
+        }
+        for it in listeners.iter() {
+            it.warn(format!("files are polled every {POLL_INTERVAL:?}: {cause}"));
+        }
     }
 
     fn watch(&mut self, folder: &Path) {
@@ -160,7 +165,9 @@ impl State {
     /// Returns whether the path leads to something else than before. A folder is watched before it is looked into.
     fn follow(&mut self, key: &Key) -> bool {
         let names = |path: &Path| path.iter().map(OsString::from).collect::<VecDeque<_>>();
-        let (mut rest, mut place, mut links) = (names(&self.files[key].path), PathBuf::new(), 0);
+        let mut rest = names(&self.files[key].path);
+        let mut place = PathBuf::new();
+        let mut links = 0;
         let root = self.root.canonicalize().ok();
         while let Some(name) = rest.pop_front() {
             if Path::new(&name).file_name().is_none() {
@@ -198,7 +205,8 @@ impl State {
     }
 
     fn hear(&mut self, events: impl Iterator<Item = notify::Result<notify::Event>>) {
-        let (mut paths, mut some_are_lost) = (BTreeSet::new(), false);
+        let mut paths = BTreeSet::new();
+        let mut some_are_lost = false;
         for event in events {
             some_are_lost |= event.as_ref().map_or(true, notify::Event::need_rescan);
             paths.extend(event.into_iter().filter(may_change).flat_map(|event| event.paths));
@@ -211,7 +219,8 @@ impl State {
                 }
             }
         }
-        let (mut written, mut suspects) = (HashSet::new(), BTreeSet::new());
+        let mut written = HashSet::new();
+        let mut suspects = BTreeSet::new();
         for path in &paths {
             let keys = self.by_step.get(&folded(path.as_os_str())).into_iter().flatten();
             written.extend(keys.clone().filter(|&key| self.files[key].found.0 == *path).cloned());
@@ -221,7 +230,11 @@ impl State {
         let is_named = |folder: &PathBuf| some_are_lost || folder.ancestors().any(|above| paths.contains(above));
         if some_are_lost || !suspects.is_empty() {
             let gone: Vec<_> = self.folders.extract_if(.., is_named).collect();
-            self.watcher.iter_mut().for_each(|watcher| gone.iter().for_each(|folder| _ = watcher.unwatch(folder)));
+            for watcher in self.watcher.iter_mut() {
+                for folder in gone.iter() {
+                    _ = watcher.unwatch(folder);
+                }
+            }
         }
         let differs = |file: &Watched| some_are_lost || (self.watcher.is_none() && stamp(&file.path) != file.found.1);
         if some_are_lost || self.watcher.is_none() {
@@ -231,7 +244,9 @@ impl State {
         }
         for key in suspects {
             if self.follow(&key) || written.contains(&key) {
-                self.files[&key].listeners.iter().for_each(|listener| listener.changed(&key));
+                for listener in self.files[&key].listeners.iter() {
+                    listener.changed(&key);
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use resident_formats::assets::{HostMesh, Mesh, MeshData, Surface, Texels, Textur
 
 use super::{Found, Late, MeshRef, Table, TextureRef};
 use crate::gpu::{Fallback, Fallbacks, GpuMesh, GpuTexture};
-use crate::loader::Value;
+use crate::jobs::Value;
 
 /// What frames see of an entry.
 #[derive(Clone)]

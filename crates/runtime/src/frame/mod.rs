@@ -14,8 +14,8 @@ use resident_core::{Coverage, Pool};
 use resident_formats::assets::{Mesh, MeshData, Texels, Texture};
 pub(crate) use table::{Found, Late, Table};
 
-use crate::loader::AssetType;
-use crate::resources::{BindGroup, Ticket};
+use crate::jobs::AssetType;
+use crate::resources::{BindGroup, FrameGuard};
 
 pub(crate) struct Snapshot {
     pub contents: Contents,
@@ -38,7 +38,7 @@ pub struct Frame {
     pub(crate) number: u64,
     pub(crate) settled: bool,
     /// Last, so that the tables are no longer shared when the drop is heard of. Frames between two swaps share it.
-    pub(crate) _ticket: Ticket,
+    pub(crate) _frame_guard: FrameGuard,
 }
 
 impl Frame {

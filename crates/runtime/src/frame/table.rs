@@ -84,15 +84,19 @@ impl<T> Default for Late<T> {
 
 impl<T> Late<T> {
     pub fn insert(&self, id: EntryId, value: T) {
-        let (mut node, mut digits, mut item) = (self, id.slot(), (id, value));
+        let mut node = self;
+        let mut digits = id.slot();
+        let mut item = (id, value);
         while let Err(refused) = node.item.set(item) {
             node = &node.branches.get_or_init(Box::default)[digits % 16];
-            (digits, item) = (digits / 16, refused);
+            digits /= 16;
+            item = refused;
         }
     }
 
     pub fn get(&self, id: EntryId) -> Option<&T> {
-        let (mut node, mut digits) = (self, id.slot());
+        let mut node = self;
+        let mut digits = id.slot();
         loop {
             let (found, value) = node.item.get()?;
             if *found == id {

@@ -111,7 +111,7 @@ pub(super) struct Belt {
     /// The size of all chunks.
     own_bytes: Arc<AtomicU64>,
     /// Called when a job can get no further without a step.
-    nudge: Nudge,
+    wake_host: Nudge,
     /// Jobs queue here for each band, so that a large level and a small one take turns.
     turnstile: Turnstile,
     state: Mutex<State>,
@@ -130,13 +130,13 @@ pub(super) struct Claim<'a> {
 }
 
 impl Belt {
-    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes, nudge: Nudge) -> Self {
+    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes, wake_host: Nudge) -> Self {
         Self {
             device,
             ledger,
             allowance: allowance.get().into(),
             own_bytes: Arc::default(),
-            nudge,
+            wake_host,
             turnstile: Default::default(),
             state: Default::default(),
             is_open: RwLock::new(true),
@@ -160,7 +160,9 @@ impl Belt {
     pub fn close(&self) {
         *self.is_open.write() = false;
         let old = std::mem::replace(&mut *self.state.lock(), State { is_closed: true, ..State::default() });
-        old.waiting.into_iter().for_each(Waker::wake);
+        if let Some(waker) = old.waiting {
+            waker.wake();
+        }
     }
 
     /// The staging limit, less what the host has charged there.
@@ -226,14 +228,15 @@ impl Belt {
                     return Poll::Ready(Ok(Ok((charge, size, rows, len))));
                 }
                 if !state.is_busy() {
-                    let (size, room) = (Bytes::new(size), self.room());
+                    let size = Bytes::new(size);
+                    let room = self.room();
                     let cause = format!("one row of it needs {size} of staging memory, and there is {room}");
                     return Poll::Ready(Err(Error::over_budget(cause, size)));
                 }
                 state.waiting = Some(context.waker().clone());
                 self.record_ahead(&mut state);
                 drop(state);
-                (self.nudge)();
+                (self.wake_host)();
                 Poll::Pending
             });
             let (mut charge, size, rows, len) = match charge.await? {
@@ -284,7 +287,9 @@ impl Belt {
         if !matches!(state.next, Next::Unrecorded) {
             return;
         }
-        let (mut chunks, mut taken, mut last) = (Vec::new(), 0, state.last_taken);
+        let mut chunks = Vec::new();
+        let mut taken = 0;
+        let mut last = state.last_taken;
         while let Some(oldest) = state.filling.front_mut().filter(|f| taken == 0 || taken + f.used <= self.allowance())
         {
             oldest.sealed = true;
@@ -293,7 +298,8 @@ impl Belt {
             }
             let Filling { id, chunk, used, .. } = state.filling.pop_front().expect("there is an oldest");
             chunks.push(chunk);
-            (taken, last) = (taken + used, id);
+            taken += used;
+            last = id;
         }
         if chunks.is_empty() {
             return;
@@ -381,7 +387,9 @@ impl Belt {
         }
         let waiting = state.waiting.take();
         drop(state);
-        waiting.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waiting {
+            waker.wake();
+        }
     }
 
     /// Frees the idle chunks that have long been so, or that are above a lowered limit.
@@ -391,7 +399,9 @@ impl Belt {
             account.total() > account.limit
         };
         let is_spare = |(_, since): &mut (Chunk, Duration)| now.saturating_sub(*since) >= IDLE_TIME || over();
-        self.state.lock().idle.extract_if(.., is_spare).for_each(|(chunk, _)| chunk.destroy());
+        for (chunk, _) in self.state.lock().idle.extract_if(.., is_spare) {
+            chunk.destroy();
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -414,7 +424,8 @@ impl Claim<'_> {
         let written = self.belt.while_open(|| view().map(|mut view| write(&mut view)))?;
         written.map_err(|error| Error::new(ErrorKind::Gpu, format!("staging failed: {error}")))?;
         self.with_filling(|filling| filling.chunk.copies.extend(copies));
-        let (belt, chunk) = (self.belt, self.chunk);
+        let belt = self.belt;
+        let chunk = self.chunk;
         drop(self);
         belt.record_ahead(&mut belt.state.lock());
         Ok(chunk)

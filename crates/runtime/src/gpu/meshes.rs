@@ -30,7 +30,8 @@ pub(super) fn create_buffer(device: &wgpu::Device, pool: Pool, size: Bytes, extr
 
 /// The largest arena that the device allows with the layout's usages, if it allows those.
 pub(crate) fn largest_arena(device: &wgpu::Device, layout: &VertexLayout) -> Result<Bytes> {
-    let (usages, limits) = (layout.usages, device.limits());
+    let usages = layout.usages;
+    let limits = device.limits();
     let names = usages.iter_names().map(|(name, _)| name).collect::<Vec<_>>().join(" and ");
     let refuse = |cause: &str| Err(Error::unsupported(format!("the vertex layout asks for {names}, {cause}")));
     if usages.intersects(BufferUsages::MAP_READ | BufferUsages::MAP_WRITE) {

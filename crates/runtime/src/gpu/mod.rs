@@ -3,9 +3,9 @@
 mod belt;
 mod fallback_meshes;
 mod fallbacks;
+mod feedback_counters;
 mod meshes;
 mod polling;
-mod tally;
 mod textures;
 mod upload;
 
@@ -18,6 +18,7 @@ use crossbeam_channel::{Receiver, Sender};
 pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
+pub(crate) use feedback_counters::FeedbackCounters;
 use futures_util::FutureExt as _;
 pub(crate) use meshes::{GpuMesh, Places, largest_arena};
 pub(crate) use polling::poll;
@@ -29,7 +30,6 @@ use resident_core::units::{Bytes, Submission};
 use resident_core::{ArenaId, Pool, Span, VersionId};
 use resident_formats::assets::Sampler;
 use slotmap::SecondaryMap;
-pub(crate) use tally::Tally;
 pub(crate) use textures::GpuTexture;
 pub use textures::Rules;
 #[cfg(feature = "cook")]
@@ -92,12 +92,18 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, ledger: &Ledger, allowance: Bytes, nudge: Nudge) -> Self {
+    pub fn new(
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        ledger: &Ledger,
+        allowance: Bytes,
+        wake_host: Nudge,
+    ) -> Self {
         Self {
             device: device.clone(),
             queue: queue.clone(),
             rules: Rules::of(device),
-            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance, nudge)),
+            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance, wake_host)),
             textures: SecondaryMap::new(),
             meshes: SecondaryMap::new(),
             buffers: SecondaryMap::new(),
@@ -114,7 +120,9 @@ impl Gpu {
 
     /// Takes back the chunks that the GPU is done with, and returns the latest fence that has completed since.
     pub fn collect(&mut self, now: Duration) -> Option<Submission> {
-        self.completions.chunks.1.try_iter().for_each(|(chunk, is_mapped)| self.belt.give_back(&chunk, is_mapped, now));
+        for (chunk, is_mapped) in self.completions.chunks.1.try_iter() {
+            self.belt.give_back(&chunk, is_mapped, now);
+        }
         self.belt.trim(now);
         self.completions.fences.1.try_iter().max()
     }
@@ -177,7 +185,8 @@ impl Gpu {
 
     /// Copies the levels from `first` on, which both versions have.
     pub fn copy_levels(&mut self, from: VersionId, to: VersionId, first: u32) {
-        let (from, to) = (self.texture(from).clone(), self.texture(to).clone());
+        let from = self.texture(from).clone();
+        let to = self.texture(to).clone();
         to.copy_from(&from, first, self.encoder());
     }
 
@@ -204,7 +213,9 @@ impl Gpu {
         }
         self.meshes.remove(version);
         if let Some(places) = self.buffers.remove(version).as_deref().and_then(OnceLock::get) {
-            places.iter().for_each(|(buffer, _)| buffer.destroy());
+            for (buffer, _) in places.iter() {
+                buffer.destroy();
+            }
         }
         match self.foreign.remove(version) {
             Some(Foreign::Texture(texture)) => texture.destroy(),
@@ -230,7 +241,9 @@ impl Gpu {
     }
 
     pub fn destroy_arena(&mut self, arena: ArenaId) {
-        self.arenas.remove(arena).iter().for_each(wgpu::Buffer::destroy);
+        if let Some(buffer) = self.arenas.remove(arena) {
+            buffer.destroy();
+        }
     }
 
     pub fn sampler(&mut self, sampler: Sampler) -> wgpu::Sampler {
@@ -290,7 +303,8 @@ impl Batch {
             );
         }
         for chunk in chunks.into_iter().flatten() {
-            let (buffer, completions) = (chunk.clone(), self.completions.chunks.0.clone());
+            let buffer = chunk.clone();
+            let completions = self.completions.chunks.0.clone();
             // It fails on a device that is lost, which the callback hears of, and the host need not.
             let _silence = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
             // Mapping waits for the submission that reads the buffer, so it is the chunk's fence.
@@ -311,7 +325,8 @@ pub(crate) fn allocate<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> 
     let [memory, validation] =
         [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Validation].map(|filter| device.push_error_scope(filter));
     let created = create();
-    let (validation, memory) = (validation.pop(), memory.pop());
+    let validation = validation.pop();
+    let memory = memory.pop();
     let verdict = async move {
         let Some(error) = memory.await.or(validation.await) else { return Ok(()) };
         let words = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");

@@ -1,4 +1,4 @@
-//! A worker's part of an upload: creating the texture, and copying into the belt band by band.
+//! A worker's part of an upload: it creates the destination, and copies each stage into the belt band by band.
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use resident_formats::assets::Geometry;
 use super::belt::{ALIGNMENT, Belt, ChunkId};
 use super::{BufferSlot, GpuTexture, Places, Rules, TextureSlot};
 
-/// Levels that take no more than this together share one claim, which costs more than copying them.
-const SMALL_LEVELS: u64 = 64 << 10;
+/// Stages that take no more than this together share one claim, which costs more than copying them.
+const SMALL_STAGES: u64 = 64 << 10;
 
 /// A copy out of a chunk, not yet recorded.
 pub(super) struct StagedCopy {
@@ -59,16 +59,18 @@ impl StagedCopy {
     }
 }
 
-/// Some rows of one layer of a level.
-struct Band<'a> {
-    level: u32,
-    layer: u32,
-    first_row: u32,
-    row_bytes: u32,
-    bytes: &'a [u8],
+/// Rows of texels or blocks, and the region of a texture that they go to. That is in one layer of one mip level.
+#[derive(Clone, Copy)]
+pub(crate) struct Stage<'a> {
+    pub mip_level: u32,
+    pub origin: wgpu::Origin3d,
+    /// In texels, rounded up to whole blocks.
+    pub width: u32,
+    pub row_bytes: u32,
+    pub bytes: &'a [u8],
 }
 
-impl Band<'_> {
+impl Stage<'_> {
     fn pitch(&self) -> u32 {
         self.row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
     }
@@ -89,14 +91,20 @@ impl Band<'_> {
         }
     }
 
-    fn copy(&self, target: &GpuTexture, offset: u64) -> StagedCopy {
-        let size = target.geometry(self.level).size;
-        let block_height = target.texture().format().block_dimensions().1;
+    /// The first `rows`, and the rest.
+    fn split_at(self, rows: u32, target: &wgpu::Texture) -> [Self; 2] {
+        let (first, rest) = self.bytes.split_at(self.row_bytes as usize * rows as usize);
+        let y = self.origin.y + rows * target.format().block_dimensions().1;
+        [Self { bytes: first, ..self }, Self { bytes: rest, origin: wgpu::Origin3d { y, ..self.origin }, ..self }]
+    }
+
+    fn copy(&self, target: &wgpu::Texture, offset: u64) -> StagedCopy {
+        let height = self.rows() * target.format().block_dimensions().1;
         let destination = Destination::Rows {
-            texture: target.texture().clone(),
-            mip_level: self.level - target.top.get(),
-            origin: wgpu::Origin3d { x: 0, y: self.first_row * block_height, z: self.layer },
-            size: wgpu::Extent3d { height: self.rows() * block_height, depth_or_array_layers: 1, ..size },
+            texture: target.clone(),
+            mip_level: self.mip_level,
+            origin: self.origin,
+            size: wgpu::Extent3d { width: self.width, height, depth_or_array_layers: 1 },
             pitch: self.pitch(),
         };
         StagedCopy { payload: Bytes::of(self.bytes), offset, destination }
@@ -149,21 +157,35 @@ impl Uploader {
         for (level, bytes) in written {
             texture.write(&self.queue, level, bytes);
         }
-        let layers = staged.into_iter().flat_map(|(level, bytes)| {
-            let Geometry { row_bytes, rows, .. } = texture.geometry(level);
-            let layers = (0..).zip(bytes.chunks(row_bytes as usize * rows as usize));
-            layers.map(move |(layer, bytes)| Band { level, layer, first_row: 0, row_bytes, bytes })
-        });
-        let (mut large, mut total) = (layers.collect::<Vec<_>>(), 0);
-        let is_small = |band: &&Band<'_>| {
-            total += band.staged_len();
-            total <= SMALL_LEVELS && self.belt.takes_at_once(total)
-        };
-        let small = large.split_off(large.len() - large.iter().rev().take_while(is_small).count());
-        for layer in large {
-            self.in_bands(texture, layer).await?;
+        let mut stages = Vec::new();
+        for (level, bytes) in staged {
+            let Geometry { row_bytes, rows, size, .. } = texture.geometry(level);
+            for (z, bytes) in (0..).zip(bytes.chunks(row_bytes as usize * rows as usize)) {
+                let origin = wgpu::Origin3d { x: 0, y: 0, z };
+                stages.push(Stage {
+                    mip_level: level - texture.top.get(),
+                    origin,
+                    width: size.width,
+                    row_bytes,
+                    bytes,
+                });
+            }
         }
-        if small.is_empty() { Ok(()) } else { self.together(texture, &small).await }
+        self.stage(texture.texture(), &stages).await
+    }
+
+    /// Copies `stages` into the belt in their order. Small ones at the end share a claim.
+    pub async fn stage(&mut self, target: &wgpu::Texture, stages: &[Stage<'_>]) -> Result<()> {
+        let mut total = 0;
+        let is_small = |stage: &&Stage<'_>| {
+            total += stage.staged_len();
+            total <= SMALL_STAGES && self.belt.takes_at_once(total)
+        };
+        let (large, small) = stages.split_at(stages.len() - stages.iter().rev().take_while(is_small).count());
+        for &stage in large {
+            self.in_bands(target, stage).await?;
+        }
+        if small.is_empty() { Ok(()) } else { self.together(target, small).await }
     }
 
     /// Creates the texture in `slot`, and fills it through the queue, so that any later submission may use it.
@@ -189,24 +211,27 @@ impl Uploader {
         }
     }
 
-    async fn in_bands(&mut self, target: &GpuTexture, mut rest: Band<'_>) -> Result<()> {
+    async fn in_bands(&mut self, target: &wgpu::Texture, mut rest: Stage<'_>) -> Result<()> {
         while rest.rows() > 0 {
             let claim = self.belt.claim(rest.pitch().into(), rest.rows(), &self.urgency).await?;
-            let (bytes, others) = rest.bytes.split_at(rest.row_bytes as usize * claim.rows as usize);
-            let band = Band { bytes, ..rest };
-            rest = Band { bytes: others, first_row: rest.first_row + claim.rows, ..rest };
+            let band;
+            [band, rest] = rest.split_at(claim.rows, target);
             let copy = band.copy(target, claim.offset);
             self.last_chunk = self.last_chunk.max(claim.write([copy], |view| band.write(view, 0))?);
         }
         Ok(())
     }
 
-    async fn together(&mut self, target: &GpuTexture, bands: &[Band<'_>]) -> Result<()> {
-        let claim = self.belt.claim(bands.iter().map(Band::staged_len).sum(), 1, &self.urgency).await?;
+    async fn together(&mut self, target: &wgpu::Texture, stages: &[Stage<'_>]) -> Result<()> {
+        let claim = self.belt.claim(stages.iter().map(Stage::staged_len).sum(), 1, &self.urgency).await?;
         let placed =
-            || bands.iter().scan(0, |end, band| Some((band, std::mem::replace(end, *end + band.staged_len()))));
-        let copies: Vec<_> = placed().map(|(band, start)| band.copy(target, claim.offset + start)).collect();
-        let chunk = claim.write(copies, |view| placed().for_each(|(band, start)| band.write(view, start as usize)))?;
+            || stages.iter().scan(0, |end, stage| Some((stage, std::mem::replace(end, *end + stage.staged_len()))));
+        let copies: Vec<_> = placed().map(|(stage, start)| stage.copy(target, claim.offset + start)).collect();
+        let chunk = claim.write(copies, |view| {
+            for (stage, start) in placed() {
+                stage.write(view, start as usize);
+            }
+        })?;
         self.last_chunk = self.last_chunk.max(chunk);
         Ok(())
     }

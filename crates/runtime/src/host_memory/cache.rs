@@ -8,7 +8,7 @@ use resident_core::units::Bytes;
 #[derive(Default)]
 pub(super) struct Cache {
     blobs: BTreeMap<u64, Arc<Blob>>,
-    last_ticket: u64,
+    last_frame_guard: u64,
     bytes: Bytes,
 }
 
@@ -17,16 +17,16 @@ impl Cache {
         self.bytes
     }
 
-    /// Returns the blob's ticket, which is never 0.
+    /// Returns the blob's number, which is never 0.
     pub fn insert(&mut self, blob: Arc<Blob>) -> u64 {
         self.bytes += Bytes::of(&blob.bytes);
-        self.last_ticket += 1;
-        self.blobs.insert(self.last_ticket, blob);
-        self.last_ticket
+        self.last_frame_guard += 1;
+        self.blobs.insert(self.last_frame_guard, blob);
+        self.last_frame_guard
     }
 
-    pub fn remove(&mut self, ticket: u64) -> Option<Arc<Blob>> {
-        self.blobs.remove(&ticket).inspect(|blob| self.bytes -= Bytes::of(&blob.bytes))
+    pub fn remove(&mut self, frame_guard: u64) -> Option<Arc<Blob>> {
+        self.blobs.remove(&frame_guard).inspect(|blob| self.bytes -= Bytes::of(&blob.bytes))
     }
 
     pub fn remove_oldest(&mut self) -> Option<Arc<Blob>> {

@@ -80,8 +80,13 @@ struct GateState {
 impl HostMemory {
     pub fn new(ledger: Ledger, workers: usize, cache_size: Bytes) -> Self {
         let decoding_window = Bytes::new(DECODING_WINDOW_PER_WORKER.get() * workers.max(1) as u64);
-        let (turnstile, state) = Default::default();
-        Self(Arc::new(Gate { ledger, decoding_window, cache_size, turnstile, state }))
+        Self(Arc::new(Gate {
+            ledger,
+            decoding_window,
+            cache_size,
+            turnstile: Default::default(),
+            state: Default::default(),
+        }))
     }
 
     /// Waits for `needs`; fails if they do not fit even when no other job holds anything.
@@ -157,7 +162,8 @@ impl HostMemory {
         let (domain, bytes) = amounts.iter().copied().max_by_key(excess).expect("something was asked for");
         let account = usage.domain(domain);
         let sufficient = (account.total() + bytes).printable_ceiling();
-        let (free, limit) = (account.limit - account.total(), account.limit);
+        let free = account.limit - account.total();
+        let limit = account.limit;
         Error::over_budget(
             format!(
                 "needs {bytes} of {domain} memory; {free} of {limit} can be freed. Raise that limit to {sufficient}"
@@ -195,7 +201,7 @@ impl HostMemory {
 
     /// An empty place in the cache.
     pub fn cached(&self) -> Cached {
-        Cached { memory: self.clone(), ticket: AtomicU64::new(0) }
+        Cached { memory: self.clone(), frame_guard: AtomicU64::new(0) }
     }
 }
 
@@ -239,7 +245,8 @@ impl Grant {
     pub fn extend(&mut self, needs: Needs) -> Result<()> {
         let mut more = self.pass.memory.admit_now(needs)?;
         // They go on counting towards the windows.
-        let (all, Needs { encoded, decoded, scratch }) = (self.pass.needs, std::mem::take(&mut more.pass.needs));
+        let all = self.pass.needs;
+        let Needs { encoded, decoded, scratch } = std::mem::take(&mut more.pass.needs);
         self.pass.needs =
             Needs { encoded: all.encoded + encoded, decoded: all.decoded + decoded, scratch: all.scratch + scratch };
         self.encoded.absorb(more.encoded);
@@ -291,15 +298,15 @@ pub(crate) struct Held {
 pub(crate) struct Cached {
     memory: HostMemory,
     /// Changed only under the gate's lock.
-    ticket: AtomicU64,
+    frame_guard: AtomicU64,
 }
 
 impl Cached {
     pub fn put(&self, held: &Held) {
         let gate = &self.memory.0;
         let mut state = gate.state.lock();
-        let ticket = state.cache.insert(held.blob.clone());
-        state.cache.remove(self.ticket.swap(ticket, Ordering::Relaxed));
+        let frame_guard = state.cache.insert(held.blob.clone());
+        state.cache.remove(self.frame_guard.swap(frame_guard, Ordering::Relaxed));
         while state.cache.bytes() > gate.cache_size {
             state.cache.remove_oldest();
         }
@@ -307,13 +314,13 @@ impl Cached {
 
     pub fn get(&self) -> Option<Held> {
         let mut state = self.memory.0.state.lock();
-        let blob = state.cache.remove(self.ticket.load(Ordering::Relaxed))?;
-        self.ticket.store(state.cache.insert(blob.clone()), Ordering::Relaxed);
+        let blob = state.cache.remove(self.frame_guard.load(Ordering::Relaxed))?;
+        self.frame_guard.store(state.cache.insert(blob.clone()), Ordering::Relaxed);
         Some(Held { blob, _pass: self.memory.pass(&mut state, Needs::default()) })
     }
 
     pub fn clear(&self) {
-        let blob = self.memory.0.state.lock().cache.remove(self.ticket.load(Ordering::Relaxed));
+        let blob = self.memory.0.state.lock().cache.remove(self.frame_guard.load(Ordering::Relaxed));
         drop(blob);
     }
 }

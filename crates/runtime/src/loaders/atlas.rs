@@ -17,7 +17,7 @@ mod on {
     use resident_formats::sniff::FileType;
 
     use super::{Atlas, SpriteAnimation, TextureSettings};
-    use crate::loader::{Dependency, LoadContext, Loader};
+    use crate::jobs::{Dependency, LoadContext, Loader};
 
     async fn read(context: &LoadContext) -> Result<Sheet> {
         match FileType::of(context.head(context.file()).await?.bytes()) {
@@ -37,7 +37,8 @@ mod on {
 
         async fn load(&self, context: &LoadContext, settings: &TextureSettings) -> Result<Atlas> {
             crate::loaders::refuse_label(context)?;
-            let (Sheet { image, sprites, animations }, key) = (read(context).await?, context.key());
+            let Sheet { image, sprites, animations } = read(context).await?;
+            let key = context.key();
             let beside =
                 || Key::file(&format!("{}.png", key.path().rsplit_once('.').map_or(key.path(), |(stem, _)| stem)));
             let image = image.map_or_else(beside, |image| key.sibling(&image));
@@ -52,7 +53,8 @@ mod on {
         type Asset = SpriteAnimation;
 
         async fn load(&self, context: &LoadContext, (): &()) -> Result<SpriteAnimation> {
-            let (mut all, label) = (read(context).await?.animations, context.label().unwrap_or("animation/0"));
+            let mut all = read(context).await?.animations;
+            let label = context.label().unwrap_or("animation/0");
             let wanted = label
                 .strip_prefix("animation/")
                 .ok_or_else(|| Error::invalid("its label must start with animation/"))?;

@@ -16,7 +16,7 @@ mod on {
     use resident_formats::assets::{AudioClip, AudioSettings};
     use resident_formats::audio::{self, Decoder};
 
-    use crate::loader::{LoadContext, Loader};
+    use crate::jobs::{LoadContext, Loader};
 
     /// A WAV file that was written to a pipe claims about 2 or 4 GiB, which is more frames than this.
     const UNKNOWN_LENGTH: u64 = 1 << 26;
@@ -36,7 +36,9 @@ mod on {
             context.reserve(Domain::Scratch, audio::DECODER_BYTES).await?;
             let mut decoder = Decoder::open(Cursor::new(file), &head)?;
 
-            let (mut samples, mut packet, mut room) = (Vec::new(), Vec::new(), 0);
+            let mut samples = Vec::new();
+            let mut packet = Vec::new();
+            let mut room = 0;
             while decoder.next(&mut packet)? {
                 let end = samples.len() + packet.len();
                 if end > room {
@@ -53,7 +55,8 @@ mod on {
             let Decoder { sample_rate, channels, stated, skipped, .. } = decoder;
             let clip = AudioClip::new(sample_rate, channels, samples);
             // MP3 may have no length, and Ogg's comes from the last page that is there.
-            let (frames, knows_length) = (clip.frames() as u64, head == b"RIFF" || head == b"fLaC");
+            let frames = clip.frames() as u64;
+            let knows_length = head == b"RIFF" || head == b"fLaC";
             if let Some(stated) = stated.filter(|&stated| knows_length && frames < stated && stated < UNKNOWN_LENGTH) {
                 return Err(Error::invalid(format!(
                     "the audio is damaged or cut short: it has {frames} frames of {stated}"

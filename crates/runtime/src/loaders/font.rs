@@ -17,7 +17,7 @@ mod on {
     use skrifa::string::StringId;
     use skrifa::{FontRef, MetadataProvider as _};
 
-    use crate::loader::{LoadContext, Loader};
+    use crate::jobs::{LoadContext, Loader};
 
     pub(super) struct FontLoader;
 

@@ -11,14 +11,14 @@ mod texture;
 use resident_core::error::{Error, ErrorKind, Result};
 use resident_formats::assets::{Animation, Material, Mesh, MeshData, MeshSettings, Model, ModelSettings, Skeleton};
 
-use crate::loader::LoadContext;
+use crate::jobs::LoadContext;
 
 /// Stands in for a loader that this build leaves out.
 #[cfg(not(feature = "all-formats"))]
 struct Off<A>(&'static str, std::marker::PhantomData<fn() -> A>);
 
 #[cfg(not(feature = "all-formats"))]
-impl<A: crate::loader::AssetType> crate::loader::Loader for Off<A> {
+impl<A: crate::jobs::AssetType> crate::jobs::Loader for Off<A> {
     type Asset = A;
 
     async fn load(&self, _: &LoadContext, _: &A::Settings) -> Result<A::Loaded> {
@@ -29,11 +29,11 @@ impl<A: crate::loader::AssetType> crate::loader::Loader for Off<A> {
 /// Makes a type an asset, with a loader that is there if a feature is on.
 macro_rules! asset_type {
     ($asset:ty, $settings:ty, $loaded:ty, $feature:literal, $loader:expr) => {
-        impl $crate::loader::AssetType for $asset {
+        impl $crate::jobs::AssetType for $asset {
             type Settings = $settings;
             type Loaded = $loaded;
 
-            fn loader() -> impl $crate::loader::Loader<Asset = Self> {
+            fn loader() -> impl $crate::jobs::Loader<Asset = Self> {
                 #[cfg(feature = $feature)]
                 return $loader;
                 #[cfg(not(feature = $feature))]

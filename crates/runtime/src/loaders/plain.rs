@@ -7,7 +7,7 @@ use resident_formats::assets::ShaderSettings;
 use resident_formats::sniff::FileType;
 
 use super::{asset_type, refuse_label};
-use crate::loader::{AssetType, LoadContext, Loader};
+use crate::jobs::{AssetType, LoadContext, Loader};
 use crate::shader::Shader;
 
 /// A file's bytes.
@@ -115,7 +115,8 @@ impl Loader for ShaderLoader {
         if let found @ FileType::Other(_) = FileType::of(text.as_bytes()) {
             return Err(found.instead_of("WGSL"));
         }
-        let (label, source) = (Some(context.key().as_str()), wgpu::ShaderSource::Wgsl(text.as_str().into()));
+        let label = Some(context.key().as_str());
+        let source = wgpu::ShaderSource::Wgsl(text.as_str().into());
         let module = context
             .create(|device, _| device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }))
             .await;

@@ -12,7 +12,7 @@ use super::entries::Entries;
 use super::updates::Updates;
 use crate::frame::{Contents, Published};
 use crate::gpu::{Fallback, GpuTexture};
-use crate::loader::Opened;
+use crate::jobs::Opened;
 
 /// Those that `id` may become an alias of, oldest first.
 pub(super) fn older_textures(entries: &Entries, updates: &Updates, id: EntryId) -> Vec<(EntryId, TextureSettings)> {
@@ -21,17 +21,23 @@ pub(super) fn older_textures(entries: &Entries, updates: &Updates, id: EntryId) 
     let Some(own) = entries.catalog.get(id) else { return Vec::new() };
     // A part that one of its holders has not asked for may be from another revision of their file.
     let is_current = |other| {
-        own.order.stands_alone() || registry.dependants(id).all(|holder| registry.need(holder, other).is_some())
+        own.request.stands_alone() || registry.dependants(id).all(|holder| registry.need(holder, other).is_some())
     };
     let candidate = |&other: &EntryId| {
         let record = &entries.catalog[other];
         let is_sound = registry.get(other).is_some_and(|entry| entry.error.is_none());
         let is_updated = record.is_made() || updates.is_waiting(other) || entries.inspect().is_being_updated(other);
-        let suits = record.order.asset_type == own.order.asset_type && !is_updated;
-        let settings = record.order.settings::<TextureSettings>();
+        let suits = record.request.asset_type == own.request.asset_type && !is_updated;
+        let settings = record.request.settings::<TextureSettings>();
         Some((other, settings.filter(|_| suits && is_sound && is_current(other))?.clone()))
     };
-    entries.catalog.entries_of(&own.order.key).iter().take_while(|&&other| other != id).filter_map(candidate).collect()
+    entries
+        .catalog
+        .entries_of(&own.request.key)
+        .iter()
+        .take_while(|&&other| other != id)
+        .filter_map(candidate)
+        .collect()
 }
 
 /// What must be loaded again for the aliases of `id` to get a texture of their own.
@@ -60,5 +66,5 @@ pub(super) fn as_alias(record: &Record, contents: &Contents) -> Option<Published
 /// Those that show `id`.
 pub(super) fn aliases_of(catalog: &Catalog, id: EntryId) -> impl Iterator<Item = EntryId> {
     let is_alias = move |other: &EntryId| matches!(catalog[*other].opened, Some(Opened::Alias { of, .. }) if of == id);
-    catalog.entries_of(&catalog[id].order.key).iter().copied().filter(is_alias)
+    catalog.entries_of(&catalog[id].request.key).iter().copied().filter(is_alias)
 }

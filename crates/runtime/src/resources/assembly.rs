@@ -11,10 +11,12 @@ use crate::frame::Contents;
 /// Fills in the bounds, and returns what demand needs to know of the model.
 pub(super) fn assemble(model: &mut Model, contents: &Contents, has_levels: impl Fn(EntryId) -> bool) -> Arc<[Part]> {
     let mut parts = Vec::new();
-    let (mut real, mut stand_ins) = (None, None);
+    let mut real = None;
+    let mut stand_ins = None;
     place_skinned(model, contents);
     for instance in &mut model.instances {
-        let ((surface, is_real), transform) = (contents.surface(instance.mesh), matrix(instance.transform));
+        let (surface, is_real) = contents.surface(instance.mesh);
+        let transform = matrix(instance.transform);
         instance.bounds = surface.bounds.transformed(&transform);
         let bounds: &mut Option<Bounds> = if is_real { &mut real } else { &mut stand_ins };
         *bounds = Some(bounds.map_or(instance.bounds, |bounds| bounds.union(instance.bounds)));

@@ -14,8 +14,8 @@ use resident_formats::assets::AudioFormat;
 use tracing::Instrument as _;
 
 use super::Resources;
-use crate::loader::audio_feed::{Control, feed};
-use crate::loader::{Crew, Executor, Task, Timers};
+use crate::jobs::audio_feed::{Control, feed};
+use crate::jobs::{Executor, Task, Threading, Timers};
 use crate::signals::Seeks;
 
 const SMALLEST_RING: Bytes = Bytes::kib(16);
@@ -31,7 +31,9 @@ pub(super) struct AudioLane {
 impl AudioLane {
     pub fn stop(self, patience: Duration) {
         drop(self.feeds);
-        self.thread.into_iter().for_each(|(executor, _)| executor.stop(patience));
+        if let Some((executor, _)) = self.thread {
+            executor.stop(patience);
+        }
     }
 }
 
@@ -64,16 +66,20 @@ impl Resources {
     /// # Errors
     /// Likewise.
     pub fn stream_audio_with(&self, key: impl Into<Key>, ring: Bytes) -> Result<AudioStream> {
-        let (key, ring, environment) = (key.into(), ring.max(SMALLEST_RING), &self.shared.environment);
+        let key = key.into();
+        let ring = ring.max(SMALLEST_RING);
+        let environment = &self.shared.environment;
         let control =
             Arc::new(Control::new(environment.memory.charge(Domain::Decoded, ring).map_err(|error| error.of(&key))?));
         let (producer, ring) = rtrb::RingBuffer::new(ring.get() as usize / size_of::<f32>());
         #[cfg(feature = "pack")]
-        self.shared.engine.lock().recorder.iter_mut().for_each(|it| it.note(environment.timers.now(), &key, None));
+        for it in self.shared.engine.lock().recorder.iter_mut() {
+            it.note(environment.timers.now(), &key, None);
+        }
         let lane = &mut *self.shared.audio.lock();
         if lane.thread.is_none() && self.shared.executor.has_workers() {
             let timers = Timers::new(None);
-            lane.thread = Some((Executor::new(Crew::of(1), timers.clone(), || {})?, timers));
+            lane.thread = Some((Executor::new(Threading::of(1), timers.clone(), || {})?, timers));
         }
         let own = lane.thread.as_ref().map(|(executor, timers)| (executor, timers));
         let (executor, timers) = own.unwrap_or((&self.shared.executor, &environment.timers));
@@ -81,8 +87,16 @@ impl Resources {
         let job = feed(key, environment.clone(), timers.clone(), control.clone(), producer).instrument(span);
         lane.feeds.retain(|feed| !feed.is_finished());
         lane.feeds.push(executor.spawn(Urgency::new(Priority::Urgent), job));
-        let (consumed, is_seeking, is_playing, is_looping, position, underruns) = Default::default();
-        Ok(AudioStream { control, ring, consumed, is_seeking, is_playing, is_looping, position, underruns })
+        Ok(AudioStream {
+            control,
+            ring,
+            consumed: Default::default(),
+            is_seeking: Default::default(),
+            is_playing: Default::default(),
+            is_looping: Default::default(),
+            position: Default::default(),
+            underruns: Default::default(),
+        })
     }
 }
 
@@ -111,7 +125,9 @@ impl AudioStream {
     fn consume(&mut self, count: usize, into: &mut [f32]) {
         let Ok(chunk) = self.ring.read_chunk(count) else { return };
         let (first, second) = chunk.as_slices();
-        into.iter_mut().zip(first.iter().chain(second)).for_each(|(slot, &sample)| *slot = sample);
+        for (slot, &sample) in into.iter_mut().zip(first.iter().chain(second)) {
+            *slot = sample;
+        }
         chunk.commit_all();
         self.consumed += count as u64;
     }
@@ -133,8 +149,8 @@ impl AudioStream {
 
     fn take(&mut self, samples: &mut [f32], channels: usize) -> usize {
         // Counted first: the length is known before anything from beyond the end is in the ring.
-        let (available, is_fed) =
-            ((self.ring.slots() / channels) as u64, self.error().is_none() && !self.ring.is_abandoned());
+        let available = (self.ring.slots() / channels) as u64;
+        let is_fed = self.error().is_none() && !self.ring.is_abandoned();
         let length = self.control.length.load(Ordering::Acquire);
         self.position = self.position.min(length);
         let left = if self.is_looping && length > 0 { u64::MAX } else { length - self.position };
@@ -157,7 +173,8 @@ impl AudioStream {
     pub fn seek(&mut self, frame: u64) {
         self.position = frame.min(Seeks::LAST_FRAME);
         self.control.seeks.ask(self.position);
-        (self.is_seeking, self.is_playing) = (true, false);
+        self.is_seeking = true;
+        self.is_playing = false;
     }
 
     /// Whether the start follows the end, without a gap. At first it does not.
@@ -172,8 +189,8 @@ impl AudioStream {
 
     /// Whether no more will come: it is at its end and does not loop, or it has failed for good, or the manager is gone.
     pub fn is_finished(&self) -> bool {
-        let (length, channels) =
-            (self.control.length.load(Ordering::Acquire), self.format().map_or(1, |it| it.channels));
+        let length = self.control.length.load(Ordering::Acquire);
+        let channels = self.format().map_or(1, |it| it.channels);
         let has_stopped = self.control.error.get().is_some() || self.ring.is_abandoned();
         (self.position >= length && (!self.is_looping || length == 0)) || (has_stopped && self.ring.slots() < channels)
     }

@@ -53,7 +53,7 @@ impl Shared {
                 return result;
             }
             if !has_news {
-                self.mailbox.bell.wait(left.min(if busy { GPU_POLL } else { RECHECK }));
+                self.mailbox.notifier.wait(left.min(if busy { GPU_POLL } else { RECHECK }));
             }
         }
     }
@@ -96,7 +96,7 @@ impl Resources {
             let left = timeout.saturating_sub(started.elapsed());
             self.shared.step_until(Duration::ZERO, |_| Some(()));
             match done() {
-                false if !left.is_zero() => self.shared.mailbox.bell.wait(left.min(4 * GPU_POLL)),
+                false if !left.is_zero() => self.shared.mailbox.notifier.wait(left.min(4 * GPU_POLL)),
                 is_done => return is_done,
             }
         }
@@ -106,7 +106,8 @@ impl Resources {
     ///
     /// What outlives it stays safe: handles look up as fallbacks, and leases and frames keep what they have.
     pub fn shutdown(self, timeout: Duration) -> Leftovers {
-        let (started, shared) = (Instant::now(), self.shared.clone());
+        let started = Instant::now();
+        let shared = self.shared.clone();
         let left = || timeout.saturating_sub(started.elapsed());
         let held = self.change_after_releases(|engine| {
             let mut held = super::diagnostics::explain_all(engine);

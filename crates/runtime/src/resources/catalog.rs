@@ -12,20 +12,20 @@ use resident_core::units::Bytes;
 use resident_formats::assets::{Sampler, TextureSettings};
 use slotmap::SecondaryMap;
 
-use super::Receipt;
-use super::opening::Opening;
-use crate::loader::{Open, Opened, Order, Task};
+use super::DropGuard;
+use super::opening::OpenAttempt;
+use crate::jobs::{LoadRequest, Open, Opened, Task};
 
 pub(super) struct Record {
-    pub order: Order,
+    pub request: LoadRequest,
     /// The job that is opening it.
     job: Option<Task>,
     pub urgency: Urgency,
-    pub opening: Option<Arc<Opening>>,
+    pub opening: Option<Arc<OpenAttempt>>,
     pub opened: Option<Opened>,
     pub warnings: Vec<String>,
     /// The hold of whoever made it.
-    pub maker: Weak<Receipt>,
+    pub maker: Weak<DropGuard>,
     /// No handle names it, and frames do not see it.
     pub is_revision: bool,
     /// The files under which [`Catalog::readers`] has it.
@@ -35,18 +35,18 @@ pub(super) struct Record {
 impl Record {
     /// Whether it has its content from the host, and not from a file.
     pub fn is_made(&self) -> bool {
-        self.opening.is_none() && (self.opened.is_some() || self.order.opener.is_none())
+        self.opening.is_none() && (self.opened.is_some() || self.request.opener.is_none())
     }
 
     /// Whether it can be loaded again by itself.
     pub fn is_root(&self) -> bool {
-        !self.is_revision && !self.is_made() && self.order.stands_alone()
+        !self.is_revision && !self.is_made() && self.request.stands_alone()
     }
 
     /// Its own, and the others that it has read or tried to.
     pub fn files(&self) -> impl Iterator<Item = Key> + use<> {
         let others = self.opening.as_ref().map(|opening| opening.other_files.lock().clone());
-        others.map(|others| [self.order.key.whole()].into_iter().chain(others)).into_iter().flatten()
+        others.map(|others| [self.request.key.whole()].into_iter().chain(others)).into_iter().flatten()
     }
 
     /// Of its own file, once that is known.
@@ -56,13 +56,13 @@ impl Record {
 
     pub fn sampler(&self) -> Option<Sampler> {
         match &self.opened {
-            Some(Opened::Texture(supply)) => Some(supply.info.sampler),
-            _ => self.order.settings::<TextureSettings>().and_then(|settings| settings.sampler),
+            Some(Opened::Texture(source)) => Some(source.info.sampler),
+            _ => self.request.settings::<TextureSettings>().and_then(|settings| settings.sampler),
         }
     }
 
     pub fn warn(&mut self, message: &str) {
-        let message = format!("{}: {message}", self.order.key);
+        let message = format!("{}: {message}", self.request.key);
         // A loader may run more than once.
         if !self.warnings.contains(&message) {
             tracing::warn!("{message}");
@@ -90,9 +90,9 @@ fn short_name(name: &str) -> String {
 
 impl Catalog {
     /// The number of the order's type.
-    pub fn kind_of(&mut self, order: &Order) -> usize {
-        self.kinds.iter().position(|(known, _)| *known == order.asset_type).unwrap_or_else(|| {
-            self.kinds.push((order.asset_type, short_name(order.type_name)));
+    pub fn kind_of(&mut self, request: &LoadRequest) -> usize {
+        self.kinds.iter().position(|(known, _)| *known == request.asset_type).unwrap_or_else(|| {
+            self.kinds.push((request.asset_type, short_name(request.type_name)));
             self.kinds.len() - 1
         })
     }
@@ -110,25 +110,25 @@ impl Catalog {
         self.by_key.get(key).map_or(&[], Vec::as_slice)
     }
 
-    fn namesakes(&self, order: &Order) -> impl Iterator<Item = (EntryId, &Record)> {
-        let namesakes = self.entries_of(&order.key).iter().map(|&id| (id, &self.records[id]));
-        namesakes.filter(|(_, record)| record.order.asset_type == order.asset_type)
+    fn namesakes(&self, request: &LoadRequest) -> impl Iterator<Item = (EntryId, &Record)> {
+        let namesakes = self.entries_of(&request.key).iter().map(|&id| (id, &self.records[id]));
+        namesakes.filter(|(_, record)| record.request.asset_type == request.asset_type)
     }
 
     /// The entry that was made under the request's key, while its maker holds it.
-    pub fn find_made(&self, order: &Order) -> Option<EntryId> {
-        self.namesakes(order).find(|(_, record)| record.maker.strong_count() > 0).map(|(id, _)| id)
+    pub fn find_made(&self, request: &LoadRequest) -> Option<EntryId> {
+        self.namesakes(request).find(|(_, record)| record.maker.strong_count() > 0).map(|(id, _)| id)
     }
 
     /// That, or else the entry of an earlier request for the same asset, if it still `exists`.
-    pub fn find(&self, order: &Order, exists: impl Fn(EntryId) -> bool) -> Option<EntryId> {
-        let is_it = |(id, record): &(EntryId, &Record)| record.order.agrees_with(order) && exists(*id);
-        self.find_made(order).or_else(|| Some(self.namesakes(order).find(is_it)?.0))
+    pub fn find(&self, request: &LoadRequest, exists: impl Fn(EntryId) -> bool) -> Option<EntryId> {
+        let is_it = |(id, record): &(EntryId, &Record)| record.request.agrees_with(request) && exists(*id);
+        self.find_made(request).or_else(|| Some(self.namesakes(request).find(is_it)?.0))
     }
 
-    pub fn insert(&mut self, id: EntryId, order: Order) {
+    pub fn insert(&mut self, id: EntryId, request: LoadRequest) {
         let record = Record {
-            order,
+            request,
             job: None,
             urgency: Urgency::new(Priority::Normal),
             opening: None,
@@ -143,7 +143,7 @@ impl Catalog {
 
     /// Lets requests find an entry.
     pub fn list(&mut self, id: EntryId) {
-        self.by_key.entry(self.records[id].order.key.clone()).or_insert_with(|| Vec::with_capacity(1)).push(id);
+        self.by_key.entry(self.records[id].request.key.clone()).or_insert_with(|| Vec::with_capacity(1)).push(id);
     }
 
     /// Its job is cancelled.
@@ -151,10 +151,10 @@ impl Catalog {
         self.end_job(id);
         self.unindex_files(id);
         let record = self.records.remove(id).expect("an entry is removed once");
-        if let Some(namesakes) = self.by_key.get_mut(&record.order.key) {
+        if let Some(namesakes) = self.by_key.get_mut(&record.request.key) {
             namesakes.retain(|&other| other != id);
             if namesakes.is_empty() {
-                self.by_key.remove(&record.order.key);
+                self.by_key.remove(&record.request.key);
             }
         }
         record
@@ -179,7 +179,7 @@ impl Catalog {
     pub fn index_files(&mut self, id: EntryId) {
         self.unindex_files(id);
         let record = &mut self.records[id];
-        let own_is_known = record.order.key.label().is_none() || !record.order.stands_alone();
+        let own_is_known = record.request.key.label().is_none() || !record.request.stands_alone();
         record.indexed = record.files().skip(usize::from(own_is_known)).collect();
         for file in &record.indexed {
             self.readers.entry(file.clone()).or_default().insert(id);
@@ -212,8 +212,8 @@ impl Catalog {
         std::mem::swap(&mut a.opening, &mut b.opening);
         std::mem::swap(&mut a.opened, &mut b.opened);
         std::mem::swap(&mut a.warnings, &mut b.warnings);
-        if a.opening.is_some() && !a.order.stands_alone() {
-            std::mem::swap(&mut a.order.opener, &mut b.order.opener);
+        if a.opening.is_some() && !a.request.stands_alone() {
+            std::mem::swap(&mut a.request.opener, &mut b.request.opener);
         }
         for id in ids {
             self.index_files(id);
@@ -231,7 +231,7 @@ impl Catalog {
     }
 
     pub fn insert_revision(&mut self, revision: EntryId, entry: EntryId, opener: Option<Box<dyn Open>>) {
-        self.insert(revision, Order { opener, ..self[entry].order.for_successor() });
+        self.insert(revision, LoadRequest { opener, ..self[entry].request.for_revision() });
         self[revision].is_revision = true;
     }
 

@@ -7,8 +7,8 @@ use resident_core::identity::{Handle, Key};
 use resident_core::units::Bytes;
 use resident_core::{Action, Interest};
 
-use super::bell::News;
-use super::{Receipt, Resources};
+use super::notifier::News;
+use super::{DropGuard, Resources};
 use crate::gpu::Foreign;
 use crate::resources::mailbox::Release;
 
@@ -20,7 +20,7 @@ use crate::resources::mailbox::Release;
 pub struct Charge {
     handle: Handle<Charge>,
     bytes: Bytes,
-    _receipt: Receipt,
+    _guard: DropGuard,
 }
 
 impl Charge {
@@ -49,16 +49,17 @@ impl Resources {
     /// [`wait`](Self::wait), or it fails with the numbers. In a domain other than textures and geometry, it is granted
     /// or refused at once.
     pub fn charge(&self, name: &str, domain: Domain, bytes: Bytes) -> Charge {
-        let (shared, key) = (&self.shared, Key::file(name));
+        let shared = &self.shared;
+        let key = Key::file(name);
         let at_once = (!domain.on_device()).then(|| shared.environment.memory.charge(domain, bytes)).transpose();
         let id = shared.edit(|engine| {
             let id = engine.entries.open_charge(key, domain, bytes, at_once);
             engine.entries.apply(Action::Hold(id, Interest::Streamed));
             id
         });
-        shared.mailbox.bell.ring(News::Work);
-        let _receipt = shared.mailbox.release_on_drop(Release::Asset(id, Interest::Streamed));
-        Charge { handle: Handle::new(shared.owner, id, 0), bytes, _receipt }
+        shared.mailbox.notifier.notify(News::Work);
+        let _guard = shared.mailbox.release_on_drop(Release::Asset(id, Interest::Streamed));
+        Charge { handle: Handle::new(shared.owner, id, 0), bytes, _guard }
     }
 
     /// What the library would charge for a texture, with the padding and alignment that drivers usually add.

@@ -8,9 +8,9 @@ use resident_core::{Cache, EvictionPolicy, Policy};
 use resident_formats::assets::{MeshData, Role, VertexLayout};
 use resident_io::source::Retry;
 
-use super::bell::Wake;
+use super::notifier::Wake;
 use crate::gpu::{Fallback, FallbackOverrides};
-use crate::loader::{Chains, Clock, Crew, Loader, Loaders};
+use crate::jobs::{Chains, Clock, Loader, Loaders, Threading};
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Config {
     pub(super) layout: VertexLayout,
     pub(super) limits: Limits,
     pub(super) loaders: Loaders,
-    pub(super) crew: Crew,
+    pub(super) threading: Threading,
     pub(super) concurrent_loads: usize,
     pub(super) queue_limit: usize,
     pub(super) cache: Cache,
@@ -53,7 +53,7 @@ impl Config {
             layout: VertexLayout::default(),
             limits: Limits::default(),
             loaders: Loaders::default(),
-            crew: Crew::of((cores - 1).clamp(2, 8)),
+            threading: Threading::of((cores - 1).clamp(2, 8)),
             concurrent_loads: Policy::LOADS,
             queue_limit: Policy::QUEUED,
             cache: Cache::default(),
@@ -155,22 +155,22 @@ impl Config {
     /// The number of threads that read and decode: by default one fewer than there are cores, from 2 to 8. With none,
     /// that work is done inside `begin_frame` and the waits. The browser always has none.
     pub fn workers(mut self, count: usize) -> Self {
-        self.crew.workers = Crew::of(count).workers;
+        self.threading.workers = Threading::of(count).workers;
         self
     }
 
     /// Runs that work on the host's threads, on at most as many at once as there are [`workers`](Self::workers). Streamed audio
     /// keeps a thread of its own, and so does each request of `Http`.
     #[cfg(not(target_family = "wasm"))]
-    pub fn thread_pool(mut self, pool: impl crate::loader::ThreadPool) -> Self {
-        self.crew.host = Some(Arc::new(pool));
+    pub fn thread_pool(mut self, pool: impl crate::jobs::ThreadPool) -> Self {
+        self.threading.host = Some(Arc::new(pool));
         self
     }
 
     /// Without workers, cuts that work into slices, and lets each frame spend this long on them. It is 2 ms in the browser, and on
     /// native there is no limit by default.
     pub fn work_allowance(mut self, time: Duration) -> Self {
-        self.crew.allowance = Some(time);
+        self.threading.allowance = Some(time);
         self
     }
 
@@ -262,7 +262,7 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("budget", &self.budget)
-            .field("workers", &self.crew.workers)
+            .field("workers", &self.threading.workers)
             .finish_non_exhaustive()
     }
 }

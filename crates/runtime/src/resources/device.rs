@@ -10,10 +10,10 @@ use resident_core::units::Bytes;
 use resident_formats::assets::VertexLayout;
 use resident_formats::vertices::check_layout;
 
-use super::bell::News;
+use super::notifier::News;
 use super::{Content, Handover, Resources};
 use crate::gpu::{Rules, largest_arena};
-use crate::loader::Capabilities;
+use crate::jobs::Capabilities;
 
 /// Arenas of this size are few even in a large scene, and still small enough to be given back.
 const ARENA_SIZE: Bytes = Bytes::mib(64);
@@ -24,9 +24,11 @@ pub(super) fn examine(
     queue: &wgpu::Queue,
     layout: &VertexLayout,
 ) -> Result<(Capabilities, Pools)> {
-    let (rules, limits) = (Rules::of(device), device.limits());
+    let rules = Rules::of(device);
+    let limits = device.limits();
     check_layout(layout, &limits)?;
-    let (largest_arena, single) = (largest_arena(device, layout)?, layout.single_arena.is_some());
+    let largest_arena = largest_arena(device, layout)?;
+    let single = layout.single_arena.is_some();
     let units = [layout.vertex_bytes(), wgpu::COPY_BUFFER_ALIGNMENT];
     let pools = Pools {
         units,
@@ -81,7 +83,7 @@ impl Resources {
                     .then(|| super::opening::open_made(shared, &mut engine.entries, id, made))
             });
         }
-        shared.mailbox.bell.ring(News::Work);
+        shared.mailbox.notifier.notify(News::Work);
         Ok(())
     }
 

@@ -15,13 +15,13 @@ use resident_core::{
     Action, Event, Fact, Inspect, Interest, Origin, Reason, Registry, Residency, Sampling, Shape, State,
 };
 
-use super::Receipt;
-use super::bell::News;
+use super::DropGuard;
 use super::catalog::Catalog;
 use super::mailbox::Release;
+use super::notifier::News;
 use super::requests::Terms;
 use super::shared::Shared;
-use crate::loader::{Open, Opened, Order};
+use crate::jobs::{LoadRequest, Open, Opened};
 
 pub(super) struct Entries {
     pub residency: Residency,
@@ -57,42 +57,42 @@ impl Entries {
     }
 
     /// The entry of an earlier request for the same asset, or one that was made under its key.
-    pub fn find(&self, order: &Order) -> Option<EntryId> {
-        self.catalog.find(order, |id| self.registry().contains(id))
+    pub fn find(&self, request: &LoadRequest) -> Option<EntryId> {
+        self.catalog.find(request, |id| self.registry().contains(id))
     }
 
     /// A new entry that no request finds. The caller must hold it at once.
-    pub fn create_unlisted(&mut self, order: Order, origin: Origin) -> EntryId {
-        let id = self.residency.create(order.key.clone(), self.catalog.kind_of(&order), origin);
-        self.catalog.insert(id, order);
+    pub fn create_unlisted(&mut self, request: LoadRequest, origin: Origin) -> EntryId {
+        let id = self.residency.create(request.key.clone(), self.catalog.kind_of(&request), origin);
+        self.catalog.insert(id, request);
         self.catalog[id].urgency.set(self.registry()[id].priority);
         id
     }
 
     /// The entry for a request, which the caller must hold at once.
-    pub fn request(&mut self, order: Order, origin: Origin) -> EntryId {
-        let Some(id) = self.find(&order) else {
+    pub fn request(&mut self, request: LoadRequest, origin: Origin) -> EntryId {
+        let Some(id) = self.find(&request) else {
             self.misses += 1;
-            let id = self.create_unlisted(order, origin);
+            let id = self.create_unlisted(request, origin);
             self.catalog.list(id);
             return id;
         };
         self.hits += 1;
         // A part that is asked for by its own key may outlive its file's other assets.
         let record = &mut self.catalog[id];
-        if order.stands_alone() && !record.order.stands_alone() && !record.is_made() {
-            record.order.opener = order.opener;
+        if request.stands_alone() && !record.request.stands_alone() && !record.is_made() {
+            record.request.opener = request.opener;
             self.catalog.index_files(id);
         }
         id
     }
 
     /// Finds or adds the entry, holds it, and starts it if its turn has come. The caller ends the hold.
-    pub fn hold(&mut self, shared: &Shared, order: Order, terms: Terms) -> EntryId {
+    pub fn hold(&mut self, shared: &Shared, request: LoadRequest, terms: Terms) -> EntryId {
         #[cfg(feature = "manifest")]
-        let terms = Terms { priority: terms.priority.or_else(|| shared.listing.priority(&order.key)), ..terms };
+        let terms = Terms { priority: terms.priority.or_else(|| shared.listing.priority(&request.key)), ..terms };
         let priority = terms.priority.unwrap_or_default();
-        self.start(shared, order, priority, |this, id| {
+        self.start(shared, request, priority, |this, id| {
             this.apply(Action::Hold(id, terms.interest));
             this.apply(Action::Raise(id, priority));
             if let Some(time) = terms.deadline {
@@ -101,41 +101,41 @@ impl Entries {
         })
     }
 
-    pub fn prefetch(&mut self, shared: &Shared, order: Order, interest: Interest) -> EntryId {
-        self.start(shared, order, Priority::Prefetch, |this, id| this.apply(Action::Prefetch(id, interest)))
+    pub fn prefetch(&mut self, shared: &Shared, request: LoadRequest, interest: Interest) -> EntryId {
+        self.start(shared, request, Priority::Prefetch, |this, id| this.apply(Action::Prefetch(id, interest)))
     }
 
     fn start(
         &mut self,
         shared: &Shared,
-        order: Order,
+        request: LoadRequest,
         priority: Priority,
         hold: impl FnOnce(&mut Self, EntryId),
     ) -> EntryId {
         self.handle(Event::Time(shared.environment.timers.now()));
-        let id = self.request(order, Origin::Request(priority));
+        let id = self.request(request, Origin::Request(priority));
         let had_news = self.inspect().has_news();
         hold(self, id);
         // A new entry is news as soon as it is requested, and wakes the host when it has been opened.
         let is_refused = self.registry().error(id).is_some_and(|it| it.kind() == ErrorKind::QueueFull);
         if (!had_news && self.inspect().has_news()) || is_refused {
-            shared.mailbox.bell.ring(News::Work);
+            shared.mailbox.notifier.notify(News::Work);
         }
         self.apply(Action::StartOpens);
         id
     }
 
-    /// A new entry that is held, and that requests for its key find, for as long as the receipt lives.
-    pub fn take_key(&mut self, shared: &Shared, order: Order) -> (EntryId, Arc<Receipt>) {
-        if let Some(old) = self.catalog.find_made(&order) {
+    /// A new entry that is held, and that requests for its key find, for as long as the guard lives.
+    pub fn take_key(&mut self, shared: &Shared, request: LoadRequest) -> (EntryId, Arc<DropGuard>) {
+        if let Some(old) = self.catalog.find_made(&request) {
             self.catalog[old].maker = Weak::new();
         }
-        let id = self.create_unlisted(order, Origin::Made);
+        let id = self.create_unlisted(request, Origin::Made);
         self.catalog.list(id);
         self.apply(Action::Hold(id, Interest::Streamed));
-        let receipt = Arc::new(shared.mailbox.release_on_drop(Release::Asset(id, Interest::Streamed)));
-        self.catalog[id].maker = Arc::downgrade(&receipt);
-        (id, receipt)
+        let guard = Arc::new(shared.mailbox.release_on_drop(Release::Asset(id, Interest::Streamed)));
+        self.catalog[id].maker = Arc::downgrade(&guard);
+        (id, guard)
     }
 
     /// Fails a reservation that has not been published.
@@ -148,7 +148,7 @@ impl Entries {
 
     /// An entry for some memory of the host's, which the caller must hold at once. `at_once` is the answer in a host domain.
     pub fn open_charge(&mut self, key: Key, domain: Domain, bytes: Bytes, at_once: Result<Option<Charge>>) -> EntryId {
-        let id = self.create_unlisted(Order::made::<super::Charge>(key, 0), Origin::Made);
+        let id = self.create_unlisted(LoadRequest::made::<super::Charge>(key, 0), Origin::Made);
         self.apply(Action::OpenNow(id));
         let storage = at_once.as_ref().map(|_| Some(Shape::Charge(domain, bytes).storage()));
         self.handle(Event::Opened(id, storage.map_err(Clone::clone)));
@@ -171,7 +171,7 @@ impl Entries {
     pub fn reload_together(&mut self, roots: impl IntoIterator<Item = EntryId>) {
         let mut with = None;
         for root in roots {
-            let opener = self.catalog[root].order.opener.as_ref().map(|opener| opener.again());
+            let opener = self.catalog[root].request.opener.as_ref().map(|opener| opener.again());
             with = self.revise(root, Reason::Reload { with }, opener).or(with);
         }
     }
@@ -202,7 +202,7 @@ impl Entries {
 
     /// Tries again what has failed of this one entry.
     pub fn retry(&mut self, entry: EntryId) {
-        self.apply(Action::Retry { entry, reopen: self.catalog[entry].order.opener.is_some() });
+        self.apply(Action::Retry { entry, reopen: self.catalog[entry].request.opener.is_some() });
     }
 
     /// `None` while it is loading.
@@ -224,7 +224,7 @@ impl Entries {
     pub fn note_sampling(&mut self, id: EntryId) {
         let (alias_of, sampler) = match &self.catalog[id].opened {
             Some(Opened::Alias { of, sampler }) => (Some(*of), *sampler),
-            Some(Opened::Texture(supply)) => (None, supply.info.sampler),
+            Some(Opened::Texture(source)) => (None, source.info.sampler),
             _ => return,
         };
         self.handle(Event::Learned(id, Fact::Sampling(Sampling { alias_of, only_level_0: !sampler.uses_mips() })));

@@ -29,7 +29,8 @@ pub(super) fn reserve(
         let needed = meshes.iter().map(|mesh| Counts::completed(mesh, layout).bytes(layout)[pool]).sum();
         Bytes::new(needed).max(pools.least[pool])
     });
-    let (textures, [vertices, indices]) = (Fallbacks::bytes(rules), pools.charges(sizes));
+    let textures = Fallbacks::bytes(rules);
+    let [vertices, indices] = pools.charges(sizes);
     let [mut textures, charges @ ..] =
         ledger.reserve_all([(Domain::Textures, textures), vertices, indices]).ok_or_else(|| {
             let sufficient = (textures + pools.charge(sizes)).printable_ceiling();

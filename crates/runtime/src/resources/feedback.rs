@@ -18,9 +18,9 @@ use super::engine::Engine;
 use super::entries::Entries;
 use super::mailbox::Message;
 use super::shared::Shared;
-use super::{Receipt, Resources};
+use super::{DropGuard, Resources};
 use crate::frame::Frame;
-use crate::gpu::Tally;
+use crate::gpu::FeedbackCounters;
 
 const ROW_BYTES: u64 = 4 * BINS as u64;
 
@@ -31,7 +31,7 @@ pub struct Feedback {
     pub(super) owner: Owner,
     pub(super) id: FeedbackId,
     shared: Weak<Shared>,
-    _receipt: Arc<Receipt>,
+    _guard: Arc<DropGuard>,
 }
 
 /// The place of a material's textures in a [`Feedback`], which they have until this is dropped. It keeps none of them loaded.
@@ -39,7 +39,7 @@ pub struct Feedback {
 #[must_use = "dropping a slot gives its indices up"]
 pub struct FeedbackSlot {
     index: u32,
-    _receipt: Arc<(Receipt, Feedback)>,
+    _guard: Arc<(DropGuard, Feedback)>,
 }
 
 pub(super) enum FeedbackNews {
@@ -74,25 +74,28 @@ impl Resources {
     /// limit has no room.
     pub fn feedback(&self, capacity: u32) -> Result<Feedback> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let (shared, capacity) = (&self.shared, capacity.max(1));
+        let shared = &self.shared;
+        let capacity = capacity.max(1);
         let size = Bytes::new(u64::from(capacity) * ROW_BYTES);
         self.change(|engine| {
-            let mut charge = shared.ledger.reserve(Domain::Readback, Tally::bytes(size)).ok_or_else(|| {
+            let mut charge = shared.ledger.reserve(Domain::Readback, FeedbackCounters::bytes(size)).ok_or_else(|| {
                 let account = shared.ledger.usage().domain(Domain::Readback);
-                let (free, sufficient) = (account.limit - account.total(), (account.total() + Tally::bytes(size)).printable_ceiling());
+                let free = account.limit - account.total();
+                let sufficient = (account.total() + FeedbackCounters::bytes(size)).printable_ceiling();
                 let cause = format!(
                     "feedback for {capacity} textures needs {} of readback memory, and {free} is free. Raise that limit to {sufficient}",
-                    Tally::bytes(size)
+                    FeedbackCounters::bytes(size)
                 );
                 Error::over_budget(cause, sufficient)
             })?;
-            let (id, tally) = (FeedbackId(NEXT.fetch_add(1, Ordering::Relaxed)), Tally::new(&engine.gpu.device, size)?);
+            let id = FeedbackId(NEXT.fetch_add(1, Ordering::Relaxed));
+            let feedback_counters = FeedbackCounters::new(&engine.gpu.device, size)?;
             charge.advance(Stage::Resident);
             engine.feedbacks.0.insert(id, Buffer { rows: Ranges::new(capacity.into()), end: 0, charge });
-            engine.publisher.groups.tallies.insert(id, tally);
+            engine.publisher.groups.feedback_counters.insert(id, feedback_counters);
             engine.entries.handle(Event::ReadingsInFlight(id, 0));
-            let _receipt = Arc::new(shared.mailbox.receipt(Message::Feedback(FeedbackNews::Dropped(id))));
-            Ok(Feedback { owner: shared.owner, id, shared: Arc::downgrade(shared), _receipt })
+            let _guard = Arc::new(shared.mailbox.post_on_drop(Message::Feedback(FeedbackNews::Dropped(id))));
+            Ok(Feedback { owner: shared.owner, id, shared: Arc::downgrade(shared), _guard })
         })
     }
 }
@@ -103,7 +106,7 @@ impl Feedback {
 
     /// The entry of the counters in a bind group layout.
     pub fn layout_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
-        Tally::layout_entry(binding)
+        FeedbackCounters::layout_entry(binding)
     }
 
     fn reach<R>(&self, call: impl FnOnce(&mut Engine, &Arc<Shared>) -> R) -> Option<R> {
@@ -112,7 +115,7 @@ impl Feedback {
 
     /// The counters, for a bind group of the host's own. A new device has others. `None` once the manager is gone.
     pub fn buffer(&self) -> Option<wgpu::Buffer> {
-        self.reach(|engine, _| engine.publisher.groups.tallies[&self.id].counts.clone())
+        self.reach(|engine, _| engine.publisher.groups.feedback_counters[&self.id].counts.clone())
     }
 
     /// Gives indices in a row to the textures that are drawn together, such as a material's. From the next frame on, the
@@ -135,8 +138,8 @@ impl Feedback {
                 buffer.end = buffer.end.max(rows.end);
                 engine.entries.apply(Action::SetFeedbackRows(self.id, index, textures));
             }
-            let receipt = shared.mailbox.receipt(Message::Feedback(FeedbackNews::Vacated(self.id, rows)));
-            Ok(FeedbackSlot { index, _receipt: Arc::new((receipt, self.clone())) })
+            let guard = shared.mailbox.post_on_drop(Message::Feedback(FeedbackNews::Vacated(self.id, rows)));
+            Ok(FeedbackSlot { index, _guard: Arc::new((guard, self.clone())) })
         };
         self.reach(insert).unwrap_or_else(|| Err(super::waiters::manager_is_gone()))
     }
@@ -144,22 +147,24 @@ impl Feedback {
     /// Sends what has been counted for `frame` on its way back, and clears the counters. Call it once for each frame, after
     /// the last pass that counts. A later frame takes the result, and nothing waits for it.
     pub fn resolve(&self, frame: &Frame, encoder: &mut wgpu::CommandEncoder) {
-        let (id, number) = (self.id, frame.number);
+        let id = self.id;
+        let number = frame.number;
         self.reach(|engine, shared| {
             if frame.snapshot.contents.owner != self.owner || !engine.entries.inspect().has_device() {
                 return;
             }
-            let (len, tallies) = (engine.feedbacks.0[&id].end.max(1) * ROW_BYTES, &mut engine.publisher.groups.tallies);
-            let tally = tallies.get_mut(&id).expect("it is held");
-            let Some(buffer) = tally.resolve(encoder, len) else { return };
-            engine.entries.handle(Event::ReadingsInFlight(id, tally.in_flight()));
+            let len = engine.feedbacks.0[&id].end.max(1) * ROW_BYTES;
+            let feedback_counters = &mut engine.publisher.groups.feedback_counters;
+            let feedback_counters = feedback_counters.get_mut(&id).expect("it is held");
+            let Some(buffer) = feedback_counters.resolve(encoder, len) else { return };
+            engine.entries.handle(Event::ReadingsInFlight(id, feedback_counters.in_flight()));
             let news = {
                 let buffer = buffer.clone();
                 move |len| Message::Feedback(FeedbackNews::Counted(id, number, buffer.clone(), len))
             };
-            let receipt = shared.mailbox.receipt(news(None));
+            let guard = shared.mailbox.post_on_drop(news(None));
             encoder.map_buffer_on_submit(&buffer, wgpu::MapMode::Read, ..len, move |it| {
-                receipt.redeem(news(it.ok().map(|()| len)))
+                guard.redeem(news(it.ok().map(|()| len)))
             });
         });
     }
@@ -182,9 +187,9 @@ impl FeedbackBuffers {
     pub fn hear(&mut self, entries: &mut Entries, groups: &mut Groups, news: FeedbackNews) {
         match news {
             FeedbackNews::Counted(id, frame, buffer, len) => {
-                let Some(tally) = groups.tallies.get_mut(&id) else { return };
-                let counts = tally.read(&buffer, len);
-                entries.handle(Event::ReadingsInFlight(id, tally.in_flight()));
+                let Some(feedback_counters) = groups.feedback_counters.get_mut(&id) else { return };
+                let counts = feedback_counters.read(&buffer, len);
+                entries.handle(Event::ReadingsInFlight(id, feedback_counters.in_flight()));
                 if let Some(counts) = counts {
                     entries.handle(Event::Counted(id, Reading { frame, counts }));
                 }
@@ -196,7 +201,7 @@ impl FeedbackBuffers {
                 }
             }
             FeedbackNews::Dropped(id) => {
-                groups.tallies.remove(&id);
+                groups.feedback_counters.remove(&id);
                 entries.apply(Action::RemoveFeedback(id));
                 entries.residency.retire_foreign(self.0.remove(&id).map(|buffer| buffer.charge));
             }
@@ -204,8 +209,8 @@ impl FeedbackBuffers {
     }
 
     /// The counters of each, for a new device.
-    pub fn create_on(&self, device: &wgpu::Device) -> Result<BTreeMap<FeedbackId, Tally>> {
-        self.0.iter().map(|(&id, buffer)| Ok((id, Tally::new(device, buffer.size())?))).collect()
+    pub fn create_on(&self, device: &wgpu::Device) -> Result<BTreeMap<FeedbackId, FeedbackCounters>> {
+        self.0.iter().map(|(&id, buffer)| Ok((id, FeedbackCounters::new(device, buffer.size())?))).collect()
     }
 }
 

@@ -29,8 +29,14 @@ fn find<T: Clone + Eq + Hash>(all: &HashMap<T, T>, old: &T, method: &str) -> Res
 impl Handover {
     /// It may have other features and limits than the last, and be of another adapter.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let (layouts, buffers, views, samplers) = Default::default();
-        Self { device: device.clone(), queue: queue.clone(), layouts, buffers, views, samplers }
+        Self {
+            device: device.clone(),
+            queue: queue.clone(),
+            layouts: Default::default(),
+            buffers: Default::default(),
+            views: Default::default(),
+            samplers: Default::default(),
+        }
     }
 
     /// The groups that were described with `old` get `new`.

@@ -8,13 +8,13 @@ use resident_core::error::{Error, Fault, Transient};
 use resident_core::identity::{EntryId, Key};
 use resident_core::priority::{Priority, Urgency};
 
-use super::bell::News;
 use super::entries::Entries;
 use super::mailbox::Message;
+use super::notifier::News;
 use super::outages::{Cause, Outages};
 use super::reloading::Reloads;
 use super::shared::Shared;
-use crate::loader::Fetch;
+use crate::jobs::Fetch;
 
 fn transient(entries: &Entries, id: EntryId) -> Option<&Transient> {
     entries.registry().error(id)?.transient()
@@ -29,7 +29,7 @@ impl Outages {
         let Some(cause) = transient(entries, id).map(Cause::of) else { return };
         // A reload that fails passes its error on to the entry that it is for, and a leased revision has no file any more.
         let record = &entries.catalog[id];
-        if record.is_revision || record.is_made() || record.order.variant.is_none() {
+        if record.is_revision || record.is_made() || record.request.variant.is_none() {
             return;
         }
         let now = shared.environment.timers.now();
@@ -86,7 +86,7 @@ impl Outages {
         let ids = self.get_mut(cause).map(|outage| outage.begin_probes(cause.fault, |id| is_used(entries, id), now));
         // A frame that was not settled is owed a call.
         if was_in_grace && self.get_mut(cause).is_none_or(|outage| !outage.is_in_grace) {
-            shared.mailbox.bell.ring(News::Work);
+            shared.mailbox.notifier.notify(News::Work);
         }
         let errors = ids.into_iter().flatten().filter_map(|id| entries.registry().error(id));
         errors.filter_map(|error| Some((error.file()?.clone(), error.transient()?.clone()))).collect()

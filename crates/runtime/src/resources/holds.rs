@@ -8,7 +8,7 @@ use resident_core::identity::{Handle, Key};
 use resident_core::{Action, PlacementId};
 use resident_formats::assets::matrix;
 
-use super::Receipt;
+use super::DropGuard;
 use super::shared::Shared;
 
 /// One caller's request for an asset, which keeps it loaded.
@@ -19,7 +19,7 @@ use super::shared::Shared;
 pub struct Asset<T> {
     pub(super) handle: Handle<T>,
     pub(super) key: Key,
-    pub(super) receipt: Arc<Receipt>,
+    pub(super) guard: Arc<DropGuard>,
 }
 
 impl<T> Asset<T> {
@@ -36,7 +36,7 @@ impl<T> Asset<T> {
 
 impl<T> Clone for Asset<T> {
     fn clone(&self) -> Self {
-        Self { handle: self.handle, key: self.key.clone(), receipt: self.receipt.clone() }
+        Self { handle: self.handle, key: self.key.clone(), guard: self.guard.clone() }
     }
 }
 
@@ -72,7 +72,7 @@ impl<T> fmt::Debug for Asset<T> {
 pub struct Placement {
     pub(super) id: PlacementId,
     pub(super) shared: Weak<Shared>,
-    pub(super) _receipt: Receipt,
+    pub(super) _guard: DropGuard,
 }
 
 impl Placement {

@@ -14,10 +14,10 @@ use super::Resources;
 use super::entries::Entries;
 use super::shared::Shared;
 use crate::frame::Published;
-use crate::loader::AssetType;
+use crate::jobs::AssetType;
 use crate::signals::Flag;
 
-struct Member {
+struct LeaseMember {
     /// What handles name.
     named: EntryId,
     /// The member that has its texture: itself, unless it is an alias.
@@ -27,14 +27,14 @@ struct Member {
     on_host: Option<Published>,
 }
 
-impl Member {
+impl LeaseMember {
     fn entry(&self) -> EntryId {
         KeyData::from_ffi(self.entry.load(Ordering::Acquire)).into()
     }
 }
 
 /// In the order of `named`.
-type Members = Arc<[Member]>;
+type Members = Arc<[LeaseMember]>;
 
 /// The engine keeps a clone of each lease's members, so that it is never the lease which frees them.
 #[derive(Default)]
@@ -65,7 +65,7 @@ pub struct Lease<T> {
 }
 
 impl<T> Lease<T> {
-    fn member<U>(&self, handle: Handle<U>) -> Option<&Member> {
+    fn member<U>(&self, handle: Handle<U>) -> Option<&LeaseMember> {
         let id = handle.entry_of(self.handle.owner)?;
         self.members.binary_search_by_key(&id, |member| member.named).ok().map(|at| &self.members[at])
     }
@@ -164,7 +164,7 @@ impl Resources {
             family.sort_unstable();
             let member = |named: EntryId| {
                 let on_host = contents.entry(named).ok().and_then(Published::on_host);
-                Member {
+                LeaseMember {
                     named,
                     shown: engine.entries.inspect().shown_by(named),
                     entry: named.data().as_ffi().into(),

@@ -15,12 +15,12 @@ use resident_io::source::AnySource;
 
 use super::requests::Terms;
 use super::{Config, Request, Resources, Scope};
-use crate::loader::{AssetType, Order};
+use crate::jobs::{AssetType, LoadRequest};
 use crate::shader::Shader;
 
-type Types = HashMap<String, fn(&Key) -> Order>;
+type Types = HashMap<String, fn(&Key) -> LoadRequest>;
 
-fn order<T: AssetType>(key: &Key) -> Order {
+fn request<T: AssetType>(key: &Key) -> LoadRequest {
     Request::<T>::new(key).into_parts().0
 }
 
@@ -34,21 +34,25 @@ pub(super) struct Setup {
 impl Default for Setup {
     fn default() -> Self {
         let types = [
-            ("texture", order::<Texture> as fn(&Key) -> Order),
-            ("model", order::<Model>),
-            ("mesh", order::<Mesh>),
-            ("material", order::<Material>),
-            ("skeleton", order::<Skeleton>),
-            ("animation", order::<Animation>),
-            ("atlas", order::<Atlas>),
-            ("sprite_animation", order::<SpriteAnimation>),
-            ("audio", order::<AudioClip>),
-            ("font", order::<Font>),
-            ("shader", order::<Shader>),
-            ("text", order::<String>),
-            ("bytes", order::<Vec<u8>>),
+            ("texture", request::<Texture> as fn(&Key) -> LoadRequest),
+            ("model", request::<Model>),
+            ("mesh", request::<Mesh>),
+            ("material", request::<Material>),
+            ("skeleton", request::<Skeleton>),
+            ("animation", request::<Animation>),
+            ("atlas", request::<Atlas>),
+            ("sprite_animation", request::<SpriteAnimation>),
+            ("audio", request::<AudioClip>),
+            ("font", request::<Font>),
+            ("shader", request::<Shader>),
+            ("text", request::<String>),
+            ("bytes", request::<Vec<u8>>),
         ];
-        Self { manifest: Arc::default(), types: types.map(|(name, order)| (name.into(), order)).into(), verifies: true }
+        Self {
+            manifest: Arc::default(),
+            types: types.map(|(name, request)| (name.into(), request)).into(),
+            verifies: true,
+        }
     }
 }
 
@@ -67,7 +71,7 @@ impl Config {
 
     /// Gives a type the name by which a manifest lists it, so that groups can load it.
     pub fn asset_type<T: AssetType>(mut self, name: &str) -> Self {
-        self.listing.types.insert(name.into(), order::<T>);
+        self.listing.types.insert(name.into(), request::<T>);
         self
     }
 }
@@ -86,10 +90,10 @@ impl Listing {
     }
 
     /// For the type of that name.
-    pub fn order(&self, key: &Key, asset_type: &str) -> Result<Order> {
+    pub fn request(&self, key: &Key, asset_type: &str) -> Result<LoadRequest> {
         let unknown =
             || Error::unsupported(format!("its type `{asset_type}` is unknown. `Config::asset_type` names one"));
-        self.types.get(asset_type).map(|order| order(key)).ok_or_else(|| unknown().of(key))
+        self.types.get(asset_type).map(|request| request(key)).ok_or_else(|| unknown().of(key))
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -103,8 +107,8 @@ impl Listing {
     /// The size of the asset's file and of all that it needs, without those in `counted`, which they then join.
     pub fn new_bytes(&self, key: &Key, counted: &mut HashSet<Key>) -> Option<Bytes> {
         let manifest = self.manifest.lock();
-        let (mut reached, mut bytes) =
-            (vec![manifest.get(key.whole()).filter(|entry| entry.size.is_some())?], Bytes::ZERO);
+        let mut reached = vec![manifest.get(key.whole()).filter(|entry| entry.size.is_some())?];
+        let mut bytes = Bytes::ZERO;
         while let Some(entry) = reached.pop() {
             if counted.insert(entry.key.clone()) {
                 bytes += entry.size.unwrap_or_default();
@@ -155,10 +159,12 @@ impl Resources {
         }
         // The first to be added start at once.
         members.sort_by_key(|entry| std::cmp::Reverse(entry.priority));
-        let order = |ManifestEntry { key, asset_type, .. }: &ManifestEntry| self.shared.listing.order(key, asset_type);
-        let (orders, scope) = (members.into_iter().map(order).collect::<Result<Vec<_>>>()?, self.scope(name));
-        for order in orders {
-            scope.add_order(order, Terms::new(interest));
+        let request =
+            |ManifestEntry { key, asset_type, .. }: &ManifestEntry| self.shared.listing.request(key, asset_type);
+        let requests = members.into_iter().map(request).collect::<Result<Vec<_>>>()?;
+        let scope = self.scope(name);
+        for request in requests {
+            scope.add_order(request, Terms::new(interest));
         }
         Ok(scope)
     }

@@ -9,17 +9,17 @@ use resident_core::identity::{EntryId, Key};
 use resident_core::{Interest, Outcome, PlacementId, PrefetchId, Progress, VersionId};
 use resident_io::watch::Notice;
 
-use super::bell::{Bell, News};
-use super::opening::Opening;
+use super::notifier::{News, Notifier};
+use super::opening::OpenAttempt;
 use super::scopes::ScopeId;
 use crate::gpu::ChunkId;
-use crate::loader::{Opened, Timers};
+use crate::jobs::{Opened, Timers};
 
 pub(super) enum Message {
     /// The time of a worker's next message.
     Time(Duration),
     /// With the try that it ends, unless the host has made it.
-    Opened(EntryId, Result<Opened>, Option<Arc<Opening>>),
+    Opened(EntryId, Result<Opened>, Option<Arc<OpenAttempt>>),
     /// With its time.
     Notice(Notice, Duration),
     /// A file is to be read again at once.
@@ -71,7 +71,7 @@ impl Message {
 pub(super) struct Mailbox {
     messages: Sender<Message>,
     releases: Sender<Release>,
-    pub bell: Bell,
+    pub notifier: Notifier,
 }
 
 pub(super) struct Inbox {
@@ -80,11 +80,11 @@ pub(super) struct Inbox {
 }
 
 impl Mailbox {
-    pub fn new(bell: Bell) -> (Self, Inbox) {
+    pub fn new(notifier: Notifier) -> (Self, Inbox) {
         let messages = crossbeam_channel::unbounded();
         let releases = crossbeam_channel::unbounded();
         (
-            Self { messages: messages.0, releases: releases.0, bell },
+            Self { messages: messages.0, releases: releases.0, notifier },
             Inbox { messages: messages.1, releases: releases.1 },
         )
     }
@@ -96,7 +96,7 @@ impl Mailbox {
             Message::Release(release) => drop(self.releases.send(release)),
             message => drop(self.messages.send(message)),
         }
-        self.bell.ring(news);
+        self.notifier.notify(news);
     }
 
     /// Says when the next message is from. It wakes nobody.
@@ -104,22 +104,22 @@ impl Mailbox {
         drop(self.messages.send(Message::Time(timers.now())));
     }
 
-    /// Posts `message` when the receipt is dropped.
-    pub fn receipt(&self, message: Message) -> Receipt {
-        Receipt { mailbox: self.clone(), message: Some(message) }
+    /// Posts `message` when the guard is dropped.
+    pub fn post_on_drop(&self, message: Message) -> DropGuard {
+        DropGuard { mailbox: self.clone(), message: Some(message) }
     }
 
-    pub fn release_on_drop(&self, release: Release) -> Receipt {
-        self.receipt(Message::Release(release))
+    pub fn release_on_drop(&self, release: Release) -> DropGuard {
+        self.post_on_drop(Message::Release(release))
     }
 }
 
-pub(crate) struct Receipt {
+pub(crate) struct DropGuard {
     mailbox: Mailbox,
     message: Option<Message>,
 }
 
-impl Receipt {
+impl DropGuard {
     /// Posts `message` in place of the one that it was made with.
     pub(super) fn redeem(mut self, message: Message) {
         self.message = Some(message);
@@ -130,7 +130,7 @@ impl Receipt {
     }
 }
 
-impl Drop for Receipt {
+impl Drop for DropGuard {
     fn drop(&mut self) {
         if let Some(message) = self.message.take() {
             self.mailbox.post(message);

@@ -10,9 +10,11 @@ use resident_core::identity::{Handle, Key};
 use resident_core::platform::MaybeSync;
 use resident_formats::assets::{Mesh, MeshData, Texture};
 
-use super::bell::News;
+use super::notifier::News;
 use super::{Asset, Resources};
-use crate::loader::{AssetType, Environment, MeshSupply, Opened, Order, Payload, TextureData, TextureSupply, Value};
+use crate::jobs::{
+    AssetType, Environment, LoadRequest, MeshSource, Opened, Payload, TextureData, TextureSource, Value,
+};
 
 /// What [`Resources::create`] takes: a [`TextureData`], a [`MeshData`], or an asset that has no fallback. The last is
 /// not charged to the budget.
@@ -42,9 +44,10 @@ impl Content for TextureData {
     type Asset = Texture;
 
     fn open(self, resources: &Resources) -> Made {
-        let (fallback, mut warnings) = (self.expectation().code(), Vec::new());
-        let supply = TextureSupply::new(&resources.shared.environment, self, &mut |message| warnings.push(message));
-        Made { opened: supply.map(|supply| Opened::Texture(Arc::new(supply))), warnings, fallback }
+        let fallback = self.expectation().code();
+        let mut warnings = Vec::new();
+        let source = TextureSource::new(&resources.shared.environment, self, &mut |message| warnings.push(message));
+        Made { opened: source.map(|source| Opened::Texture(Arc::new(source))), warnings, fallback }
     }
 }
 
@@ -77,7 +80,7 @@ impl Made {
     }
 
     pub(super) fn mesh(environment: &Environment, mesh: MeshData) -> Self {
-        Self::of(MeshSupply::new(environment, mesh).map(|supply| Opened::Mesh(Arc::new(supply))))
+        Self::of(MeshSource::new(environment, mesh).map(|source| Opened::Mesh(Arc::new(source))))
     }
 
     /// Does on this thread what a worker would. If that fails, the content does.
@@ -127,7 +130,7 @@ impl Resources {
         if let Some(id) = asset.into().entry_of(self.shared.owner) {
             let made = content.open(self);
             self.shared.edit(|engine| engine.updates.start(&self.shared, &mut engine.entries, id, made));
-            self.shared.mailbox.bell.ring(News::Work);
+            self.shared.mailbox.notifier.notify(News::Work);
         }
     }
 
@@ -135,23 +138,23 @@ impl Resources {
     fn make<T: 'static>(&self, key: Key, made: Made, now: Option<Option<Prepared>>) -> Asset<T> {
         let shared = &self.shared;
         let fallback = made.fallback;
-        let order = Order::made::<T>(key.clone(), fallback);
+        let request = LoadRequest::made::<T>(key.clone(), fallback);
         let mut engine = shared.engine.lock();
         let catalog = &engine.entries.catalog;
-        let known = catalog.find_made(&order).and_then(|id| Some((id, catalog[id].maker.upgrade()?)));
-        let (id, receipt) = if let Some((id, receipt)) = known.filter(|_| now.is_none()) {
+        let known = catalog.find_made(&request).and_then(|id| Some((id, catalog[id].maker.upgrade()?)));
+        let (id, guard) = if let Some((id, guard)) = known.filter(|_| now.is_none()) {
             engine.change(shared, |engine| engine.updates.start(shared, &mut engine.entries, id, made));
-            (id, receipt)
+            (id, guard)
         } else {
-            let (id, receipt) = engine.entries.take_key(shared, order);
+            let (id, guard) = engine.entries.take_key(shared, request);
             if let Some(upload) = engine.begin_making(shared, id, made, now.flatten()) {
                 let written = MutexGuard::unlocked(&mut engine, || upload.write());
                 engine.end_making(shared, upload, written);
             }
-            (id, receipt)
+            (id, guard)
         };
         drop(engine);
-        shared.mailbox.bell.ring(News::Work);
-        Asset { handle: Handle::new(shared.owner, id, fallback), key, receipt }
+        shared.mailbox.notifier.notify(News::Work);
+        Asset { handle: Handle::new(shared.owner, id, fallback), key, guard }
     }
 }

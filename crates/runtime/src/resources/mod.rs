@@ -4,7 +4,6 @@ mod aliases;
 mod assembly;
 #[cfg(feature = "audio")]
 mod audio;
-mod bell;
 mod bindings;
 #[cfg(not(target_family = "wasm"))]
 mod blocking;
@@ -19,6 +18,7 @@ mod entries;
 mod failed_reloads;
 mod fallbacks;
 mod feedback;
+mod frame_guards;
 mod handover;
 mod healing;
 mod holds;
@@ -28,6 +28,7 @@ mod leases;
 mod listing;
 mod mailbox;
 mod making;
+mod notifier;
 mod opening;
 mod outages;
 mod pace;
@@ -46,7 +47,6 @@ mod reservations;
 mod scopes;
 mod shared;
 mod summaries;
-mod tickets;
 mod tracking;
 mod updates;
 mod uploads;
@@ -55,7 +55,6 @@ mod waiters;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::Waker;
 use std::time::Duration;
 
 #[cfg(feature = "audio")]
@@ -68,11 +67,12 @@ pub use charges::Charge;
 pub use config::Config;
 pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
 pub use feedback::{Feedback, FeedbackSlot};
+pub(crate) use frame_guards::FrameGuard;
 pub use handover::Handover;
 pub use holds::{Asset, Placement};
 pub use journal::Event;
 pub use leases::Lease;
-pub(crate) use mailbox::Receipt;
+pub(crate) use mailbox::DropGuard;
 pub use making::Content;
 #[cfg(feature = "manifest")]
 pub use references::AssetRef;
@@ -89,11 +89,10 @@ use resident_core::{Action, Coverage, Demand, Importance, State, View};
 use resident_formats::assets::{Mesh, Model, Texture, VertexLayout, matrix};
 use resident_io::source::Source;
 pub use scopes::{Progress, Scope};
-pub(crate) use tickets::Ticket;
 pub use tracking::Preview;
 
-use self::bell::{News, Wishes};
 use self::engine::Engine;
+use self::notifier::{News, WakeReasons};
 use self::shared::Shared;
 use crate::frame::Frame;
 use crate::resources::mailbox::Release;
@@ -145,7 +144,9 @@ impl Resources {
         engine.end();
         let wakers = engine.waiters.take_due();
         drop(engine);
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            waker.wake();
+        }
         #[cfg(feature = "audio")]
         std::mem::take(&mut *self.shared.audio.lock()).stop(patience / 2);
         self.shared.executor.stop(patience / 2);
@@ -170,18 +171,19 @@ impl Resources {
 
     fn stand(&self, subject: Option<EntryId>, textures: Vec<EntryId>, transform: glam::DMat4) -> Placement {
         let id = self.shared.engine.lock().entries.residency.place(subject.unwrap_or_default(), textures, transform);
-        self.shared.mailbox.bell.ring(News::Work);
+        self.shared.mailbox.notifier.notify(News::Work);
         Placement {
             id,
             shared: Arc::downgrade(&self.shared),
-            _receipt: self.shared.mailbox.release_on_drop(Release::Placement(id)),
+            _guard: self.shared.mailbox.release_on_drop(Release::Placement(id)),
         }
     }
 
     /// Says that the world's origin has moved to `origin`, in the coordinates so far. Every placement and region gets the new
     /// coordinates, and the next views are expected in them, so that the jump is not taken for velocity.
     pub fn shift_origin<T: Into<f64>>(&self, origin: [T; 3]) {
-        let (by, mut engine) = (-glam::DVec3::from(origin.map(Into::into)), self.shared.engine.lock());
+        let by = -glam::DVec3::from(origin.map(Into::into));
+        let mut engine = self.shared.engine.lock();
         engine.entries.apply(Action::ShiftWorld(by));
         engine.worlds.shift(by);
     }
@@ -225,15 +227,19 @@ impl Resources {
     /// It never waits for the GPU or for a worker.
     pub fn begin_frame(&self, views: &[View]) -> Frame {
         let _span = tracing::debug_span!("begin_frame").entered();
-        let (mailbox, started) = (&self.shared.mailbox, web_time::Instant::now());
-        mailbox.bell.hush();
+        let mailbox = &self.shared.mailbox;
+        let started = web_time::Instant::now();
+        mailbox.notifier.hush();
         let begin = |engine: &mut Engine| {
             let mut frame = engine.publisher.begin_frame(&mut engine.entries.residency, mailbox);
             frame.settled &= !engine.outages.expect_healing(&engine.entries);
-            (frame, engine.wishes())
+            (frame, engine.wake_reasons())
         };
-        let (frame, wishes) = self.shared.step(Some(views), begin).expect("the manager lives");
-        mailbox.bell.listen(Wishes { frame: wishes.frame || self.shared.executor.waits_for_a_step(), ..wishes });
+        let (frame, wake_reasons) = self.shared.step(Some(views), begin).expect("the manager lives");
+        mailbox.notifier.listen(WakeReasons {
+            frame: wake_reasons.frame || self.shared.executor.waits_for_a_step(),
+            ..wake_reasons
+        });
         self.shared.update_nanos.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
         frame
     }

@@ -15,17 +15,17 @@ use resident_io::source::Provenance;
 use tracing::Instrument as _;
 
 use super::aliases;
-use super::bell::News;
 use super::entries::Entries;
 use super::mailbox::Message;
 use super::making::Made;
+use super::notifier::News;
 use super::recovery::Recovery;
 use super::shared::Shared;
 use crate::frame::Contents;
-use crate::loader::{Executor, Fetch, Job, Opened, Order, Parent};
+use crate::jobs::{Executor, Fetch, Job, LoadRequest, Opened, Parent};
 
 /// One try at opening an entry, and what that finds out.
-pub(super) struct Opening {
+pub(super) struct OpenAttempt {
     shared: Weak<Shared>,
     entry: EntryId,
     pub file_len: AtomicU64,
@@ -52,24 +52,24 @@ fn depend(entries: &mut Entries, parent: EntryId, child: EntryId, need: Need) ->
 }
 
 /// A loader has asked for a part. If that exists, it may be from an older revision, or have been lost with the device.
-fn renew_part(entries: &mut Entries, recovery: &mut Recovery, order: &Order, asker: EntryId) {
+fn renew_part(entries: &mut Entries, recovery: &mut Recovery, request: &LoadRequest, asker: EntryId) {
     let is_renewal = entries.inspect().reloaded_entry(asker).is_some() || recovery.has_orphans();
-    let Some(opener) = order.opener.as_ref().filter(|opener| is_renewal && !opener.stands_alone()) else { return };
-    let Some(part) = entries.find(order).filter(|&part| !entries.catalog[part].is_made()) else { return };
+    let Some(opener) = request.opener.as_ref().filter(|opener| is_renewal && !opener.stands_alone()) else { return };
+    let Some(part) = entries.find(request).filter(|&part| !entries.catalog[part].is_made()) else { return };
     if recovery.adopt(part) {
-        entries.catalog[part].order.opener = Some(opener.again());
+        entries.catalog[part].request.opener = Some(opener.again());
         entries.apply(Action::Reopen(part));
     } else if entries.registry().need(asker, part).is_none() {
         entries.revise(part, Reason::PartOf(asker), Some(opener.again()));
     }
 }
 
-impl Parent for Opening {
-    fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)> {
+impl Parent for OpenAttempt {
+    fn depend(&self, request: LoadRequest, need: Need) -> Result<(Owner, EntryId)> {
         let added = Shared::reach(&self.shared, |engine, shared| {
             engine.entries.registry().get(self.entry)?;
-            renew_part(&mut engine.entries, &mut engine.recovery, &order, self.entry);
-            let child = engine.entries.request(order, Origin::Dependency(self.entry));
+            renew_part(&mut engine.entries, &mut engine.recovery, &request, self.entry);
+            let child = engine.entries.request(request, Origin::Dependency(self.entry));
             Some(depend(&mut engine.entries, self.entry, child, need).map(|()| (shared.owner, child)))
         });
         added.flatten().unwrap_or_else(|| Err(unwanted()))
@@ -127,7 +127,7 @@ impl Parent for Opening {
             self.uses_device();
             let charge = engine.entries.open_charge(self.key.clone(), domain, bytes, Ok(None));
             engine.entries.apply(Action::Depend { parent: self.entry, child: charge, need: Need::Awaited });
-            shared.mailbox.bell.ring(News::Work);
+            shared.mailbox.notifier.notify(News::Work);
             Some(charge)
         });
         charge.flatten().ok_or_else(unwanted)
@@ -151,13 +151,13 @@ pub(super) fn start(shared: &Arc<Shared>, entries: &mut Entries, contents: &Cont
     let shown = old.filter(|&old| contents.entry(old).is_ok());
     let print = shown.and_then(|old| entries.catalog[old].opened.as_ref()?.print());
     let record = &mut entries.catalog[entry];
-    let file_to_refresh = (old.is_some() && record.order.stands_alone()).then(|| record.order.key.whole());
-    let opener = record.order.opener.take().expect("what the host makes is opened at once");
-    record.order.opener = Some(opener.again());
+    let file_to_refresh = (old.is_some() && record.request.stands_alone()).then(|| record.request.key.whole());
+    let opener = record.request.opener.take().expect("what the host makes is opened at once");
+    record.request.opener = Some(opener.again());
     record.opened = None;
-    let key = record.order.key.clone();
+    let key = record.request.key.clone();
     let span = tracing::debug_span!("open", %key);
-    let opening = Arc::new(Opening {
+    let opening = Arc::new(OpenAttempt {
         shared: Arc::downgrade(shared),
         entry,
         key,
@@ -206,7 +206,7 @@ pub(super) fn hear_result(
     entries: &mut Entries,
     id: EntryId,
     result: Result<Opened>,
-    attempt: Option<Arc<Opening>>,
+    attempt: Option<Arc<OpenAttempt>>,
 ) {
     let address = |opening: &Option<_>| opening.as_ref().map(Arc::as_ptr);
     if entries.registry().contains(id) && address(&entries.catalog[id].opening) == address(&attempt) {
@@ -227,8 +227,8 @@ fn finish(shared: &Shared, entries: &mut Entries, id: EntryId, result: Result<Op
             return entries.handle(Event::Opened(id, Err(error)));
         }
     };
-    let is_told = matches!(opened, Opened::Value(_)) && !record.order.stands_alone();
-    record.order.opener.take_if(|opener| !opener.stands_alone());
+    let is_told = matches!(opened, Opened::Value(_)) && !record.request.stands_alone();
+    record.request.opener.take_if(|opener| !opener.stands_alone());
     let shape = record.opened.insert(opened).shape(&shared.environment).filter(|_| !is_same);
     entries.note_host_bytes(id);
     if is_same {
@@ -246,9 +246,9 @@ fn start_host_copy(shared: &Shared, entries: &mut Entries, entry: EntryId, opene
     let mailbox = shared.mailbox.clone();
     let urgency = record.urgency.clone();
     let opening = record.opening.clone();
-    let key = record.order.key.clone();
+    let key = record.request.key.clone();
     let job = async move {
-        let result = Executor::guard(opened.fetch_floor(Fetch::new(&environment, &urgency))).await.map(drop);
+        let result = Executor::guard(opened.fetch_required(Fetch::new(&environment, &urgency))).await.map(drop);
         let result = result.map_err(|error| environment.reader.seen.judge_content(&key, error));
         mailbox.post(Message::Opened(entry, result.map(|()| opened), opening));
     };

@@ -11,7 +11,7 @@ use resident_core::error::{Fault, Transient};
 use resident_core::identity::EntryId;
 use resident_io::source::outage_back_off;
 
-use crate::loader::Task;
+use crate::jobs::Task;
 
 /// Frames are not settled for this long after a fault that is likely to pass.
 const GRACE: Duration = Duration::from_secs(15);
@@ -152,7 +152,7 @@ impl Outage {
             ready.enumerate().map(|(index, (&id, waiter))| (index.reverse_bits(), id, waiter)).collect();
         // While the newest failures are young beside the others, only they have turns.
         let is_old = |waiter: &Waiter| newest - waiter.first_failure > now - newest + GRACE;
-        ready.sort_unstable_by_key(|(order, _, waiter)| (is_old(waiter), waiter.probes, *order));
+        ready.sort_unstable_by_key(|(request, _, waiter)| (is_old(waiter), waiter.probes, *request));
         let mut ids = Vec::new();
         for (_, id, waiter) in ready {
             let is_probed_alone = fault != Fault::Unreachable && waiter.has_own_turn(now);

@@ -28,7 +28,8 @@ impl Pace {
     /// Returns the allowance for the frame that begins.
     pub fn begin_frame(&mut self, now: Duration, uploaded: Bytes) -> Bytes {
         if let Some((then, before)) = self.last.replace((now, uploaded)) {
-            let (time, bytes) = (now.saturating_sub(then).as_secs_f64(), (uploaded - before).get());
+            let time = now.saturating_sub(then).as_secs_f64();
+            let bytes = (uploaded - before).get();
             let limit = self.target.as_secs_f64().max(self.quiet.unwrap_or_default());
             if bytes == 0 {
                 // A pause is no measure of frames.
@@ -50,11 +51,14 @@ mod tests {
 
     /// The mean time of a frame in milliseconds, and its mean upload in MiB.
     fn run(quiet: f64, for_each_mib: f64) -> [f64; 2] {
-        let (mut pace, mut now, mut uploaded) = (Pace::new(Duration::from_millis(16), Bytes::mib(16)), 0.0, 0);
+        let mut pace = Pace::new(Duration::from_millis(16), Bytes::mib(16));
+        let mut now = 0.0;
+        let mut uploaded = 0;
         for frame in 0..1030 {
             let allowance = pace.begin_frame(Duration::from_secs_f64(now / 1e3), Bytes::new(uploaded));
             let bytes = if frame < 30 { 0 } else { allowance.get() };
-            (now, uploaded) = (now + quiet + for_each_mib * bytes as f64 / f64::from(1 << 20), uploaded + bytes);
+            now = now + quiet + for_each_mib * bytes as f64 / f64::from(1 << 20);
+            uploaded += bytes;
         }
         [now / 1030.0, uploaded as f64 / f64::from(1 << 20) / 1000.0]
     }

@@ -11,11 +11,11 @@ use resident_formats::assets::{Mesh, Model, Texture};
 use super::bindings::Groups;
 use super::catalog::{Catalog, Record};
 use super::entries::Entries;
+use super::frame_guards::{FrameGuard, FrameGuards};
 use super::mailbox::Mailbox;
-use super::tickets::{Ticket, Tickets};
 use super::{aliases, assembly};
 use crate::frame::{Contents, Frame, Late, Published, Snapshot};
-use crate::loader::{Opened, Order};
+use crate::jobs::{LoadRequest, Opened};
 
 pub(super) struct Publisher {
     /// What the next swap will show.
@@ -25,11 +25,11 @@ pub(super) struct Publisher {
     frames: Vec<Weak<Snapshot>>,
     /// That of the last frame, if nothing was replaced in it. Frames share it until something changes.
     quiet: Option<Arc<Snapshot>>,
-    tickets: Tickets,
+    frame_guards: FrameGuards,
     swap_interval: u32,
     frames_since_swap: u32,
     /// What frames see until the next swap is due. To the decisions, all of those frames are one.
-    shown: Option<(Contents, Ticket)>,
+    shown: Option<(Contents, FrameGuard)>,
 }
 
 /// Since the last swap.
@@ -43,17 +43,16 @@ struct Changes {
 
 impl Publisher {
     pub fn new(contents: Contents, groups: Groups, swap_interval: u32) -> Self {
-        let (changes, frames, quiet, tickets, shown) = Default::default();
         Self {
             contents,
             groups,
-            changes,
-            frames,
-            quiet,
-            tickets,
+            changes: Default::default(),
+            frames: Default::default(),
+            quiet: Default::default(),
+            frame_guards: Default::default(),
             swap_interval,
             frames_since_swap: swap_interval,
-            shown,
+            shown: Default::default(),
         }
     }
 
@@ -65,7 +64,7 @@ impl Publisher {
         self.quiet = None;
         self.contents.entries.set(id, value);
         if !self.contents.fallback_meshes.contains(&id) {
-            self.note_replaced(id, &catalog[id].order);
+            self.note_replaced(id, &catalog[id].request);
         }
         for alias in aliases::aliases_of(catalog, id) {
             self.publish(catalog, alias, aliases::as_alias(&catalog[alias], &self.contents));
@@ -85,9 +84,9 @@ impl Publisher {
         // A model's bounds are those of its meshes at the time when it takes over.
         let record @ Record { is_revision: false, .. } = &mut catalog[id] else { return };
         let value = match &mut record.opened {
-            Some(Opened::Texture(supply)) => supply.host.get().cloned().map(Published::HostTexture),
-            Some(Opened::Mesh(supply)) => {
-                let host = supply.host.get().cloned().zip(supply.surface.get().copied());
+            Some(Opened::Texture(source)) => source.host.get().cloned().map(Published::HostTexture),
+            Some(Opened::Mesh(source)) => {
+                let host = source.host.get().cloned().zip(source.surface.get().copied());
                 host.map(|host| Published::HostMesh(Arc::new(host)))
             }
             Some(Opened::Value(held)) => {
@@ -115,15 +114,15 @@ impl Publisher {
 
     /// Each is given once.
     pub fn dropped_frames(&mut self) -> impl Iterator<Item = FrameId> {
-        self.tickets.dropped()
+        self.frame_guards.dropped()
     }
 
-    fn note_replaced(&mut self, id: EntryId, order: &Order) {
+    fn note_replaced(&mut self, id: EntryId, request: &LoadRequest) {
         self.changes.any = true;
-        if order.asset_type == TypeId::of::<Texture>() {
-            push_replaced(&mut self.changes.textures, Handle::new(self.contents.owner, id, order.fallback));
-        } else if order.asset_type == TypeId::of::<Mesh>() {
-            push_replaced(&mut self.changes.meshes, Handle::new(self.contents.owner, id, order.fallback));
+        if request.asset_type == TypeId::of::<Texture>() {
+            push_replaced(&mut self.changes.textures, Handle::new(self.contents.owner, id, request.fallback));
+        } else if request.asset_type == TypeId::of::<Mesh>() {
+            push_replaced(&mut self.changes.meshes, Handle::new(self.contents.owner, id, request.fallback));
         }
     }
 
@@ -131,9 +130,9 @@ impl Publisher {
     pub fn note_arenas_moved(&mut self, catalog: &Catalog) {
         self.changes.any = true;
         self.changes.arenas_moved = true;
-        for (id, record) in catalog.iter().filter(|(_, it)| it.order.asset_type == TypeId::of::<Mesh>()) {
+        for (id, record) in catalog.iter().filter(|(_, it)| it.request.asset_type == TypeId::of::<Mesh>()) {
             if !record.is_revision && !self.contents.fallback_meshes.contains(&id) {
-                self.note_replaced(id, &record.order);
+                self.note_replaced(id, &record.request);
             }
         }
     }
@@ -157,7 +156,9 @@ impl Publisher {
     /// Lets the frames that have begun find under `alias` what they see of `id`.
     pub fn alias_in_live_frames(&mut self, id: EntryId, alias: EntryId) {
         for frame in self.frames.iter().filter_map(Weak::upgrade) {
-            frame.contents.entry(id).into_iter().for_each(|value| frame.contents.late.insert(alias, value.clone()));
+            if let Ok(value) = frame.contents.entry(id) {
+                frame.contents.late.insert(alias, value.clone());
+            }
         }
         if let Some((shown, _)) = &mut self.shown
             && let Ok(value) = shown.entry(id).cloned()
@@ -185,19 +186,23 @@ impl Publisher {
 
     /// The frames that live on get nothing of a new device.
     pub fn forget_frames(&mut self) {
-        (self.frames, self.quiet, self.shown, self.changes.any) = (Vec::new(), None, None, true);
+        self.frames = Vec::new();
+        self.quiet = None;
+        self.shown = None;
+        self.changes.any = true;
     }
 
     /// Makes the next frame a swap.
     pub fn end_interval(&mut self) {
-        (self.quiet, self.shown) = (None, None);
+        self.quiet = None;
+        self.shown = None;
     }
 
     pub fn begin_frame(&mut self, residency: &mut Residency, mailbox: &Mailbox) -> Frame {
         let has_changes = self.has_changes();
         let held_back = self.shown.take().filter(|_| has_changes);
         let settled = held_back.is_none() && residency.inspect().is_settled();
-        let (coverage, changes, (contents, ticket)) = match held_back {
+        let (coverage, changes, (contents, frame_guard)) = match held_back {
             Some(shown) => {
                 (residency.inspect().coverage_as_shown(|id| shown.0.finest_level(id)), Changes::default(), shown)
             }
@@ -209,12 +214,12 @@ impl Publisher {
                     self.groups.invalidate(&changes.textures, changes.arenas_moved);
                     self.frames_since_swap = 0;
                 }
-                let ticket = self.tickets.issue(residency.begin_frame(), &mailbox.bell);
-                (residency.inspect().coverage(), changes, (self.contents.snapshot(), ticket))
+                let frame_guard = self.frame_guards.issue(residency.begin_frame(), &mailbox.notifier);
+                (residency.inspect().coverage(), changes, (self.contents.snapshot(), frame_guard))
             }
         };
         self.frames_since_swap = self.frames_since_swap.saturating_add(1);
-        self.shown = (self.frames_since_swap < self.swap_interval).then(|| (contents.snapshot(), ticket.clone()));
+        self.shown = (self.frames_since_swap < self.swap_interval).then(|| (contents.snapshot(), frame_guard.clone()));
         self.groups.update(&contents);
         let is_quiet = changes.textures.is_empty() && changes.meshes.is_empty();
         let is_same = |old: &Arc<Snapshot>| {
@@ -233,7 +238,7 @@ impl Publisher {
             snapshot
         });
         self.quiet = is_quiet.then(|| snapshot.clone());
-        Frame { snapshot, coverage, number: residency.inspect().frame_number(), settled, _ticket: ticket }
+        Frame { snapshot, coverage, number: residency.inspect().frame_number(), settled, _frame_guard: frame_guard }
     }
 }
 

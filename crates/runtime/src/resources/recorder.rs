@@ -16,7 +16,7 @@ use resident_io::pack::trace::{Extent, Use};
 use super::catalog::Record;
 use super::entries::Entries;
 use super::{Config, Resources};
-use crate::loader::Opened;
+use crate::jobs::Opened;
 
 pub(super) struct Recorder {
     script: resident_core::Recorder,
@@ -40,23 +40,23 @@ impl Recorder {
 
     fn note_level(&mut self, at: Duration, record: &Record, level: u32) {
         let (tail, left_out) = match record.opened.as_ref().filter(|_| record.opening.is_some()) {
-            Some(Opened::Texture(supply)) => {
+            Some(Opened::Texture(source)) => {
                 let [stored, own] =
-                    [supply.info.stored_size, supply.info.size].map(|it| it.width.max(it.height) as f32);
-                (supply.shape.tail.get(), (stored / own).log2().round() as u32)
+                    [source.info.stored_size, source.info.size].map(|it| it.width.max(it.height) as f32);
+                (source.shape.tail.get(), (stored / own).log2().round() as u32)
             }
-            Some(Opened::Mesh(supply)) => (supply.coarser.len() as u32, 0),
+            Some(Opened::Mesh(source)) => (source.coarser.len() as u32, 0),
             _ => return,
         };
         if level < tail {
-            self.note(at, &record.order.key, Some(MipLevel::new(level + left_out)));
+            self.note(at, &record.request.key, Some(MipLevel::new(level + left_out)));
         }
     }
 
     pub fn note_command(&mut self, entries: &Entries, now: Duration, command: &Command) {
         self.script.note(command);
         match command {
-            Command::Open(id) => self.note(now, &entries.catalog[*id].order.key, None),
+            Command::Open(id) => self.note(now, &entries.catalog[*id].request.key, None),
             Command::Upload(id, _, Contents::Levels { upload, .. }) if !upload.is_empty() => {
                 self.note_level(now, &entries.catalog[*id], upload.start);
             }
@@ -86,7 +86,8 @@ impl Resources {
     /// The first use of each asset and level so far, for the cooker to order a pack by, and the frames so far, for a
     /// [replay](Trace::replay). It is empty without [`Config::record_trace`].
     pub fn trace(&self) -> Trace {
-        let (reader, engine) = (&self.shared.environment.reader, self.shared.engine.lock());
+        let reader = &self.shared.environment.reader;
+        let engine = self.shared.engine.lock();
         let [bytes, stored] = [&reader.given_bytes, &reader.read_bytes].map(|count| count.load(Ordering::Relaxed));
         let trace = |it: &Recorder| Trace { uses: it.uses.clone(), script: it.script.script(bytes, stored) };
         engine.recorder.as_ref().map(trace).unwrap_or_default()

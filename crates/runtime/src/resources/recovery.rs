@@ -16,7 +16,7 @@ use super::making::Made;
 use super::shared::Shared;
 use super::{Resources, opening};
 use crate::gpu::FallbackOverrides;
-use crate::loader::Opened;
+use crate::jobs::Opened;
 
 pub(super) trait Restorer: Fn(&Resources) -> Made + MaybeSync {}
 

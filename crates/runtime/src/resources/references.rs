@@ -8,7 +8,7 @@ use resident_core::identity::{Handle, Id, Key};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Asset, Request, Resources};
-use crate::loader::AssetType;
+use crate::jobs::AssetType;
 
 /// A reference to an asset by its key or its id, for components and save files.
 ///

@@ -10,12 +10,12 @@ use resident_core::priority::{Priority, Urgency};
 use resident_io::watch::Notice;
 
 use super::Resources;
-use super::bell::News;
 use super::entries::Entries;
 use super::failed_reloads::{FailedReload, FailedReloads};
 use super::journal::Journal;
+use super::notifier::News;
 use super::shared::Shared;
-use crate::loader::{Fetch, Task};
+use crate::jobs::{Fetch, Task};
 
 pub(super) struct Reloads {
     debounce: Duration,
@@ -157,10 +157,10 @@ impl Reloads {
         let due = self.pending.values().min().copied();
         if due != self.alarm.as_ref().map(|(due, _)| *due) {
             let timers = shared.environment.timers.clone();
-            let bell = shared.mailbox.bell.clone();
+            let notifier = shared.mailbox.notifier.clone();
             let ring = |due: Duration| async move {
                 timers.sleep(due.saturating_sub(timers.now())).await;
-                bell.ring(News::Work);
+                notifier.notify(News::Work);
             };
             self.alarm = due.map(|due| (due, shared.executor.spawn(Urgency::new(Priority::Urgent), ring(due))));
         }
@@ -173,7 +173,7 @@ impl Reloads {
             let Some(due) = group.files.iter().map(|file| self.pending[file]).max() else { continue };
             for &root in &group.roots {
                 for other in entries.inspect().reloading_with(root) {
-                    self.add(entries.catalog[other].order.key.whole(), due);
+                    self.add(entries.catalog[other].request.key.whole(), due);
                     has_found = true;
                 }
                 entries.apply(Action::InterruptReload(root));

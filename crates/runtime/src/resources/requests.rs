@@ -13,12 +13,13 @@ use resident_core::{Action, Interest};
 use super::engine::Engine;
 use super::shared::Shared;
 use super::{Asset, Resources};
-use crate::loader::{AssetType, Dependency, Order};
+use crate::jobs::{AssetType, Dependency, LoadRequest};
 use crate::resources::mailbox::Release;
 
 /// All that can be said when an asset is asked for. Where one is taken, a key will do.
 ///
 /// ```
+/// # mod resident { pub use resident_runtime::*; }
 /// # use resident::{Asset, Priority, Request, Resources, Texture};
 /// # fn run(resources: &Resources) {
 /// let portrait: Asset<Texture> = resources.request(Request::new("portrait.png").priority(Priority::High));
@@ -79,12 +80,12 @@ impl<T: AssetType> Request<T> {
         self
     }
 
-    pub(super) fn to_parts(&self) -> (Order, Terms) {
-        (Order::new(self.dependency.duplicate()), self.terms)
+    pub(super) fn to_parts(&self) -> (LoadRequest, Terms) {
+        (LoadRequest::new(self.dependency.duplicate()), self.terms)
     }
 
-    pub(super) fn into_parts(self) -> (Order, Terms) {
-        (Order::new(self.dependency), self.terms)
+    pub(super) fn into_parts(self) -> (LoadRequest, Terms) {
+        (LoadRequest::new(self.dependency), self.terms)
     }
 }
 
@@ -139,30 +140,33 @@ impl Resources {
 
     /// The same with a priority or a deadline.
     pub fn request<T: AssetType>(&self, request: impl Into<Request<T>>) -> Asset<T> {
-        let (shared, (order, terms)) = (&self.shared, request.into().into_parts());
-        let (key, fallback) = (order.key.clone(), order.fallback);
-        let id = shared.edit(|engine| engine.entries.hold(shared, order, terms));
-        let receipt = Arc::new(shared.mailbox.release_on_drop(Release::Asset(id, terms.interest)));
-        Asset { handle: Handle::new(shared.owner, id, fallback), key, receipt }
+        let shared = &self.shared;
+        let (request, terms) = request.into().into_parts();
+        let key = request.key.clone();
+        let fallback = request.fallback;
+        let id = shared.edit(|engine| engine.entries.hold(shared, request, terms));
+        let guard = Arc::new(shared.mailbox.release_on_drop(Release::Asset(id, terms.interest)));
+        Asset { handle: Handle::new(shared.owner, id, fallback), key, guard }
     }
 
     /// Loads an asset into the cache, behind all other work and only into room that nothing else needs. Until it is asked
     /// for, it is the first to be evicted. The request's priority and deadline do not count.
     pub fn prefetch<T: AssetType>(&self, request: impl Into<Request<T>>) -> Handle<T> {
-        let (shared, (order, terms)) = (&self.shared, request.into().into_parts());
-        let fallback = order.fallback;
+        let shared = &self.shared;
+        let (request, terms) = request.into().into_parts();
+        let fallback = request.fallback;
         Handle::new(
             shared.owner,
-            shared.edit(|engine| engine.entries.prefetch(shared, order, terms.interest)),
+            shared.edit(|engine| engine.entries.prefetch(shared, request, terms.interest)),
             fallback,
         )
     }
 
     /// The asset, if it is held, cached or on its way. This loads nothing, and does not count as a use.
     pub fn find<T: AssetType>(&self, request: impl Into<Request<T>>) -> Option<Handle<T>> {
-        let (order, _) = request.into().into_parts();
-        let id = self.change(|engine| engine.entries.find(&order))?;
-        Some(Handle::new(self.shared.owner, id, order.fallback))
+        let (request, _) = request.into().into_parts();
+        let id = self.change(|engine| engine.entries.find(&request))?;
+        Some(Handle::new(self.shared.owner, id, request.fallback))
     }
 
     /// Raises the priority of an asset that is on its way, and of all that it depends on.

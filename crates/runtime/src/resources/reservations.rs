@@ -6,8 +6,8 @@ use resident_core::Action;
 use resident_core::identity::{Handle, Key};
 
 use super::mailbox::Message;
-use super::{Asset, Content, Receipt, Request, Resources};
-use crate::loader::AssetType;
+use super::{Asset, Content, DropGuard, Request, Resources};
+use crate::jobs::AssetType;
 
 /// An asset that is [loading](crate::State::Loading) until the host [publishes](Resources::publish) its content. Requests
 /// and dependencies find it by its key meanwhile.
@@ -15,7 +15,7 @@ use crate::loader::AssetType;
 /// Dropping it rolls it back: the key is free again, and for whoever else holds the asset, it has failed.
 #[must_use = "dropping a reservation rolls it back"]
 pub struct Reservation<T> {
-    _receipt: Receipt,
+    _guard: DropGuard,
     asset: Asset<T>,
 }
 
@@ -41,20 +41,23 @@ impl<T> fmt::Debug for Reservation<T> {
 impl Resources {
     /// A handle for content that the host has yet to make. It takes the key over, as [`create_now`](Self::create_now) does.
     pub fn reserve<T: AssetType>(&self, key: impl Into<Key>) -> Reservation<T> {
-        let order = Request::<T>::new(key).into_parts().0.for_successor();
-        let (key, fallback, shared) = (order.key.clone(), order.fallback, &self.shared);
-        let (id, receipt) = self.change(|engine| {
-            let (id, receipt) = engine.entries.take_key(shared, order);
+        let request = Request::<T>::new(key).into_parts().0.for_revision();
+        let key = request.key.clone();
+        let fallback = request.fallback;
+        let shared = &self.shared;
+        let (id, guard) = self.change(|engine| {
+            let (id, guard) = engine.entries.take_key(shared, request);
             engine.entries.apply(Action::Reserve(id));
-            (id, receipt)
+            (id, guard)
         });
-        let asset = Asset { handle: Handle::new(shared.owner, id, fallback), key, receipt };
-        Reservation { _receipt: shared.mailbox.receipt(Message::Unreserved(id)), asset }
+        let asset = Asset { handle: Handle::new(shared.owner, id, fallback), key, guard };
+        Reservation { _guard: shared.mailbox.post_on_drop(Message::Unreserved(id)), asset }
     }
 
     /// Gives a reservation its content, as [`create`](Self::create) would. One from another manager is rolled back.
     pub fn publish<C: Content>(&self, reservation: Reservation<C::Asset>, content: C) -> Asset<C::Asset> {
-        let (id, made) = (self.entry(&reservation), content.open(self));
+        let id = self.entry(&reservation);
+        let made = content.open(self);
         self.change(|engine| {
             engine
                 .entries

@@ -1,7 +1,6 @@
 //! What the manager shares with its jobs, and the order in which its locks are taken.
 
 use std::sync::{Arc, Weak};
-use std::task::Waker;
 
 use parking_lot::Mutex;
 use resident_core::budget::Ledger;
@@ -11,7 +10,6 @@ use resident_core::platform::MaybeSend;
 use resident_core::{Policy, Residency, View};
 use resident_io::source::AnySource;
 
-use super::bell::{Bell, News};
 use super::bindings::Groups;
 use super::config::Config;
 use super::device;
@@ -19,6 +17,7 @@ use super::engine::Engine;
 use super::entries::Entries;
 use super::fallbacks::{self, MeshPlan};
 use super::mailbox::Mailbox;
+use super::notifier::{News, Notifier};
 use super::pace::Pace;
 use super::publisher::Publisher;
 use super::recovery::{Recovery, Setup};
@@ -28,7 +27,7 @@ use super::uploads::Uploads;
 use crate::frame::Contents;
 use crate::gpu::{Fallbacks, Gpu};
 use crate::host_memory::HostMemory;
-use crate::loader::{Crew, Environment, Executor, Reader, Timers};
+use crate::jobs::{Environment, Executor, Reader, Threading, Timers};
 
 pub(super) struct Shared {
     pub owner: Owner,
@@ -58,7 +57,8 @@ impl Shared {
         let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
         source.stack_own_packs(&mut Default::default())?;
         let (capabilities, pools) = device::examine(device, queue, &config.layout)?;
-        let (ledger, single) = (Ledger::new(config.budget), pools.single);
+        let ledger = Ledger::new(config.budget);
+        let single = pools.single;
         let (fallback_charge, mesh_plan) =
             fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, capabilities.rules, pools)?;
         let fallbacks = Arc::new(Fallbacks::new(device, queue, &config.fallbacks));
@@ -69,8 +69,15 @@ impl Shared {
             fallback_bytes: ledger.usage().device().total(),
             upload_allowance: config.upload_allowance,
         });
-        let (entries, late, fallback_meshes) = Default::default();
-        let contents = Contents { owner, entries, late, fallbacks, fallback_meshes, single_arena: single };
+        let entries = Default::default();
+        let contents = Contents {
+            owner,
+            entries,
+            late: Default::default(),
+            fallbacks,
+            fallback_meshes: Default::default(),
+            single_arena: single,
+        };
         let publisher = Publisher::new(contents, Groups::new(device.clone()), config.swap_interval);
         let Config { lead, eviction, headroom, cache, concurrent_loads: loads, queue_limit: max_queued, .. } = config;
         let policy = Policy {
@@ -87,12 +94,12 @@ impl Shared {
         let (listing, source) = super::listing::Listing::new(config.listing, source);
         let timers = Timers::new(config.clock);
 
-        let crew = Crew { host_sleeps: config.wake.is_some(), ..config.crew };
-        let (mailbox, inbox) = Mailbox::new(Bell::new(config.wake));
+        let threading = Threading { host_sleeps: config.wake.is_some(), ..config.threading };
+        let (mailbox, inbox) = Mailbox::new(Notifier::new(config.wake));
         let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
-        let nudge = mailbox.bell.nudge();
-        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(nudge.clone()));
-        let memory = HostMemory::new(ledger.clone(), crew.workers, config.decoded_cache);
+        let wake_host = mailbox.notifier.wake_host();
+        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(wake_host.clone()));
+        let memory = HostMemory::new(ledger.clone(), threading.workers, config.decoded_cache);
         let environment = Environment {
             reader: Reader::new(Box::new(tracker.clone()), config.retry),
             timers: timers.clone(),
@@ -121,7 +128,7 @@ impl Shared {
         let shared = Self {
             owner,
             mailbox,
-            executor: Executor::new(crew, timers, nudge)?,
+            executor: Executor::new(threading, timers, wake_host)?,
             environment: Arc::new(environment),
             engine,
             ledger,
@@ -154,7 +161,7 @@ impl Shared {
         engine.catch_up(self);
         let result = engine.change(self, change);
         if engine.entries.inspect().has_news() || engine.waiters.have_news() {
-            self.mailbox.bell.ring(News::Work);
+            self.mailbox.notifier.notify(News::Work);
         }
         result
     }
@@ -187,7 +194,9 @@ impl Shared {
         }
         drop(stepping);
         // An executor may poll at once, on this thread.
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            waker.wake();
+        }
         Some(result)
     }
 }

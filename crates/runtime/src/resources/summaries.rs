@@ -21,7 +21,8 @@ impl Resources {
                 let mut summary = engine.entries.inspect().summary(id)?;
                 let kind = engine.entries.registry()[id].kind;
                 let is_texture = engine.entries.catalog.is_kind::<resident_formats::assets::Texture>(kind);
-                summary.texture = is_texture.then(|| Handle::new(owner, id, engine.entries.catalog[id].order.fallback));
+                summary.texture =
+                    is_texture.then(|| Handle::new(owner, id, engine.entries.catalog[id].request.fallback));
                 summary.handle = Handle::new(owner, id, 0);
                 summary.asset_type = engine.entries.catalog.kind_name(kind).into();
                 Some(summary)

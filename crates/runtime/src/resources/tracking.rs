@@ -14,7 +14,7 @@ use resident_io::watch::{Changes, Notice};
 use super::Resources;
 use super::mailbox::{Mailbox, Message};
 use super::shared::Shared;
-use crate::loader::Timers;
+use crate::jobs::Timers;
 
 /// What the reads of a watched file have found since its last change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,9 @@ pub(super) struct Tracker {
 
 impl Tracker {
     pub fn new(source: Box<dyn AnySource>, watches: bool, mailbox: &Mailbox, timers: &Arc<Timers>) -> Self {
-        let (files, mailbox, timers) = (Files::default(), mailbox.clone(), timers.clone());
+        let files = Files::default();
+        let mailbox = mailbox.clone();
+        let timers = timers.clone();
         let seen = files.clone();
         let changes = Changes::new(move |mut notice| {
             if let Notice::Changed(key) | Notice::MayHaveChanged(key) = &notice
@@ -134,7 +136,9 @@ impl Resources {
     /// The bytes are not charged to the budget.
     pub fn preview(&self, key: impl Into<Key>, bytes: impl Into<Vec<u8>>) -> Preview {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let (file, number, bytes) = (key.into().whole(), NEXT.fetch_add(1, Ordering::Relaxed), bytes.into());
+        let file = key.into().whole();
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        let bytes = bytes.into();
         self.shared.tracker.previews.write().push((file.clone(), number, bytes));
         self.reload(file.clone());
         Preview { file, number, shared: Arc::downgrade(&self.shared) }

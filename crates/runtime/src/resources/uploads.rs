@@ -19,7 +19,7 @@ use super::making::Prepared;
 use super::pace::Pace;
 use super::shared::Shared;
 use crate::gpu::{BufferSlot, ChunkId, Gpu, GpuMesh, GpuTexture, Places, TextureSlot, Uploader};
-use crate::loader::{Executor, Fetch, LevelData, MeshSupply, Opened, Payload, Task, TextureSupply};
+use crate::jobs::{Executor, Fetch, LevelData, MeshSource, Opened, Payload, Task, TextureSource};
 
 struct Upload {
     entry: EntryId,
@@ -31,28 +31,28 @@ struct Upload {
 
 /// Where an upload's bytes come from, and where they go.
 enum Work {
-    Texture { supply: Arc<TextureSupply>, upload: Levels, slot: TextureSlot },
-    Mesh { supply: Arc<MeshSupply>, places: Places },
-    Level { supply: Arc<MeshSupply>, level: u32, slot: BufferSlot },
+    Texture { source: Arc<TextureSource>, upload: Levels, slot: TextureSlot },
+    Mesh { source: Arc<MeshSource>, places: Places },
+    Level { source: Arc<MeshSource>, level: u32, slot: BufferSlot },
 }
 
 /// The texture of a version that starts at `top`, with nothing in it yet.
 fn create_texture(
     device: &wgpu::Device,
     key: &Key,
-    supply: &TextureSupply,
+    source: &TextureSource,
     top: u32,
     version: VersionId,
 ) -> GpuTexture {
     let top = MipLevel::new(top);
-    let texture = GpuTexture::new(device, key.as_str(), *supply.info_from(top), top, version.number());
-    GpuTexture { host: supply.host.get().cloned(), info: supply.info, ..texture }
+    let texture = GpuTexture::new(device, key.as_str(), *source.info_from(top), top, version.number());
+    GpuTexture { host: source.host.get().cloned(), info: source.info, ..texture }
 }
 
-async fn upload_mesh(supply: &MeshSupply, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {
-    let packed = supply.fetch(fetch).await?;
+async fn upload_mesh(source: &MeshSource, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {
+    let packed = source.fetch(fetch).await?;
     let parts: [&[u8]; 2] =
-        packed.blob.bytes.split_at(supply.counts.bytes(&fetch.environment.layout)[0] as usize).into();
+        packed.blob.bytes.split_at(source.counts.bytes(&fetch.environment.layout)[0] as usize).into();
     (fetch.report)(Progress::Uploading);
     for ((buffer, offset), bytes) in places.into_iter().zip(parts) {
         uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
@@ -63,14 +63,14 @@ async fn upload_mesh(supply: &MeshSupply, fetch: Fetch<'_>, uploader: &mut Uploa
 impl Work {
     fn new(gpu: &mut Gpu, record: &Record, version: VersionId, contents: &Contents) -> Self {
         match (contents, &record.opened) {
-            (Contents::Levels { upload, .. }, Some(Opened::Texture(supply))) => {
-                Self::Texture { supply: supply.clone(), upload: upload.clone(), slot: gpu.texture_slot(version) }
+            (Contents::Levels { upload, .. }, Some(Opened::Texture(source))) => {
+                Self::Texture { source: source.clone(), upload: upload.clone(), slot: gpu.texture_slot(version) }
             }
-            (Contents::Mesh(spans), Some(Opened::Mesh(supply))) => {
-                Self::Mesh { supply: supply.clone(), places: gpu.places(spans) }
+            (Contents::Mesh(spans), Some(Opened::Mesh(source))) => {
+                Self::Mesh { source: source.clone(), places: gpu.places(spans) }
             }
-            (Contents::Levels { upload, .. }, Some(Opened::Mesh(supply))) => {
-                Self::Level { supply: supply.clone(), level: upload.start, slot: gpu.buffer_slot(version) }
+            (Contents::Levels { upload, .. }, Some(Opened::Mesh(source))) => {
+                Self::Level { source: source.clone(), level: upload.start, slot: gpu.buffer_slot(version) }
             }
             _ => unreachable!("an entry is uploaded as what it was opened as"),
         }
@@ -78,22 +78,22 @@ impl Work {
 
     async fn run(self, key: &Key, version: VersionId, fetch: Fetch<'_>, uploader: &mut Uploader) -> Result<()> {
         match self {
-            Self::Texture { supply, upload, slot } => {
+            Self::Texture { source, upload, slot } => {
                 let top = upload.start;
-                let data = if upload.is_empty() { None } else { Some(supply.fetch(fetch, upload).await?) };
+                let data = if upload.is_empty() { None } else { Some(source.fetch(fetch, upload).await?) };
                 (fetch.report)(Progress::Uploading);
                 let levels = data.iter().flat_map(LevelData::levels).collect();
                 let upload =
-                    uploader.texture(&slot, |device| create_texture(device, key, &supply, top, version), levels);
+                    uploader.texture(&slot, |device| create_texture(device, key, &source, top, version), levels);
                 upload.instrument(tracing::debug_span!("upload")).await?;
-                supply.uploaded();
+                source.uploaded();
             }
-            Self::Mesh { supply, places } => {
-                upload_mesh(&supply, fetch, uploader, places).await?;
-                supply.uploaded();
+            Self::Mesh { source, places } => {
+                upload_mesh(&source, fetch, uploader, places).await?;
+                source.uploaded();
             }
-            Self::Level { supply, level, slot } => {
-                let level = supply.level(level);
+            Self::Level { source, level, slot } => {
+                let level = source.level(level);
                 let layout = &fetch.environment.layout;
                 let places = uploader.buffers(&slot, level.counts.bytes(layout), layout.usages).await?;
                 upload_mesh(level, fetch, uploader, places).await?;
@@ -119,8 +119,8 @@ impl DirectUpload {
     pub fn write(&self) -> Result<()> {
         let _span = tracing::debug_span!("upload").entered();
         match (&self.work, &self.payload) {
-            (Work::Texture { supply, upload, slot }, Payload::Levels(data)) => {
-                let create = |device: &_| create_texture(device, &self.key, supply, upload.start, self.version);
+            (Work::Texture { source, upload, slot }, Payload::Levels(data)) => {
+                let create = |device: &_| create_texture(device, &self.key, source, upload.start, self.version);
                 self.uploader.write_texture(slot, create, data.levels())
             }
             (Work::Mesh { places, .. }, Payload::Mesh(packed)) => {
@@ -160,7 +160,7 @@ impl Uploads {
         contents: Contents,
     ) {
         let work = Work::new(gpu, record, version, &contents);
-        let key = record.order.key.clone();
+        let key = record.request.key.clone();
         let mut uploader = gpu.uploader(record.urgency.clone());
         if let Some((_, Prepared { payload, staging })) = self.expected.take_if(|(id, _)| *id == entry) {
             let vertex_bytes = if let Contents::Mesh(spans) = &contents { spans[0].size() as usize } else { 0 };
@@ -172,16 +172,16 @@ impl Uploads {
         let urgency = record.urgency.clone();
         let span = tracing::debug_span!("fill", %key);
         // However the job ends, even unstarted, this tells the next step.
-        let receipt = shared.mailbox.receipt(Message::Stopped(version, Outcome::Cancelled));
+        let guard = shared.mailbox.post_on_drop(Message::Stopped(version, Outcome::Cancelled));
         let job = async move {
-            let mailbox = receipt.mailbox();
+            let mailbox = guard.mailbox();
             let report = |progress| {
                 mailbox.stamp(&environment.timers);
                 mailbox.post(Message::Progressed(version, progress));
             };
             let fetch = Fetch { report: &report, ..Fetch::new(&environment, &urgency) };
             let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
-            receipt.redeem(match result {
+            guard.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
                 Err(error) => {
                     Message::Stopped(version, Outcome::Failed(environment.reader.seen.judge_content(&key, error)))
@@ -301,11 +301,11 @@ impl Upload {
             gpu.copy_levels(*from, version, upload.end);
         }
         let fact = match &entries.catalog[self.entry].opened {
-            Some(Opened::Texture(supply)) => {
-                supply.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into()))
+            Some(Opened::Texture(source)) => {
+                source.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into()))
             }
-            Some(Opened::Mesh(supply)) => {
-                let mesh = self.mesh(shared, gpu, supply, version);
+            Some(Opened::Mesh(source)) => {
+                let mesh = self.mesh(shared, gpu, source, version);
                 let surface = mesh.surface;
                 gpu.meshes.insert(version, Arc::new(mesh));
                 Some(Fact::Surface(surface))
@@ -317,25 +317,25 @@ impl Upload {
         }
     }
 
-    fn mesh(&self, shared: &Shared, gpu: &Gpu, supply: &MeshSupply, version: VersionId) -> GpuMesh {
+    fn mesh(&self, shared: &Shared, gpu: &Gpu, source: &MeshSource, version: VersionId) -> GpuMesh {
         let (places, level) = match &self.contents {
             Contents::Mesh(spans) => (gpu.places(spans), 0),
             Contents::Levels { upload, .. } => (gpu.own_places(version), upload.start),
         };
         let layout = &shared.environment.layout;
-        let own = supply.level(level);
+        let own = source.level(level);
         GpuMesh {
             places,
             streams: GpuMesh::streams(layout, own.counts),
             index_bytes: u64::from(own.counts.indices.max(1)) * index_bytes(layout),
             index_format: layout.index_format,
             counts: own.counts,
-            topology: supply.topology,
+            topology: source.topology,
             surface: own.surface.get().copied().unwrap_or_default(),
             level: MipLevel::new(level),
-            whole_bytes: supply.counts.bytes(layout).into_iter().map(Bytes::new).sum(),
+            whole_bytes: source.counts.bytes(layout).into_iter().map(Bytes::new).sum(),
             version: version.number(),
-            host: supply.host.get().cloned(),
+            host: source.host.get().cloned(),
         }
     }
 }

@@ -80,10 +80,11 @@ pub(super) fn manager_is_gone() -> Error {
 }
 
 impl Resources {
-    /// Resolves when the asset is [`Ready`](State::Ready) or has failed, on any executor. It runs no steps: something
+    /// Resolves when the asset is [`Ready`](crate::State::Ready) or has failed, on any executor. It runs no steps: something
     /// else must call `begin_frame` or a blocking wait. It does not hold the asset.
     pub fn loaded<T>(&self, asset: impl Into<Handle<T>>) -> impl Future<Output = Result<()>> + MaybeSend + 'static {
-        let (shared, id) = (Arc::downgrade(&self.shared), self.entry(asset));
+        let shared = Arc::downgrade(&self.shared);
+        let id = self.entry(asset);
         poll_fn(move |context| {
             Shared::reach(&shared, |engine, _| engine.waiters.poll_entry(&engine.entries, id, context.waker()))
                 .unwrap_or(Poll::Ready(Err(manager_is_gone())))

@@ -25,7 +25,9 @@ fn no_dropped_lease_is_missed() {
             }
         };
         step();
-        droppers.into_iter().for_each(|it| it.join().unwrap());
+        for it in droppers {
+            it.join().unwrap();
+        }
         step();
         assert_eq!(held, 0);
     });
@@ -46,7 +48,9 @@ fn a_frame_ends_once_and_after_the_work_of_every_clone() {
         let users: Vec<_> = users.collect();
         if shared.0.are_gone() {
             // loom fails an access that is not ordered after the other.
-            shared.1.iter().for_each(|work| work.with_mut(|_| ()));
+            for work in shared.1.iter() {
+                work.with_mut(|_| ());
+            }
         }
         assert_eq!(users.into_iter().map(|it| u32::from(it.join().unwrap())).sum::<u32>(), 1);
         assert!(shared.0.are_gone());

@@ -124,7 +124,9 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     }
     ensure!(args.source.is_dir(), "{}: there is no such folder", args.source.display());
     cooker.watch(&args.out, |report| {
-        finish(report).err().into_iter().for_each(|error| output::note(format_args!("error: {error:#}")));
+        if let Some(error) = finish(report).err() {
+            output::note(format_args!("error: {error:#}"));
+        }
         ControlFlow::Continue(())
     })
 }
@@ -132,8 +134,12 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
 fn tell(args: &Args, global: &Global, report: &CookReport) -> Verdict {
     let seconds = report.time.as_secs_f64();
     let CookReport { assets, cooked, reused, written, deleted, pack_bytes, failures, warnings, missed, .. } = report;
-    warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    for warning in warnings.iter() {
+        output::note(format_args!("warning: {warning}"));
+    }
+    for failure in failures.iter() {
+        output::note(format_args!("error: {failure}"));
+    }
     if global.json {
         let reasons: serde_json::Map<_, _> =
             cooked.iter().map(|(key, why)| (key.as_str().into(), json!(why))).collect();
@@ -144,19 +150,21 @@ fn tell(args: &Args, global: &Global, report: &CookReport) -> Verdict {
             "warnings": warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
         }))?;
     } else {
-        cooked.iter().for_each(|(key, why)| output::result(format_args!("cooked {key}: {why}")));
-        missed
-            .iter()
-            .for_each(|key| output::result(format_args!("missed {key}: the order does not use it, so it goes last")));
+        for (key, why) in cooked.iter() {
+            output::result(format_args!("cooked {key}: {why}"));
+        }
+        for key in missed.iter() {
+            output::result(format_args!("missed {key}: the order does not use it, so it goes last"));
+        }
         let patch = if args.patch_against.is_empty() {
             String::new()
         } else {
             format!(", with {written} changed and {deleted} deleted")
         };
         let counts = format!("{assets} assets, {} cooked, {reused} reused, in {seconds:.2} s", cooked.len());
-        pack_bytes
-            .iter()
-            .for_each(|bytes| output::result(format_args!("{}: {bytes}{patch}; {counts}", args.out.display())));
+        for bytes in pack_bytes.iter() {
+            output::result(format_args!("{}: {bytes}{patch}; {counts}", args.out.display()));
+        }
     }
     if pack_bytes.is_none() {
         let advice = "Mend them, or give them a rule with exclude = true or format = \"copy\", or pass --keep-going";

@@ -40,7 +40,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     if let Some(folder) = &args.write {
         world::check_folder(folder, args.size)?;
         world::write(folder, args.size)?;
-        let (scene, tour) = (folder.join(world::SCENE), folder.join(world::TOUR));
+        let scene = folder.join(world::SCENE);
+        let tour = folder.join(world::TOUR);
         if global.json {
             output::json(&serde_json::json!({"scene": scene, "tour": tour}))?;
         } else {
@@ -55,18 +56,22 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     }
 
     let folder = kept_world(args.size)?;
-    let (scene, path) = (folder.join(world::SCENE), Some(folder.join(world::TOUR)));
+    let scene = folder.join(world::SCENE);
+    let path = Some(folder.join(world::TOUR));
     #[cfg(feature = "cli")]
     if let Ok(event_loop) = winit::event_loop::EventLoop::new() {
         let mut window = super::view::Args::parse_from([Path::new("view"), &scene]);
-        (window.budget, window.path) = (args.budget, path);
+        window.budget = args.budget;
+        window.path = path;
         return super::view::show(&window, global, event_loop);
     }
     let gpu = Gpu::headless(&global.without)?;
     let screenshot = folder.join("screenshot.png");
     output::note("There is no display, so the tour is flown without a window, in real time.");
     let mut flight = fly::Args::parse_from([Path::new("fly"), &scene]);
-    (flight.budget, flight.path, flight.screenshot) = (args.budget, path, Some(screenshot.clone()));
+    flight.budget = args.budget;
+    flight.path = path;
+    flight.screenshot = Some(screenshot.clone());
     flight.no_draw = gpu.is_software();
     let verdict = fly::fly(&flight, global, &gpu)?;
     if verdict {

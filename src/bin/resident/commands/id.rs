@@ -68,7 +68,11 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             output::result(format_args!("{id}  {key}"));
         }
     }
-    warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
+    for warning in warnings.iter() {
+        output::note(format_args!("warning: {warning}"));
+    }
+    for error in errors.iter() {
+        output::note(format_args!("error: {error}"));
+    }
     Ok(errors.is_empty())
 }

@@ -77,7 +77,8 @@ fn real(path: &Path) -> Result<PathBuf> {
 }
 
 fn build(dir: &Path, out: &Path, base: Option<&str>, global: &Global) -> Verdict {
-    let (real_dir, folder) = (real(dir)?, out.parent().unwrap_or(out));
+    let real_dir = real(dir)?;
+    let folder = out.parent().unwrap_or(out);
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
     let real_folder = real(folder)?;
     let is_written = out.metadata().is_ok_and(|file| file.len() > 0);
@@ -86,19 +87,23 @@ fn build(dir: &Path, out: &Path, base: Option<&str>, global: &Global) -> Verdict
     builder.add_folder(dir)?;
     let itself = Key::file(&way(&real_dir, &real_folder.join(out.file_name().unwrap_or_default())));
     builder.entries_mut().retain(|entry| entry.key != itself);
-    old.iter().for_each(|old| builder.keep_edits(old));
-    builder.warnings().iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    for old in old.iter() {
+        builder.keep_edits(old);
+    }
+    for warning in builder.warnings().iter() {
+        output::note(format_args!("warning: {warning}"));
+    }
     let manifest = builder.finish()?;
     name_unknown_keys(&manifest, out);
     for entry in manifest.entries() {
         let unlisted = entry.dependencies.iter().filter(|&key| manifest.get(key).is_none());
-        unlisted.for_each(|key| {
+        for key in unlisted {
             output::note(format_args!("warning: {}: it needs {key}, which is not in the folder", entry.key))
-        });
+        }
     }
     manifest.write(out)?;
-    let (assets, bytes) =
-        (manifest.entries().len(), manifest.entries().iter().filter_map(|entry| entry.size).sum::<Bytes>());
+    let assets = manifest.entries().len();
+    let bytes = manifest.entries().iter().filter_map(|entry| entry.size).sum::<Bytes>();
     if global.json {
         output::json(&json!({"assets": assets, "bytes": bytes}))?;
     } else {
@@ -121,7 +126,9 @@ fn check(file: &Path, global: &Global) -> Verdict {
     if global.json {
         output::json(&json!({"assets": assets, "failed_assets": output::failed_assets(&errors)}))?;
     } else {
-        errors.iter().for_each(|error| output::result(format_args!("FAILED {error}")));
+        for error in errors.iter() {
+            output::result(format_args!("FAILED {error}"));
+        }
         output::result(format_args!("{} of {assets} assets are as the manifest says", assets - errors.len()));
     }
     Ok(errors.is_empty())

@@ -75,6 +75,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         list("The fullest place, with what is global", std::slice::from_ref(&report.fullest));
         list(&format!("Places that {} cannot hold", args.budget), &report.over_budget);
     }
-    output::summarise(&report.failures).iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    for failure in output::summarise(&report.failures).iter() {
+        output::note(format_args!("error: {failure}"));
+    }
     Ok(report.failures.is_empty() && report.over_budget.is_empty())
 }

@@ -36,10 +36,13 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     if let Some(rehearsal) = &rehearsal {
         ensure!(rehearsal.reads > 0, "{}: the order names none of its assets", crate::address::shown(&args.pack));
         let unknown = rehearsal.unknown.iter().filter(|_| pack.info().patches.is_none());
-        unknown.for_each(|key| output::note(format_args!("warning: {key}: the order names it, and the pack lacks it")));
+        for key in unknown {
+            output::note(format_args!("warning: {key}: the order names it, and the pack lacks it"));
+        }
         failures.extend(rehearsal.backward.iter().cloned());
     }
-    let (assets, size) = (pack.info().assets, pack.info().size);
+    let assets = pack.info().assets;
+    let size = pack.info().size;
     if global.json {
         output::json(&json!({
             "ok": failures.is_empty(), "assets": assets, "pack_bytes": size, "failed_assets": output::failed_assets(&failures),
@@ -52,6 +55,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             crate::address::shown(&args.pack)
         ));
     }
-    failures.iter().for_each(|failure| output::note(format_args!("error: {failure}")));
+    for failure in failures.iter() {
+        output::note(format_args!("error: {failure}"));
+    }
     Ok(failures.is_empty())
 }

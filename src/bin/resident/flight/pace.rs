@@ -34,7 +34,9 @@ impl PathClock {
         time.now = time.now.max(now);
         let due: Vec<_> = time.sleepers.extract_if(.., |(until, _)| *until <= now).collect();
         drop(time);
-        due.into_iter().for_each(|(_, sleeper)| sleeper.wake());
+        for (_, sleeper) in due {
+            sleeper.wake();
+        }
     }
 
     async fn sleep_until(&self, until: Duration) {
@@ -85,6 +87,7 @@ impl SlowStorage {
     }
 
     /// The reads that come from now on do not wait for those that were slowed before.
+    #[cfg(feature = "cli")]
     pub fn set_speed(&self, speed: Speed) {
         let log = &mut *self.log.lock();
         if std::mem::replace(&mut log.speed, speed) != speed {
@@ -99,12 +102,15 @@ impl SlowStorage {
     pub fn summarise(&self, report: &mut Report) {
         let log = self.log.lock();
         report.source_busy_ms = log.busy.as_secs_f64() * 1e3;
-        (report.reads, report.read_bytes, report.backward_reads) = (log.reads, log.bytes, log.backward_reads);
+        report.reads = log.reads;
+        report.read_bytes = log.bytes;
+        report.backward_reads = log.backward_reads;
     }
 
     fn arrival(&self, asked: Duration, key: &Key, start: u64, len: u64) -> Duration {
         let log = &mut *self.log.lock();
-        (log.reads, log.bytes) = (log.reads + 1, log.bytes + len);
+        log.reads += 1;
+        log.bytes += len;
         let follows = log.head.replace((key.clone(), start + len)) == Some((key.clone(), start));
         let transfer = Duration::from_secs_f64(log.speed.throughput.map_or(0.0, |rate| len as f64 / rate.get() as f64));
         let busy = transfer.saturating_add(if follows { Duration::ZERO } else { log.speed.seek });
@@ -126,7 +132,8 @@ impl Storage for SlowStorage {
     /// No frame moves the clock yet.
     fn wait<T>(&self, reading: impl Future<Output = T>) -> T {
         let mut reading = std::pin::pin!(reading);
-        let (started, clock_start) = (Instant::now(), self.clock.now());
+        let started = Instant::now();
+        let clock_start = self.clock.now();
         loop {
             if let Poll::Ready(result) = reading.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 return result;
@@ -149,7 +156,8 @@ impl Source for SlowSource {
     }
 
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
-        let (storage, asked) = (&self.storage, self.storage.clock.now());
+        let storage = &self.storage;
+        let asked = self.storage.clock.now();
         let chunk = self.home.read(key, range.clone()).await;
         if !self.is_pack {
             let log = &mut *storage.log.lock();

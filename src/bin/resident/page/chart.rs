@@ -25,9 +25,11 @@ impl Chart {
     pub fn write(&self, html: &mut Html) -> std::fmt::Result {
         let most =
             [0, 1].map(|axis| self.lines.iter().flat_map(|it| &it.1).map(|point| point[axis]).fold(1e-3, f64::max));
-        let (steps, [width, height]) = ([step(most[0], 10.0), step(most[1], 4.0)], SIZE);
+        let steps = [step(most[0], 10.0), step(most[1], 4.0)];
+        let [width, height] = SIZE;
         let top = (most[1] / steps[1] - 1e-6).ceil().max(1.0) * steps[1];
-        let (x, y) = (|value: f64| value / most[0] * width, |value: f64| height - value / top * height);
+        let x = |value: f64| value / most[0] * width;
+        let y = |value: f64| height - value / top * height;
         let ticks = |step: f64, end: f64| {
             (0..=(end / step + 1e-6) as u32).map(move |it| (f64::from(it) * step * 1e6).round() / 1e6)
         };

@@ -39,7 +39,7 @@ pub struct Dip {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Totals {
     pub asset_type: String,
     pub peak: Bytes,
     /// Summed over the censuses.
@@ -50,7 +50,7 @@ pub struct Tally {
 pub struct Chronicle {
     pub samples: Vec<Sample>,
     pub dips: Vec<Dip>,
-    pub tallies: HashMap<Key, Tally>,
+    pub tallies: HashMap<Key, Totals>,
     pub censuses: u64,
     next_census: f64,
 }
@@ -77,8 +77,11 @@ impl Chronicle {
         if sample.worse().ratio() >= rival.map_or(0.999, |at| ratio(at) - MARGIN) {
             return None;
         }
-        rival.into_iter().for_each(|at| drop(self.dips.remove(at)));
-        let (mut assets, blame) = (assets(), |it: &AssetSummary| it.pixels * it.missing_levels().min(4) as f32);
+        if let Some(at) = rival {
+            drop(self.dips.remove(at));
+        }
+        let mut assets = assets();
+        let blame = |it: &AssetSummary| it.pixels * it.missing_levels().min(4) as f32;
         assets.sort_by(|a, b| blame(b).total_cmp(&blame(a)).then_with(|| a.key.cmp(&b.key)));
         self.dips.push(Dip { frame: self.samples.len() - 1, sample, view, assets, shots: Vec::new() });
         self.dips.last_mut()
@@ -87,9 +90,10 @@ impl Chronicle {
     pub fn take_census(&mut self, assets: Vec<AssetSummary>) {
         self.censuses += 1;
         for asset in assets.into_iter().filter(|asset| asset.device_bytes > Bytes::ZERO) {
-            let tally = self.tallies.entry(asset.key).or_default();
-            (tally.asset_type, tally.peak) = (asset.asset_type, tally.peak.max(asset.device_bytes));
-            tally.spare += asset.spare_bytes.get();
+            let totals = self.tallies.entry(asset.key).or_default();
+            totals.asset_type = asset.asset_type;
+            totals.peak = totals.peak.max(asset.device_bytes);
+            totals.spare += asset.spare_bytes.get();
         }
     }
 }

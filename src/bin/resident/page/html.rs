@@ -41,16 +41,21 @@ impl Html {
 
     pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
         self.raw("<table><tr>");
-        head.iter().filter(|_| head != [""; N]).for_each(|name| _ = self.element("th", name));
+        for name in head.iter().filter(|_| head != [""; N]) {
+            _ = self.element("th", name);
+        }
         for row in rows {
             self.raw("<tr>");
-            row.iter().for_each(|cell| _ = self.element("td", cell));
+            for cell in row.iter() {
+                _ = self.element("td", cell);
+            }
         }
         self.raw("</table>\n");
     }
 
     pub fn picture(&mut self, picture: &image::RgbaImage, description: &str) -> anyhow::Result<()> {
-        let (picture, mut jpeg) = (image::DynamicImage::from(picture.clone()), Vec::new());
+        let picture = image::DynamicImage::from(picture.clone());
+        let mut jpeg = Vec::new();
         let mut side = PICTURE_SIDE.min(picture.width().max(picture.height()));
         while jpeg.is_empty() || jpeg.len() > PICTURE_BYTES {
             jpeg.clear();

@@ -12,7 +12,7 @@ use resident::{AssetSummary, Bytes, MipLevel, ReplayReport, Shortfall, State};
 use resident_viewer::Mode;
 
 use self::chart::Chart;
-use self::chronicle::Tally;
+use self::chronicle::Totals;
 pub use self::chronicle::{Chronicle, Dip, Sample};
 pub use self::curve::curves;
 use self::html::Html;
@@ -60,7 +60,8 @@ fn mib(bytes: Bytes) -> f64 {
 
 impl Page {
     pub fn write(&self, file: &Path) -> Result<()> {
-        let (mut html, (is_good, verdict)) = (Html::default(), self.verdict());
+        let mut html = Html::default();
+        let (is_good, verdict) = self.verdict();
         html.raw(HEAD).element("title", &self.title).element("h1", &self.title);
         html.element(if is_good { r#"p class="good""# } else { r#"p class="bad""# }, verdict);
         html.table(["", ""], self.facts.iter().map(|(name, value)| [name.to_string(), value.clone()]));
@@ -87,7 +88,8 @@ impl Page {
         let mean = |of: &dyn Fn(&Sample) -> f32| {
             samples.iter().map(|it| f64::from(of(it))).sum::<f64>() / samples.len() as f64
         };
-        let (coverage, aim) = (mean(&|it| it.coverage[0].ratio()), self.min_coverage.unwrap_or(GOOD));
+        let coverage = mean(&|it| it.coverage[0].ratio());
+        let aim = self.min_coverage.unwrap_or(GOOD);
         let budget = if self.budget == Bytes::MAX { "without a budget".into() } else { format!("in {}", self.budget) };
         let start = format!("Mean coverage is {coverage:.4} {budget}");
         if coverage >= aim {
@@ -152,7 +154,9 @@ impl Page {
         }
         for Dip { frame, sample, view, assets, shots } in dips {
             html.element("h3", format_args!("Frame {frame}, at {:.2} s: {}", sample.seconds, sample.worse()));
-            view.iter().for_each(|view| _ = html.element("p", format_args!("The camera is at {:.2?}.", view.eye())));
+            for view in view.iter() {
+                _ = html.element("p", format_args!("The camera is at {:.2?}.", view.eye()));
+            }
             shots.iter().zip(["the frame", "its shortfall"]).try_for_each(|(shot, name)| html.picture(shot, name))?;
             let level = |level: Option<MipLevel>, none: &str| level.map_or(none.into(), |it| it.get().to_string());
             let row = |it: &AssetSummary| {
@@ -172,9 +176,9 @@ impl Page {
 
     fn write_assets(&self, html: &mut Html) {
         let Chronicle { tallies, censuses, .. } = &self.chronicle;
-        let mut write = |title, meaning, of: &dyn Fn(&Tally) -> Bytes| {
-            let mut all: Vec<_> = tallies.iter().filter(|(_, tally)| of(tally) > Bytes::ZERO).collect();
-            all.sort_by_key(|&(key, tally)| (std::cmp::Reverse(of(tally)), key));
+        let mut write = |title, meaning, of: &dyn Fn(&Totals) -> Bytes| {
+            let mut all: Vec<_> = tallies.iter().filter(|(_, totals)| of(totals) > Bytes::ZERO).collect();
+            all.sort_by_key(|&(key, totals)| (std::cmp::Reverse(of(totals)), key));
             let rows =
                 all.iter().take(ROWS).map(|(key, it)| [key.to_string(), it.asset_type.clone(), of(it).to_string()]);
             html.element("h2", title).table(["Asset", "Type", meaning], rows);

@@ -12,10 +12,13 @@ const UNSIGNED_INT: u32 = 5125;
 
 /// The JSON, and the buffer that it names.
 pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
-    let (mut buffer, mut views, mut accessors) = (Vec::new(), Vec::new(), Vec::<Value>::new());
+    let mut buffer = Vec::new();
+    let mut views = Vec::new();
+    let mut accessors = Vec::<Value>::new();
     let shapes: Vec<_> = [Shape::Floor, Shape::Wall, Shape::Doorway].into_iter().chain(Shape::SCULPTURES).collect();
     for geometry in shapes.iter().map(|shape| shape.geometry()) {
-        let (first, vertices) = (accessors.len(), geometry.positions.len());
+        let first = accessors.len();
+        let vertices = geometry.positions.len();
         for (bytes, component, kind, count) in [
             (bytemuck::cast_slice::<_, u8>(&geometry.positions), FLOAT, "VEC3", vertices),
             (bytemuck::cast_slice(&geometry.normals), FLOAT, "VEC3", vertices),
@@ -28,7 +31,8 @@ pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
             buffer.extend(bytes);
         }
         let bounds = Bounds::around(geometry.positions).unwrap_or_default();
-        (accessors[first]["min"], accessors[first]["max"]) = (json!(bounds.min()), json!(bounds.max()));
+        accessors[first]["min"] = json!(bounds.min());
+        accessors[first]["max"] = json!(bounds.max());
     }
 
     let objects = || plan.objects.iter().enumerate();
@@ -38,7 +42,8 @@ pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
         json!({"name": format!("{:?}", object.shape), "primitives": [{"attributes": attributes, "indices": first + 3, "material": index}]})
     });
     let nodes = objects().map(|(index, object)| {
-        let (translation, rotation) = (object.position.to_array(), Quat::from_rotation_y(object.turn).to_array());
+        let translation = object.position.to_array();
+        let rotation = Quat::from_rotation_y(object.turn).to_array();
         json!({"mesh": index, "translation": translation, "rotation": rotation, "scale": ([object.scale; 3])})
     });
     let materials = plan.materials.iter().enumerate().map(|(index, material)| {

@@ -70,7 +70,9 @@ pub fn write(folder: &Path, size: Bytes) -> Result<()> {
     save(UNFINISHED, &[])?;
     let _ = std::fs::remove_file(folder.join(SCENE));
 
-    let (plan, noise, next) = (Plan::new(size), Noise::new(), AtomicUsize::new(0));
+    let plan = Plan::new(size);
+    let noise = Noise::new();
+    let next = AtomicUsize::new(0);
     let style = indicatif::ProgressStyle::with_template("materials {wide_bar} {pos}/{len}, {eta} left")?;
     let progress = indicatif::ProgressBar::new(plan.materials.len() as u64).with_style(style);
     let work = || -> Result<()> {

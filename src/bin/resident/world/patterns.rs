@@ -80,7 +80,9 @@ impl<'a> Brush<'a> {
     /// Irregular stones, and the way to the middle of one in stones.
     fn stones(&self, at: Vec2, count: i32) -> (Piece, f32) {
         let (corner, within) = split(at * count as f32);
-        let (mut nearest, mut second, mut luck) = (f32::MAX, f32::MAX, 0.0);
+        let mut nearest = f32::MAX;
+        let mut second = f32::MAX;
+        let mut luck = 0.0;
         for step in [IVec2::ZERO, IVec2::X, IVec2::Y, IVec2::ONE] {
             let cell = corner + step;
             let own = hash(IVec2::select(cell.cmpge(IVec2::splat(count)), IVec2::ZERO, cell), self.seed);
@@ -103,7 +105,8 @@ impl<'a> Brush<'a> {
     /// The colour as linear light, and the height in UV units.
     pub fn paint(&self, at: Vec2) -> (Vec3, f32) {
         let [main, dark, accent] = self.material.palette;
-        let (count, grit) = (self.count, self.noise(at, [4.0; 2]));
+        let count = self.count;
+        let grit = self.noise(at, [4.0; 2]);
         let laid = |piece: &Piece, colour: Vec3, joint: f32, bevel: f32| {
             let edge = piece.edge + grit * joint;
             (MORTAR.lerp(colour, ramp(joint * 0.7, joint * 1.6, edge)), ramp(0.0, joint + bevel, edge) * bevel * 0.45)

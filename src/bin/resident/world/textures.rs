@@ -21,7 +21,8 @@ static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 /// The two KTX2 files.
 pub fn paint(material: &Material, noise: &Noise, shadows: Option<&Shadows>) -> [Vec<u8>; 2] {
-    let (brush, to_srgb) = (Brush::new(material, noise), &TO_SRGB[..]);
+    let brush = Brush::new(material, noise);
+    let to_srgb = &TO_SRGB[..];
     let mut side = material.side as usize;
     // Colour, and height in `w`.
     let mut texels = Vec::with_capacity(side * side);
@@ -34,7 +35,8 @@ pub fn paint(material: &Material, noise: &Noise, shadows: Option<&Shadows>) -> [
         }));
     }
 
-    let (mut colours, mut normals) = (Vec::new(), Vec::new());
+    let mut colours = Vec::new();
+    let mut normals = Vec::new();
     while side > 0 {
         let at = |x: usize, y: usize| -> Vec4 { texels[(y & (side - 1)) * side + (x & (side - 1))] };
         let encode = |light: f32| to_srgb[(light * STEPS as f32) as usize];

@@ -50,7 +50,8 @@ fn all_lanes(plan: &Plan) -> Vec<usize> {
 
 /// Half way, its speed is `hurry`.
 fn walk(plan: &Plan, lanes: Vec<usize>, hurry: f64) -> Vec<PathKey> {
-    let (cell, lanes) = (f64::from(CELL), lanes.into_iter().enumerate());
+    let cell = f64::from(CELL);
+    let lanes = lanes.into_iter().enumerate();
     let width = plan.columns as f64 * cell;
     let route = Route(
         lanes
@@ -61,7 +62,9 @@ fn walk(plan: &Plan, lanes: Vec<usize>, hurry: f64) -> Vec<PathKey> {
             .collect(),
     );
 
-    let (mut keys, mut along, mut tick) = (Vec::new(), 0.0, 0);
+    let mut keys = Vec::new();
+    let mut along = 0.0;
+    let mut tick = 0;
     while along < route.len() {
         let at = route.rounded(along);
         let glance = DVec2::from_angle(0.45 * (f64::from(tick) * KEY_SECONDS * 1.1).sin());
@@ -82,8 +85,11 @@ pub fn indoors(plan: &Plan) -> FlightPath {
 
 /// Through all of it, once in a hurry, and then a cut to a last glide over the court.
 pub fn through(plan: &Plan) -> FlightPath {
-    let (mut keys, cell) = (walk(plan, all_lanes(plan), HURRY), f64::from(CELL));
-    let (width, depth, tick) = (plan.columns as f64 * cell, plan.rows as f64 * cell, keys.len() as u32);
+    let mut keys = walk(plan, all_lanes(plan), HURRY);
+    let cell = f64::from(CELL);
+    let width = plan.columns as f64 * cell;
+    let depth = plan.rows as f64 * cell;
+    let tick = keys.len() as u32;
     // The cut has the time of the key before it, so that the camera does not wait for it.
     let ticks = (GLIDE_SECONDS / KEY_SECONDS) as u32;
     for step in 0..=ticks {

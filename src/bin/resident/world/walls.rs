@@ -19,24 +19,30 @@ pub fn lanes(columns: usize, rows: usize) -> Vec<usize> {
 
 /// Each is two cells long, with its middle on a corner of the cells. A door is wherever the tour passes.
 pub fn plan(columns: usize, rows: usize) -> Vec<Object> {
-    let (lanes, mut walls) = (lanes(columns, rows), Vec::new());
+    let lanes = lanes(columns, rows);
+    let mut walls = Vec::new();
     let mut add = |column: usize, row: usize, turn, has_door| {
-        let (shape, position) =
-            (if has_door { Shape::Doorway } else { Shape::Wall }, Vec3::new(column as f32, 0.0, row as f32) * CELL);
+        let shape = if has_door { Shape::Doorway } else { Shape::Wall };
+        let position = Vec3::new(column as f32, 0.0, row as f32) * CELL;
         walls.push(Object { shape, position, turn, scale: 1.0 });
     };
     for row in lanes.iter().flat_map(|lane| [lane - 2, lane - 1]).chain(lanes.last().map(|_| rows)) {
-        (1..columns).step_by(2).for_each(|at| add(at, row, 0.0, row < rows && (at == 1 || at == columns - 1)));
+        for at in (1..columns).step_by(2) {
+            add(at, row, 0.0, row < rows && (at == 1 || at == columns - 1));
+        }
     }
     for &lane in &lanes {
-        (0..=columns).step_by(2).for_each(|at| add(at, lane, FRAC_PI_2, at > 0 && at < columns));
+        for at in (0..=columns).step_by(2) {
+            add(at, lane, FRAC_PI_2, at > 0 && at < columns);
+        }
     }
     walls
 }
 
 /// A point in the middle of a wall, outside its door.
 pub fn point(at: Vec2, has_door: bool) -> Vec3 {
-    let (x, y) = ((2.0 * at.x - 1.0) * CELL, (1.0 - at.y) * CELL);
+    let x = (2.0 * at.x - 1.0) * CELL;
+    let y = (1.0 - at.y) * CELL;
     Vec3::new(x, if has_door && x.abs() < DOOR.x { y.max(DOOR.y) } else { y }, 0.0)
 }
 
@@ -48,10 +54,12 @@ pub fn geometry(has_door: bool) -> Geometry {
     };
     let mut wall = Geometry::default();
     for &(min, max) in blocks {
-        let (min, max) = (Vec2::from(min).extend(-HALF_THICKNESS), Vec2::from(max).extend(HALF_THICKNESS));
+        let min = Vec2::from(min).extend(-HALF_THICKNESS);
+        let max = Vec2::from(max).extend(HALF_THICKNESS);
         for normal in [Vec3::X, Vec3::Y, Vec3::Z].into_iter().flat_map(|axis| [axis, -axis]) {
             let up = if normal.y == 0.0 { Vec3::Y } else { Vec3::Z };
-            let (right, first) = (up.cross(normal), wall.positions.len() as u32);
+            let right = up.cross(normal);
+            let first = wall.positions.len() as u32;
             for (x, y) in [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)] {
                 let corner = (min + max) / 2.0 + (normal + right * x + up * y) * (max - min) / 2.0;
                 wall.positions.push(corner.into());

@@ -17,7 +17,7 @@ use resident_formats::assets::{Material, MaterialTexture, ModelSettings, Texture
 use resident_formats::gltf::{Container, Document, Fetched, Location, Part, Slice, TextureUse};
 use resident_formats::{json, text};
 
-use crate::loader::{Dependency, File, LoadContext, merged};
+use crate::jobs::{Dependency, File, LoadContext, merged};
 
 /// What [`Slice::buffer`] counts. One that is broken fails only what uses it.
 #[derive(Clone)]
@@ -33,7 +33,9 @@ impl Buffers {
 
     pub async fn fetch(&self, context: &LoadContext, slices: Vec<Slice>) -> Result<Fetched> {
         let mut by_buffer = BTreeMap::<_, Vec<_>>::new();
-        slices.into_iter().for_each(|slice| by_buffer.entry(slice.buffer).or_default().push(slice.bytes));
+        for slice in slices {
+            by_buffer.entry(slice.buffer).or_default().push(slice.bytes);
+        }
         let reads = by_buffer
             .into_iter()
             .flat_map(|(buffer, all)| merged(all.into_iter()).into_iter().map(move |it| (buffer, it)));
@@ -64,7 +66,8 @@ impl<'a> Gltf<'a> {
     }
 
     pub async fn open_with_text(context: &'a LoadContext) -> Result<(Self, String)> {
-        let (file, head) = (context.file(), context.head(context.file()).await?);
+        let file = context.file();
+        let head = context.head(context.file()).await?;
         let Container { json, binary } = Container::parse(head.bytes(), head.file_len())?;
         let bytes = context.read_range(file, json).await?;
         context
@@ -89,7 +92,8 @@ impl<'a> Gltf<'a> {
 
     /// Its key is a part of the model's unless it is a file of its own.
     pub fn image(&mut self, index: usize) -> (Key, Result<File>) {
-        let (context, own) = (self.context, self.context.key().part(&format!("image/{index}")));
+        let context = self.context;
+        let own = self.context.key().part(&format!("image/{index}"));
         let locate = || match self.document.image(index) {
             Ok(Location::File(path)) => (context.key().sibling(&path), Ok(File::new(&context.key().sibling(&path)))),
             Ok(Location::Inline(bytes)) => (own, context.file_in_memory(bytes)),

@@ -13,8 +13,8 @@ use resident_formats::assets::{
 use resident_formats::gltf::{Part, PrimitivePlan, Weights};
 
 use super::Gltf;
-use super::parts::{Planned, wishes, wrong_part};
-use crate::loader::{Dependency, LoadContext, Loader, merged};
+use super::parts::{Planned, options, wrong_part};
+use crate::jobs::{Dependency, LoadContext, Loader, merged};
 
 pub(in crate::loaders) struct ModelLoader;
 
@@ -94,9 +94,11 @@ fn show_only(parts: &mut ModelParts, part: Part) -> Result<()> {
 /// In order.
 fn shown_meshes(parts: &ModelParts) -> Vec<usize> {
     let mut children = HashMap::<_, Vec<_>>::new();
-    parts.nodes.iter().enumerate().for_each(|(index, node)| children.entry(node.parent).or_default().push(index));
-    let (mut next, mut meshes) =
-        (parts.scene.map(|scene| parts.scenes[scene].nodes.clone()).unwrap_or_default(), Vec::new());
+    for (index, node) in parts.nodes.iter().enumerate() {
+        children.entry(node.parent).or_default().push(index);
+    }
+    let mut next = parts.scene.map(|scene| parts.scenes[scene].nodes.clone()).unwrap_or_default();
+    let mut meshes = Vec::new();
     while let Some(node) = next.pop() {
         meshes.extend(parts.nodes.get(node).and_then(|node| node.mesh).filter(|&mesh| mesh < parts.meshes.len()));
         next.extend(children.remove(&Some(node)).unwrap_or_default());
@@ -122,7 +124,8 @@ fn apply_variant(parts: &mut ModelParts, settings: &ModelSettings) -> Result<()>
 #[doc(hidden)]
 impl Gltf<'_> {
     async fn read_copies(&self, parts: &mut ModelParts) -> Result<()> {
-        let (context, all) = (self.context, self.document.copies()?);
+        let context = self.context;
+        let all = self.document.copies()?;
         let count = all.iter().map(|(_, copies)| copies.count()).fold(0, usize::saturating_add);
         context.limits().check_count(count, "draws")?;
         context
@@ -136,7 +139,7 @@ impl Gltf<'_> {
     }
 
     async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &MeshSettings) {
-        let wishes = wishes(self.context, settings);
+        let options = options(self.context, settings);
         let mut known = HashMap::new();
         let mut request = |label: String, mesh, primitive, weights: &Weights| {
             let geometry = format!("{} {weights:?}", self.document.geometry(mesh, primitive));
@@ -144,14 +147,14 @@ impl Gltf<'_> {
         };
         for &mesh in meshes {
             resident_formats::slices::pause().await;
-            let weights = self.document.weights_of_mesh(mesh, wishes);
+            let weights = self.document.weights_of_mesh(mesh, options);
             for (index, primitive) in parts.meshes[mesh].primitives.iter_mut().enumerate() {
                 primitive.mesh = request(format!("mesh/{mesh}/{index}"), mesh, index, &weights);
             }
         }
         for (number, node) in parts.nodes.iter_mut().enumerate() {
             let Some(mesh) = node.mesh.filter(|mesh| meshes.binary_search(mesh).is_ok()) else { continue };
-            let Some(weights) = self.document.weights_of_node(number, wishes) else { continue };
+            let Some(weights) = self.document.weights_of_node(number, options) else { continue };
             resident_formats::slices::pause().await;
             let morphed = |index| request(format!("node/{number}/primitive/{index}"), mesh, index, &weights);
             node.morphed = (0..parts.meshes[mesh].primitives.len()).map(morphed).collect();
@@ -165,13 +168,13 @@ impl Gltf<'_> {
         weights: &Weights,
         settings: &MeshSettings,
     ) -> Handle<Mesh> {
-        let wishes = wishes(self.context, settings);
-        let Some(plan) = self.document.plan(mesh, primitive, weights, wishes).transpose() else {
+        let options = options(self.context, settings);
+        let Some(plan) = self.document.plan(mesh, primitive, weights, options).transpose() else {
             return Handle::null();
         };
         let key = self.context.key().part(label);
         // Levels of detail are of the shape before it is morphed.
-        let levels = self.document.levels(mesh, primitive, wishes).into_iter().filter(|_| weights.is_empty());
+        let levels = self.document.levels(mesh, primitive, options).into_iter().filter(|_| weights.is_empty());
         let whole = self.planned(&key, plan).settings(settings.clone()).awaited();
         self.context.depend(levels.fold(whole, |mesh, (error, plan)| mesh.coarser(self.planned(&key, Ok(plan)), error)))
     }
@@ -190,7 +193,8 @@ impl Gltf<'_> {
     }
 
     fn request_animations(&self, parts: &mut ModelParts) {
-        let (context, mut pose) = (self.context, None);
+        let context = self.context;
+        let mut pose = None;
         for (index, plan) in self.document.skins().enumerate() {
             let pose = pose.get_or_insert_with(|| Arc::new(parts.rest_pose.clone())).clone();
             let loader = Planned(plan.map(|plan| (plan, pose)), self.buffers.clone());

@@ -9,10 +9,10 @@ use resident_core::units::Bytes;
 use resident_formats::assets::{
     Animation, Material, Mesh, MeshData, MeshSettings, ModelSettings, Pose, Residence, Skeleton,
 };
-use resident_formats::gltf::{AnimationPlan, Part, PrimitivePlan, SkinPlan, Wishes};
+use resident_formats::gltf::{AnimationPlan, Options, Part, PrimitivePlan, SkinPlan};
 
 use super::{Buffers, Gltf};
-use crate::loader::{AssetType, File, LoadContext, Loader};
+use crate::jobs::{AssetType, File, LoadContext, Loader};
 
 /// Fails with what the model has found.
 pub(super) struct Broken<A>(Error, PhantomData<fn() -> A>);
@@ -37,7 +37,8 @@ impl Loader for Planned<PrimitivePlan> {
     type Asset = Mesh;
 
     async fn load(&self, context: &LoadContext, settings: &MeshSettings) -> Result<MeshData> {
-        let (plan, layout) = (self.0.as_ref().map_err(Clone::clone)?, context.vertex_layout());
+        let plan = self.0.as_ref().map_err(Clone::clone)?;
+        let layout = context.vertex_layout();
         let ready = plan.ready_counts().filter(|_| settings.wanted_residence() == Residence::Device);
         let scratch = ready.map_or(plan.scratch_bytes(), |counts| counts.bytes(layout).iter().sum());
         context.reserve(Domain::Scratch, Bytes::new(scratch)).await?;
@@ -66,9 +67,9 @@ impl Loader for Planned<AnimationPlan> {
     }
 }
 
-pub(super) fn wishes<'a>(context: &'a LoadContext, settings: &MeshSettings) -> Wishes<'a> {
+pub(super) fn options<'a>(context: &'a LoadContext, settings: &MeshSettings) -> Options<'a> {
     let residence = settings.wanted_residence();
-    Wishes {
+    Options {
         layout: context.vertex_layout(),
         drawn: residence != Residence::Host,
         kept: residence != Residence::Device,
@@ -104,8 +105,8 @@ impl Loader for MeshLoader {
             },
             _ => return Err(wrong_part("#mesh/0")),
         };
-        let wishes = wishes(context, settings);
-        match gltf.document.plan(mesh, primitive, &gltf.document.weights_of_mesh(mesh, wishes), wishes).transpose() {
+        let options = options(context, settings);
+        match gltf.document.plan(mesh, primitive, &gltf.document.weights_of_mesh(mesh, options), options).transpose() {
             Some(plan) => Planned(plan, gltf.buffers).load(context, settings).await,
             None => Ok(MeshData::new([], [])),
         }
@@ -135,8 +136,8 @@ impl Loader for SkeletonLoader {
             return Err(wrong_part("#skin/0"));
         };
         context.reserve(Domain::Decoded, Bytes::new(pose_bytes)).await?;
-        let (plan, pose) =
-            (gltf.document.skins().nth(index).expect("it was found"), Arc::new(gltf.document.rest_pose()?));
+        let plan = gltf.document.skins().nth(index).expect("it was found");
+        let pose = Arc::new(gltf.document.rest_pose()?);
         Planned(plan.map(|plan| (plan, pose)), gltf.buffers).load(context, &()).await
     }
 }

@@ -12,8 +12,8 @@ use resident_formats::unpack::Unpacker;
 use resident_formats::{self, blocks};
 use wgpu::{Extent3d, TextureFormat, TextureViewDimension};
 
-use super::Opening;
-use crate::loader::TextureData;
+use super::TextureOpener;
+use crate::jobs::TextureData;
 
 /// The pieces of each level.
 type Levels = Vec<Vec<Range<u64>>>;
@@ -23,7 +23,7 @@ fn whole_levels(levels: &[Range<u64>]) -> Levels {
     levels.iter().map(|level| vec![level.clone()]).collect()
 }
 
-impl Opening<'_> {
+impl TextureOpener<'_> {
     /// Leaves alpha straight, unless the settings ask for just what a file that is `premultiplied` has.
     fn heed_premultiplied(&mut self, unpacker: &mut Unpacker, premultiplied: Option<ColorSpace>) {
         // BC1's alpha is 0 or 1, so it is the same either way.

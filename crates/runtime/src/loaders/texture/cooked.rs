@@ -7,10 +7,10 @@ use resident_formats::compat::Format as _;
 use resident_formats::cooked::{Family, Note, Purpose};
 use resident_formats::ktx2::{Arrangement, Ktx2};
 
-use super::Opening;
-use crate::loader::TextureData;
+use super::TextureOpener;
+use crate::jobs::TextureData;
 
-impl Opening<'_> {
+impl TextureOpener<'_> {
     pub(super) async fn cooked(mut self, mut ktx2: Ktx2, note: Note) -> Result<TextureData> {
         let context = self.context;
         let findings = note.findings;

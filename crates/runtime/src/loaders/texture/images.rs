@@ -5,10 +5,10 @@ use resident_core::units::Bytes;
 use resident_formats as formats;
 use wgpu::TextureFormat;
 
-use super::Opening;
-use crate::loader::TextureData;
+use super::TextureOpener;
+use crate::jobs::TextureData;
 
-impl Opening<'_> {
+impl TextureOpener<'_> {
     /// Parses the header of an image, before which may come metadata of any length, or all its pixels.
     async fn header<T>(&self, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
         match parse(self.head.bytes()) {

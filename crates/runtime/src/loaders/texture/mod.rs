@@ -15,7 +15,7 @@ use resident_formats::sniff::feature_is_off;
 use resident_io::source::Chunk;
 use wgpu::TextureFormat;
 
-use crate::loader::{AssetType, File, LoadContext, Loader, TextureData};
+use crate::jobs::{AssetType, File, LoadContext, Loader, TextureData};
 
 impl AssetType for Texture {
     type Settings = TextureSettings;
@@ -33,7 +33,7 @@ impl Loader for TextureLoader {
 
     async fn load(&self, context: &LoadContext, settings: &TextureSettings) -> Result<TextureData> {
         let file = locate(context).await?;
-        let opening = Opening { context, settings: settings.clone(), head: context.head(&file).await?, file };
+        let opening = TextureOpener { context, settings: settings.clone(), head: context.head(&file).await?, file };
         match FileType::of(opening.head.bytes()) {
             #[cfg(feature = "ktx2")]
             FileType::Ktx2 => opening.ktx2().await,
@@ -74,7 +74,8 @@ async fn locate(context: &LoadContext) -> Result<File> {
     super::refuse_label(context).map(|()| context.file().clone())
 }
 
-struct Opening<'a> {
+#[cfg_attr(not(feature = "all-formats"), allow(dead_code, reason = "each format uses a part"))]
+struct TextureOpener<'a> {
     context: &'a LoadContext,
     /// Those of the request, less what the file has done already.
     settings: TextureSettings,
@@ -82,7 +83,8 @@ struct Opening<'a> {
     head: Chunk,
 }
 
-impl Opening<'_> {
+#[cfg_attr(not(feature = "all-formats"), allow(dead_code, reason = "each format uses a part"))]
+impl TextureOpener<'_> {
     /// With the levels in these pieces of the file.
     fn data(&self, format: TextureFormat, size: [u32; 2], levels: Vec<Vec<std::ops::Range<u64>>>) -> TextureData {
         let data = TextureData::in_file(format, size, self.file.clone(), levels);
@@ -110,7 +112,7 @@ impl Opening<'_> {
                 [a, b, c] => [self.head.bytes(), a, b, c].map(Vec::from),
                 _ => Default::default(),
             };
-            data.chore = Some(resident_formats::chore::Chore {
+            data.decode_job = Some(resident_formats::decode_job::DecodeJob {
                 kind: kind.into(),
                 format,
                 file_len: self.head.file_len(),

@@ -13,8 +13,8 @@ use wgpu::{BindingResource, TextureSampleType};
 use super::TextureTable;
 use super::table::TableState;
 use crate::frame::{Contents, Table};
-use crate::gpu::{Fallback, Gpu, Tally};
-use crate::loader::Capabilities;
+use crate::gpu::{Fallback, FeedbackCounters, Gpu};
+use crate::jobs::Capabilities;
 use crate::resources::{Feedback, Handover};
 
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ pub(in crate::resources) struct Groups {
     pub device_is_released: bool,
     descriptions: Slots<Description>,
     pub(super) tables: Slots<TableState>,
-    pub tallies: BTreeMap<FeedbackId, Tally>,
+    pub feedback_counters: BTreeMap<FeedbackId, FeedbackCounters>,
     users: HashMap<Input, HashSet<EntryId>>,
     outdated: Vec<EntryId>,
     pub built: Table<wgpu::BindGroup>,
@@ -69,16 +69,15 @@ pub(in crate::resources) struct Groups {
 
 impl Groups {
     pub fn new(device: wgpu::Device) -> Self {
-        let (tallies, users, outdated, built) = Default::default();
         Self {
             device,
             device_is_released: false,
             descriptions: Slots::new(u32::MAX),
             tables: Slots::new(u32::MAX),
-            tallies,
-            users,
-            outdated,
-            built,
+            feedback_counters: Default::default(),
+            users: Default::default(),
+            outdated: Default::default(),
+            built: Default::default(),
         }
     }
 
@@ -147,8 +146,11 @@ impl Groups {
     }
 
     pub fn move_to(&mut self, gpu: &mut Gpu, translation: Translation) {
-        (self.device, self.device_is_released) = (gpu.device.clone(), false);
-        self.tables.iter_mut().for_each(|(_, table)| table.features = gpu.device.features());
+        self.device = gpu.device.clone();
+        self.device_is_released = false;
+        for (_, table) in self.tables.iter_mut() {
+            table.features = gpu.device.features();
+        }
         for (id, mut description) in translation.0 {
             for (_, resource) in &mut description.entries {
                 if let Resource::SharedSampler(settings, sampler) = resource {
@@ -179,7 +181,8 @@ impl Groups {
         let description = &self.descriptions[id];
         let view = |handle| contents.texture(handle).view();
         let surprising = |handle: Handle<Texture>| {
-            let (info, expected) = (contents.texture(handle).info(), Expectation::of(handle));
+            let info = contents.texture(handle).info();
+            let expected = Expectation::of(handle);
             let sample_type = info.format.sample_type(None, None);
             (info.dimension, Scalar::of(sample_type)) != (expected.role.dimension(), expected.scalar)
                 || sample_type == Some(TextureSampleType::Float { filterable: false })
@@ -212,7 +215,7 @@ impl Groups {
                 Resource::Texture(handle) => BindingResource::TextureView(view_of(handle)),
                 Resource::Table(_) => BindingResource::TextureViewArray(arrays.next().expect("each table has one")),
                 Resource::Arena(pool) => contents.arena(pool).expect("`bind` has checked").as_entire_binding(),
-                Resource::Feedback(ref feedback) => self.tallies[&feedback.id].counts.as_entire_binding(),
+                Resource::Feedback(ref feedback) => self.feedback_counters[&feedback.id].counts.as_entire_binding(),
                 Resource::View(ref view) => BindingResource::TextureView(view),
                 Resource::Sampler(ref sampler) | Resource::SharedSampler(_, ref sampler) => {
                     BindingResource::Sampler(sampler)

@@ -14,7 +14,7 @@ pub use table::{TableSlot, TextureTable};
 
 use self::groups::{Description, Resource};
 use super::mailbox::Message;
-use super::{Feedback, Receipt, Resources};
+use super::{DropGuard, Feedback, Resources};
 
 /// One entry of a described bind group. See [`Resources::bind`].
 #[derive(Clone, Debug)]
@@ -87,7 +87,7 @@ impl Binding {
 pub struct BindGroup {
     owner: Owner,
     id: EntryId,
-    _receipt: Arc<Receipt>,
+    _guard: Arc<DropGuard>,
 }
 
 impl BindGroup {
@@ -110,7 +110,8 @@ impl Resources {
     /// # Panics
     /// If it names a table or a feedback of another `Resources`, or an arena where the layout asks for no single one.
     pub fn bind(&self, layout: &wgpu::BindGroupLayout, entries: impl IntoIterator<Item = (u32, Binding)>) -> BindGroup {
-        let (owner, entries) = (self.shared.owner, entries.into_iter().collect::<Vec<_>>());
+        let owner = self.shared.owner;
+        let entries = entries.into_iter().collect::<Vec<_>>();
         let mut engine = self.shared.engine.lock();
         let resolve = |(binding, Binding(wish))| match wish {
             Wish::Sampler(sampler) => (binding, Resource::SharedSampler(sampler, engine.gpu.sampler(sampler))),
@@ -129,6 +130,6 @@ impl Resources {
         let description = Description { layout: layout.clone(), entries: entries.into_iter().map(resolve).collect() };
         let id = engine.publisher.groups.add(description);
         engine.publisher.build_for_live_frames(id);
-        BindGroup { owner, id, _receipt: Arc::new(self.shared.mailbox.receipt(Message::Unbound(id))) }
+        BindGroup { owner, id, _guard: Arc::new(self.shared.mailbox.post_on_drop(Message::Unbound(id))) }
     }
 }

@@ -13,12 +13,12 @@ use wgpu::{TextureSampleType, TextureViewDimension};
 
 use crate::frame::{Contents, Presence};
 use crate::gpu::Fallback;
-use crate::loader::Capabilities;
-use crate::resources::bell::News;
+use crate::jobs::Capabilities;
 use crate::resources::mailbox::Message;
+use crate::resources::notifier::News;
 use crate::resources::shared::Shared;
 use crate::resources::waiters::manager_is_gone;
-use crate::resources::{Receipt, Resources};
+use crate::resources::{DropGuard, Resources};
 
 /// An array of textures for a bindless renderer. [`Binding::table`](crate::Binding::table) puts it in a group, which
 /// is rebuilt at most once a frame. Clones are the same table.
@@ -30,7 +30,7 @@ pub struct TextureTable {
     element: Element,
     capacity: NonZeroU32,
     shared: Weak<Shared>,
-    _receipt: Arc<Receipt>,
+    _guard: Arc<DropGuard>,
 }
 
 /// A texture's place in a [`TextureTable`], which it has until this is dropped. It does not keep the texture loaded.
@@ -38,7 +38,7 @@ pub struct TextureTable {
 #[must_use = "dropping a slot gives its index up"]
 pub struct TableSlot {
     index: u32,
-    _receipt: Arc<Receipt>,
+    _guard: Arc<DropGuard>,
 }
 
 /// What the shader expects of every texture in a table.
@@ -73,7 +73,8 @@ impl Resources {
     /// # Errors
     /// If the device has no texture arrays, or none so large.
     pub fn table(&self, capacity: u32, settings: impl Into<TextureSettings>) -> Result<TextureTable> {
-        let (capabilities, settings) = (self.shared.environment.capabilities(), settings.into());
+        let capabilities = self.shared.environment.capabilities();
+        let settings = settings.into();
         let capacity = check_capacity(capacity, &capabilities)?;
         let expectation = settings.expectation();
         let sample_type = match (settings.sample_type, expectation.scalar) {
@@ -85,18 +86,26 @@ impl Resources {
             (None, Scalar::Uint) => TextureSampleType::Uint,
             (None, Scalar::Sint) => TextureSampleType::Sint,
         };
-        let (element, features) = (Element { expectation, sample_type }, capabilities.features);
-        let (slots, indices, vacated) = Default::default();
-        let state = TableState { element, features, capacity, slots, indices, vacated, changed: false };
+        let element = Element { expectation, sample_type };
+        let features = capabilities.features;
+        let state = TableState {
+            element,
+            features,
+            capacity,
+            slots: Default::default(),
+            indices: Default::default(),
+            vacated: Default::default(),
+            changed: false,
+        };
         let id = self.shared.engine.lock().publisher.groups.tables.insert(state);
-        let _receipt = Arc::new(self.shared.mailbox.receipt(Message::TableDropped(id)));
+        let _guard = Arc::new(self.shared.mailbox.post_on_drop(Message::TableDropped(id)));
         Ok(TextureTable {
             owner: self.shared.owner,
             id,
             element,
             capacity,
             shared: Arc::downgrade(&self.shared),
-            _receipt,
+            _guard,
         })
     }
 }
@@ -118,14 +127,15 @@ impl TextureTable {
         let index =
             index.ok_or_else(|| Error::invalid(format!("the table is full: it has {} slots", self.capacity)))?;
         if engine.publisher.has_changes() {
-            shared.mailbox.bell.ring(News::Work);
+            shared.mailbox.notifier.notify(News::Work);
         }
-        Ok(TableSlot { index, _receipt: Arc::new(shared.mailbox.receipt(Message::Vacated(self.id, index))) })
+        Ok(TableSlot { index, _guard: Arc::new(shared.mailbox.post_on_drop(Message::Vacated(self.id, index))) })
     }
 
     /// The table's entry in a bind group layout.
     pub fn layout_entry(&self, binding: u32, visibility: wgpu::ShaderStages) -> wgpu::BindGroupLayoutEntry {
-        let (sample_type, view_dimension) = (self.element.sample_type, self.element.dimension());
+        let sample_type = self.element.sample_type;
+        let view_dimension = self.element.dimension();
         let ty = wgpu::BindingType::Texture { sample_type, view_dimension, multisampled: false };
         wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: Some(self.capacity) }
     }

@@ -50,13 +50,13 @@ impl Engine {
             }
             Command::Cancel(version) => self.uploads.cancel(version),
             Command::Move { from, to, spans } => gpu.move_mesh(from, to, &spans),
-            Command::Grant(id, version) => tracing::debug!(key = %entries.catalog[id].order.key, ?version, "granted"),
+            Command::Grant(id, version) => tracing::debug!(key = %entries.catalog[id].request.key, ?version, "granted"),
             Command::Supersede { entry, revision, leased } => {
                 entries.catalog.trade([entry, revision]);
                 entries.note_sampling(entry);
                 entries.note_sampling(revision);
                 if !entries.catalog[entry].is_made() {
-                    journal.events.push(HostEvent::Reloaded(entries.catalog[entry].order.key.clone()));
+                    journal.events.push(HostEvent::Reloaded(entries.catalog[entry].request.key.clone()));
                 }
                 if leased {
                     entries.catalog[revision].is_revision = false;
@@ -80,7 +80,7 @@ impl Engine {
             // The file is read again.
             Command::Report(error) if error.kind() == ErrorKind::Changed => {}
             Command::Report(error) => journal.events.push(HostEvent::Failed(error)),
-            Command::Late(id) => journal.note_late(&entries.catalog[id].order.key),
+            Command::Late(id) => journal.note_late(&entries.catalog[id].request.key),
             Command::Publish(id, version) => {
                 let mesh = gpu.meshes.get(version).cloned().map(Published::Mesh);
                 let value = mesh.unwrap_or_else(|| Published::Texture(gpu.texture(version).clone()));
@@ -122,7 +122,7 @@ impl Engine {
         self.outages.forget(id);
         let record = catalog.remove(id);
         if !record.is_revision {
-            self.journal.note_departure(id, &record.order.key, catalog.kind_of(&record.order), reason);
+            self.journal.note_departure(id, &record.request.key, catalog.kind_of(&record.request), reason);
         }
         (record, self.updates.take(id), self.recovery.take_restorer(id))
     }

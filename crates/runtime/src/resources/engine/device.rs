@@ -7,7 +7,7 @@ use resident_core::error::Result;
 
 use super::Engine;
 use crate::gpu::{Fallbacks, Gpu};
-use crate::loader::Capabilities;
+use crate::jobs::Capabilities;
 use crate::resources::shared::Shared;
 use crate::resources::{Handover, device, fallbacks};
 
@@ -20,7 +20,7 @@ impl Engine {
         self.publisher.groups.device_is_released = true;
         self.publisher.end_interval();
         for id in self.entries.inspect().reloading() {
-            self.reloads.at_once(self.entries.catalog[id].order.key.whole());
+            self.reloads.at_once(self.entries.catalog[id].request.key.whole());
         }
         self.change(shared, |this| {
             this.recovery.lose_entries(&mut this.entries);
@@ -45,14 +45,14 @@ impl Engine {
 
         *shared.environment.capabilities.write() = Arc::new(capabilities);
         let uploaded = self.gpu.uploaded;
-        let nudge = Box::new(shared.mailbox.bell.nudge());
-        self.gpu = Gpu::new(device, queue, &shared.ledger, self.recovery.setup.upload_allowance, nudge);
+        let wake_host = Box::new(shared.mailbox.notifier.wake_host());
+        self.gpu = Gpu::new(device, queue, &shared.ledger, self.recovery.setup.upload_allowance, wake_host);
         self.gpu.uploaded = uploaded;
         self.publisher.forget_frames();
         for &id in buffers.keys() {
             self.entries.handle(resident_core::Event::ReadingsInFlight(id, 0));
         }
-        self.publisher.groups.tallies = buffers;
+        self.publisher.groups.feedback_counters = buffers;
         self.publisher.contents.fallbacks = Arc::new(Fallbacks::new(device, queue, &overrides));
         self.publisher.groups.move_to(&mut self.gpu, translation);
         self.recovery.setup.overrides = overrides;

@@ -9,7 +9,7 @@ use resident_formats::assets::Mesh;
 
 use super::Engine;
 use crate::gpu::Fallback;
-use crate::loader::Order;
+use crate::jobs::LoadRequest;
 use crate::resources::fallbacks::MeshPlan;
 use crate::resources::making::{Made, Prepared};
 use crate::resources::opening;
@@ -55,8 +55,8 @@ impl Engine {
         for (reason, mesh) in Fallback::ALL.into_iter().zip(plan.meshes) {
             let id = &mut self.publisher.contents.fallback_meshes[reason as usize];
             if self.entries.catalog.get(*id).is_none() {
-                let order = Order::made::<Mesh>(Key::file(&format!("the {reason:?} fallback mesh")), 0);
-                *id = self.entries.create_unlisted(order, Origin::Made);
+                let request = LoadRequest::made::<Mesh>(Key::file(&format!("the {reason:?} fallback mesh")), 0);
+                *id = self.entries.create_unlisted(request, Origin::Made);
                 self.entries.apply(Action::Hold(*id, Interest::Streamed));
             }
             let id = *id;

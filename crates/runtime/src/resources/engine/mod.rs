@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use resident_core::{Action, Command, Event, Policy, View};
 
-use super::bell::Wishes;
 use super::entries::Entries;
 use super::feedback::FeedbackBuffers;
 use super::journal::Journal;
 use super::leases::Leases;
 use super::mailbox::{Inbox, Message, Release};
+use super::notifier::WakeReasons;
 use super::opening;
 use super::outages::Outages;
 use super::publisher::Publisher;
@@ -216,12 +216,12 @@ impl Engine {
             || self.scopes.some_are_ending()
     }
 
-    pub fn wishes(&self) -> Wishes {
+    pub fn wake_reasons(&self) -> WakeReasons {
         let inspect = self.entries.inspect();
         let frame_end = inspect.waits_for_a_frame();
         let uploads_wait = self.uploads.some_are_staged() || self.gpu.is_full();
         let swap_waits = self.publisher.has_changes() || (frame_end && self.publisher.is_between_swaps());
-        Wishes {
+        WakeReasons {
             frame: inspect.can_improve() || self.reloads.has_news() || uploads_wait || swap_waits,
             room: inspect.is_short_of_room(),
             frame_end,

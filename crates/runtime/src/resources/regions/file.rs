@@ -59,13 +59,13 @@ impl Entry {
         let key = own.label().into_iter().fold(file.sibling(own.path()), |key, label| key.part(label));
         let asset_type = self.asset_type.unwrap_or_else(|| type_of(key.path().as_ref(), &[]).into());
         let rotation = self.rotation.map_or(DQuat::IDENTITY, |it| DQuat::from_array(it).normalize());
-        let (scale, translation) =
-            (self.scale.map_or(DVec3::ONE, DVec3::from), self.translation.unwrap_or_default().into());
+        let scale = self.scale.map_or(DVec3::ONE, DVec3::from);
+        let translation = self.translation.unwrap_or_default().into();
         let transform =
             (asset_type == "model").then(|| DMat4::from_scale_rotation_translation(scale, rotation, translation));
         let terms = Terms::new(if transform.is_some() { Interest::Streamed } else { Interest::Whole });
         region.with(asset_type == "audio", transform, move |shared: &Shared| {
-            Ok((shared.listing.order(&key, &asset_type)?, terms))
+            Ok((shared.listing.request(&key, &asset_type)?, terms))
         })
     }
 }

@@ -26,7 +26,7 @@ use super::engine::Engine;
 use super::entries::Entries;
 use super::scopes::{ScopeId, Scopes};
 use super::shared::Shared;
-use super::{Progress, Receipt, Resources};
+use super::{DropGuard, Progress, Resources};
 use crate::resources::mailbox::Release;
 
 slotmap::new_key_type! {
@@ -59,7 +59,7 @@ pub(super) struct Worlds(SlotMap<WorldId, World>);
 pub struct Regions {
     id: WorldId,
     shared: Weak<Shared>,
-    _receipt: Receipt,
+    _guard: DropGuard,
 }
 
 /// A view whose regions and levels are fetched for as long as this lives.
@@ -67,7 +67,7 @@ pub struct Regions {
 pub struct ViewPrefetch {
     id: PrefetchId,
     shared: Weak<Shared>,
-    _receipt: Receipt,
+    _guard: DropGuard,
 }
 
 impl Resources {
@@ -86,12 +86,13 @@ impl Resources {
     /// # Errors
     /// If two have one name, one needs a region that is not among them, one can never load, or a distance or a type makes no sense.
     pub fn regions(&self, regions: impl IntoIterator<Item = Region>) -> Result<Regions> {
-        let (shared, regions) = (&self.shared, regions.into_iter().collect::<Vec<_>>());
+        let shared = &self.shared;
+        let regions = regions.into_iter().collect::<Vec<_>>();
         let world =
             World { zones: region::zones(shared, &regions)?, regions, held: BTreeMap::new(), offset: DVec3::ZERO };
         let id = shared.engine.lock().worlds.0.insert(world);
-        shared.mailbox.bell.ring(super::bell::News::Work);
-        Ok(Regions { id, shared: Arc::downgrade(shared), _receipt: shared.mailbox.release_on_drop(Release::World(id)) })
+        shared.mailbox.notifier.notify(super::notifier::News::Work);
+        Ok(Regions { id, shared: Arc::downgrade(shared), _guard: shared.mailbox.release_on_drop(Release::World(id)) })
     }
 
     /// Says where sounds are heard from, from the next frame on. With `None`, as at first, that is the first view's eye.
@@ -101,8 +102,9 @@ impl Resources {
 
     /// Fetches what a view will need, such as that at a teleport's target. It gets the room that the frame's views leave.
     pub fn prefetch_view(&self, view: View) -> ViewPrefetch {
-        let (shared, id) = (&self.shared, self.change(|engine| engine.entries.residency.prefetch_view(view)));
-        ViewPrefetch { id, shared: Arc::downgrade(shared), _receipt: shared.mailbox.release_on_drop(Release::View(id)) }
+        let shared = &self.shared;
+        let id = self.change(|engine| engine.entries.residency.prefetch_view(view));
+        ViewPrefetch { id, shared: Arc::downgrade(shared), _guard: shared.mailbox.release_on_drop(Release::View(id)) }
     }
 }
 
@@ -236,8 +238,8 @@ impl Held {
         let scope = scopes.open(region.name.clone());
         let mut models = Vec::new();
         for member in &region.members[zone % 2] {
-            let (order, terms) = (member.ask)(shared).expect("that has been tried");
-            let id = scopes.add(shared, entries, scope, order, terms);
+            let (request, terms) = (member.ask)(shared).expect("that has been tried");
+            let id = scopes.add(shared, entries, scope, request, terms);
             models.extend(member.transform.map(|transform| (id, transform, None)));
         }
         Self { scope, nearness: Nearness::Near, since: Some(now), models }

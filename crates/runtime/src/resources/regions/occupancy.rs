@@ -10,7 +10,7 @@ use resident_core::identity::Key;
 use resident_core::units::Bytes;
 use resident_core::{Place, Space, Zones};
 
-use super::region::{self, Member, Region};
+use super::region::{self, Region, RegionMember};
 use crate::resources::Resources;
 
 /// What a world needs of the budget. [`Resources::occupancy`] makes one.
@@ -76,7 +76,9 @@ impl Resources {
     /// # Errors
     /// As [`regions`](Self::regions), or if a region has not loaded after `timeout`.
     pub fn occupancy(&self, regions: &[Region], lead: f32, timeout: Duration) -> Result<Occupancy> {
-        let (zones, mut census, mut failures) = (region::zones(&self.shared, regions)?, Census::default(), Vec::new());
+        let zones = region::zones(&self.shared, regions)?;
+        let mut census = Census::default();
+        let mut failures = Vec::new();
         for (region, members) in regions.iter().flat_map(|region| region.members.iter().map(move |it| (region, it))) {
             self.take_census(&region.name, members, timeout, &mut census, &mut failures)?;
         }
@@ -88,15 +90,16 @@ impl Resources {
     fn take_census(
         &self,
         name: &str,
-        members: &[Member],
+        members: &[RegionMember],
         timeout: Duration,
         census: &mut Census,
         failures: &mut Vec<Error>,
     ) -> Result<()> {
-        let (scope, mut roots) = (self.scope(name), Vec::new());
+        let scope = self.scope(name);
+        let mut roots = Vec::new();
         for member in members {
-            let (order, terms) = (member.ask)(&self.shared)?;
-            roots.extend(scope.add_order(order, terms).map(|(_, id)| id));
+            let (request, terms) = (member.ask)(&self.shared)?;
+            roots.extend(scope.add_order(request, terms).map(|(_, id)| id));
         }
         // What does not fit still has its size.
         if !self.wait_until(timeout, || scope.progress().is_finished()) {
@@ -125,7 +128,8 @@ impl Resources {
         let shared: BTreeSet<_> = always.iter().flat_map(|&zone| &census.zones[zone]).copied().collect();
         let mut global = census.sum(regions, &always, &BTreeSet::new());
         let fallbacks = self.shared.engine.lock().recovery.setup.fallback_bytes;
-        (global.device_bytes, global.whole_bytes) = (global.device_bytes + fallbacks, global.whole_bytes + fallbacks);
+        global.device_bytes += fallbacks;
+        global.whole_bytes += fallbacks;
         let at = |(held, point): (Vec<usize>, DVec3)| Occupant {
             position: Some(point.into()),
             ..census.sum(regions, &held, &shared)
@@ -148,7 +152,8 @@ impl Resources {
         let mut places: Vec<_> = zones.fullest(Space::ALL, lead).into_iter().map(at).map(with_global).collect();
         places.extend(places.is_empty().then(|| global.clone()));
         places.sort_by_key(|place| std::cmp::Reverse(place.device_bytes));
-        let (fullest, budget) = (places[0].clone(), self.budget());
+        let fullest = places[0].clone();
+        let budget = self.budget();
         places.retain(|it| it.device_bytes > budget.device_limit() || it.host_bytes > budget.limit(Domain::Decoded));
         Occupancy {
             regions: (0..regions.len()).filter(|&index| !regions[index].is_global).map(own).collect(),

@@ -10,17 +10,17 @@ use resident_core::platform::MaybeSync;
 use resident_core::{Place, Space, Zone, Zones};
 use resident_formats::assets::{Bounds, Model, matrix};
 
-use crate::loader::{AssetType, Order};
+use crate::jobs::{AssetType, LoadRequest};
 use crate::resources::Request;
 use crate::resources::requests::Terms;
 use crate::resources::shared::Shared;
 
-pub(super) trait Ask: Fn(&Shared) -> Result<(Order, Terms)> + MaybeSync {}
+pub(super) trait Ask: Fn(&Shared) -> Result<(LoadRequest, Terms)> + MaybeSync {}
 
-impl<F: Fn(&Shared) -> Result<(Order, Terms)> + MaybeSync> Ask for F {}
+impl<F: Fn(&Shared) -> Result<(LoadRequest, Terms)> + MaybeSync> Ask for F {}
 
 #[derive(Clone)]
-pub(super) struct Member {
+pub(super) struct RegionMember {
     pub ask: Arc<dyn Ask>,
     /// Of a model that is placed.
     pub transform: Option<DMat4>,
@@ -29,6 +29,7 @@ pub(super) struct Member {
 /// A part of a world that is loaded and released as one. [`Resources::regions`](crate::Resources::regions) takes a list.
 ///
 /// ```
+/// # mod resident { pub use resident_runtime::*; }
 /// # use resident::{AudioClip, Bounds, IDENTITY, Region};
 /// let harbour = Region::new("harbour")
 ///     .bounds(Bounds::new([0.0, -5.0, 0.0], [200.0, 40.0, 200.0]), 150.0)
@@ -46,7 +47,7 @@ pub struct Region {
     pub(super) is_global: bool,
     needs: Vec<String>,
     /// Those that are seen, and those that are heard.
-    pub(super) members: [Vec<Member>; 2],
+    pub(super) members: [Vec<RegionMember>; 2],
 }
 
 impl Region {
@@ -87,7 +88,7 @@ impl Region {
     }
 
     pub(super) fn with(mut self, is_heard: bool, transform: Option<DMat4>, ask: impl Ask + 'static) -> Self {
-        self.members[usize::from(is_heard)].push(Member { ask: Arc::new(ask), transform });
+        self.members[usize::from(is_heard)].push(RegionMember { ask: Arc::new(ask), transform });
         self
     }
 
@@ -124,8 +125,8 @@ impl Region {
         let Some((bounds, reach)) = self.bounds.filter(|_| !self.is_global) else {
             return Ok([if self.is_global { Place::Everywhere } else { Place::Nowhere }; 2]);
         };
-        let ([min, max], earshot) =
-            ([bounds.min(), bounds.max()].map(|it| Vec3::from(it).as_dvec3()), self.earshot.unwrap_or(reach));
+        let [min, max] = [bounds.min(), bounds.max()].map(|it| Vec3::from(it).as_dvec3());
+        let earshot = self.earshot.unwrap_or(reach);
         if !(min + max).is_finite() || [reach, earshot].iter().any(|it| !(0.0..=f32::MAX).contains(it)) {
             let cause = "its bounds, reach and earshot must be finite, and the last two not negative";
             return Err(Error::invalid(format!("the region `{}`: {cause}", self.name)));

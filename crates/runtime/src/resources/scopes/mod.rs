@@ -15,13 +15,13 @@ use resident_core::units::Bytes;
 use resident_core::{Action, Importance};
 pub(super) use state::{ScopeId, Scopes};
 
-use super::bell::News;
 use super::engine::Engine;
+use super::notifier::News;
 use super::requests::Terms;
 use super::shared::Shared;
 use super::waiters::{Subject, manager_is_gone};
-use super::{Event, Receipt, Request, Resources};
-use crate::loader::{AssetType, Order};
+use super::{DropGuard, Event, Request, Resources};
+use crate::jobs::{AssetType, LoadRequest};
 use crate::resources::mailbox::Release;
 
 /// How far a [`Scope`] has come.
@@ -72,7 +72,7 @@ impl fmt::Display for Progress {
 pub struct Scope {
     id: ScopeId,
     shared: Weak<Shared>,
-    _receipt: Receipt,
+    _guard: DropGuard,
 }
 
 impl Resources {
@@ -82,7 +82,7 @@ impl Resources {
         Scope {
             id,
             shared: Arc::downgrade(&self.shared),
-            _receipt: self.shared.mailbox.release_on_drop(Release::Scope(id)),
+            _guard: self.shared.mailbox.release_on_drop(Release::Scope(id)),
         }
     }
 }
@@ -94,16 +94,16 @@ impl Scope {
 
     /// Asks for an asset, and holds it from now on. The handle is good for as long as the scope lives.
     pub fn add<T: AssetType>(&self, request: impl Into<Request<T>>) -> Handle<T> {
-        let (order, terms) = request.into().into_parts();
-        let fallback = order.fallback;
-        self.add_order(order, terms).map(|(owner, id)| Handle::new(owner, id, fallback)).unwrap_or_default()
+        let (request, terms) = request.into().into_parts();
+        let fallback = request.fallback;
+        self.add_order(request, terms).map(|(owner, id)| Handle::new(owner, id, fallback)).unwrap_or_default()
     }
 
-    pub(super) fn add_order(&self, order: Order, terms: Terms) -> Option<(Owner, EntryId)> {
+    pub(super) fn add_order(&self, request: LoadRequest, terms: Terms) -> Option<(Owner, EntryId)> {
         Shared::reach(&self.shared, |engine, shared| {
-            let id = engine.scopes.add(shared, &mut engine.entries, self.id, order, terms);
+            let id = engine.scopes.add(shared, &mut engine.entries, self.id, request, terms);
             // If it is there already, only a step tells of it.
-            shared.mailbox.bell.ring(News::Work);
+            shared.mailbox.notifier.notify(News::Work);
             (shared.owner, id)
         })
     }
@@ -159,7 +159,7 @@ impl Scope {
     pub fn replace(&self, outgoing: Scope) {
         if Weak::ptr_eq(&self.shared, &outgoing.shared) {
             self.change(|engine| engine.scopes.set_outgoing(self.id, Some(outgoing)));
-            self.shared.upgrade().inspect(|shared| shared.mailbox.bell.ring(News::Work));
+            self.shared.upgrade().inspect(|shared| shared.mailbox.notifier.notify(News::Work));
         }
     }
 

@@ -9,7 +9,7 @@ use resident_core::{Action, Importance, Interest, State, StateKind};
 use slotmap::SlotMap;
 
 use super::{Progress, Scope};
-use crate::loader::Order;
+use crate::jobs::LoadRequest;
 use crate::resources::entries::Entries;
 use crate::resources::journal::{Event, Events};
 use crate::resources::requests::Terms;
@@ -19,7 +19,7 @@ slotmap::new_key_type! {
     pub(in crate::resources) struct ScopeId;
 }
 
-struct Member {
+struct ScopeMember {
     interest: Interest,
     /// As the events have told it.
     state: StateKind,
@@ -32,7 +32,7 @@ struct ScopeState {
     name: String,
     /// In the order in which they were added.
     entries: VecDeque<EntryId>,
-    members: HashMap<EntryId, Member>,
+    members: HashMap<EntryId, ScopeMember>,
     loading: usize,
     /// The files whose sizes have been counted.
     files: HashSet<Key>,
@@ -107,15 +107,15 @@ impl Scopes {
         shared: &Shared,
         entries: &mut Entries,
         scope: ScopeId,
-        order: Order,
+        request: LoadRequest,
         terms: Terms,
     ) -> EntryId {
         let state = &mut self.all[scope];
         #[cfg(feature = "manifest")]
-        let bytes = shared.listing.new_bytes(&order.key, &mut state.files);
+        let bytes = shared.listing.new_bytes(&request.key, &mut state.files);
         #[cfg(not(feature = "manifest"))]
         let bytes = None;
-        let id = entries.hold(shared, order, terms);
+        let id = entries.hold(shared, request, terms);
         if state.importance.is_some() {
             entries.apply(Action::SetImportance(id, state.importance));
         }
@@ -126,7 +126,7 @@ impl Scopes {
             entries.apply(Action::Release(id, spare));
             return id;
         }
-        state.members.insert(id, Member { interest: terms.interest, state: StateKind::Loading, bytes });
+        state.members.insert(id, ScopeMember { interest: terms.interest, state: StateKind::Loading, bytes });
         state.entries.push_back(id);
         state.loading += 1;
         self.memberships.insert((id, scope));
@@ -288,13 +288,13 @@ impl Scopes {
             let is_done = member.state != StateKind::Loading;
             let family = if is_done && member.bytes.is_some() { Vec::new() } else { entries.registry().family(*id) };
             let records = family.iter().map(|&it| &entries.catalog[it]);
-            let records = records.filter(|it| it.order.key.label().is_none() && it.file_len() > Bytes::ZERO);
+            let records = records.filter(|it| it.request.key.label().is_none() && it.file_len() > Bytes::ZERO);
             let mut is_new = |key: &Key| {
                 if is_done { files.insert(key.clone()) } else { !files.contains(key) && found.insert(key.clone()) }
             };
             let bytes = member
                 .bytes
-                .unwrap_or_else(|| records.filter(|it| is_new(&it.order.key)).map(|it| it.file_len()).sum());
+                .unwrap_or_else(|| records.filter(|it| is_new(&it.request.key)).map(|it| it.file_len()).sum());
             if is_done {
                 member.bytes = Some(bytes);
             }

@@ -40,10 +40,8 @@ impl<'a> Walk<'a> {
     fn new(gpu: &'a Gpu, folder: &Path, has_feedback: bool) -> Result<Self> {
         let config = Config::new(Budget::device(Bytes::mib(512))).vertex_layout(resident_viewer::vertex_layout());
         let resources = Resources::new(&gpu.device, &gpu.queue, Dir::new(folder), config)?;
-        let (stage, mut renderer) = (
-            Stage::new(&resources, Script::Model(world::SCENE.into()), true)?,
-            Renderer::new(&gpu.device, &gpu.queue, FORMAT),
-        );
+        let stage = Stage::new(&resources, Script::Model(world::SCENE.into()), true)?;
+        let mut renderer = Renderer::new(&gpu.device, &gpu.queue, FORMAT);
         ensure!(!has_feedback || renderer.add_feedback(&resources).is_ok(), "this adapter cannot give feedback");
         resources.wait(stage.models()[0].0, Duration::MAX)?;
         let path = FlightPath::read(&folder.join(world::INDOORS), crate::output::warning)?;
@@ -53,7 +51,8 @@ impl<'a> Walk<'a> {
 
     /// With feedback it draws no picture.
     fn round(&mut self, part: Part) -> Result<[f64; 2]> {
-        let ([mut passes, mut library], models) = (<[Stopwatch; 2]>::default(), self.stage.models());
+        let [mut passes, mut library] = <[Stopwatch; 2]>::default();
+        let models = self.stage.models();
         for _ in 0..FRAMES {
             self.frames += 1;
             let camera = self.path.camera(f64::from(self.frames) / 30.0);
@@ -61,7 +60,9 @@ impl<'a> Walk<'a> {
             let frame = library.time(|| self.resources.begin_frame(&views));
             self.renderer.adopt(&self.resources, &frame, &models);
             let mut counted = self.renderer.count(&frame, &models, &camera, SIZE)?;
-            counted.iter_mut().for_each(|encoder| library.time(|| self.renderer.resolve(&frame, encoder)));
+            for encoder in counted.iter_mut() {
+                library.time(|| self.renderer.resolve(&frame, encoder));
+            }
             passes.time(|| {
                 match counted {
                     Some(encoder) => drop(self.gpu.queue.submit([encoder.finish()])),

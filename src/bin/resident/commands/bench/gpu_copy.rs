@@ -20,10 +20,15 @@ fn time(gpu: &Gpu, copy: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<[f64;
     let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
     let queries = gpu.device.features().contains(TIMESTAMPS).then(|| gpu.device.create_query_set(&descriptor));
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
-    queries.iter().for_each(|queries| encoder.write_timestamp(queries, 0));
+    for queries in queries.iter() {
+        encoder.write_timestamp(queries, 0);
+    }
     copy(&mut encoder);
-    queries.iter().for_each(|queries| encoder.write_timestamp(queries, 1));
-    let (commands, started) = (encoder.finish(), Instant::now());
+    for queries in queries.iter() {
+        encoder.write_timestamp(queries, 1);
+    }
+    let commands = encoder.finish();
+    let started = Instant::now();
     gpu.queue.submit([commands]);
     gpu.wait()?;
     let wall = started.elapsed().as_secs_f64() * 1e6;
@@ -48,7 +53,8 @@ fn buffer(gpu: &Gpu, size: u64, usage: Usage) -> wgpu::Buffer {
 
 pub(super) fn measure(gpu: &Gpu) -> Result<Measurement> {
     let workload = Workload::new(gpu, 4096);
-    let (texture, size) = (workload.create(gpu), workload.levels[0].len() as u64);
+    let texture = workload.create(gpu);
+    let size = workload.levels[0].len() as u64;
     let [staging, other] = [Usage::MAP_WRITE | Usage::COPY_SRC, Usage::COPY_DST].map(|usage| buffer(gpu, size, usage));
     staging.get_mapped_range_mut(..)?.copy_from_slice(&workload.levels[0]);
     staging.unmap();

@@ -57,7 +57,8 @@ pub(super) struct Stopwatch {
 
 impl Stopwatch {
     pub fn time<R>(&mut self, call: impl FnOnce() -> R) -> R {
-        let (processor, wall) = (cpu_time::ThreadTime::now(), Instant::now());
+        let processor = cpu_time::ThreadTime::now();
+        let wall = Instant::now();
         let result = call();
         self.total[1] += wall.elapsed();
         // Windows counts a thread's time in steps as long as a frame.
@@ -88,7 +89,8 @@ pub(super) fn compare(
     baseline: &'static str,
     mut other: impl FnMut() -> Result<[f64; 2]>,
 ) -> Result<Measurement> {
-    let (started, mut rounds) = (Instant::now(), Vec::new());
+    let started = Instant::now();
+    let mut rounds = Vec::new();
     while rounds.len() <= if started.elapsed() < PATIENCE { *ROUNDS.end() } else { *ROUNDS.start() } {
         rounds.push([own()?, other()?].concat());
     }

@@ -79,7 +79,8 @@ impl Name {
 
     /// What the adapter lacks for it.
     fn obstacle(self, gpu: &Gpu) -> Option<&'static str> {
-        let (features, flags) = (gpu.device.features(), gpu.adapter.get_downlevel_capabilities().flags);
+        let features = gpu.device.features();
+        let flags = gpu.adapter.get_downlevel_capabilities().flags;
         let (lack, has_it) = match self {
             Self::Charges => ("allocator report", gpu.device.generate_allocator_report().is_some()),
             Self::GpuCopy => ("timestamps", features.contains(gpu_copy::TIMESTAMPS)),

@@ -41,11 +41,14 @@ pub(super) fn measure(gpu: &Gpu, swap_interval: u32) -> Result<Measurement> {
 
     let mut next = textures.iter().cycle();
     let own = || {
-        let (mut watch, mut swapped) = (Stopwatch::default(), 0);
+        let mut watch = Stopwatch::default();
+        let mut swapped = 0;
         for _ in 0..FRAMES {
             let updates: Vec<_> = next.by_ref().take(SWAPS).map(|asset| (asset, texture())).collect();
             watch.time(|| {
-                updates.into_iter().for_each(|(asset, data)| resources.update(asset, data));
+                for (asset, data) in updates {
+                    resources.update(asset, data);
+                }
                 let frame = resources.begin_frame(&[]);
                 std::hint::black_box(frame.bind_group(&group));
                 swapped += frame.replaced_textures().len();
@@ -58,7 +61,8 @@ pub(super) fn measure(gpu: &Gpu, swap_interval: u32) -> Result<Measurement> {
         Ok(watch.per(swapped as f64 / SWAPS as f64))
     };
     let rebuilding = || {
-        let ((frame, _), mut watch) = (settle(), Stopwatch::default());
+        let (frame, _) = settle();
+        let mut watch = Stopwatch::default();
         let views: Vec<_> = textures.iter().map(|texture| frame.texture(texture).view()).collect();
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::TextureViewArray(&views) }];
         for _ in 0..SWAPS {

@@ -56,7 +56,8 @@ impl<'a> Burst<'a> {
     fn end(mut self, bytes: usize) -> Result<[f64; 2]> {
         self.rest()?;
         self.gpu.wait()?;
-        let (seconds, mib) = (self.started.elapsed().as_secs_f64(), bytes as f64 / f64::from(1 << 20));
+        let seconds = self.started.elapsed().as_secs_f64();
+        let mib = bytes as f64 / f64::from(1 << 20);
         Ok(match self.figure {
             Figure::Cost => self.thread.per(mib),
             Figure::WorstFrame => self.thread.worst_lap(),
@@ -67,7 +68,9 @@ impl<'a> Burst<'a> {
 }
 
 fn with_resident(gpu: &Gpu, workload: &Arc<Workload>, figure: Figure, total: usize) -> Result<[f64; 2]> {
-    let (resources, keys, streams) = (workload.resources(gpu)?, workload.keys(total), figure == Figure::FirstFrame);
+    let resources = workload.resources(gpu)?;
+    let keys = workload.keys(total);
+    let streams = figure == Figure::FirstFrame;
     drop(resources.begin_frame(&[]));
     gpu.wait()?;
     let mut burst = Burst::new(gpu, figure);
@@ -89,7 +92,9 @@ fn with_resident(gpu: &Gpu, workload: &Arc<Workload>, figure: Figure, total: usi
 }
 
 fn with_write_texture(gpu: &Gpu, workload: &Workload, figure: Figure, total: usize) -> Result<[f64; 2]> {
-    let (mut burst, mut textures, mut written) = (Burst::new(gpu, figure), Vec::new(), 0);
+    let mut burst = Burst::new(gpu, figure);
+    let mut textures = Vec::new();
+    let mut written = 0;
     while written < total {
         let texture = burst.thread.time(|| workload.create(gpu));
         for (level, bytes) in (0..).zip(&workload.levels) {
@@ -105,7 +110,8 @@ fn with_write_texture(gpu: &Gpu, workload: &Workload, figure: Figure, total: usi
 }
 
 pub(super) fn measure(gpu: &Gpu, figure: Figure, side: u32) -> Result<Measurement> {
-    let (workload, total) = (Workload::new(gpu, side), if figure == Figure::Latency { 1 } else { TOTAL });
+    let workload = Workload::new(gpu, side);
+    let total = if figure == Figure::Latency { 1 } else { TOTAL };
     let unit = match figure {
         Figure::Cost => "us/MiB",
         Figure::WorstFrame => "us",

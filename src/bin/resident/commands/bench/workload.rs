@@ -61,7 +61,8 @@ impl Workload {
     }
 
     pub fn create(&self, gpu: &Gpu) -> wgpu::Texture {
-        let (levels, dimension) = ((self.size(0), self.levels.len() as u32), wgpu::TextureViewDimension::D2);
+        let levels = (self.size(0), self.levels.len() as u32);
+        let dimension = wgpu::TextureViewDimension::D2;
         let usage = wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST;
         gpu.device.create_texture(&resident::internal::compat::texture(None, dimension, levels, self.format, usage))
     }

@@ -50,7 +50,9 @@ pub fn model(model: &Model, frame: &Frame, gpu: &Gpu) -> Result<Facts> {
         .filter(|mesh| mesh.topology() == wgpu::PrimitiveTopology::TriangleList)
         .map(|mesh| u64::from(mesh.index_count() / 3))
         .sum();
-    let (meshes, primitives, images) = (model.meshes().len(), primitives().count(), model.image_count());
+    let meshes = model.meshes().len();
+    let primitives = primitives().count();
+    let images = model.image_count();
     let summary = format!("{meshes} meshes, {primitives} primitives, {triangles} triangles, {images} images");
     let facts = object(json!({
         "meshes": meshes, "primitives": primitives, "triangles": triangles, "images": images,
@@ -82,7 +84,9 @@ fn exact_bounds(model: &Model, frame: &Frame, gpu: &Gpu) -> Result<Option<Bounds
 }
 
 pub fn audio(clip: &AudioClip) -> Facts {
-    let (sample_rate, channels, frames) = (clip.sample_rate, clip.channels, clip.frames());
+    let sample_rate = clip.sample_rate;
+    let channels = clip.channels;
+    let frames = clip.frames();
     let summary = format!("{:.2} s, {channels} channels at {sample_rate} Hz", clip.duration().as_secs_f64());
     (summary, object(json!({"sample_rate": sample_rate, "channels": channels, "frames": frames})))
 }
@@ -95,7 +99,8 @@ pub fn font(font: &Font) -> Facts {
 }
 
 pub fn atlas(atlas: &Atlas) -> Facts {
-    let (sprites, animations) = (atlas.sprites.len(), atlas.animations.len());
+    let sprites = atlas.sprites.len();
+    let animations = atlas.animations.len();
     (
         format!("{sprites} sprites, {animations} animations"),
         object(json!({"sprites": sprites, "animations": animations})),

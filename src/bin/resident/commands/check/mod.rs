@@ -74,7 +74,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     {
         crate::Cli::command().error(clap::error::ErrorKind::ArgumentConflict, "--png takes exactly one texture").exit();
     }
-    let (gpu, mut all_ok) = (Gpu::headless(&global.without)?, true);
+    let gpu = Gpu::headless(&global.without)?;
+    let mut all_ok = true;
     for subject in subjects {
         let finding = finding(subject, args, &gpu);
         all_ok &= finding.ok;
@@ -82,7 +83,9 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             output::json(&finding)?;
         } else {
             output::result(&finding);
-            finding.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+            for warning in finding.warnings.iter() {
+                output::note(format_args!("warning: {warning}"));
+            }
         }
     }
     Ok(all_ok)
@@ -100,11 +103,19 @@ pub fn is_asset(path: &Path) -> bool {
 }
 
 fn finding((path, place): Subject, args: &Args, gpu: &Gpu) -> Finding {
-    let (facts, summary, warnings) = Default::default();
     let kind = place.as_ref().map_or_else(|_| Kind::guess(&Key::file(&path)), |(.., kind)| *kind);
-    let mut finding = Finding { path, ok: true, kind, warnings, error: None, facts, summary };
+    let mut finding = Finding {
+        path,
+        ok: true,
+        kind,
+        warnings: Default::default(),
+        error: None,
+        facts: Default::default(),
+        summary: Default::default(),
+    };
     if let Err(error) = place.and_then(|(source, key, _)| examine(source, key, args, gpu, &mut finding)) {
-        (finding.ok, finding.error) = (false, Some(format!("{error:#}")));
+        finding.ok = false;
+        finding.error = Some(format!("{error:#}"));
     }
     finding
 }

@@ -112,12 +112,15 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let longest = gpu.device.limits().max_texture_dimension_2d;
     ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
     let path = args.path.as_deref().map(|file| FlightPath::read(file, output::warning)).transpose()?;
-    let (clock, opening) = (PathClock::default(), Instant::now());
+    let clock = PathClock::default();
+    let opening = Instant::now();
     let [latency, seek] = [args.latency, args.seek].map(Option::unwrap_or_default);
     let storage = SlowStorage::new(clock.clone(), Speed { latency, seek, throughput: args.throughput });
     let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
-    let (script, opening) = (Script::read(&scene, &storage)?, opening.elapsed());
-    let (budget, time) = (if args.reference { Bytes::MAX } else { args.budget }, clock.clone());
+    let script = Script::read(&scene, &storage)?;
+    let opening = opening.elapsed();
+    let budget = if args.reference { Bytes::MAX } else { args.budget };
+    let time = clock.clone();
     let config =
         Config::new(Budget::device(budget)).vertex_layout(resident_viewer::vertex_layout()).lead(!args.no_lead);
     // The source may be as slow as the flags say.
@@ -139,15 +142,23 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let trace = resources.trace();
     args.trace.iter().try_for_each(|file| trace.write(file))?;
 
-    let (failures, counters) = (resources.failures(), resources.counters());
-    stage.warnings(&resources).for_each(output::note);
-    output::summarise(&failures).iter().for_each(|failure| output::note(format_args!("error: {failure}")));
-    let (last_gpu, chronicle) = (flight.gpu.clone(), std::mem::take(&mut flight.chronicle));
+    let failures = resources.failures();
+    let counters = resources.counters();
+    for line in stage.warnings(&resources) {
+        output::note(line);
+    }
+    for failure in output::summarise(&failures).iter() {
+        output::note(format_args!("error: {failure}"));
+    }
+    let last_gpu = flight.gpu.clone();
+    let chronicle = std::mem::take(&mut flight.chronicle);
     drop((flight, stage));
-    (report.arena_bytes, report.arena_slack_bytes) = (counters.arena_bytes.get(), counters.arena_slack.get());
+    report.arena_bytes = counters.arena_bytes.get();
+    report.arena_slack_bytes = counters.arena_slack.get();
     report.failed_assets = output::failed_assets(&failures);
     report.peak_device_bytes = resources.usage().device().peak.get();
-    (report.uploaded_bytes, report.reloads) = (counters.uploaded_bytes.get(), counters.reloads);
+    report.uploaded_bytes = counters.uploaded_bytes.get();
+    report.reloads = counters.reloads;
     storage.summarise(&mut report);
     for counters in scene.packs.iter().map(|pack| pack.counters()) {
         report.backward_reads += counters.backward_reads;
@@ -163,13 +174,13 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         output::result(&report);
     }
     if let Some(file) = &args.report {
-        let (around, has_flown) = (budget.min(Bytes::new(report.peak_device_bytes / 4 * 5)), report.frames > 0);
+        let around = budget.min(Bytes::new(report.peak_device_bytes / 4 * 5));
+        let has_flown = report.frames > 0;
         let curves = if has_flown { page::curves(&trace.replay()?, &[args.policy], around, &[]) } else { Vec::new() };
-        let (title, facts) = (
-            format!("A flight through {}", crate::address::shown(&args.scene)),
-            report.rows().into_iter().filter(|_| has_flown).collect(),
-        );
-        let (min_coverage, failures) = (args.min_coverage, output::summarise(&failures));
+        let title = format!("A flight through {}", crate::address::shown(&args.scene));
+        let facts = report.rows().into_iter().filter(|_| has_flown).collect();
+        let min_coverage = args.min_coverage;
+        let failures = output::summarise(&failures);
         Page { title, facts, budget, min_coverage, failures, chronicle, curves }.write(file)?;
     }
     let too_low = args.min_coverage.filter(|&least| report.coverage.mean < least);

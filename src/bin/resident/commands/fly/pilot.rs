@@ -30,10 +30,8 @@ pub struct Flight<'a> {
 
 impl<'a> Flight<'a> {
     pub fn new(args: &'a Args, global: &'a Global, gpu: &Gpu, resources: &'a Resources, storage: SlowStorage) -> Self {
-        let (renderer, target) = (
-            Renderer::new(&gpu.device, &gpu.queue, SHOT_FORMAT),
-            resident_viewer::target(&gpu.device, SHOT_FORMAT, args.resolution),
-        );
+        let renderer = Renderer::new(&gpu.device, &gpu.queue, SHOT_FORMAT);
+        let target = resident_viewer::target(&gpu.device, SHOT_FORMAT, args.resolution);
         let mut flight = Self {
             args,
             global,
@@ -56,7 +54,8 @@ impl<'a> Flight<'a> {
 
     /// Leaves the report without frames if the scene fails or is refused.
     pub fn fly(&mut self, stage: &Stage, path: Option<FlightPath>, asked: Instant, report: &mut Report) -> Result<()> {
-        let (args, resources) = (self.args, self.resources);
+        let args = self.args;
+        let resources = self.resources;
         resources.mark_loading(true);
         let start = path.as_ref().map(|path| path.camera(0.0));
         let has_appeared = |frame: &Frame| stage.bounds(frame).is_some() || stage.failure(resources).is_some();
@@ -84,8 +83,11 @@ impl<'a> Flight<'a> {
         let args = self.args;
         let frames = args.frames.unwrap_or(((path.seconds() * args.fps + 1e-6) as u32).saturating_add(1));
         let seconds = |index: u32| f64::from(index) / args.fps;
-        let (started, clock_start) = (Instant::now(), self.storage.clock.now());
-        let (mut recorder, mut last, mut drawing) = (Recorder::default(), None, None);
+        let started = Instant::now();
+        let clock_start = self.storage.clock.now();
+        let mut recorder = Recorder::default();
+        let mut last = None;
+        let mut drawing = None;
         if let Some(frame) = args.lose_device_at {
             ensure!(frame < frames, "the device cannot be lost at frame {frame}: the flight has {frames}, from 0");
         }
@@ -96,7 +98,8 @@ impl<'a> Flight<'a> {
             std::thread::sleep(due.saturating_sub(started.elapsed()));
             self.storage.clock.advance_to(clock_start + due);
             if args.lose_device_at == Some(index) {
-                (last, drawing) = (None, None);
+                last = None;
+                drawing = None;
                 self.change_device()?;
             }
             if args.watch {
@@ -107,7 +110,8 @@ impl<'a> Flight<'a> {
             let update = Instant::now();
             drop(last.take());
             let frame = self.resources.begin_frame(&views);
-            let (coverage, update) = ([frame.coverage(), frame.geometry_coverage()], update.elapsed());
+            let coverage = [frame.coverage(), frame.geometry_coverage()];
+            let update = update.elapsed();
             recorder.frame(coverage, update);
 
             // As with a swap chain, a GPU may be one frame behind. lavapipe may not: it would make the next submission,
@@ -118,7 +122,8 @@ impl<'a> Flight<'a> {
                 self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
             }
             if args.report.is_some() {
-                let (charged, read) = (self.resources.usage().device().total(), self.resources.counters().read_bytes);
+                let charged = self.resources.usage().device().total();
+                let read = self.resources.counters().read_bytes;
                 let sample = Sample {
                     seconds: seconds(index),
                     coverage,
@@ -137,8 +142,8 @@ impl<'a> Flight<'a> {
         let camera = path.camera(seconds(frames - 1));
         let last = last.filter(|_| !(args.settle || args.reference && matches!(stage, Stage::Regions { .. })));
         let frame = last.map_or_else(|| self.run_until(Some(stage), Some(camera), Frame::is_settled), Ok)?;
-        (report.coverage.last, report.geometry_coverage.last) =
-            (frame.coverage().ratio().into(), frame.geometry_coverage().ratio().into());
+        report.coverage.last = frame.coverage().ratio().into();
+        report.geometry_coverage.last = frame.geometry_coverage().ratio().into();
         if let Some(file) = &args.screenshot {
             self.draw(stage, &frame, &camera, true)?;
             crate::readback::save_png(&self.gpu, &self.target, file)?;
@@ -147,7 +152,8 @@ impl<'a> Flight<'a> {
     }
 
     fn chronicle_frame(&mut self, stage: &Stage, frame: &Frame, camera: &Camera, sample: Sample) -> Result<()> {
-        let (resources, view) = (self.resources, camera.view(self.args.resolution));
+        let resources = self.resources;
+        let view = camera.view(self.args.resolution);
         if let Some(dip) = self.chronicle.frame(sample, Some(view), || resources.summaries(&resources.assets())) {
             let models = stage.models();
             self.renderer.adopt(resources, frame, &models);
@@ -197,7 +203,8 @@ impl<'a> Flight<'a> {
         camera: Option<Camera>,
         done: impl Fn(&Frame) -> bool,
     ) -> Result<Frame> {
-        let (started, clock_start) = (Instant::now(), self.storage.clock.now());
+        let started = Instant::now();
+        let clock_start = self.storage.clock.now();
         let views = self.dress(camera.iter().map(|camera| camera.view(self.args.resolution)).collect());
         loop {
             self.storage.clock.advance_to(clock_start + started.elapsed());

@@ -42,7 +42,8 @@ impl Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    let (address, root) = (Address::of(&args.path), global.root.as_deref());
+    let address = Address::of(&args.path);
+    let root = global.root.as_deref();
     let is_whole_pack = matches!(address, Address::Pack(_, None));
     ensure!(
         is_whole_pack || (args.order.is_none() && args.patch_against.is_none()),
@@ -50,10 +51,8 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     );
     let ((lines, json), is_ok) = match &address {
         Address::Pack(path, None) => {
-            let (trace, old) = (
-                args.order.as_ref().map(Trace::read),
-                args.patch_against.as_ref().map(|it| args.source.pack(it, root)),
-            );
+            let trace = args.order.as_ref().map(Trace::read);
+            let old = args.patch_against.as_ref().map(|it| args.source.pack(it, root));
             (pack::whole(&args.source.pack(path, root)?, trace.transpose()?.as_ref(), old.transpose()?.as_ref())?, true)
         }
         Address::Pack(path, Some(key)) => {
@@ -61,9 +60,11 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
             let entry =
                 block_on(pack.entry(key))?.with_context(|| format!("{key}: no such file in {}", shown(path)))?;
             let is_loadable = !["bytes", "text", ""].contains(&entry.asset_type.as_str());
-            let ((mut lines, mut json), (facts, is_ok)) =
-                (pack::entry(entry), is_loadable.then(|| asset(args, global)).transpose()?.unzip());
-            facts.into_iter().for_each(|(text, facts)| json["facts"] = (lines.splice(1..1, text), facts).1);
+            let (mut lines, mut json) = pack::entry(entry);
+            let (facts, is_ok) = is_loadable.then(|| asset(args, global)).transpose()?.unzip();
+            if let Some((text, facts)) = facts {
+                json["facts"] = (lines.splice(1..1, text), facts).1;
+            }
             ((lines, json), is_ok.unwrap_or(true))
         }
         Address::File(path)
@@ -78,14 +79,18 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     if global.json {
         output::json(&json)?;
     } else {
-        lines.iter().for_each(output::result);
+        for line in &lines {
+            output::result(line);
+        }
     }
     Ok(is_ok)
 }
 
 fn asset(args: &Args, global: &Global) -> Result<(Dump, bool)> {
     let finding = check::without_a_gpu(&args.path, &args.source, global)?;
-    finding.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    for warning in finding.warnings.iter() {
+        output::note(format_args!("warning: {warning}"));
+    }
     Ok(((vec![finding.to_string()], serde_json::to_value(&finding)?), finding.ok))
 }
 

@@ -49,9 +49,11 @@ pub fn entry(entry: &PackEntry) -> Dump {
     lines.extend([row("cooked", &entry.settings), row("source hash", hex(&entry.source_hash))]);
     lines.extend(entry.dependencies.iter().map(|(key, kind)| row(&format!("{kind:?}").to_lowercase(), key)));
     lines.push(format!("\n{:>12}{:>10}{:>10}  {:<6}{:<13}part", "offset", "stored", "bytes", "as", "stream"));
-    let (mut json, mut chunks) = (outline(entry), Vec::new());
+    let mut json = outline(entry);
+    let mut chunks = Vec::new();
     for chunk @ PackChunk { label, level, offset, stored_len, compression, len, .. } in &entry.chunks {
-        let (stream, offset) = (STREAMS[usize::from(chunk.stream)], Some(offset).filter(|_| *stored_len > 0));
+        let stream = STREAMS[usize::from(chunk.stream)];
+        let offset = Some(offset).filter(|_| *stored_len > 0);
         let part = format!("{label} {}", level.map(|level| format!("level {level}")).unwrap_or_default());
         let place = offset.map_or("left out".into(), u64::to_string);
         lines.push(format!("{place:>12}{stored_len:>10}{len:>10}  {compression:<6}{stream:<13}{}", part.trim()));
@@ -65,10 +67,12 @@ pub fn entry(entry: &PackEntry) -> Dump {
 }
 
 pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<Dump> {
-    let (info, mut entries) = (pack.info(), block_on(pack.entries())?);
+    let info = pack.info();
+    let mut entries = block_on(pack.entries())?;
     let payload: Bytes = info.streams.iter().map(|stream| Bytes::new(stream.end - stream.start)).sum();
     let shared = stored(entries.iter().flat_map(|entry| &entry.chunks)) - payload;
-    let (index, duplicated) = (info.size - payload, payload - distinct(entries.iter().copied()));
+    let index = info.size - payload;
+    let duplicated = payload - distinct(entries.iter().copied());
     let mut json = json!({
         "version": info.version, "identity": hex(&info.identity), "patches": info.patches.map(|it| hex(&it)),
         "target": info.target.to_string(), "coarse_only": info.is_coarse_only, "assets": info.assets,
@@ -95,9 +99,12 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     }))
     .collect();
     let mut types = BTreeMap::<_, Vec<_>>::new();
-    entries.iter().filter(|entry| !entry.is_deleted).for_each(|&it| types.entry(&it.asset_type).or_default().push(it));
+    for &it in entries.iter().filter(|entry| !entry.is_deleted) {
+        types.entry(&it.asset_type).or_default().push(it);
+    }
     json["types"] = (types.into_iter().map(|(name, all)| {
-        let (bytes, assets) = (distinct(all.iter().copied()), all.len());
+        let bytes = distinct(all.iter().copied());
+        let assets = all.len();
         lines.push(row(name, format!("{bytes} in {assets} assets")));
         json!({"type": name, "assets": assets, "stored_bytes": bytes})
     }))
@@ -105,7 +112,9 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     lines.push(row("equal content", format!("{shared} saved, {duplicated} duplicated")));
 
     if let Some(run) = trace.map(|trace| block_on(pack.rehearse(trace))).transpose()? {
-        let (read, unused, backward) = (run.read_bytes, run.unused_bytes, run.backward.len());
+        let read = run.read_bytes;
+        let unused = run.unused_bytes;
+        let backward = run.backward.len();
         let faults = format!("{backward} assets read backward, {} missed", run.missed.len());
         lines.push(row("the trace", format!("{read} in {} reads, {unused} of it unused; {faults}", run.reads)));
         json["trace"] = json!({
@@ -116,10 +125,8 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
         let mut old: HashMap<_, _> = old.into_iter().map(|entry| (&entry.key, entry)).collect();
         let differs = |entry: &&PackEntry| old.remove(&entry.key).is_none_or(|old| !old.is_same_as(entry));
         let mut changed: Vec<_> = entries.iter().copied().filter(differs).collect();
-        let (bytes, deleted) = (
-            distinct(changed.iter().copied()),
-            old.values().filter(|it| !it.is_deleted && pack.info().patches.is_none()).count(),
-        );
+        let bytes = distinct(changed.iter().copied());
+        let deleted = old.values().filter(|it| !it.is_deleted && pack.info().patches.is_none()).count();
         let deleted = deleted + changed.extract_if(.., |entry| entry.is_deleted).count();
         lines.push(row(
             "a patch",
@@ -131,8 +138,8 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     entries.sort_by_key(|entry| first_offset(entry));
     lines.push(format!("\n{:>12}{:>11}  key", "first byte", "stored"));
     lines.extend(entries.iter().map(|entry| {
-        let (offset, how) =
-            (first_offset(entry).unwrap_or_default(), if entry.is_deleted { "deleted" } else { &entry.settings });
+        let offset = first_offset(entry).unwrap_or_default();
+        let how = if entry.is_deleted { "deleted" } else { &entry.settings };
         format!("{offset:>12}{:>11}  {}  ({how})", stored(&entry.chunks), entry.key)
     }));
     json["entries"] = entries.into_iter().map(outline).collect();

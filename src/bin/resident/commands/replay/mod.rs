@@ -85,12 +85,15 @@ fn show(row: Row, global: &Global) -> anyhow::Result<()> {
 }
 
 fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> anyhow::Result<()> {
-    let (budget, recorded) = (args.budget.first().copied().unwrap_or(replay.budget()), [replay.policy()]);
+    let budget = args.budget.first().copied().unwrap_or(replay.budget());
+    let recorded = [replay.policy()];
     let policies = if args.policy.is_empty() { &recorded[..] } else { &args.policy };
-    let (mut chronicle, mut start) = (Chronicle::default(), None);
+    let mut chronicle = Chronicle::default();
+    let mut start = None;
     let report = replay.watch(budget, policies[0], |mut frame| {
         let seconds = frame.time().saturating_sub(*start.get_or_insert(frame.time())).as_secs_f64();
-        let (coverage, charged) = ([frame.coverage(), frame.geometry_coverage()], frame.usage().device().total());
+        let coverage = [frame.coverage(), frame.geometry_coverage()];
+        let charged = frame.usage().device().total();
         let sample = Sample { seconds, coverage, charged, read: frame.read_bytes(), update_ms: None };
         chronicle.frame(sample, frame.view(), || frame.summaries());
     });
@@ -108,8 +111,8 @@ fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> any
         .into_iter()
         .collect();
     let around = if report.fits { budget.min(Bytes::new(report.peak_bytes.get() / 4 * 5)) } else { budget };
-    let (title, curves) =
-        (format!("A replay of {}", args.trace.display()), page::curves(replay, policies, around, &args.budget));
+    let title = format!("A replay of {}", args.trace.display());
+    let curves = page::curves(replay, policies, around, &args.budget);
     Page { title, facts, budget, min_coverage: args.min_coverage, failures, chronicle, curves }.write(file)
 }
 
@@ -121,8 +124,12 @@ impl Args {
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let mut replay = Trace::read(&args.trace)?.replay().with_context(|| args.trace.display().to_string())?;
-    args.latency.into_iter().for_each(|latency| replay.set_latency(latency));
-    args.throughput.into_iter().for_each(|throughput| replay.set_throughput(throughput));
+    if let Some(latency) = args.latency {
+        replay.set_latency(latency);
+    }
+    if let Some(throughput) = args.throughput {
+        replay.set_throughput(throughput);
+    }
     let policies = if args.policy.is_empty() { EvictionPolicy::ALL } else { &args.policy };
     let recorded = [replay.budget()];
     if !global.json {

@@ -45,8 +45,8 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
                 _ => std::thread::sleep(Duration::from_millis(1)),
             }
         };
-        let (models, mut renderer) =
-            ([(model.handle(), DMat4::IDENTITY)], Renderer::new(&gpu.device, &gpu.queue, resident_viewer::SHOT_FORMAT));
+        let models = [(model.handle(), DMat4::IDENTITY)];
+        let mut renderer = Renderer::new(&gpu.device, &gpu.queue, resident_viewer::SHOT_FORMAT);
         let size = view.viewport().map(|side| side.clamp(1, gpu.device.limits().max_texture_dimension_2d));
         renderer.adopt(&resources, &frame, &models);
         dip.shots = crate::readback::shoot(

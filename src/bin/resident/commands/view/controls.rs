@@ -29,7 +29,8 @@ pub fn keys(ui: &Ui, session: &mut Session, settings: &mut Settings, was_typing:
         }
         _ => None,
     };
-    let (mut wishes, mut budget) = (Vec::new(), session.resources.budget().device_limit().get());
+    let mut wishes = Vec::new();
+    let mut budget = session.resources.budget().device_limit().get();
     for key in ui.input(|input| input.events.iter().filter_map(press).collect::<Vec<_>>()) {
         let mode = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5].iter().position(|&it| it == key);
         settings.mode = mode.map_or(settings.mode, |at| Mode::ALL[at]);
@@ -40,7 +41,11 @@ pub fn keys(ui: &Ui, session: &mut Session, settings: &mut Settings, was_typing:
             Key::I => settings.has_panel ^= true,
             Key::H => settings.lists_keys ^= true,
             Key::F => settings.frames_scene = true,
-            Key::C => session.tour().into_iter().for_each(|tour| tour.pilot.orbits ^= true),
+            Key::C => {
+                if let Some(tour) = session.tour() {
+                    tour.pilot.orbits ^= true;
+                }
+            }
             Key::R => wishes.push(Wish::Record),
             Key::Minus | Key::Plus | Key::Equals => {
                 budget = if key == Key::Minus { budget / 2 } else { budget.saturating_mul(2) };

@@ -79,8 +79,17 @@ struct Settings {
 impl Settings {
     fn new(&Args { mode, latency, throughput, feedback, .. }: &Args) -> Self {
         let speed = Speed { latency: latency.unwrap_or_default(), throughput, ..Speed::default() };
-        let (is_frozen, frames_scene, typed) = Default::default();
-        Self { mode, speed, lead: true, feedback, is_frozen, has_panel: true, lists_keys: true, frames_scene, typed }
+        Self {
+            mode,
+            speed,
+            lead: true,
+            feedback,
+            is_frozen: Default::default(),
+            has_panel: true,
+            lists_keys: true,
+            frames_scene: Default::default(),
+            typed: Default::default(),
+        }
     }
 }
 
@@ -117,7 +126,9 @@ fn redraw(viewer: &mut Viewer, screen: &mut Screen, event_loop: &ActiveEventLoop
         return Ok(());
     };
     screen.show(texture, |ui, target| viewer.show(ui, target));
-    viewer.report().into_iter().for_each(|title| screen.window.set_title(&title));
+    if let Some(title) = viewer.report() {
+        screen.window.set_title(&title);
+    }
     screen.window.request_redraw();
     Ok(())
 }

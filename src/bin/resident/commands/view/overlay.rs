@@ -62,18 +62,17 @@ pub fn show(ui: &Ui, room: Rect, session: &Session, settings: &Settings, notes: 
     if is_scene && (settings.is_frozen || !settings.mode.legend().is_empty()) {
         card(ui, room, Align2::RIGHT_BOTTOM, |ui| {
             ui.strong(settings.mode.title());
-            settings
-                .mode
-                .legend()
-                .iter()
-                .for_each(|&(name, [red, green, blue])| swatch(ui, name, Color32::from_rgb(red, green, blue)));
+            for &(name, [red, green, blue]) in settings.mode.legend().iter() {
+                swatch(ui, name, Color32::from_rgb(red, green, blue));
+            }
             if settings.is_frozen {
                 swatch(ui, "the frozen view", tour::FROZEN);
                 swatch(ui, "its lead", tour::LEAD);
             }
         });
     }
-    let (progress, failures) = (session.progress(), &session.failures);
+    let progress = session.progress();
+    let failures = &session.failures;
     if progress.is_some() || !failures.is_empty() || !notes.is_empty() {
         card(ui, room.with_min_y(room.top() + if is_scene { 0.0 } else { 80.0 }), Align2::LEFT_TOP, |ui| {
             if let Some((done, known)) = progress {
@@ -84,10 +83,12 @@ pub fn show(ui: &Ui, room: Rect, session: &Session, settings: &Settings, notes: 
                 ));
                 ui.add(egui::ProgressBar::new(done as f32 / known as f32).desired_width(280.0).desired_height(6.0));
             }
-            notes
-                .iter()
-                .for_each(|(note, is_bad)| _ = if *is_bad { ui.colored_label(TROUBLE, note) } else { ui.label(note) });
-            failures.iter().take(4).for_each(|failure| _ = ui.colored_label(TROUBLE, failure));
+            for (note, is_bad) in notes.iter() {
+                _ = if *is_bad { ui.colored_label(TROUBLE, note) } else { ui.label(note) };
+            }
+            for failure in failures.iter().take(4) {
+                _ = ui.colored_label(TROUBLE, failure);
+            }
             if failures.len() > 4 {
                 ui.colored_label(TROUBLE, format!("and {} more: filter the assets by `failed`", failures.len() - 4));
             }

@@ -33,12 +33,14 @@ impl Pilot {
         let (center, radius) = resident_viewer::sphere(bounds);
         let narrowest = (f64::from(self.camera.fov_y) / 2.0).tan() * (f64::from(width) / f64::from(height)).min(1.0);
         let back = side.map_or(-self.camera.forward(), DVec3::normalize);
-        (self.camera.eye, self.camera.target) = (center + back * radius / narrowest.atan().sin(), center);
+        self.camera.eye = center + back * radius / narrowest.atan().sin();
+        self.camera.target = center;
         self.speed = radius / 4.0;
     }
 
     fn turn(&mut self, drag: egui::Vec2) {
-        let (forward, distance) = (self.camera.forward(), self.camera.eye.distance(self.camera.target));
+        let forward = self.camera.forward();
+        let distance = self.camera.eye.distance(self.camera.target);
         let yaw = f64::atan2(-forward.x, -forward.z) - f64::from(drag.x) * RADIANS_PER_POINT;
         let pitch = (forward.y.clamp(-1.0, 1.0).asin() - f64::from(drag.y) * RADIANS_PER_POINT).clamp(-1.55, 1.55);
         let arm = DQuat::from_rotation_y(yaw) * DQuat::from_rotation_x(pitch) * DVec3::NEG_Z * distance;
@@ -51,9 +53,12 @@ impl Pilot {
 
     /// Follows the pointer on the picture, and the keys. Returns whether any of them moved the camera.
     pub fn steer(&mut self, ui: &egui::Ui, picture: &egui::Response, seconds: f64) -> bool {
-        let (before, is_typing) = (self.camera, ui.ctx().text_edit_focused());
-        let (forward, distance) = (before.forward(), before.eye.distance(before.target));
-        let (right, drag) = (forward.cross(DVec3::Y).normalize_or(DVec3::X), picture.drag_delta());
+        let before = self.camera;
+        let is_typing = ui.ctx().text_edit_focused();
+        let forward = before.forward();
+        let distance = before.eye.distance(before.target);
+        let right = forward.cross(DVec3::Y).normalize_or(DVec3::X);
+        let drag = picture.drag_delta();
         let mut step = DVec3::ZERO;
         if !picture.dragged_by(PointerButton::Primary) {
             let point =

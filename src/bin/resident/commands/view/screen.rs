@@ -35,7 +35,8 @@ impl Screen {
         config.format = srgb.context("the window has no sRGB format")?;
         config.present_mode = wgpu::PresentMode::AutoVsync;
 
-        let (context, longest) = (egui::Context::default(), gpu.device.limits().max_texture_dimension_2d as usize);
+        let context = egui::Context::default();
+        let longest = gpu.device.limits().max_texture_dimension_2d as usize;
         context.set_theme(egui::Theme::Dark);
         context.global_style_mut(|style| {
             style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200)
@@ -77,15 +78,19 @@ impl Screen {
         texture: wgpu::SurfaceTexture,
         mut draw: impl FnMut(&mut egui::Ui, &wgpu::TextureView) -> bool,
     ) {
-        let (context, Gpu { device, queue, .. }) = (self.input.egui_ctx().clone(), &self.gpu);
-        let (view, mut is_drawn) = (&texture.texture.create_view(&Default::default()), false);
+        let context = self.input.egui_ctx().clone();
+        let Gpu { device, queue, .. } = &self.gpu;
+        let view = &texture.texture.create_view(&Default::default());
+        let mut is_drawn = false;
         let mut output = context.run_ui(self.input.take_egui_input(&self.window), |ui| is_drawn |= draw(ui, view));
         self.input.handle_platform_output(&self.window, output.platform_output);
         for (id, deltas) in output.textures_delta.set.drain() {
-            deltas.iter().for_each(|delta| self.painter.update_texture(device, queue, id, delta));
+            for delta in deltas.iter() {
+                self.painter.update_texture(device, queue, id, delta);
+            }
         }
-        let (shapes, pixels_per_point) =
-            (context.tessellate(output.shapes, output.pixels_per_point), output.pixels_per_point);
+        let shapes = context.tessellate(output.shapes, output.pixels_per_point);
+        let pixels_per_point = output.pixels_per_point;
         let screen =
             egui_wgpu::ScreenDescriptor { size_in_pixels: [self.config.width, self.config.height], pixels_per_point };
         let mut encoder = device.create_command_encoder(&Default::default());
@@ -97,7 +102,9 @@ impl Screen {
         let pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor { color_attachments, ..Default::default() });
         self.painter.render(&mut pass.forget_lifetime(), &shapes, &screen);
         let submission_index = Some(queue.submit(copies.into_iter().chain([encoder.finish()])));
-        output.textures_delta.free.drain().for_each(|id| self.painter.free_texture(&id));
+        for id in output.textures_delta.free.drain() {
+            self.painter.free_texture(&id);
+        }
         self.window.pre_present_notify();
         queue.present(texture);
         // lavapipe would make the next submission, which is the library's, wait for the drawing.

@@ -53,21 +53,21 @@ impl Session {
             Content::Scene(script) => Shown::Scene(Box::new(Tour::new(Stage::new(&resources, script, false)?, path))),
             Content::Texture => Shown::Texture(resources.stream(key.clone()), Box::default()),
         };
-        let (frame, clock) = (resources.begin_frame(&[]), (clock.clone(), clock.now(), Instant::now()));
-        let (inspector, failures, told) = Default::default();
+        let frame = resources.begin_frame(&[]);
+        let clock = (clock.clone(), clock.now(), Instant::now());
         Ok(Self {
             key,
             siblings,
             shown,
-            inspector,
+            inspector: Default::default(),
             frame,
-            failures,
+            failures: Default::default(),
             resources,
             storage,
             clock,
             has_lead: true,
             watches: args.watch,
-            told,
+            told: Default::default(),
         })
     }
 
@@ -96,12 +96,15 @@ impl Session {
                 self.frame = self.resources.begin_frame(&[]);
                 let demand = egui::CentralPanel::default()
                     .show(ui, |ui| inspector.show(ui, &self.resources, &self.frame, &*texture));
-                demand.inner.into_iter().for_each(|demand| self.resources.demand(&*texture, demand));
+                if let Some(demand) = demand.inner {
+                    self.resources.demand(&*texture, demand);
+                }
                 return Ok(false);
             }
         };
         let (picture, painter) = ui.allocate_painter(ui.available_size().max(egui::Vec2::ONE), egui::Sense::drag());
-        let (pixels, whole) = (picture.rect.size() * ui.pixels_per_point(), target.texture());
+        let pixels = picture.rect.size() * ui.pixels_per_point();
+        let whole = target.texture();
         let size =
             [(pixels.x.round() as u32).clamp(1, whole.width()), (pixels.y.round() as u32).clamp(1, whole.height())];
         if std::mem::take(&mut settings.frames_scene) {
@@ -152,6 +155,8 @@ impl Session {
             }
         };
         let errors = self.failures.iter().filter(|_| !self.watches).map(|error| format!("error: {error}"));
-        warnings.into_iter().chain(errors).filter(|line| self.told.insert(line.clone())).for_each(output::note);
+        for line in warnings.into_iter().chain(errors).filter(|line| self.told.insert(line.clone())) {
+            output::note(line);
+        }
     }
 }

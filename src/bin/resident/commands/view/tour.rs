@@ -36,13 +36,22 @@ impl Tour {
     pub fn new(stage: Stage, path: Option<FlightPath>) -> Self {
         let mut pilot = Pilot::default();
         pilot.orbits = path.is_none();
-        let (renderer, has_appeared, cut, views, recording) = Default::default();
-        Self { stage, pilot, renderer, path: path.map(|path| (path, 0.0)), has_appeared, cut, views, recording }
+        Self {
+            stage,
+            pilot,
+            renderer: Default::default(),
+            path: path.map(|path| (path, 0.0)),
+            has_appeared: Default::default(),
+            cut: Default::default(),
+            views: Default::default(),
+            recording: Default::default(),
+        }
     }
 
     pub fn frame_scene(&mut self, frame: &Frame, size: [u32; 2]) {
         self.pilot.frame(self.stage.bounds(frame).flatten(), None, size);
-        (self.path, self.cut) = (None, true);
+        self.path = None;
+        self.cut = true;
     }
 
     /// Moves the camera, and returns the views of the next frame.
@@ -53,10 +62,12 @@ impl Tour {
         let mut views = vec![self.pilot.camera.view(size).cut(self.cut)];
         if let Some((path, time)) = &mut self.path {
             let before = std::mem::replace(time, if *time > path.seconds() { 0.0 } else { *time + seconds });
-            (self.pilot.camera, views) = (path.camera(*time), path.views(before.min(*time), *time, size));
+            self.pilot.camera = path.camera(*time);
+            views = path.views(before.min(*time), *time, size);
         }
         if let Some((keys, time)) = &mut self.recording {
-            let (eye, target) = (self.pilot.camera.eye.into(), self.pilot.camera.target.into());
+            let eye = self.pilot.camera.eye.into();
+            let target = self.pilot.camera.target.into();
             let is_due = self.cut || keys.last().is_none_or(|last| *time - last.seconds >= KEY_SECONDS);
             keys.extend(is_due.then_some(PathKey { seconds: *time, eye, target, cut: self.cut }));
             *time += seconds;
@@ -87,8 +98,9 @@ impl Tour {
             settings.feedback = settings.feedback && crate::stage::try_feedback(&mut renderer, resources);
             (renderer, settings.feedback)
         });
-        let (frame, models, size) =
-            (resources.begin_frame(&renderer.mark(views.clone())), self.stage.models(), views[0].viewport());
+        let frame = resources.begin_frame(&renderer.mark(views.clone()));
+        let models = self.stage.models();
+        let size = views[0].viewport();
         self.views = [views[0]].into_iter().chain(resources.lead_views()).collect();
         renderer.adopt(resources, &frame, &models);
         renderer.give_feedback(&frame, &models, &self.pilot.camera, size)?;
@@ -108,10 +120,11 @@ impl Tour {
 
     /// Outlines the view that was frozen, and those of its lead.
     pub fn draw_views(&self, frame: &Frame, painter: &egui::Painter, size: [u32; 2]) {
-        let ((center, radius), rect) =
-            (resident_viewer::sphere(self.stage.bounds(frame).flatten()), painter.clip_rect());
+        let (center, radius) = resident_viewer::sphere(self.stage.bounds(frame).flatten());
+        let rect = painter.clip_rect();
         let depth = self.views.first().map_or(radius, |view| center.distance(view.eye().into()).max(radius));
-        let (camera, near) = (self.pilot.camera, depth as f32 * 1e-3);
+        let camera = self.pilot.camera;
+        let near = depth as f32 * 1e-3;
         let to_clip = |point: [f64; 3]| {
             camera.clip_from_eye(size, near) * (DVec3::from(point) - camera.eye).as_vec3().extend(1.0)
         };
@@ -125,8 +138,8 @@ impl Tour {
             (a.w.max(b.w) > near).then(|| painter.line_segment(ends, stroke));
         };
         for (at, view) in self.views.iter().enumerate().rev() {
-            let (corners, stroke) =
-                (view.corners(depth), if at == 0 { Stroke::new(2.5, FROZEN) } else { Stroke::new(1.5, LEAD) });
+            let corners = view.corners(depth);
+            let stroke = if at == 0 { Stroke::new(2.5, FROZEN) } else { Stroke::new(1.5, LEAD) };
             for side in 0..4 {
                 line([view.eye(), corners[side]], stroke);
                 line([corners[side], corners[(side + 1) % 4]], stroke);

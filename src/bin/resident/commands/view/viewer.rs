@@ -47,21 +47,22 @@ impl<'a> Viewer<'a> {
         path: Option<FlightPath>,
     ) -> Result<Self> {
         let session = Session::new(subject, gpu, args, args.budget, path)?;
-        let (settings, gpu, last_frame) = (Settings::new(args), gpu.clone(), Instant::now());
-        let (opening, note, was_typing, last_report, end) = Default::default();
+        let settings = Settings::new(args);
+        let gpu = gpu.clone();
+        let last_frame = Instant::now();
         Ok(Self {
             args,
             global,
             gpu,
             session,
             settings,
-            opening,
+            opening: Default::default(),
             is_first: true,
-            note,
-            was_typing,
+            note: Default::default(),
+            was_typing: Default::default(),
             last_frame,
-            last_report,
-            end,
+            last_report: Default::default(),
+            end: Default::default(),
         })
     }
 
@@ -80,8 +81,10 @@ impl<'a> Viewer<'a> {
     }
 
     pub fn open(&mut self, path: PathBuf) {
-        let ((sender, receiver), root) = (mpsc::channel(), self.global.root.clone());
-        let (name, options) = (path.clone(), self.args.source.clone());
+        let (sender, receiver) = mpsc::channel();
+        let root = self.global.root.clone();
+        let name = path.clone();
+        let options = self.args.source.clone();
         std::thread::spawn(move || sender.send(Subject::find(&name, &options, root.as_deref())).is_ok());
         self.opening = Some((path, receiver));
     }
@@ -94,7 +97,10 @@ impl<'a> Viewer<'a> {
         match subject.and_then(|subject| Session::new(subject, &self.gpu, self.args, budget, None)) {
             Ok(session) => {
                 self.save_recording();
-                (self.session, self.is_first, self.settings.is_frozen, self.note) = (session, false, false, None);
+                self.session = session;
+                self.is_first = false;
+                self.settings.is_frozen = false;
+                self.note = None;
             }
             Err(error) => self.tell(Err(error)),
         }
@@ -155,7 +161,9 @@ impl<'a> Viewer<'a> {
         let note = self.note.as_ref().map(|(text, is_bad, _)| (text.clone(), *is_bad));
         let notes: Vec<_> = recording.into_iter().chain(opening).map(|text| (text, false)).chain(note).collect();
         overlay::show(ui, room, session, settings, &notes);
-        wishes.into_iter().for_each(|wish| self.grant(wish));
+        for wish in wishes {
+            self.grant(wish);
+        }
         drawn.unwrap_or_else(|error| self.end.insert(Err(error)).is_ok())
     }
 

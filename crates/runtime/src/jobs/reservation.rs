@@ -11,7 +11,7 @@ use super::Fetch;
 use crate::host_memory::{Grant, Needs};
 
 #[derive(Default)]
-pub(super) struct Purse {
+pub(super) struct MemoryReservation {
     grant: Option<Grant>,
     /// Held while the load waits for the GPU, or in a domain that grants do not have.
     aside: Vec<(Domain, Charge)>,
@@ -21,14 +21,15 @@ pub(super) struct Purse {
     starved: bool,
 }
 
-impl Purse {
+impl MemoryReservation {
     pub fn is_empty(&self) -> bool {
         self.grant.is_none() && self.aside.is_empty()
     }
 
     pub async fn reserve(&mut self, fetch: Fetch<'_>, domain: Domain, bytes: Bytes) -> Result<()> {
         let Fetch { environment, urgency, .. } = fetch;
-        let (mut more, memory) = (Needs::default(), &environment.memory);
+        let mut more = Needs::default();
+        let memory = &environment.memory;
         let (Some(asked), Some(credit), Some(lacking)) =
             (self.asked.of_domain(domain), self.credit.of_domain(domain), more.of_domain(domain))
         else {
@@ -38,7 +39,9 @@ impl Purse {
         if domain != Domain::Encoded {
             environment.limits.check_bytes(*asked + bytes)?;
         }
-        (*asked, *lacking, *credit) = (*asked + bytes, bytes - *credit, *credit - bytes);
+        *asked += bytes;
+        *lacking = bytes - *credit;
+        *credit -= bytes;
         let result = match &mut self.grant {
             Some(grant) => grant.extend(more),
             None if self.aside.is_empty() => {
@@ -57,12 +60,14 @@ impl Purse {
     }
 
     pub async fn start_again(&mut self, fetch: Fetch<'_>, error: Error) -> Result<()> {
-        let (asked, starved) = (self.asked, self.starved);
+        let asked = self.asked;
+        let starved = self.starved;
         *self = Self::default();
         if !starved {
             return Err(error);
         }
-        (self.grant, self.credit) = (Some(fetch.environment.memory.admit(asked, fetch.urgency).await?), asked);
+        self.grant = Some(fetch.environment.memory.admit(asked, fetch.urgency).await?);
+        self.credit = asked;
         Ok(())
     }
 
@@ -75,7 +80,9 @@ impl Purse {
         let kept = self.aside.drain(..).filter(|(domain, _)| !matches!(domain, Domain::Encoded | Domain::Scratch));
         let mut kept: Vec<_> = kept.map(|(_, charge)| charge).filter(|charge| charge.bytes() > Bytes::ZERO).collect();
         kept.shrink_to_fit();
-        kept.iter_mut().for_each(|charge| charge.advance(Stage::Resident));
+        for charge in kept.iter_mut() {
+            charge.advance(Stage::Resident);
+        }
         kept
     }
 }

@@ -45,7 +45,7 @@ impl<F: Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static> ThreadPool for F {
 
 /// Who runs the jobs.
 #[derive(Clone)]
-pub(crate) struct Crew {
+pub(crate) struct Threading {
     pub workers: usize,
     /// Lends the threads for those.
     #[cfg(not(target_family = "wasm"))]
@@ -56,7 +56,7 @@ pub(crate) struct Crew {
     pub host_sleeps: bool,
 }
 
-impl Crew {
+impl Threading {
     pub fn of(workers: usize) -> Self {
         Self {
             workers: if cfg!(target_family = "wasm") { 0 } else { workers },
@@ -82,13 +82,13 @@ impl Crew {
 pub struct Executor(Arc<Pool>);
 
 struct Pool {
-    crew: Crew,
+    threading: Threading,
     timers: Arc<Timers>,
     state: Mutex<State>,
     more_work: Condvar,
     all_stopped: Condvar,
     /// Called when only a step can bring a job on.
-    nudge: Box<dyn Fn() + Send + Sync>,
+    wake_host: Box<dyn Fn() + Send + Sync>,
 }
 
 /// One turn on a thread of the host's. However it ends, even unstarted, it makes way for another.
@@ -100,7 +100,8 @@ impl Shift {
     const LENGTH: Duration = Duration::from_millis(1);
 
     fn work(self) {
-        let (pool, started) = (self.0.clone(), Instant::now());
+        let pool = self.0.clone();
+        let started = Instant::now();
         let next = || pool.state.lock().ready.pop();
         bands::among(Executor(pool.clone()), || {
             while let Some(job) = next() {
@@ -113,7 +114,7 @@ impl Shift {
         drop(self);
         pool.start_shifts();
         if pool.has_timer_for_a_step() {
-            (pool.nudge)();
+            (pool.wake_host)();
         }
     }
 }
@@ -144,7 +145,7 @@ impl Pool {
     /// Whether a timer is due soon. For a later one, an alarm is set.
     fn has_timer_for_a_step(self: &Arc<Self>) -> bool {
         let Some(time) = self.timers.next() else { return false };
-        if time >= SOON && self.crew.host_sleeps && !std::mem::replace(&mut self.state.lock().has_alarm, true) {
+        if time >= SOON && self.threading.host_sleeps && !std::mem::replace(&mut self.state.lock().has_alarm, true) {
             let pool = Arc::downgrade(self);
             let tick = move || pool.upgrade().is_some_and(|pool| pool.tick());
             if !super::alarm::repeat(TIMER_POLL, tick) {
@@ -165,9 +166,9 @@ impl Pool {
 
     fn start_shifts(self: &Arc<Self>) {
         #[cfg(not(target_family = "wasm"))]
-        if let Some(host) = &self.crew.host {
+        if let Some(host) = &self.threading.host {
             let mut state = self.state.lock();
-            if state.shifts < self.crew.workers && !state.ready.is_empty() && !state.stopping {
+            if state.shifts < self.threading.workers && !state.ready.is_empty() && !state.stopping {
                 state.shifts += 1;
                 drop(state);
                 let shift = Shift(self.clone());
@@ -181,9 +182,9 @@ impl Pool {
         state.ready.push(urgency, job);
         let must_wake = !state.someone_naps;
         drop(state);
-        if self.crew.workers == 0 {
-            (self.nudge)();
-        } else if self.crew.own_threads() == 0 {
+        if self.threading.workers == 0 {
+            (self.wake_host)();
+        } else if self.threading.own_threads() == 0 {
             self.start_shifts();
         } else if must_wake {
             self.more_work.notify_one();
@@ -232,7 +233,7 @@ impl Pool {
 impl bands::Colleagues for Executor {
     fn one_is_idle(&self) -> bool {
         let state = self.0.state.lock();
-        state.ready.is_empty() && state.busy + state.shifts < self.0.crew.workers
+        state.ready.is_empty() && state.busy + state.shifts < self.0.threading.workers
     }
 
     fn give(&self, job: Box<dyn FnOnce() + Send>) {
@@ -242,11 +243,21 @@ impl bands::Colleagues for Executor {
 
 #[doc(hidden)]
 impl Executor {
-    pub(crate) fn new(crew: Crew, timers: Arc<Timers>, nudge: impl Fn() + Send + Sync + 'static) -> Result<Self> {
-        let (state, more_work, all_stopped) = Default::default();
-        let executor = Self(Arc::new(Pool { crew, timers, state, more_work, all_stopped, nudge: Box::new(nudge) }));
+    pub(crate) fn new(
+        threading: Threading,
+        timers: Arc<Timers>,
+        wake_host: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let executor = Self(Arc::new(Pool {
+            threading,
+            timers,
+            state: Default::default(),
+            more_work: Default::default(),
+            all_stopped: Default::default(),
+            wake_host: Box::new(wake_host),
+        }));
         #[cfg(not(target_family = "wasm"))]
-        for index in 0..executor.0.crew.own_threads() {
+        for index in 0..executor.0.threading.own_threads() {
             let pool = executor.0.clone();
             let work = move || bands::among(Executor(pool.clone()), || pool.work());
             if let Err(error) = std::thread::Builder::new().name(format!("resident-{index}")).spawn(work) {
@@ -275,20 +286,20 @@ impl Executor {
     }
 
     pub fn has_workers(&self) -> bool {
-        self.0.crew.workers > 0
+        self.0.threading.workers > 0
     }
 
     /// Whether a job is ready or soon will be, and only a step can see to that.
     pub fn waits_for_a_step(&self) -> bool {
         let is_ready = || !self.has_workers() && !self.0.state.lock().ready.is_empty();
-        self.0.crew.own_threads() == 0 && (is_ready() || self.0.has_timer_for_a_step())
+        self.0.threading.own_threads() == 0 && (is_ready() || self.0.has_timer_for_a_step())
     }
 
     /// Fires the timers. Where there are no workers, it runs jobs for the allowance, and always one.
     pub fn run_without_workers(&self) {
         self.0.timers.fire();
         self.0.start_shifts();
-        match self.0.crew.allowance.and_then(|time| Instant::now().checked_add(time)) {
+        match self.0.threading.allowance.and_then(|time| Instant::now().checked_add(time)) {
             _ if self.has_workers() => {}
             None => self.run_ready(),
             end => slices::until(end, || {
@@ -314,7 +325,7 @@ impl Executor {
     /// Lets the workers finish what is queued, and waits a while for that: one may be stuck in a read.
     pub fn stop(&self, patience: Duration) {
         self.0.timers.fire();
-        let threads = self.0.crew.own_threads();
+        let threads = self.0.threading.own_threads();
         if threads == 0 {
             self.run_ready();
         }
@@ -349,7 +360,7 @@ mod tests {
     fn idle_workers_take_bands_of_a_large_picture() {
         let host: Arc<dyn ThreadPool> = Arc::new(|job| drop(std::thread::spawn(job)));
         for host in [None, Some(host)] {
-            let executor = Executor::new(Crew { host, ..Crew::of(2) }, Timers::new(None), || {}).unwrap();
+            let executor = Executor::new(Threading { host, ..Threading::of(2) }, Timers::new(None), || {}).unwrap();
             let painters = Arc::new((Mutex::new(HashSet::new()), Condvar::new()));
             let paint = move |_: &[u8], _, target: &mut [u8]| {
                 let mut seen = painters.0.lock();

@@ -43,6 +43,7 @@ pub(super) struct Pass<'a> {
 }
 
 /// An audio stream that is open.
+#[cfg(feature = "audio")]
 pub(crate) struct Lane<'a>(&'a Throttle);
 
 impl Throttle {
@@ -51,13 +52,17 @@ impl Throttle {
         change(&mut state);
         let waiting = state.waiting.take();
         drop(state);
-        waiting.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waiting {
+            waker.wake();
+        }
     }
 
+    #[cfg(feature = "audio")]
     pub fn open_lane(&self) -> Lane<'_> {
         self.change(|state| {
             if state.streams == 0 {
-                (state.window, state.quickest) = (SMALLEST_WINDOW, Duration::MAX);
+                state.window = SMALLEST_WINDOW;
+                state.quickest = Duration::MAX;
             }
             state.streams += 1;
         });
@@ -116,6 +121,7 @@ impl Drop for Pass<'_> {
     }
 }
 
+#[cfg(feature = "audio")]
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
         self.0.change(|state| state.streams -= 1);

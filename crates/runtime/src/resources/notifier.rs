@@ -20,7 +20,7 @@ pub(super) enum News {
 }
 
 #[derive(Clone)]
-pub(super) struct Bell(Arc<Listeners>);
+pub(super) struct Notifier(Arc<Listeners>);
 
 struct Listeners {
     waits: (Sender<()>, Receiver<()>),
@@ -35,21 +35,21 @@ struct Alarm {
     wakes: u8,
 }
 
-impl Bell {
+impl Notifier {
     pub fn new(wake: Option<Wake>) -> Self {
         let host = wake.map(|wake| (wake, Mutex::new(Alarm { heard: 0, wakes: News::Work as u8 })));
         Self(Arc::new(Listeners { waits: crossbeam_channel::bounded(1), host }))
     }
 
-    pub fn ring(&self, news: News) {
+    pub fn notify(&self, news: News) {
         let _ = self.0.waits.0.try_send(());
         self.change(|alarm| alarm.heard |= news as u8);
     }
 
-    /// Rings for work.
-    pub fn nudge(&self) -> impl Fn() + Clone + Send + Sync + use<> {
-        let bell = self.clone();
-        move || bell.ring(News::Work)
+    /// Says that there is work.
+    pub fn wake_host(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let notifier = self.clone();
+        move || notifier.notify(News::Work)
     }
 
     /// Call when a frame begins, before it hears the news.
@@ -58,11 +58,11 @@ impl Bell {
     }
 
     /// Call when it has begun.
-    pub fn listen(&self, wishes: Wishes) {
-        let wakes = [(true, News::Work), (wishes.room, News::Release), (wishes.frame_end, News::FrameEnd)];
+    pub fn listen(&self, wake_reasons: WakeReasons) {
+        let wakes = [(true, News::Work), (wake_reasons.room, News::Release), (wake_reasons.frame_end, News::FrameEnd)];
         self.change(|alarm| {
             alarm.wakes = wakes.into_iter().filter(|&(wanted, _)| wanted).map(|(_, news)| news as u8).sum();
-            alarm.heard |= if wishes.frame { News::Work as u8 } else { 0 };
+            alarm.heard |= if wake_reasons.frame { News::Work as u8 } else { 0 };
         });
     }
 
@@ -85,7 +85,7 @@ impl Bell {
 
 /// What would bring the picture on, besides news from a worker.
 #[derive(Clone, Copy)]
-pub(super) struct Wishes {
+pub(super) struct WakeReasons {
     /// Another frame, at once.
     pub frame: bool,
     pub room: bool,

@@ -34,7 +34,7 @@ const SMALL_LEVEL: u64 = 4 << 10;
 /// A texture whose size on the GPU is known.
 #[doc(hidden)]
 #[allow(missing_debug_implementations)]
-pub struct TextureSupply {
+pub struct TextureSource {
     /// As the GPU gets it.
     pub info: TextureInfo,
     pub shape: ChainShape,
@@ -47,10 +47,10 @@ pub struct TextureSupply {
     recipe: Recipe,
     /// For the versions that start at a level which is no whole number of blocks, if it has any.
     decoded: Option<Box<Recipe>>,
-    origin: Origin,
+    origin: TextureInput,
     decoder: Option<Arc<dyn Decode>>,
     #[cfg(target_family = "wasm")]
-    chore: Option<resident_formats::chore::Chore>,
+    decode_job: Option<resident_formats::decode_job::DecodeJob>,
     scratch: Bytes,
     /// The start of the file, until the first fetch.
     head: Cached,
@@ -68,7 +68,7 @@ pub struct TextureSupply {
     _charges: Vec<Charge>,
 }
 
-enum Origin {
+enum TextureInput {
     /// Until it has been uploaded.
     Memory(Mutex<Option<Arc<Blob>>>),
     File(File, Vec<Vec<Range<u64>>>),
@@ -91,10 +91,11 @@ impl LevelData {
 }
 
 #[doc(hidden)]
-impl TextureSupply {
+impl TextureSource {
     pub(crate) fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
         let settings = data.settings.clone().unwrap_or_default();
-        let (capabilities, residence) = (environment.capabilities(), settings.residence);
+        let capabilities = environment.capabilities();
+        let residence = settings.residence;
         let device = match residence {
             Residence::Host => (wgpu::Features::all(), &wgpu::Limits::unlimited()),
             _ => (capabilities.features, &capabilities.limits),
@@ -107,10 +108,10 @@ impl TextureSupply {
             Stored::Memory(texels) => {
                 shape.tail = MipLevel::FINEST;
                 let charge = environment.memory.charge(Domain::Decoded, Bytes::of(&texels))?;
-                Origin::Memory(Mutex::new(Some(Blob::new(texels, charge))))
+                TextureInput::Memory(Mutex::new(Some(Blob::new(texels, charge))))
             }
-            Stored::File(file, levels) => Origin::File(file, levels),
-            Stored::Nothing => Origin::Nothing,
+            Stored::File(file, levels) => TextureInput::File(file, levels),
+            Stored::Nothing => TextureInput::Nothing,
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
         let needs_decoding = shape.tops_above(MipLevel::new(shape.levels())).any(|top| !recipe.info.can_start_at(top));
@@ -129,14 +130,14 @@ impl TextureSupply {
             contrasts: OnceLock::new(),
             digest: None,
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
-            settings: (!matches!(origin, Origin::File(..))).then(|| Box::new(settings)),
+            settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings)),
             traits: data.traits,
             recipe,
             decoded: decoded.filter(|_| needs_decoding).map(Box::new),
             origin,
             decoder: data.decoder.map(Arc::from),
             #[cfg(target_family = "wasm")]
-            chore: data.chore,
+            decode_job: data.decode_job,
             scratch: data.scratch,
             head,
             built,
@@ -154,8 +155,11 @@ impl TextureSupply {
         charges: Vec<Charge>,
         digest: Option<u64>,
     ) {
-        head.into_iter().for_each(|head| self.head.put(&environment.memory.hold(head)));
-        (self._charges, self.digest) = (charges, digest);
+        if let Some(head) = head {
+            self.head.put(&environment.memory.hold(head));
+        }
+        self._charges = charges;
+        self.digest = digest;
     }
 
     fn recipe_from(&self, top: MipLevel) -> &Recipe {
@@ -169,7 +173,8 @@ impl TextureSupply {
 
     /// The first of `levels` is the top of the version that they are for.
     pub(crate) async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
-        let (tail, data) = (self.shape.tail.get(), self.fetch_levels(fetch, levels.clone()).await?);
+        let tail = self.shape.tail.get();
+        let data = self.fetch_levels(fetch, levels.clone()).await?;
         // Most images have about the same contrast in every octave.
         if let Some(bytes) = data.levels().next().filter(|_| levels.start == tail && tail > 0) {
             self.contrasts.get_or_init(|| {
@@ -201,7 +206,7 @@ impl TextureSupply {
 
     /// Frees the texels that the texture was made from. Such a texture never changes its levels.
     pub fn uploaded(&self) {
-        if let Origin::Memory(texels) = &self.origin {
+        if let TextureInput::Memory(texels) = &self.origin {
             texels.lock().take();
         }
     }
@@ -225,7 +230,8 @@ impl TextureSupply {
 
     /// Some levels of a chain that is built from level 0, unless one of the caches has it.
     async fn build(&self, fetch: Fetch<'_>, wanted: Levels) -> Result<LevelData> {
-        let (whole, chains) = (&self.recipe.whole, &fetch.environment.chains);
+        let whole = &self.recipe.whole;
+        let chains = &fetch.environment.chains;
         let [in_chain, alone] = [0, wanted.start].map(|first| whole.packed_ranges(first, wanted.clone()));
         if let Some(held) = self.built.get() {
             return Ok(LevelData { held, ranges: in_chain });
@@ -252,7 +258,9 @@ impl TextureSupply {
         if wanted.len() < self.info.mips as usize {
             let streamed = (0..self.shape.tail.get()).zip(levels.clone().skip(self.recipe.skipped as usize));
             let all: Option<_> = streamed.map(|(level, bytes)| contrast::of(&self.info, level, bytes)).collect();
-            all.into_iter().for_each(|all| _ = self.contrasts.set(all));
+            if let Some(all) = all {
+                _ = self.contrasts.set(all);
+            }
         }
         // A texture that is uploaded all at once does not stream, and will not ask again.
         if !name.is_some_and(|name| chains.store(&name, levels)) && wanted.len() < self.info.mips as usize {
@@ -263,20 +271,20 @@ impl TextureSupply {
 
     /// The pieces of `levels`, and the reads that cover them.
     fn locate(&self, levels: Levels) -> (&[Vec<Range<u64>>], Vec<Range<u64>>) {
-        let Origin::File(_, all) = &self.origin else { return (&[], Vec::new()) };
+        let TextureInput::File(_, all) = &self.origin else { return (&[], Vec::new()) };
         let pieces = &all[levels.start as usize..levels.end as usize];
         (pieces, file::merged(pieces.iter().flatten().cloned()))
     }
 
     /// The reads that cover the stored `levels`.
     async fn read(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Vec<Vec<u8>>> {
-        let Origin::File(file, _) = &self.origin else { return Ok(Vec::new()) };
+        let TextureInput::File(file, _) = &self.origin else { return Ok(Vec::new()) };
         let head = self.head.get();
         self.head.clear();
         let read = |range: &Range<u64>| {
             let known = head.as_ref().filter(|head| range.end <= head.blob.bytes.len() as u64);
-            let (known, range) =
-                (known.map(|it| it.blob.bytes[range.start as usize..range.end as usize].to_vec()), range.clone());
+            let known = known.map(|it| it.blob.bytes[range.start as usize..range.end as usize].to_vec());
+            let range = range.clone();
             async move {
                 match known {
                     Some(bytes) => Ok::<_, Error>(bytes),
@@ -301,7 +309,7 @@ impl TextureSupply {
     }
 
     fn texels(&self) -> Result<Option<Arc<Blob>>> {
-        let Origin::Memory(texels) = &self.origin else { return Ok(None) };
+        let TextureInput::Memory(texels) = &self.origin else { return Ok(None) };
         texels.lock().clone().map(Some).ok_or_else(|| Error::invalid("its texels were freed when it was uploaded"))
     }
 
@@ -375,8 +383,9 @@ impl TextureSupply {
             async move {
                 slices::pause().await;
                 #[cfg(target_family = "wasm")]
-                if let Some(chore) = self.chore.as_ref().filter(|_| recipe.stored.geometry(level).bytes() > SMALL_LEVEL)
-                    && let Some(decoded) = fetch.environment.web_worker.decode(chore, level, &stored).await
+                if let Some(decode_job) =
+                    self.decode_job.as_ref().filter(|_| recipe.stored.geometry(level).bytes() > SMALL_LEVEL)
+                    && let Some(decoded) = fetch.environment.web_worker.decode(decode_job, level, &stored).await
                 {
                     return decoded.map(Cow::Owned);
                 }

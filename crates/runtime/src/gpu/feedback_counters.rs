@@ -8,7 +8,7 @@ use wgpu::BufferUsages;
 /// With this many on their way, a frame's counts are dropped.
 const READBACKS: usize = 3;
 
-pub(crate) struct Tally {
+pub(crate) struct FeedbackCounters {
     device: wgpu::Device,
     pub counts: wgpu::Buffer,
     free: Vec<wgpu::Buffer>,
@@ -16,7 +16,7 @@ pub(crate) struct Tally {
     lent: Vec<wgpu::Buffer>,
 }
 
-impl Tally {
+impl FeedbackCounters {
     /// What one with counters of `size` takes.
     pub fn bytes(size: Bytes) -> Bytes {
         Bytes::new(size.get() * (READBACKS as u64 + 1))
@@ -36,16 +36,17 @@ impl Tally {
             return Err(Error::unsupported("feedback needs a device whose fragment shaders can write to storage"));
         }
         let buffer = |usage| {
-            let (label, usage) = (Some("resident feedback"), usage | BufferUsages::COPY_DST);
+            let label = Some("resident feedback");
+            let usage = usage | BufferUsages::COPY_DST;
             device.create_buffer(&wgpu::BufferDescriptor { label, size: size.get(), usage, mapped_at_creation: false })
         };
-        let (tally, verdict) = super::allocate(device, || Self {
+        let (feedback_counters, verdict) = super::allocate(device, || Self {
             device: device.clone(),
             counts: buffer(BufferUsages::STORAGE | BufferUsages::COPY_SRC),
             free: (0..READBACKS).map(|_| buffer(BufferUsages::MAP_READ)).collect(),
             lent: Vec::new(),
         });
-        verdict.now_or_never().transpose().map(|_| tally)
+        verdict.now_or_never().transpose().map(|_| feedback_counters)
     }
 
     pub fn in_flight(&self) -> usize {
@@ -55,7 +56,9 @@ impl Tally {
     /// Clears the first `len` bytes, after copying them to a buffer if one is free. The caller has that mapped.
     pub fn resolve(&mut self, encoder: &mut wgpu::CommandEncoder, len: u64) -> Option<wgpu::Buffer> {
         let buffer = self.free.pop();
-        buffer.iter().for_each(|buffer| encoder.copy_buffer_to_buffer(&self.counts, 0, buffer, 0, len));
+        for buffer in buffer.iter() {
+            encoder.copy_buffer_to_buffer(&self.counts, 0, buffer, 0, len);
+        }
         encoder.clear_buffer(&self.counts, 0, None);
         self.lent.extend(buffer.clone());
         buffer
@@ -65,7 +68,8 @@ impl Tally {
     pub fn read(&mut self, buffer: &wgpu::Buffer, len: Option<u64>) -> Option<Vec<(u32, u32)>> {
         // One that is not among them is of a device that is gone.
         self.free.push(self.lent.extract_if(.., |lent| lent == buffer).next()?);
-        let (len, _silence) = (len?, self.device.push_error_scope(wgpu::ErrorFilter::Validation));
+        let len = len?;
+        let _silence = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         let counts = buffer.get_mapped_range(..len).ok().map(|view| {
             const RUN: usize = 32;
             let runs =

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use futures_channel::oneshot;
 use js_sys::{Array, Uint8Array};
 use resident_core::error::Result;
-use resident_formats::chore::Chore;
+use resident_formats::decode_job::DecodeJob;
 use resident_formats::slices::{PIECE, pause};
 use wasm_bindgen::prelude::*;
 use web_sys::{Blob, BlobPropertyBag, MessageEvent, Url, Worker};
@@ -35,7 +35,7 @@ thread_local! {
 }
 
 #[wasm_bindgen(skip_typescript)]
-pub fn resident_chore_room(len: usize) -> usize {
+pub fn resident_decode_job_room(len: usize) -> usize {
     ROOM.with_borrow_mut(|room| {
         room.resize(len, 0);
         room.as_mut_ptr().expose_provenance()
@@ -43,12 +43,12 @@ pub fn resident_chore_room(len: usize) -> usize {
 }
 
 #[wasm_bindgen(skip_typescript)]
-pub fn resident_chore_perform() -> usize {
-    ROOM.set(Chore::perform(&ROOM.take()));
+pub fn resident_decode_job_perform() -> usize {
+    ROOM.set(DecodeJob::perform(&ROOM.take()));
     ROOM.with_borrow(Vec::len)
 }
 
-/// It starts with its first chore.
+/// It starts with its first job.
 #[derive(Default)]
 pub(crate) struct WebWorker(OnceCell<Option<Running>>);
 
@@ -72,13 +72,16 @@ impl Running {
             &Array::of1(&SCRIPT.into()),
             &options,
         )?)?;
-        let (worker, replies) = (Worker::new(&url)?, Rc::<Replies>::default());
+        let worker = Worker::new(&url)?;
+        let replies = Rc::<Replies>::default();
         Url::revoke_object_url(&url)?;
         let heard = replies.clone();
         let listener = Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| match event.dyn_into::<MessageEvent>() {
             Ok(message) => {
                 let first = heard.awaited.borrow_mut().pop_front();
-                first.into_iter().for_each(|reply| drop(reply.send(message.data().unchecked_into())));
+                for reply in first {
+                    drop(reply.send(message.data().unchecked_into()));
+                }
             }
             Err(_) => {
                 tracing::warn!("the worker cannot run, so images are decoded on this thread");
@@ -103,11 +106,13 @@ impl Drop for Running {
 
 impl WebWorker {
     /// `None` where the page may have no worker, or the worker leaves it to the caller.
-    pub async fn decode(&self, chore: &Chore, level: u32, stored: &[u8]) -> Option<Result<Vec<u8>>> {
+    pub async fn decode(&self, decode_job: &DecodeJob, level: u32, stored: &[u8]) -> Option<Result<Vec<u8>>> {
         let start =
             || Running::start().inspect_err(|error| tracing::warn!("there is no worker for decoding: {error:?}")).ok();
-        let (Running { worker, replies, .. }, preamble) = (self.0.get_or_init(start).as_ref()?, chore.preamble(level));
-        let (message, mut at) = (Uint8Array::new_with_length((preamble.len() + stored.len()) as u32), 0);
+        let Running { worker, replies, .. } = self.0.get_or_init(start).as_ref()?;
+        let preamble = decode_job.preamble(level);
+        let message = Uint8Array::new_with_length((preamble.len() + stored.len()) as u32);
+        let mut at = 0;
         for piece in preamble.chunks(PIECE).chain(stored.chunks(PIECE)) {
             pause().await;
             message.subarray(at, at + piece.len() as u32).copy_from(piece);
@@ -125,6 +130,6 @@ impl WebWorker {
             bytes.resize((start + piece.length()) as usize, 0);
             piece.copy_to(&mut bytes[start as usize..]);
         }
-        Chore::outcome(bytes)
+        DecodeJob::outcome(bytes)
     }
 }

@@ -1,48 +1,48 @@
-//! Tells the next step of the frames that have been dropped. Tickets are used again, so that a frame allocates nothing.
+//! Tells the next step of the frames that have been dropped. Guards are used again, so that a frame allocates nothing.
 
 use std::sync::Arc;
 
 use resident_core::units::FrameId;
 
-use super::bell::{Bell, News};
+use super::notifier::{News, Notifier};
 use crate::signals::Holders;
 
-/// What the clones of a frame share. `Arc`'s own count would fall only after the bell has rung.
+/// What the clones of a frame share. `Arc`'s own count would fall only after the notification.
 struct Stub {
     holders: Holders,
-    bell: Bell,
+    notifier: Notifier,
 }
 
-pub(crate) struct Ticket(Arc<Stub>);
+pub(crate) struct FrameGuard(Arc<Stub>);
 
-impl Clone for Ticket {
+impl Clone for FrameGuard {
     fn clone(&self) -> Self {
         self.0.holders.join();
         Self(self.0.clone())
     }
 }
 
-impl Drop for Ticket {
+impl Drop for FrameGuard {
     fn drop(&mut self) {
         if self.0.holders.leave() {
-            self.0.bell.ring(News::FrameEnd);
+            self.0.notifier.notify(News::FrameEnd);
         }
     }
 }
 
 /// Each with its frame, until the end of that has been told.
 #[derive(Default)]
-pub(super) struct Tickets(Vec<(Arc<Stub>, Option<FrameId>)>);
+pub(super) struct FrameGuards(Vec<(Arc<Stub>, Option<FrameId>)>);
 
-impl Tickets {
-    pub fn issue(&mut self, frame: FrameId, bell: &Bell) -> Ticket {
+impl FrameGuards {
+    pub fn issue(&mut self, frame: FrameId, notifier: &Notifier) -> FrameGuard {
         let at = self.0.iter().position(|(_, frame)| frame.is_none()).unwrap_or_else(|| {
-            self.0.push((Arc::new(Stub { holders: Holders::default(), bell: bell.clone() }), None));
+            self.0.push((Arc::new(Stub { holders: Holders::default(), notifier: notifier.clone() }), None));
             self.0.len() - 1
         });
         self.0[at].0.holders.join();
         self.0[at].1 = Some(frame);
-        Ticket(self.0[at].0.clone())
+        FrameGuard(self.0[at].0.clone())
     }
 
     /// Each is given once.

@@ -45,6 +45,7 @@ pub struct Traits {
     /// The file has an EXIF orientation that changes it.
     pub is_turned: bool,
     /// The file's colours are multiplied by alpha, and the loader undoes that.
+    #[cfg_attr(not(feature = "cook"), allow(dead_code, reason = "only the cooker asks"))]
     pub is_premultiplied: bool,
 }
 
@@ -54,6 +55,7 @@ pub struct Traits {
 /// the reason.
 ///
 /// ```
+/// # mod resident { pub use resident_runtime::*; }
 /// # use resident::{TextureData, wgpu::TextureFormat};
 /// let red = TextureData::new(TextureFormat::Rgba8UnormSrgb, [2, 2], [255, 0, 0, 255].repeat(4));
 /// let grey = TextureData::produced(TextureFormat::R8Unorm, [8192, 8192], |_level, size| {
@@ -77,7 +79,7 @@ pub struct TextureData {
     pub(crate) traits: Traits,
     /// Does what the decoder does.
     #[cfg(target_family = "wasm")]
-    pub(crate) chore: Option<resident_formats::chore::Chore>,
+    pub(crate) decode_job: Option<resident_formats::decode_job::DecodeJob>,
 }
 
 impl TextureData {
@@ -94,7 +96,7 @@ impl TextureData {
             decoder_name: None,
             traits: Traits::default(),
             #[cfg(target_family = "wasm")]
-            chore: None,
+            decode_job: None,
         }
     }
 
@@ -137,7 +139,7 @@ impl TextureData {
             decoder: Some(Box::new(decode)),
             scratch,
             #[cfg(target_family = "wasm")]
-            chore: None,
+            decode_job: None,
             ..self
         }
     }
@@ -157,7 +159,8 @@ impl TextureData {
 
     /// Makes it an array, a cube or a volume, of `count` layers, faces or slices.
     pub fn layers(mut self, dimension: TextureViewDimension, count: u32) -> Self {
-        (self.info.dimension, self.info.size.depth_or_array_layers) = (dimension, count);
+        self.info.dimension = dimension;
+        self.info.size.depth_or_array_layers = count;
         self.info.stored_size = self.info.size;
         self
     }
@@ -193,7 +196,8 @@ impl TextureData {
     pub(super) fn checked_info(&self, limits: &Limits) -> Result<TextureInfo> {
         use TextureViewDimension as D;
         let mut info = self.info;
-        let (format, Extent3d { width, height, depth_or_array_layers: third }) = (info.format, info.size);
+        let format = info.format;
+        let Extent3d { width, height, depth_or_array_layers: third } = info.size;
         let name = format_name(format);
         if !format.has_color_aspect() || format.block_copy_size(None).is_none() {
             return Err(Error::unsupported(format!("{name} is no colour format")));
@@ -211,7 +215,8 @@ impl TextureData {
         }
         let most = info.size.max_mips(info.texture_dimension());
         if let Stored::Memory(texels) = &self.stored {
-            let (len, first) = (texels.len() as u64, info.packed_bytes(0..1));
+            let len = texels.len() as u64;
+            let first = info.packed_bytes(0..1);
             let whole_levels = (1..=most).find(|&mips| info.packed_bytes(0..mips) == len);
             info.mips = whole_levels.ok_or_else(|| {
                 Error::invalid(format!(

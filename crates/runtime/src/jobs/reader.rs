@@ -11,7 +11,7 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use resident_core::error::{Error, ErrorKind, Fault, Result, Transient};
 use resident_core::identity::{Key, is_url};
 use resident_core::priority::{Priority, Urgency};
-use resident_io::source::{AnySource, Chunk, Errand, Retry, may_pass, origin_of};
+use resident_io::source::{AnySource, Chunk, ReadContext, Retry, may_pass, origin_of};
 use tracing::Instrument as _;
 
 use super::Timers;
@@ -90,11 +90,11 @@ impl Reads<'_> {
 
     /// Whether a fault of this file is over. While it is not, that mostly takes one small request.
     pub async fn probe(self, file: &Key, transient: &Transient) -> bool {
-        let errand = Errand::probe();
+        let read_context = ReadContext::probe();
         let range = transient.range.start..transient.range.end.min(transient.range.start.saturating_add(PROBE_BYTES));
-        let result = match self.try_once(file, 0..0, &errand).await {
+        let result = match self.try_once(file, 0..0, &read_context).await {
             Ok(chunk) if transient.revision == Some(chunk.revision) => return false,
-            Ok(_) if !range.is_empty() => self.try_once(file, range, &errand).await,
+            Ok(_) if !range.is_empty() => self.try_once(file, range, &read_context).await,
             result => result,
         };
         // A refusal shows that the source can be reached.
@@ -103,16 +103,16 @@ impl Reads<'_> {
 
     /// As much of `range` as the file has, in whatever revision.
     pub(super) async fn insist(self, key: &Key, range: Range<u64>) -> Result<Chunk> {
-        let errand = Errand::new(self.urgency.cloned().unwrap_or_else(|| Urgency::new(Priority::Urgent)));
+        let read_context = ReadContext::new(self.urgency.cloned().unwrap_or_else(|| Urgency::new(Priority::Urgent)));
         let mut failures = 0;
         let chunk = loop {
             let span = tracing::debug_span!("read", %key, start = range.start, end = range.end);
-            let error = match self.try_once(key, range.clone(), &errand).instrument(span).await {
+            let error = match self.try_once(key, range.clone(), &read_context).instrument(span).await {
                 Ok(chunk) => break chunk,
                 Err(error) => error,
             };
-            // A pack's reads are shared, and only one of those who wait for each has had its errand taken.
-            let has_had_tries = errand.is_taken() || origin_of(&error).is_some_and(|origin| is_url(&origin));
+            // A pack's reads are shared, and only one of those who wait for each has had its context taken.
+            let has_had_tries = read_context.is_taken() || origin_of(&error).is_some_and(|origin| is_url(&origin));
             if failures == self.reader.retry.times || !may_pass(&error) || has_had_tries {
                 let failure = match error.kind() {
                     io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error.to_string()),
@@ -134,7 +134,8 @@ impl Reads<'_> {
         self.reader.seen.note(key, &chunk);
         self.reader.given_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
         self.reader.read_bytes.fetch_add(chunk.stored_len, Ordering::Relaxed);
-        let (found, expected) = (chunk.bytes.len() as u64, range.end.min(chunk.file_len).saturating_sub(range.start));
+        let found = chunk.bytes.len() as u64;
+        let expected = range.end.min(chunk.file_len).saturating_sub(range.start);
         if found != expected {
             return Err(Error::new(
                 ErrorKind::Read,
@@ -144,18 +145,21 @@ impl Reads<'_> {
         Ok(chunk)
     }
 
-    async fn try_once(self, key: &Key, range: Range<u64>, errand: &Arc<Errand>) -> io::Result<Chunk> {
+    async fn try_once(self, key: &Key, range: Range<u64>, read_context: &Arc<ReadContext>) -> io::Result<Chunk> {
         let pass = self.reader.throttle.admit(range.end.saturating_sub(range.start), self.urgency).await;
         let times = pass.in_flight.div_ceil(BYTES_PER_TIMEOUT).clamp(1, u32::MAX.into()) as u32;
-        let (timeout, started) = (self.reader.retry.timeout.saturating_mul(times), self.timers.now());
-        let result =
-            match select(errand.attend(self.reader.source.read_boxed(key, range)), pin!(self.timers.sleep(timeout)))
-                .await
-            {
-                Either::Left((result, _)) => result,
-                Either::Right(((), read)) if errand.is_taken() => read.await,
-                Either::Right(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))),
-            };
+        let timeout = self.reader.retry.timeout.saturating_mul(times);
+        let started = self.timers.now();
+        let result = match select(
+            read_context.scope(self.reader.source.read_boxed(key, range)),
+            pin!(self.timers.sleep(timeout)),
+        )
+        .await
+        {
+            Either::Left((result, _)) => result,
+            Either::Right(((), read)) if read_context.is_taken() => read.await,
+            Either::Right(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {timeout:?}"))),
+        };
         result.inspect(|_| pass.took(self.timers.now().saturating_sub(started)))
     }
 }

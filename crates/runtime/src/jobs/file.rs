@@ -88,7 +88,8 @@ impl File {
     /// Up to `len` bytes from the start, in a chunk whose file length is this part's.
     pub(super) async fn first(&self, reads: Reads<'_>, len: u64) -> Result<Chunk> {
         let mut chunk = self.read_some(reads, 0..self.len.map_or(len, |own| own.min(len))).await?;
-        let (total, len) = (chunk.file_len, self.len.unwrap_or(chunk.file_len));
+        let total = chunk.file_len;
+        let len = self.len.unwrap_or(chunk.file_len);
         if self.start.saturating_add(len) > total {
             return Err(self.cut_short(total, self.start.saturating_add(len)));
         }
@@ -99,7 +100,8 @@ impl File {
     /// All of `range`. The caller has been admitted for it.
     pub(super) async fn read(&self, reads: Reads<'_>, range: Range<u64>) -> Result<Chunk> {
         let part = self.part(range.clone())?;
-        let (len, chunk) = (range.end.saturating_sub(range.start), self.read_some(reads, range).await?);
+        let len = range.end.saturating_sub(range.start);
+        let chunk = self.read_some(reads, range).await?;
         if chunk.bytes.len() as u64 == len {
             Ok(chunk)
         } else {

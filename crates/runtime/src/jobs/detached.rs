@@ -14,8 +14,8 @@ use resident_formats::assets::{Texture, TextureSettings};
 use resident_io::source::{Provenance, Retry, Source};
 
 use super::{
-    AssetType, Capabilities, Environment, Fetch, File, Job, LevelData, LoadContext, Loader as _, Order, Parent, Reader,
-    TextureSupply, Timers,
+    AssetType, Capabilities, Environment, Fetch, File, Job, LevelData, LoadContext, LoadRequest, Loader as _, Parent,
+    Reader, TextureSource, Timers,
 };
 use crate::gpu::Rules;
 use crate::host_memory::HostMemory;
@@ -32,7 +32,7 @@ pub struct Detached {
 struct Warnings(Mutex<Vec<String>>);
 
 impl Parent for Warnings {
-    fn depend(&self, _: Order, _: Need) -> Result<(Owner, EntryId)> {
+    fn depend(&self, _: LoadRequest, _: Need) -> Result<(Owner, EntryId)> {
         Err(Error::unsupported("there is no manager"))
     }
 
@@ -70,7 +70,8 @@ impl Detached {
     /// For a device with `features` and no limits.
     pub fn new(source: impl Source, key: &Key, file: Option<File>, features: wgpu::Features) -> Self {
         let budget = Domain::ALL.iter().fold(Budget::device(Bytes::MAX), |all, &it| all.with(it, Bytes::MAX));
-        let (limits, rules) = (wgpu::Limits::unlimited(), Rules::USUAL);
+        let limits = wgpu::Limits::unlimited();
+        let rules = Rules::USUAL;
         let environment = Environment {
             reader: Reader::new(Box::new(source), Retry::default().times(0)),
             timers: Timers::new(None),
@@ -82,7 +83,8 @@ impl Detached {
             loaders: Default::default(),
             chains: Default::default(),
         };
-        let (warnings, urgency) = (Arc::<Warnings>::default(), Urgency::new(Priority::Normal));
+        let warnings = Arc::<Warnings>::default();
+        let urgency = Urgency::new(Priority::Normal);
         let job = Job { environment: Arc::new(environment), parent: warnings.clone(), urgency };
         Self { context: LoadContext::new(key.clone(), file, job), warnings }
     }
@@ -96,13 +98,13 @@ impl Detached {
     }
 
     /// Reads only its header.
-    pub async fn texture(&self, settings: &TextureSettings) -> Result<TextureSupply> {
+    pub async fn texture(&self, settings: &TextureSettings) -> Result<TextureSource> {
         let mut data = self.load::<Texture>(settings).await?;
         data.settings.get_or_insert_with(|| settings.clone());
-        TextureSupply::new(self.context.environment(), data, &mut drop)
+        TextureSource::new(self.context.environment(), data, &mut drop)
     }
 
-    pub async fn levels(&self, texture: &TextureSupply) -> Result<LevelData> {
+    pub async fn levels(&self, texture: &TextureSource) -> Result<LevelData> {
         texture.fetch(Fetch { at_once: true, ..self.context.job().fetch() }, 0..texture.info.mips).await
     }
 }

@@ -7,7 +7,7 @@ use wgpu::TextureFormat;
 
 /// All that it takes to decode any level of a file, besides that level.
 #[derive(Clone)]
-pub struct Chore {
+pub struct DecodeJob {
     /// `ktx2`, `basis`, or the feature of an image format.
     pub kind: String,
     pub format: TextureFormat,
@@ -17,7 +17,7 @@ pub struct Chore {
     pub header: [Vec<u8>; 4],
 }
 
-impl Chore {
+impl DecodeJob {
     /// The level's bytes follow it.
     pub fn preamble(&self, level: u32) -> Vec<u8> {
         let line = format!("{}|{:?}|{}|{}|{level}", self.kind, self.format, self.file_len, self.ignores_exif);
@@ -57,7 +57,8 @@ fn decode(mut stored: &[u8], warn: &dyn Fn(&str)) -> Option<Result<Vec<u8>>> {
         let len = u32::from_le_bytes(stored.split_off(..4)?.try_into().ok()?);
         stored.split_off(..len as usize)
     };
-    let (line, header) = (str::from_utf8(part()?).ok()?, [part()?, part()?, part()?, part()?]);
+    let line = str::from_utf8(part()?).ok()?;
+    let header = [part()?, part()?, part()?, part()?];
     let [kind, format, file_len, ignores_exif, level] = line.split('|').collect::<Vec<_>>()[..] else { return None };
     let is_named = |it: TextureFormat| format!("{it:?}") == format;
     let plain = [

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 
-pub(super) struct Crew {
+pub(super) struct WorkerPool {
     threads: usize,
     memory: u64,
     state: Mutex<State>,
@@ -31,18 +31,19 @@ pub(super) enum Need {
 }
 
 /// Undoes something when it is dropped, also by a panic.
-pub(super) struct Guard<'a>(&'a Crew, isize, [u64; 2]);
+pub(super) struct Guard<'a>(&'a WorkerPool, isize, [u64; 2]);
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        let Self(crew, idle, [containers, parts]) = *self;
-        let state = &mut *crew.state.lock();
-        (state.idle, state.held) = (state.idle + idle, [state.held[0] - containers, state.held[1] - parts]);
-        crew.freed.notify_all();
+        let Self(pool, idle, [containers, parts]) = *self;
+        let state = &mut *pool.state.lock();
+        state.idle += idle;
+        state.held = [state.held[0] - containers, state.held[1] - parts];
+        pool.freed.notify_all();
     }
 }
 
-impl Crew {
+impl WorkerPool {
     /// The caller is one of the `threads`.
     pub fn new(threads: usize, memory: u64) -> Self {
         Self {
@@ -65,7 +66,8 @@ impl Crew {
 
     /// The results are in the order of the items.
     pub fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let next = AtomicUsize::new(0);
+        let results = Mutex::new(Vec::new());
         let work_on_next = || {
             let at = next.fetch_add(1, Ordering::Relaxed);
             items.get(at).map(&work).map(|result| results.lock().push((at, result))).is_some()
@@ -95,7 +97,9 @@ impl Crew {
 
     /// Waits until `bytes` fit. What is over the limit by itself waits until it is alone.
     pub fn reserve(&self, need: Need, bytes: u64) -> Guard<'_> {
-        let (bytes, mut share, _lent) = (bytes.min(self.memory), [0; 2], self.lend_core());
+        let bytes = bytes.min(self.memory);
+        let mut share = [0; 2];
+        let _lent = self.lend_core();
         let mut state = self.state.lock();
         self.freed.wait_while(&mut state, |State { held, .. }| {
             held[need as usize..].iter().sum::<u64>() > 0 && held[0] + held[1] + bytes > self.memory
@@ -115,9 +119,11 @@ mod tests {
 
     #[test]
     fn nested_work_ends_in_order_and_within_the_memory() {
-        let (crew, held, peak) = (Crew::new(8, 100), AtomicU64::new(0), AtomicU64::new(0));
+        let pool = WorkerPool::new(8, 100);
+        let held = AtomicU64::new(0);
+        let peak = AtomicU64::new(0);
         let hold = |need, bytes: u64, then: &dyn Fn() -> Vec<u64>| {
-            let _room = crew.reserve(need, bytes);
+            let _room = pool.reserve(need, bytes);
             peak.fetch_max(held.fetch_add(bytes, Ordering::SeqCst) + bytes, Ordering::SeqCst);
             std::thread::yield_now();
             let result = then();
@@ -125,16 +131,16 @@ mod tests {
             result
         };
         let numbers: Vec<u64> = (0..60).collect();
-        let part = |&number: &u64| hold(Need::Part, number, &|| crew.map(&numbers[..3], |it| it + number))[2];
-        let all = crew.map(&numbers, |_| hold(Need::Container, 5, &|| crew.map(&numbers, part)));
+        let part = |&number: &u64| hold(Need::Part, number, &|| pool.map(&numbers[..3], |it| it + number))[2];
+        let all = pool.map(&numbers, |_| hold(Need::Container, 5, &|| pool.map(&numbers, part)));
         assert!(all.iter().all(|parts| parts.iter().copied().eq(2..62)));
         assert!((64..=100).contains(&peak.into_inner()));
-        assert_eq!(hold_too_much(&crew), [1, 2]);
-        assert_eq!(crew.state.lock().idle, 7);
+        assert_eq!(hold_too_much(&pool), [1, 2]);
+        assert_eq!(pool.state.lock().idle, 7);
     }
 
-    fn hold_too_much(crew: &Crew) -> Vec<u64> {
-        let _open = crew.reserve(Need::Container, 1000);
-        crew.map(&[1, 2], |&it| (crew.reserve(Need::Part, 1000), it).1)
+    fn hold_too_much(pool: &WorkerPool) -> Vec<u64> {
+        let _open = pool.reserve(Need::Container, 1000);
+        pool.map(&[1, 2], |&it| (pool.reserve(Need::Part, 1000), it).1)
     }
 }

@@ -21,8 +21,8 @@ use resident_formats::text;
 use resident_io::source::{Chunk, Provenance};
 use twox_hash::XxHash3_64;
 
-use super::purse::Purse;
-use super::{AssetType, Dependency, Environment, Fetch, File, Order, file};
+use super::reservation::MemoryReservation;
+use super::{AssetType, Dependency, Environment, Fetch, File, LoadRequest, file};
 use crate::host_memory::Grant;
 
 /// The first read of a file. It holds most headers, and in KTX2, where small levels come first, the tail as well.
@@ -31,7 +31,7 @@ pub const HEAD_BYTES: u64 = 32 << 10;
 /// The manager, as the job that loads an entry sees it.
 pub(crate) trait Parent: MaybeSync {
     /// Makes the entry hold another. Fails if the entry is gone, or would come to hold itself.
-    fn depend(&self, order: Order, need: Need) -> Result<(Owner, EntryId)>;
+    fn depend(&self, request: LoadRequest, need: Need) -> Result<(Owner, EntryId)>;
     /// The textures of the entry's key that were asked for before it and have the file's present content, oldest first.
     fn older_textures(&self) -> Vec<(EntryId, TextureSettings)>;
     /// Makes the entry require one of those, if it is still there.
@@ -70,7 +70,7 @@ pub struct LoadContext {
     /// The file is already the part that the key's label names.
     is_located: bool,
     job: Job,
-    purse: async_lock::Mutex<Purse>,
+    reservation: async_lock::Mutex<MemoryReservation>,
     /// The last one that was read, and its chunk without the bytes.
     head: Mutex<Option<(File, Arc<Blob>, Chunk)>>,
     /// Of all that has been read, in whatever order.
@@ -81,9 +81,18 @@ pub struct LoadContext {
 
 impl LoadContext {
     pub(super) fn new(key: Key, file: Option<File>, job: Job) -> Self {
-        let (is_located, file) = (file.is_some(), file.unwrap_or_else(|| File::new(&key)));
-        let (purse, head, digest, cycle) = Default::default();
-        Self { key, file, is_located, job, purse, head, digest, cycle }
+        let is_located = file.is_some();
+        let file = file.unwrap_or_else(|| File::new(&key));
+        Self {
+            key,
+            file,
+            is_located,
+            job,
+            reservation: Default::default(),
+            head: Default::default(),
+            digest: Default::default(),
+            cycle: Default::default(),
+        }
     }
 
     /// The asset's key. [`Key::sibling`] gives those of the files that it names.
@@ -111,8 +120,9 @@ impl LoadContext {
             return Ok(Chunk { bytes: blob.bytes.clone(), ..chunk.clone() });
         }
         self.note_file(file);
-        let (memory, bytes) = (&self.environment().memory, Bytes::new(HEAD_BYTES));
-        let is_first = self.purse.lock().await.is_empty();
+        let memory = &self.environment().memory;
+        let bytes = Bytes::new(HEAD_BYTES);
+        let is_first = self.reservation.lock().await.is_empty();
         let charge = if is_first {
             memory.admit_small(bytes, &self.job.urgency).await?
         } else {
@@ -167,7 +177,9 @@ impl LoadContext {
     }
 
     pub(super) fn note_file(&self, file: &File) {
-        file.key().into_iter().for_each(|key| self.job.parent.reading(key));
+        if let Some(key) = file.key() {
+            self.job.parent.reading(key);
+        }
     }
 
     fn digest(&self, place: u64, bytes: &[u8]) {
@@ -181,8 +193,12 @@ impl LoadContext {
 
     fn heed(&self, mut chunk: Chunk) -> Chunk {
         let notice = chunk.notice.take().filter(|it| self.job.environment.reader.notices.lock().insert(it.clone()));
-        chunk.warning.take().into_iter().chain(notice).for_each(|warning| self.warn(warning));
-        chunk.provenance.iter().for_each(|provenance| self.job.parent.served(provenance));
+        for warning in chunk.warning.take().into_iter().chain(notice) {
+            self.warn(warning);
+        }
+        for provenance in chunk.provenance.iter() {
+            self.job.parent.served(provenance);
+        }
         chunk
     }
 
@@ -195,9 +211,9 @@ impl LoadContext {
     /// If it cannot fit. Return that error: if other loads were in the way, this one is started again after them.
     pub async fn reserve(&self, domain: Domain, bytes: Bytes) -> Result<()> {
         if !domain.on_device() {
-            return self.purse.lock().await.reserve(self.job.fetch(), domain, bytes).await;
+            return self.reservation.lock().await.reserve(self.job.fetch(), domain, bytes).await;
         }
-        self.purse.lock().await.stand_aside();
+        self.reservation.lock().await.stand_aside();
         let room = self.job.parent.ask_for_room(domain, bytes)?;
         poll_fn(|context| self.job.parent.poll_room(room, context.waker())).await
     }
@@ -217,9 +233,10 @@ impl LoadContext {
     /// warning, or for a required dependency this asset's error.
     pub fn depend<A: AssetType>(&self, dependency: impl Into<Dependency<A>>) -> Handle<A> {
         let dependency = dependency.into();
-        let (need, order) = (dependency.need, Order::new(dependency));
-        let fallback = order.fallback;
-        match self.job.parent.depend(order, need) {
+        let need = dependency.need;
+        let request = LoadRequest::new(dependency);
+        let fallback = request.fallback;
+        match self.job.parent.depend(request, need) {
             Ok((owner, id)) => return Handle::new(owner, id, fallback),
             Err(error) if need == Need::Required => drop(self.cycle.set(error)),
             Err(error) => self.warn(format!("a handle is null: {error}")),
@@ -279,16 +296,16 @@ impl LoadContext {
     /// Fails with `error`, unless that came of a lack of memory which waiting may end.
     pub(super) async fn start_again(&mut self, error: Error) -> Result<()> {
         *self.digest.get_mut() = 0;
-        self.purse.get_mut().start_again(self.job.fetch(), error).await
+        self.reservation.get_mut().start_again(self.job.fetch(), error).await
     }
 
     /// The charges that stay with the asset.
     pub(super) fn kept(&self) -> Vec<Charge> {
-        self.purse.try_lock().map(|mut purse| purse.kept()).unwrap_or_default()
+        self.reservation.try_lock().map(|mut reservation| reservation.kept()).unwrap_or_default()
     }
 
     pub(super) fn take_grant(&mut self) -> Option<Grant> {
-        self.purse.get_mut().take_grant()
+        self.reservation.get_mut().take_grant()
     }
 }
 

@@ -79,7 +79,8 @@ impl<A: AssetType> Dependency<A> {
 
     /// Runs the loader that is for it, once.
     pub(super) async fn load(&self, context: &LoadContext) -> Result<A::Loaded> {
-        let (mut loader, own) = (self.loader.clone(), context.environment().loaders.of::<A>());
+        let mut loader = self.loader.clone();
+        let own = context.environment().loaders.of::<A>();
         if loader.is_none() && !own.is_empty() {
             let head = context.head(context.file()).await?;
             loader = own.into_iter().find(|loader| loader.accepts_file(&self.key, head.bytes()));
@@ -174,7 +175,7 @@ impl<T: Any + Send + Sync + PartialEq> Variant for T {
     }
 }
 
-pub(crate) struct Order {
+pub(crate) struct LoadRequest {
     pub key: Key,
     pub asset_type: TypeId,
     pub type_name: &'static str,
@@ -186,10 +187,11 @@ pub(crate) struct Order {
     pub opener: Option<Box<dyn Open>>,
 }
 
-impl Order {
+impl LoadRequest {
     pub fn new<A: AssetType>(mut dependency: Dependency<A>) -> Self {
         let fallback = A::Loaded::identify(&mut dependency.settings);
-        let (key, variant) = (dependency.key.clone(), Box::new(dependency.settings.clone()));
+        let key = dependency.key.clone();
+        let variant = Box::new(dependency.settings.clone());
         Self { variant: Some(variant), opener: Some(Box::new(dependency)), ..Self::made::<A>(key, fallback) }
     }
 
@@ -205,7 +207,7 @@ impl Order {
     }
 
     /// For another entry of the same key and type, whose content the host makes.
-    pub fn for_successor(&self) -> Self {
+    pub fn for_revision(&self) -> Self {
         Self { key: self.key.clone(), variant: None, opener: None, ..*self }
     }
 

@@ -6,15 +6,15 @@ use resident_core::error::Result;
 use resident_core::units::Bytes;
 use resident_formats::assets::{Mips, Residence, TextureInfo, TextureSettings};
 
-use super::{Origin, TextureSupply, total};
+use super::{TextureInput, TextureSource, total};
 use crate::host_memory::Needs;
-use crate::loader::texture_data::{Decode, Stored};
-use crate::loader::{Fetch, TextureData};
+use crate::jobs::texture_data::{Decode, Stored};
+use crate::jobs::{Fetch, TextureData};
 
 #[doc(hidden)]
-impl TextureSupply {
+impl TextureSource {
     pub fn streams_from_file(&self) -> bool {
-        self.residence == Residence::Device && matches!(self.origin, Origin::File(..))
+        self.residence == Residence::Device && matches!(self.origin, TextureInput::File(..))
     }
 
     /// Whether it has the same header as `old`, and the same bytes in each level that `old` has read.
@@ -25,7 +25,7 @@ impl TextureSupply {
             return Ok(false);
         }
         for level in (0..self.recipe.stored.mips).rev() {
-            let digest = |supply: &Self| supply.level_digests[level as usize].load(Ordering::Relaxed);
+            let digest = |source: &Self| source.level_digests[level as usize].load(Ordering::Relaxed);
             if digest(old) != 0 {
                 let _grant = fetch.admit(Needs::encoded(total(&self.locate(level..level + 1).1))).await?;
                 self.read(fetch, level..level + 1).await?;
@@ -34,7 +34,7 @@ impl TextureSupply {
                 }
             }
         }
-        // A fill of the old one may still add to them.
+        // An upload of the old one may still add to them.
         self.level_digests = old.level_digests.clone();
         Ok(true)
     }
@@ -44,7 +44,7 @@ impl TextureSupply {
         let settings = *self.settings.clone()?;
         let data = |info, stored, settings, decoder| TextureData {
             #[cfg(target_family = "wasm")]
-            chore: None,
+            decode_job: None,
             info,
             stored,
             decoder,
@@ -65,7 +65,8 @@ impl TextureSupply {
         let host = self.host.get()?;
         let levels: Vec<_> = host.levels.iter().map(|level| &host.blob.bytes[level.clone()]).collect();
         let mut settings: TextureSettings = settings;
-        (settings.mips, settings.premultiply) = (Mips::Stored, false);
+        settings.mips = Mips::Stored;
+        settings.premultiply = false;
         let mut info = host.info;
         info.device_bytes = Bytes::ZERO;
         Some(data(info, Stored::Memory(levels.concat()), settings, None))

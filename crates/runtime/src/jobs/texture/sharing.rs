@@ -4,13 +4,13 @@ use resident_core::identity::EntryId;
 use resident_formats::assets::{Residence, TextureSettings};
 use resident_formats::texels::Codec;
 
-use super::TextureSupply;
-use crate::loader::Job;
+use super::TextureSource;
+use crate::jobs::Job;
 
 #[doc(hidden)]
-impl TextureSupply {
+impl TextureSource {
     /// The oldest such entry, which the job's entry then holds. `own` are the settings that this was opened with.
-    pub(in crate::loader) async fn share(&self, own: &TextureSettings, job: &Job) -> Option<EntryId> {
+    pub(in crate::jobs) async fn share(&self, own: &TextureSettings, job: &Job) -> Option<EntryId> {
         // The host may write to one with other usages.
         if own.residence != Residence::Device || !own.usages.is_empty() {
             return None;

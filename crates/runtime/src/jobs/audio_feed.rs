@@ -136,7 +136,9 @@ impl Sound<'_> {
     async fn open(&mut self) -> Result<()> {
         self.file = File::new(self.key);
         let mut head = self.file.first(self.reads, BLOCK).await?;
-        head.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in head.warning.iter() {
+            tracing::warn!("{warning}");
+        }
         let tail = self.file.read(self.reads, head.file_len.saturating_sub(128)..head.file_len).await?;
         let len = head.file_len - audio::trailer_len(&head.bytes, &tail.bytes) as u64;
         audio::check_head(&mut head.bytes, len)?;
@@ -181,7 +183,8 @@ impl Sound<'_> {
 
     /// All that this reads stays until a packet has been decoded, so it gets further each time.
     async fn new_decoder(&self) -> Result<Decoder> {
-        let (mut run, mut end_of_run) = (0, 0);
+        let mut run = 0;
+        let mut end_of_run = 0;
         loop {
             self.window.0.lock().at = 0;
             let opened = Decoder::open(self.window.clone(), &self.signature);
@@ -224,7 +227,8 @@ impl Sound<'_> {
         self.frame = if more { self.frame.max(decoder.position()) } else { decoder.position() };
         self.decoder = Some(decoder).filter(|_| more);
         let blocks = &mut *self.window.0.lock();
-        let (here, last) = (blocks.at / BLOCK, blocks.len / BLOCK);
+        let here = blocks.at / BLOCK;
+        let last = blocks.len / BLOCK;
         // The start and the end are read again for every new decoder.
         blocks.fetched.retain(|&it, _| it < 2 || it + 2 > last || (it + 2 > here && it <= here + 2 * RUN));
         Ok(more)
@@ -264,10 +268,14 @@ pub(crate) async fn feed(
 async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer<f32>) -> Result<()> {
     let _lane = sound.reads.reader.throttle.open_lane();
     let _scratch = sound.environment.memory.charge(Domain::Scratch, audio::DECODER_BYTES)?;
-    let (mut samples, mut taken, mut written) = (Vec::new(), 0, 0);
+    let mut samples = Vec::new();
+    let mut taken = 0;
+    let mut written = 0;
     while !ring.is_abandoned() {
         if let Some(frame) = control.seeks.follow(written) {
-            (sound.decoder, sound.frame, taken) = (None, frame, samples.len());
+            sound.decoder = None;
+            sound.frame = frame;
+            taken = samples.len();
         }
         if taken == samples.len() {
             taken = 0;
@@ -295,10 +303,14 @@ async fn fill(mut sound: Sound<'_>, control: &Control, ring: &mut rtrb::Producer
             continue;
         }
         let mut chunk = ring.write_chunk(ring.slots().min(samples.len() - taken)).expect("there is that much room");
-        let (len, (first, second)) = (chunk.len(), chunk.as_mut_slices());
-        first.iter_mut().chain(second).zip(&samples[taken..]).for_each(|(slot, &sample)| *slot = sample);
+        let len = chunk.len();
+        let (first, second) = chunk.as_mut_slices();
+        for (slot, &sample) in first.iter_mut().chain(second).zip(&samples[taken..]) {
+            *slot = sample;
+        }
         chunk.commit_all();
-        (taken, written) = (taken + len, written + len as u64);
+        taken += len;
+        written += len as u64;
         if taken < samples.len() {
             sound.reads.timers.sleep(POLL).await;
         }

@@ -17,16 +17,16 @@ use resident_runtime::internal::Executor;
 use resident_runtime::internal::io::disk;
 
 use super::artifact::{Artifact, Cooked, Notes};
-use super::crew::Crew;
 use super::inventory::{Inputs, Inventory, SourceFile};
+use super::pool::WorkerPool;
 use super::rules::Rules;
 
-pub(super) struct Kitchen<'a> {
+pub(super) struct CookState<'a> {
     pub target: Target,
     pub rules: Rules,
     pub inventory: Arc<Inventory>,
     pub cache: &'a DerivedCache,
-    pub crew: Crew,
+    pub pool: WorkerPool,
     /// The artifacts that this cook has made.
     pub made: Mutex<HashSet<Digest>>,
     /// Something in the cache was damaged, and has been deleted.
@@ -37,13 +37,13 @@ pub(super) struct Kitchen<'a> {
 
 /// The making of one artifact.
 pub(super) struct Job<'a> {
-    pub kitchen: &'a Kitchen<'a>,
+    pub state: &'a CookState<'a>,
     pub inputs: Inputs,
     pub spool: Spool,
     pub compression: Compression,
 }
 
-impl Kitchen<'_> {
+impl CookState<'_> {
     pub fn cannot_write(&self, error: &io::Error) -> Error {
         let error = Error::new(ErrorKind::Write, format!("the cache cannot be written: {error}"));
         self.cache_error.lock().get_or_insert(error.of(&disk::name(self.cache.folder()))).clone()
@@ -79,7 +79,7 @@ impl Kitchen<'_> {
         }
         self.cache_error.lock().clone().map_or(Ok(()), Err)?;
         let spool = || self.cache.draft(&recipe).and_then(Spool::new).map_err(|error| self.cannot_write(&error));
-        let job = Job { kitchen: self, inputs: Inputs::new(&self.inventory), spool: spool()?, compression };
+        let job = Job { state: self, inputs: Inputs::new(&self.inventory), spool: spool()?, compression };
         let mut cooked = pollster::block_on(Executor::guard(async { make(&job) }))?;
         let inputs = job.inputs.besides(key);
         inputs
@@ -103,9 +103,8 @@ impl Job<'_> {
     /// Chunks of `bytes`, which are like `first` and start where that does.
     pub fn add(&self, bytes: &[u8], first: &PackChunk) -> Result<Vec<PackChunk>> {
         let pieces: Vec<_> = bytes.chunks(CHUNK_BYTES).collect();
-        let pieces = self.kitchen.crew.map(&pieces, |&piece| (piece, self.compression.compress(piece)));
-        let mut chunks =
-            self.spool.add(&pieces, self.compression).map_err(|error| self.kitchen.cannot_write(&error))?;
+        let pieces = self.state.pool.map(&pieces, |&piece| (piece, self.compression.compress(piece)));
+        let mut chunks = self.spool.add(&pieces, self.compression).map_err(|error| self.state.cannot_write(&error))?;
         for (chunk, start) in chunks.iter_mut().zip((first.start..).step_by(CHUNK_BYTES)) {
             chunk.start = start;
             chunk.label.clone_from(&first.label);
@@ -118,13 +117,15 @@ impl Job<'_> {
     /// A file of any length, as it is.
     pub fn copy(&self, file: &SourceFile) -> Result<Cooked> {
         const PIECE: u64 = 32 * CHUNK_BYTES as u64;
-        let (mut reader, mut cooked) = (std::fs::File::open(&file.path).map_err(disk::failed)?, Cooked::default());
+        let mut reader = std::fs::File::open(&file.path).map_err(disk::failed)?;
+        let mut cooked = Cooked::default();
         let mut piece = Vec::with_capacity(file.stamp.len.min(PIECE) as usize);
         while reader.by_ref().take(PIECE).read_to_end(&mut piece).map_err(disk::failed)? > 0 {
             cooked.chunks.extend(self.add(&piece, &PackChunk::starting_at(cooked.len()))?);
             piece.clear();
         }
-        (cooked.notes.summary, cooked.notes.is_copy) = ("copied".into(), true);
+        cooked.notes.summary = "copied".into();
+        cooked.notes.is_copy = true;
         Ok(cooked)
     }
 }

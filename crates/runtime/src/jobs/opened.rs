@@ -12,13 +12,13 @@ use resident_core::priority::{Priority, Urgency};
 use resident_core::units::Bytes;
 use resident_formats::assets::{Residence, Sampler};
 
-use super::{Environment, Executor, Fetch, LevelData, MeshSupply, TextureSupply};
+use super::{Environment, Executor, Fetch, LevelData, MeshSource, TextureSource};
 use crate::host_memory::Held;
 
 /// Its size is known, and its payload can be had, as often as it is needed.
 pub(crate) enum Opened {
-    Texture(Arc<TextureSupply>),
-    Mesh(Arc<MeshSupply>),
+    Texture(Arc<TextureSource>),
+    Mesh(Arc<MeshSource>),
     Value(Arc<Value>),
     /// A texture that is another entry's, which it holds.
     Alias {
@@ -51,12 +51,12 @@ impl Value {
 
 /// What a new revision is compared with.
 pub(crate) enum Print {
-    Texture(Arc<TextureSupply>),
+    Texture(Arc<TextureSource>),
     Alias(EntryId),
     Other(u64),
 }
 
-/// The floor of an entry, as the GPU takes it.
+/// What an entry requires, as the GPU takes it.
 pub(crate) enum Payload {
     Levels(LevelData),
     Mesh(Held),
@@ -74,8 +74,8 @@ impl Payload {
 impl Opened {
     pub fn shape(&self, environment: &Environment) -> Option<Shape> {
         match self {
-            Self::Texture(supply) if supply.residence != Residence::Host => Some(Shape::Chain(supply.shape.clone())),
-            Self::Mesh(supply) if supply.residence != Residence::Host => Some(supply.shape(environment)),
+            Self::Texture(source) if source.residence != Residence::Host => Some(Shape::Chain(source.shape.clone())),
+            Self::Mesh(source) if source.residence != Residence::Host => Some(source.shape(environment)),
             _ => None,
         }
     }
@@ -83,29 +83,29 @@ impl Opened {
     /// What it keeps on the host, caches aside.
     pub fn host_bytes(&self) -> Bytes {
         match self {
-            Self::Texture(supply) => supply.host.get().map_or(Bytes::ZERO, |host| Bytes::of(&host.blob.bytes)),
-            Self::Mesh(supply) => supply.host.get().map_or(Bytes::ZERO, |host| host.data.host_bytes()),
+            Self::Texture(source) => source.host.get().map_or(Bytes::ZERO, |host| Bytes::of(&host.blob.bytes)),
+            Self::Mesh(source) => source.host.get().map_or(Bytes::ZERO, |host| host.data.host_bytes()),
             Self::Value(value) => value.charges.iter().map(Charge::bytes).sum(),
             Self::Alias { .. } => Bytes::ZERO,
         }
     }
 
-    /// Whether it stays on the host, and [`fetch_floor`](Self::fetch_floor) has still to make its copy there.
+    /// Whether it stays on the host, and [`fetch_required`](Self::fetch_floor) has still to make its copy there.
     pub fn lacks_host_copy(&self) -> bool {
         match self {
-            Self::Texture(supply) => supply.residence == Residence::Host && supply.host.get().is_none(),
-            Self::Mesh(supply) => supply.residence == Residence::Host && supply.has_origin(),
+            Self::Texture(source) => source.residence == Residence::Host && source.host.get().is_none(),
+            Self::Mesh(source) => source.residence == Residence::Host && source.has_origin(),
             Self::Value(_) | Self::Alias { .. } => false,
         }
     }
 
     /// The tail of a texture, or a mesh.
-    pub async fn fetch_floor(&self, fetch: Fetch<'_>) -> Result<Option<Payload>> {
+    pub async fn fetch_required(&self, fetch: Fetch<'_>) -> Result<Option<Payload>> {
         let payload = match self {
-            Self::Texture(supply) => {
-                Payload::Levels(supply.fetch(fetch, supply.shape.tail.get()..supply.info.mips).await?)
+            Self::Texture(source) => {
+                Payload::Levels(source.fetch(fetch, source.shape.tail.get()..source.info.mips).await?)
             }
-            Self::Mesh(supply) => Payload::Mesh(supply.fetch(fetch).await?),
+            Self::Mesh(source) => Payload::Mesh(source.fetch(fetch).await?),
             Self::Value(_) | Self::Alias { .. } => return Ok(None),
         };
         if self.shape(fetch.environment).is_none() {
@@ -119,13 +119,13 @@ impl Opened {
     pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
         let urgency = Urgency::new(Priority::Urgent);
         let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };
-        resident_formats::slices::at_once(Executor::guard(self.fetch_floor(fetch))).unwrap_or(Ok(None))
+        resident_formats::slices::at_once(Executor::guard(self.fetch_required(fetch))).unwrap_or(Ok(None))
     }
 
     pub fn print(&self) -> Option<Print> {
         match self {
-            Self::Texture(supply) => Some(Print::Texture(supply.clone())),
-            Self::Mesh(supply) => supply.digest().map(Print::Other),
+            Self::Texture(source) => Some(Print::Texture(source.clone())),
+            Self::Mesh(source) => source.digest().map(Print::Other),
             Self::Value(value) => value.digest.map(Print::Other),
             Self::Alias { of, .. } => Some(Print::Alias(*of)),
         }
@@ -148,8 +148,8 @@ impl Opened {
     /// Whether it goes on reading its file after it is published.
     pub fn streams_from_file(&self) -> bool {
         match self {
-            Self::Texture(supply) => supply.streams_from_file(),
-            Self::Mesh(supply) => !supply.coarser.is_empty(),
+            Self::Texture(source) => source.streams_from_file(),
+            Self::Mesh(source) => !source.coarser.is_empty(),
             Self::Value(_) | Self::Alias { .. } => false,
         }
     }
@@ -158,8 +158,8 @@ impl Opened {
     #[cfg(feature = "pack")]
     pub fn level_reads(&self) -> Vec<u64> {
         match self {
-            Self::Texture(supply) => supply.level_reads(),
-            Self::Mesh(supply) => supply.level_reads(),
+            Self::Texture(source) => source.level_reads(),
+            Self::Mesh(source) => source.level_reads(),
             Self::Value(_) | Self::Alias { .. } => Vec::new(),
         }
     }
@@ -168,7 +168,7 @@ impl Opened {
     pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
         Some(match self {
             Self::Texture(old) => {
-                TextureSupply::new(environment, old.data()?, &mut drop).map(|it| Self::Texture(it.into()))
+                TextureSource::new(environment, old.data()?, &mut drop).map(|it| Self::Texture(it.into()))
             }
             Self::Mesh(old) => old.again(environment)?.map(|it| Self::Mesh(it.into())),
             Self::Value(_) | Self::Alias { .. } => return None,
@@ -178,8 +178,8 @@ impl Opened {
     /// Frees what an asset from memory was made from.
     pub fn uploaded(&self) {
         match self {
-            Self::Texture(supply) => supply.uploaded(),
-            Self::Mesh(supply) => supply.uploaded(),
+            Self::Texture(source) => source.uploaded(),
+            Self::Mesh(source) => source.uploaded(),
             Self::Value(_) | Self::Alias { .. } => {}
         }
     }

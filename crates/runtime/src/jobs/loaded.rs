@@ -7,12 +7,12 @@ use resident_core::error::Result;
 use resident_core::platform::{BoxFuture, MaybeSend, MaybeSync};
 use resident_formats::assets::{Mesh, MeshData, Texture, TextureSettings};
 
-use super::{AssetType, Dependency, LoadContext, MeshSupply, Opened, TextureData, TextureSupply, Value};
+use super::{AssetType, Dependency, LoadContext, MeshSource, Opened, TextureData, TextureSource, Value};
 
 /// What a loader of `A` may return: an `A`, a [`TextureData`] for a texture, or a [`MeshData`] for a mesh.
 pub trait Loaded<A: AssetType>: MaybeSend + 'static {
     #[doc(hidden)]
-    fn open(request: Dependency<A>, context: LoadContext) -> Opening;
+    fn open(request: Dependency<A>, context: LoadContext) -> OpenFuture;
 
     /// Makes settings that give the same asset equal, and returns the code of the fallbacks that suited them.
     #[doc(hidden)]
@@ -23,9 +23,9 @@ pub trait Loaded<A: AssetType>: MaybeSend + 'static {
 
 /// Nobody outside can make one, or so implement [`Loaded`].
 #[expect(unnameable_types, reason = "that is what seals the trait")]
-pub struct Opening(pub(super) BoxFuture<'static, Result<Opened>>);
+pub struct OpenFuture(pub(super) BoxFuture<'static, Result<Opened>>);
 
-impl fmt::Debug for Opening {
+impl fmt::Debug for OpenFuture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Opening").finish_non_exhaustive()
     }
@@ -41,8 +41,8 @@ async fn load<A: AssetType>(request: &Dependency<A>, context: &mut LoadContext) 
 }
 
 impl<A: AssetType<Loaded = A> + MaybeSync> Loaded<A> for A {
-    fn open(request: Dependency<A>, mut context: LoadContext) -> Opening {
-        Opening(Box::pin(async move {
+    fn open(request: Dependency<A>, mut context: LoadContext) -> OpenFuture {
+        OpenFuture(Box::pin(async move {
             let value = Box::new(load(&request, &mut context).await?);
             Ok(Opened::Value(Arc::new(Value::new(value, context.kept(), Some(context.digest_so_far())))))
         }))
@@ -50,22 +50,24 @@ impl<A: AssetType<Loaded = A> + MaybeSync> Loaded<A> for A {
 }
 
 impl Loaded<Texture> for TextureData {
-    fn open(request: Dependency<Texture>, mut context: LoadContext) -> Opening {
-        Opening(Box::pin(async move {
+    fn open(request: Dependency<Texture>, mut context: LoadContext) -> OpenFuture {
+        OpenFuture(Box::pin(async move {
             let mut data = load(&request, &mut context).await?;
             // A loader of its own may have been told what to make of the bytes.
             let digest = (!request.has_own_loader()).then(|| context.digest_so_far());
             data.settings.get_or_insert_with(|| request.settings.clone());
-            data.file().into_iter().for_each(|file| context.note_file(file));
+            if let Some(file) = data.file() {
+                context.note_file(file);
+            }
             let head = data.file().and_then(|file| context.head_of(file));
-            let mut supply = TextureSupply::new(context.environment(), data, &mut |message| context.warn(message))?;
-            supply.adopt(head, context.environment(), context.kept(), digest);
+            let mut source = TextureSource::new(context.environment(), data, &mut |message| context.warn(message))?;
+            source.adopt(head, context.environment(), context.kept(), digest);
             let job = context.job();
             // A job that holds memory must not wait for more.
             drop(context);
-            Ok(match supply.share(&request.settings, &job).await {
-                Some(of) => Opened::Alias { of, sampler: supply.info.sampler },
-                None => Opened::Texture(Arc::new(supply)),
+            Ok(match source.share(&request.settings, &job).await {
+                Some(of) => Opened::Alias { of, sampler: source.info.sampler },
+                None => Opened::Texture(Arc::new(source)),
             })
         }))
     }
@@ -78,7 +80,7 @@ impl Loaded<Texture> for TextureData {
 }
 
 impl Loaded<Mesh> for MeshData {
-    fn open(request: Dependency<Mesh>, context: LoadContext) -> Opening {
-        Opening(Box::pin(async move { Ok(Opened::Mesh(Arc::new(MeshSupply::open(request, context.job()).await?))) }))
+    fn open(request: Dependency<Mesh>, context: LoadContext) -> OpenFuture {
+        OpenFuture(Box::pin(async move { Ok(Opened::Mesh(Arc::new(MeshSource::open(request, context.job()).await?))) }))
     }
 }

@@ -58,7 +58,9 @@ impl Timers {
     pub fn fire(&self) {
         while self.next() == Some(Duration::ZERO) {
             let first = self.waiting.lock().pop_first();
-            first.into_iter().for_each(|(_, waker)| waker.wake());
+            if let Some((_, waker)) = first {
+                waker.wake();
+            }
         }
     }
 }

@@ -20,13 +20,13 @@ use crate::host_memory::{Cached, Held, Needs};
 const WEIGHT: f32 = 1.0;
 
 #[derive(Clone)]
-enum Origin {
+enum MeshInput {
     Loader(Arc<Dependency<Mesh>>, Job),
     Memory(Arc<HostMesh>),
 }
 
 /// A mesh whose size is known.
-pub(crate) struct MeshSupply {
+pub(crate) struct MeshSource {
     pub counts: Counts,
     pub topology: PrimitiveTopology,
     pub residence: Residence,
@@ -37,30 +37,30 @@ pub(crate) struct MeshSupply {
     /// Of what was built from a file.
     digest: OnceLock<u64>,
     /// Until it has been uploaded.
-    origin: Mutex<Option<Origin>>,
+    origin: Mutex<Option<MeshInput>>,
     /// What was built only to learn the size, until the first fetch.
     built: Cached,
     /// Its levels of detail after this one, each with the footprint of its error.
-    pub coarser: Vec<(f32, Arc<MeshSupply>)>,
+    pub coarser: Vec<(f32, Arc<MeshSource>)>,
+    #[cfg_attr(not(feature = "pack"), expect(dead_code, reason = "only a trace has it"))]
     read_bytes: Option<u64>,
 }
 
-impl MeshSupply {
+impl MeshSource {
     fn of(
         environment: &Environment,
-        origin: Origin,
+        origin: MeshInput,
         counts: Counts,
         topology: PrimitiveTopology,
         residence: Residence,
     ) -> Self {
-        let (surface, host, digest) = Default::default();
         Self {
             counts,
             topology,
             residence,
-            surface,
-            host,
-            digest,
+            surface: Default::default(),
+            host: Default::default(),
+            digest: Default::default(),
             origin: Mutex::new(Some(origin)),
             built: environment.memory.cached(),
             coarser: Vec::new(),
@@ -70,42 +70,50 @@ impl MeshSupply {
 
     /// Unless its size was stated, the mesh is built to learn that.
     pub(super) async fn open(request: Dependency<Mesh>, job: Job) -> Result<Self> {
-        let (environment, size, residence) = (&*job.environment, request.mesh_size, request.settings.residence);
+        let environment = &*job.environment;
+        let size = request.mesh_size;
+        let residence = request.settings.residence;
         let (counts, topology) = size.unwrap_or_default();
         let request = Arc::new(request);
         let of = |request: &Arc<Dependency<Mesh>>, counts| Self {
             read_bytes: request.read_bytes,
-            ..Self::of(environment, Origin::Loader(request.clone(), job.clone()), counts, topology, residence)
+            ..Self::of(environment, MeshInput::Loader(request.clone(), job.clone()), counts, topology, residence)
         };
-        let (mut supply, layout) = (of(&request, counts), &environment.layout);
+        let mut source = of(&request, counts);
+        let layout = &environment.layout;
         if size.is_some() && residence == Residence::Device && layout.single_arena.is_none() {
-            let (mut footprint, mut finer) = (f32::MIN, counts);
+            let mut footprint = f32::MIN;
+            let mut finer = counts;
             for (error, level) in request.coarser.iter().take(MipLevel::COUNT - 1) {
                 let is_smaller = |&(it, _): &(Counts, _)| it.vertices <= finer.vertices && it.indices < finer.indices;
                 let Some((counts, _)) = level.mesh_size.filter(|_| *error >= 0.0).filter(is_smaller) else { break };
-                (footprint, finer) = (footprint.max(error.log2()).min(f32::MAX), counts);
-                supply.coarser.push((footprint, Arc::new(of(level, counts))));
+                footprint = footprint.max(error.log2()).min(f32::MAX);
+                finer = counts;
+                source.coarser.push((footprint, Arc::new(of(level, counts))));
             }
         }
         if size.is_none() {
-            let built = supply.build(job.fetch()).await?;
-            supply.built.put(&built.packed);
-            (supply.counts, supply.topology) = (built.counts, built.topology);
+            let built = source.build(job.fetch()).await?;
+            source.built.put(&built.packed);
+            source.counts = built.counts;
+            source.topology = built.topology;
         }
-        supply.checked(environment)
+        source.checked(environment)
     }
 
     pub fn new(environment: &Environment, data: MeshData) -> Result<Self> {
-        let (counts, topology) = (Counts::completed(&data, &environment.layout), data.topology);
-        let (residence, _charge) =
-            (data.settings.residence, environment.memory.charge(Domain::Decoded, data.host_bytes())?);
-        let origin = Origin::Memory(Arc::new(HostMesh { data, _charge }));
+        let counts = Counts::completed(&data, &environment.layout);
+        let topology = data.topology;
+        let residence = data.settings.residence;
+        let _charge = environment.memory.charge(Domain::Decoded, data.host_bytes())?;
+        let origin = MeshInput::Memory(Arc::new(HostMesh { data, _charge }));
         Self::of(environment, origin, counts, topology, residence).checked(environment)
     }
 
     fn checked(self, environment: &Environment) -> Result<Self> {
         let [vertices, indices] = self.counts.bytes(&environment.layout);
-        let (bytes, limit) = (Bytes::new(vertices.max(indices)), environment.capabilities().largest_arena);
+        let bytes = Bytes::new(vertices.max(indices));
+        let limit = environment.capabilities().largest_arena;
         if bytes > limit && self.residence != Residence::Host {
             return Err(Error::unsupported(format!("it needs a buffer of {bytes}, and the device allows {limit}")));
         }
@@ -122,7 +130,8 @@ impl MeshSupply {
     }
 
     pub fn shape(&self, environment: &Environment) -> Shape {
-        let (sizes, rules) = (|it: &Self| it.counts.bytes(&environment.layout), environment.capabilities().rules);
+        let sizes = |it: &Self| it.counts.bytes(&environment.layout);
+        let rules = environment.capabilities().rules;
         if self.coarser.is_empty() {
             return Shape::Mesh(MeshShape(sizes(self).map(Bytes::new)));
         }
@@ -170,7 +179,7 @@ impl MeshSupply {
 
     /// From the host's copy, or from data that has not been uploaded yet.
     pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
-        let origin = self.host.get().cloned().map(Origin::Memory).or_else(|| self.origin.lock().clone())?;
+        let origin = self.host.get().cloned().map(MeshInput::Memory).or_else(|| self.origin.lock().clone())?;
         Some(Self::of(environment, origin, self.counts, self.topology, self.residence).checked(environment))
     }
 
@@ -186,10 +195,11 @@ impl MeshSupply {
     }
 
     async fn build(&self, fetch: Fetch<'_>) -> Result<Built> {
-        let (origin, layout) = (self.origin.lock().clone(), &fetch.environment.layout);
+        let origin = self.origin.lock().clone();
+        let layout = &fetch.environment.layout;
         let kept = self.residence != Residence::Device;
         let (grant, (packed, counts, topology)) = match origin {
-            Some(Origin::Loader(request, job)) => {
+            Some(MeshInput::Loader(request, job)) => {
                 let mut context = request.context(job);
                 let mut data = loop {
                     match self.load(&request, &context).await {
@@ -213,7 +223,7 @@ impl MeshSupply {
                 self.digest.get_or_init(|| XxHash3_64::oneshot_with_seed(kind, &packed.0));
                 (grant, packed)
             }
-            Some(Origin::Memory(given)) => {
+            Some(MeshInput::Memory(given)) => {
                 let grant = fetch.admit(self.needs(&given.data, layout)).await?;
                 (fetch.report)(Progress::Decoding);
                 let packed = self.pack(&given.data, layout)?;
@@ -250,7 +260,8 @@ impl MeshSupply {
     }
 
     fn pack(&self, mesh: &MeshData, layout: &VertexLayout) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
-        let (_span, mut mesh) = (tracing::debug_span!("pack").entered(), Cow::Borrowed(mesh));
+        let _span = tracing::debug_span!("pack").entered();
+        let mut mesh = Cow::Borrowed(mesh);
         mesh.validate()?;
         if self.flattens(&mesh, layout) {
             vertices::flatten(mesh.to_mut());

@@ -1,5 +1,5 @@
 //! What the manager and a source deep inside its source know of a read. It is set while that read is polled, so it passes through
-//! every source that wraps another.
+//! every source that wraps another, even one that implements only `Source::read`.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use resident_core::priority::{Priority, Urgency};
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Errand>>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<Arc<ReadContext>>> = const { RefCell::new(None) };
     static IS_VERIFIED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -37,13 +37,13 @@ pub fn verified_by_caller<F: Future + Unpin>(mut read: F) -> impl Future<Output 
     })
 }
 
-pub struct Errand {
+pub struct ReadContext {
     urgency: Urgency,
     is_probe: bool,
     is_taken: AtomicBool,
 }
 
-struct Restore(Option<Arc<Errand>>);
+struct Restore(Option<Arc<ReadContext>>);
 
 impl Drop for Restore {
     fn drop(&mut self) {
@@ -51,7 +51,7 @@ impl Drop for Restore {
     }
 }
 
-impl Errand {
+impl ReadContext {
     pub fn new(urgency: Urgency) -> Arc<Self> {
         Arc::new(Self { urgency, is_probe: false, is_taken: false.into() })
     }
@@ -60,18 +60,28 @@ impl Errand {
         Arc::new(Self { urgency: Urgency::new(Priority::Normal), is_probe: true, is_taken: false.into() })
     }
 
-    pub fn attend<F: Future + Unpin>(self: &Arc<Self>, mut read: F) -> impl Future<Output = F::Output> + Unpin {
+    pub fn scope<F: Future + Unpin>(self: &Arc<Self>, mut read: F) -> impl Future<Output = F::Output> + Unpin {
         poll_fn(move |context| {
             let _restore = Restore(CURRENT.replace(Some(self.clone())));
             std::pin::Pin::new(&mut read).poll(context)
         })
     }
 
+    /// Of the read that is being polled.
+    pub fn priority() -> Priority {
+        CURRENT.with_borrow(|context| context.as_ref().map_or(Priority::Normal, |it| it.urgency.get()))
+    }
+
     /// For a source that times its reads and tries them again by itself.
     pub fn take_charge() -> ReadOptions {
-        let errand = CURRENT.with_borrow(Clone::clone).unwrap_or_else(|| Self::new(Urgency::new(Priority::Normal)));
-        errand.is_taken.store(true, Ordering::Relaxed);
-        ReadOptions { urgency: errand.urgency.clone(), is_probe: errand.is_probe, is_verified: IS_VERIFIED.get() }
+        let read_context =
+            CURRENT.with_borrow(Clone::clone).unwrap_or_else(|| Self::new(Urgency::new(Priority::Normal)));
+        read_context.is_taken.store(true, Ordering::Relaxed);
+        ReadOptions {
+            urgency: read_context.urgency.clone(),
+            is_probe: read_context.is_probe,
+            is_verified: IS_VERIFIED.get(),
+        }
     }
 
     pub fn is_taken(&self) -> bool {
