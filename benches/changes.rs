@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use cpu_time::ThreadTime;
 use glam::{Mat4, Vec3, Vec4};
 use resident::{
-    Asset, Attribute, Budget, Bytes, Cache, Config, Dir, Layers, Memory, Mesh, MeshData, Model, Placement, Resources,
-    Source, State, Texture, View,
+    Asset, Attribute, Budget, Bytes, Cache, Config, Dir, Frame, Layers, Memory, Mesh, MeshData, Model, Placement,
+    Resources, Source, State, Texture, View,
 };
 use serde_json::json;
 
@@ -70,13 +70,16 @@ fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
 }
 
 /// Runs frames, a millisecond apart, until `done`. Returns the cost of the longest.
-fn longest_frame(resources: &Resources, views: impl Fn(usize) -> [View; 1], done: impl Fn() -> bool) -> Duration {
+fn longest_frame(resources: &Resources, views: impl Fn(usize) -> [View; 1], done: impl Fn(&Frame) -> bool) -> Duration {
     let mut longest = Duration::ZERO;
     for step in 0.. {
-        longest = longest.max(processor_time(|| drop(resources.begin_frame(&views(step)))));
-        if done() {
+        let started = ThreadTime::now();
+        let frame = resources.begin_frame(&views(step));
+        longest = longest.max(started.elapsed());
+        if done(&frame) {
             break;
         }
+        drop(frame);
         std::thread::sleep(Duration::from_millis(1));
     }
     longest
@@ -115,7 +118,7 @@ fn drop_half(count: usize) -> Duration {
     let ordinary = median((1..200).map(|step| processor_time(|| drop(resources.begin_frame(&walk(step))))));
     let left = resources.counters().assets - count / 2;
     let _kept: Vec<_> = meshes.into_iter().step_by(2).collect();
-    let is_done = || resources.counters().assets == left && resources.usage().device().retiring == Bytes::ZERO;
+    let is_done = |_: &Frame| resources.counters().assets == left && resources.usage().device().retiring == Bytes::ZERO;
     let longest = longest_frame(&resources, |step| walk(200 + step), is_done);
     let ratio = longest.as_secs_f64() / ordinary.as_secs_f64();
     println!("    of {count}: {ratio:.1} times an ordinary frame that moves the camera, which takes {ordinary:.1?}");
@@ -142,7 +145,7 @@ fn files_come_back(count: usize) -> Duration {
     let folder = tempfile::tempdir().unwrap();
     let names = write_files(folder.path(), "", count, 4);
     let resources = manager(Dir::new(folder.path()), config().watch(true));
-    let _textures = load_all(&resources, &names);
+    let textures = load_all(&resources, &names);
     std::thread::scope(|scope| {
         let saving = scope.spawn(|| {
             for name in &names {
@@ -151,7 +154,9 @@ fn files_come_back(count: usize) -> Duration {
             std::thread::sleep(Duration::from_secs(1));
             write_files(folder.path(), "", count, 2);
         });
-        longest_frame(&resources, |_| walk(0), || saving.is_finished() && resources.counters().reloads >= count as u64)
+        let is_new = |frame: &Frame, texture| frame.texture(texture).info().size.width == 2;
+        let is_done = |frame: &Frame| saving.is_finished() && textures.iter().rev().all(|it| is_new(frame, it));
+        longest_frame(&resources, |_| walk(0), is_done)
     })
 }
 

@@ -16,7 +16,7 @@ use resident_viewer::{Camera, Mode, Renderer};
 use wasm_bindgen::prelude::*;
 
 use self::adapter::Gpu;
-use self::page::{self as output, option};
+use self::page::option;
 
 /// Of a measured flight.
 const SIZE: [u32; 2] = [640, 360];

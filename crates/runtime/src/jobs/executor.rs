@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use async_task::Runnable;
 use futures_util::FutureExt as _;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+#[cfg(not(target_family = "wasm"))]
+use parking_lot::MutexGuard;
+use parking_lot::{Condvar, Mutex};
 use resident_core::error::{Error, ErrorKind, Result};
 use resident_core::platform::MaybeSend;
 use resident_core::priority::{Priority, Queue, Urgency};
@@ -17,7 +19,9 @@ use super::Timers;
 
 /// Waking a thread costs the render thread more than the rest of a step does. So while there has been work lately,
 /// one idle worker looks for more by itself, this often and this many times, and nobody has to be woken.
+#[cfg(not(target_family = "wasm"))]
 const NAP: Duration = Duration::from_micros(500);
+#[cfg(not(target_family = "wasm"))]
 const NAPS: u32 = 100;
 /// The host's clock may run faster than the real one, so a worker that waits for a timer looks at least this often.
 const TIMER_POLL: Duration = Duration::from_millis(50);

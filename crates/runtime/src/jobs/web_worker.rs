@@ -79,7 +79,7 @@ impl Running {
         let listener = Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| match event.dyn_into::<MessageEvent>() {
             Ok(message) => {
                 let first = heard.awaited.borrow_mut().pop_front();
-                for reply in first {
+                if let Some(reply) = first {
                     drop(reply.send(message.data().unchecked_into()));
                 }
             }

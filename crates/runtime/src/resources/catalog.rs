@@ -235,6 +235,7 @@ impl Catalog {
         self[revision].is_revision = true;
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub fn cancel_jobs(&mut self) {
         for id in std::mem::take(&mut self.at_work) {
             self.records[id].job = None;

@@ -1,6 +1,7 @@
 //! Tells blocking waits, and a host that draws on demand, that another step would get further.
 
 use std::sync::Arc;
+#[cfg(not(target_family = "wasm"))]
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
