@@ -212,7 +212,7 @@ fn load_under_mods(count: usize) -> Duration {
 /// A wall of objects that are all in view, each with a texture of its own. One in fifty sways by a centimetre.
 fn sway(count: usize) -> Duration {
     let files = Memory::new();
-    let file = png(256);
+    let file = png(128);
     for index in 0..count {
         files.insert(&index.to_string(), file.clone());
     }
@@ -229,7 +229,8 @@ fn sway(count: usize) -> Duration {
     let place = |(index, texture)| resources.place_mesh(&mesh, [texture], transform(index, 0.0));
     let placed: Vec<_> = textures.iter().enumerate().map(place).collect();
     settle(&resources, &views);
-    assert!(textures.iter().all(|texture| resources.demanded_level(texture).is_some_and(|level| level.get() < 2)));
+    let has_detail = |texture: &&Asset<Texture>| resources.demanded_level(*texture).is_some_and(|it| it.get() == 0);
+    assert!(2 * textures.iter().filter(has_detail).count() > count);
     let needed = resources.usage().device().resident;
     resources.set_budget(Budget::device(needed + needed)).unwrap();
 

@@ -42,6 +42,7 @@ impl Inspector {
     pub fn show(&mut self, ui: &mut Ui, resources: &Resources, frame: &Frame) {
         self.history.sample(ui.ctx(), resources, frame);
         ui.label(frame.coverage().to_string());
+        ui.label(format!("{:.2} levels missing", frame.coverage().missing_levels()));
         self.memory.show_device(ui, resources);
         ui.separator();
         ui.horizontal(|ui| {

@@ -160,7 +160,7 @@ impl Painter {
         let contents = bytemuck::cast_slice(&uniform);
         let uniform = device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label, contents, usage });
         let sampler = device.create_sampler(&Default::default());
-        let view = wgpu::BindingResource::TextureView(texture.view());
+        let view = wgpu::BindingResource::TextureView(texture.peek());
         let sampler = wgpu::BindingResource::Sampler(&sampler);
         let entries: Vec<_> = (0..)
             .zip([uniform.as_entire_binding(), view, sampler])

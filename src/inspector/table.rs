@@ -142,7 +142,7 @@ impl Table {
     fn show_thumbnail(&mut self, ui: &Ui, frame: &Frame, handle: Handle<Texture>, rect: Rect) {
         let texture = frame.texture(handle);
         let side = (ROW * ui.pixels_per_point()).ceil() as u32;
-        let gpu = texture.texture();
+        let gpu = texture.peek().texture();
         let level = (gpu.width().max(gpu.height()) / side).max(1).ilog2().min(gpu.mip_level_count() - 1);
         let look =
             Look { level, layer: 0, channels: Default::default(), exposure: 0.0, window: Look::WHOLE, size: [side; 2] };

@@ -1,10 +1,11 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use glam::dcamera::{lh, rh};
 use glam::{DMat4, DVec3};
 use parking_lot::Mutex;
-use resident::{Asset, Bytes, MipLevel, Model, Texture, TextureData, View};
+use resident::{Asset, Budget, Bytes, Domain, Frame, MipLevel, Model, Texture, TextureData, View};
 
 use crate::streaming::Squares;
 use crate::support::encode::Ktx2;
@@ -49,9 +50,21 @@ fn conventions(eye: DVec3, target: DVec3, up: DVec3, size: f64, perspective: boo
 
 #[test]
 fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
+    compare_conventions(Bytes::mib(1), 8);
+}
+
+#[test]
+fn so_it_does_from_bounds() {
+    let levels_seen = compare_conventions(Bytes::ZERO, 100);
+    assert!(levels_seen.len() >= 6 && levels_seen.contains(&None), "{levels_seen:?}");
+}
+
+/// Returns the levels that were demanded.
+fn compare_conventions(for_proxies: Bytes, cases: u32) -> BTreeSet<Option<MipLevel>> {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut point = move |reach: f64| (DVec3::new(rng.f64(), rng.f64(), rng.f64()) - 0.5) * 2.0 * reach;
     let rig = Rig::new(&Gpu::new(), config(1).workers(0));
+    rig.resources.set_budget(Budget::device(Bytes::mib(1)).with(Domain::Proxies, for_proxies)).unwrap();
     let squares: Vec<_> = (0..24).map(|index| (format!("{index}.ktx2"), point(8.0).as_vec3().to_array())).collect();
     for (name, _) in squares.iter() {
         rig.files.put(name, Ktx2::numbered(512, 0));
@@ -61,8 +74,8 @@ fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
         rig.ready(&model).get(&model).unwrap().materials().iter().map(|it| it.base_color.texture).collect();
     let placed = rig.resources.place(&model, resident::IDENTITY);
 
-    let mut levels_seen = std::collections::BTreeSet::new();
-    for case in 0..100 {
+    let mut levels_seen = BTreeSet::new();
+    for case in 0..cases {
         let eye = point(25.0);
         let target = point(6.0);
         let up = point(1.0).normalize();
@@ -74,7 +87,11 @@ fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
             for (convention, view) in
                 conventions(eye + origin, target + origin, up, size, case % 3 > 0).iter().enumerate()
             {
-                let bytes = rig.resources.begin_frame(&[view.cut(true)]).coverage().demand();
+                // Looking away leaves no survey that could stand for the next view.
+                let away = View::perspective([1e9; 3], [2e9; 3], [0.0, 1.0, 0.0], 1.0, [1; 2]);
+                drop(rig.until(&[away], Frame::is_settled));
+                drop(rig.resources.begin_frame(&[view.cut(true)]));
+                let bytes = rig.until(&[*view], |frame| !frame.coverage().is_provisional()).coverage().demand();
                 let levels: Vec<_> = textures.iter().map(|texture| rig.resources.demanded_level(texture)).collect();
                 levels_seen.extend(levels.clone());
                 let demand = (bytes, levels);
@@ -86,7 +103,8 @@ fn one_camera_makes_the_same_demand_in_every_convention_and_10_000_km_away() {
             }
         }
     }
-    assert!(levels_seen.len() >= 6 && levels_seen.contains(&None), "{levels_seen:?}");
+    assert!(levels_seen.len() >= 3, "{levels_seen:?}");
+    levels_seen
 }
 
 #[test]

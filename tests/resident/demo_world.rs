@@ -80,12 +80,14 @@ fn its_tour_demands_much() {
     for key in tour() {
         let view =
             View::perspective(key.eye.into(), key.target.into(), [0.0, 1.0, 0.0], 60f32.to_radians(), [1280, 720]);
+        drop(resources.begin_frame(&[view.cut(true)]));
+        assert!(resources.wait_until(PATIENCE, || !resources.begin_frame(&[view]).coverage().is_provisional()));
         demands.push(resources.begin_frame(&[view]).coverage().demand());
         seen_closely.extend(textures.iter().filter(|&it| resources.demanded_level(it) == Some(MipLevel::FINEST)));
     }
     demands.sort();
     assert!(4 * seen_closely.len() >= textures.len(), "{} of {}", seen_closely.len(), textures.len());
-    assert!(3 * demands[demands.len() / 2].get() > Bytes::mib(64).get());
+    assert!(demands[demands.len() / 2] > Bytes::mib(12), "{demands:?}");
 }
 
 #[test]

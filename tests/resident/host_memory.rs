@@ -16,7 +16,7 @@ fn a_charge_for_a_render_target_takes_its_room_from_detail_and_gives_it_back() {
     each_rig(config(20), |rig| {
         let resources = &rig.resources;
         let views = [facing(900.0)];
-        let squares = Squares::at(rig, &[[0.0; 3], [0.0, 0.0, -0.01]]);
+        let squares = Squares::at(rig, &[[0.0; 3]; 2]);
         let within_budget = |frame: &resident::Frame| {
             assert!(rig.gpu.allocated_on_device() + rig.gpu.allocated(|name| name == "host texture") <= 20 << 20);
             frame.is_settled()

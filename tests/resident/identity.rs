@@ -50,7 +50,9 @@ fn cancelling_the_last_caller_stops_the_read() {
         drop(rig.resources.begin_frame(&[]));
         drop(red);
         drop(rig.until(&[], |frame| {
-            frame.is_settled() && rig.resources.usage().total() == rig.resources.usage().device().total()
+            let usage = rig.resources.usage();
+            frame.is_settled()
+                && usage.total() == usage.device().total() + usage.domain(resident::Domain::Proxies).total()
         }));
         assert_eq!(rig.files.reads_of("red.png"), []);
     });

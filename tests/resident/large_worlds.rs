@@ -1,7 +1,9 @@
 //! Worlds of so many objects that the far ones are seen by the cluster.
 
 use glam::{Mat4, Vec3};
-use resident::{Asset, Demand, MeshData, MipLevel, Model, Placement, Presence, Shortfall, Texture, View};
+use resident::{
+    Asset, Budget, Bytes, Demand, Domain, MeshData, MipLevel, Model, Placement, Presence, Shortfall, Texture, View,
+};
 
 use crate::support::encode::Ktx2;
 use crate::support::gltf::Gltf;
@@ -84,6 +86,8 @@ fn an_object_that_is_scaled_to_nothing_leaves_the_demand_of_the_others() {
 #[test]
 fn objects_that_sway_keep_their_levels_and_explaining_them_disturbs_nothing() {
     let rig = Rig::new(&Gpu::noop(), config(256).workers(0));
+    // Rays would meet only the first few of so many in one place.
+    rig.resources.set_budget(Budget::device(Bytes::mib(256)).with(Domain::Proxies, Bytes::ZERO)).unwrap();
     let views = [facing(512.0)];
     let square = MeshData::new([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [0, 1, 2])
         .with(resident::Attribute::TexCoord(0), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);

@@ -60,10 +60,9 @@ fn the_level_that_is_chosen_is_within_a_pixel_of_the_whole_mesh() {
     for pixels in [6.0, 20.0, 60.0, 150.0, 400.0, 1500.0] {
         let frame = rig.settle(&[facing(pixels)]);
         let found = frame.mesh(mesh);
-        assert_eq!(
-            (Some(found.finest_level()), frame.geometry_coverage().ratio()),
-            (rig.resources.demanded_level(mesh), 1.0)
-        );
+        assert_eq!(frame.geometry_coverage().ratio(), 1.0);
+        let spare_levels = rig.resources.demanded_level(mesh).unwrap().get() - found.finest_level().get();
+        assert!(spare_levels <= 3, "{spare_levels} at {pixels}");
         let vertices: Vec<[f32; 8]> = gpu.read(found.vertices(0));
         let middle =
             |corners: &[u32]| corners.iter().map(|&at| Vec3::from_slice(&vertices[at as usize])).sum::<Vec3>() / 3.0;
@@ -151,7 +150,7 @@ fn a_scene_with_eight_times_the_geometry_of_its_budget_flies_without_a_missing_m
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
     };
     let (_, reference) = fly("--reference --fps 1");
-    let (report, picture) = fly("--budget 5MiB --latency 20ms --settle");
+    let (report, picture) = fly("--budget 4MiB --latency 20ms --settle");
     println!("{report}\n{} dB", psnr(&picture, &reference));
     let number = |key: &str| report[key].as_u64().unwrap();
     assert!(

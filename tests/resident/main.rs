@@ -85,3 +85,4 @@ mod typed_files;
 mod view_modes;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod viewer;
+mod visibility;

@@ -6,7 +6,7 @@ use crate::support::encode::png;
 use crate::support::gltf::Gltf;
 use crate::support::{Gpu, PATIENCE, config, each_rig, resident};
 
-/// The same JSON as other tools write it. It must have no digits in strings but after a letter or a space.
+/// Some JSON as other tools would write it. It must have no digits in strings but after a letter or a space.
 pub fn respelled(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     let value: serde_json::Value = serde_json::from_str(text).unwrap();
     let sorted = value.to_string();

@@ -120,7 +120,7 @@ fn a_trace_that_is_damaged_gives_an_error_or_a_report() {
     let cause = |text: &str| play(text).unwrap_err().to_string();
     assert!(
         cause("a.png").contains("only the order")
-            && cause(&text.replace("\"version\":1", "\"version\":2")).contains("version 2")
+            && cause(&text.replace("\"version\":2", "\"version\":3")).contains("version 3")
     );
     assert!(cause(text.trim_end().rsplit_once('\n').unwrap().0).contains("cut short"));
 
@@ -151,6 +151,16 @@ fn a_trace_of_the_first_version_is_played() {
     let report = trace.replay().unwrap().run(Bytes::mib(64), EvictionPolicy::Lru);
     assert!(
         report.frames == 12 && report.fits && report.coverage_mean > 0.5 && report.read_bytes == Bytes::new(60_277),
+        "{report:?}"
+    );
+}
+
+#[test]
+fn a_trace_with_surveys_is_played() {
+    let trace = Trace::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/2/replay.trace")).unwrap();
+    let report = trace.replay().unwrap().run(Bytes::mib(64), EvictionPolicy::Lru);
+    assert!(
+        report.frames == 12 && report.fits && report.coverage_mean > 0.5 && report.read_bytes == Bytes::new(22_381_704),
         "{report:?}"
     );
 }

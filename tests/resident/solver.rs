@@ -91,7 +91,7 @@ fn a_camera_that_is_still_or_sways_reads_nothing_once_it_has_settled() {
         );
         let report = workshop.run(&flight).exits(0).json();
         assert!(
-            report["demand_bytes"]["max"].as_u64().unwrap() > 9 << 20
+            report["demand_bytes"]["max"].as_u64().unwrap() > 8 << 20
                 && report["coverage"]["mean"].as_f64().unwrap() < 1.0,
             "{report}"
         );

@@ -110,7 +110,7 @@ fn a_slow_read_is_named_as_the_reason() {
 fn a_camera_on_a_boundary_moves_no_bytes() {
     each_rig(config(8).lead(false), |rig| {
         let _squares = Squares::at(rig, &[[0.0; 3], [2.0, 0.0, 0.0], [-2.0, 0.0, 0.0]]);
-        let sway = || [505.0, 520.0].map(|pixels| rig.settle(&[facing(pixels)]).coverage().demand());
+        let sway = || [510.0, 530.0].map(|pixels| rig.settle(&[facing(pixels)]).coverage().demand());
         let moved = || Some(rig.resources.counters()).map(|it| (it.read_bytes, it.uploaded_bytes, it.reloads));
         let [far, near] = sway();
         let before = moved();

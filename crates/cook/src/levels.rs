@@ -1,22 +1,109 @@
 //! Builds a mesh's levels of detail.
+//!
+//! Each level is made from the one before, within a tolerance. Where the result [deviates](super::deviation) by more, those vertices are
+//! locked, and it is made again. So thin parts, borders and seams stay, and the error that a level states has been measured.
 
 use meshopt::{SimplifyOptions, VertexDataAdapter};
 use resident_core::units::MipLevel;
 use resident_formats::assets::{Attribute, MeshData};
 
+use super::deviation::{Gauge, Samples};
+use resident_formats::gltf::LevelError;
+
 /// A mesh with fewer triangles has no levels.
-const LEAST_TRIANGLES: usize = 2048;
-/// The last level is the first with fewer than this.
-const TAIL_TRIANGLES: usize = 384;
-/// Each level has about one in this many of the triangles of the one before.
-const STEP: usize = 3;
+const LEAST_TRIANGLES: usize = 256;
+/// A level with fewer is the last.
+const TAIL_TRIANGLES: usize = 96;
+/// Tolerances are shares of the mesh's diagonal. Each is twice the one before.
+const FIRST_TOLERANCE: f32 = 1.0 / 16384.0;
+const LAST_TOLERANCE: f32 = 1.0 / 16.0;
+/// How often vertices are locked before a tolerance is given up.
+const ROUNDS: usize = 14;
+/// The simplifier is asked for this share of a tolerance, since it goes by a mean.
+const AIM: f32 = 0.5;
+/// A level is taken if no vertex is off by more than this many tolerances.
+const LEEWAY: f32 = 1.9;
+/// It has at most this share of the triangles of the one before.
+const MOST_SHARE: f32 = 0.7;
 
-/// The attributes whose change shows, each with its components and its weight against the change of shape.
-const SHOWN: [(Attribute, usize, f32); 3] =
-    [(Attribute::Normal, 3, 0.5), (Attribute::TexCoord(0), 2, 1.0), (Attribute::Color(0), 3, 0.5)];
+/// The attributes that guide the simplifier, as it takes them.
+struct Guides {
+    values: Vec<f32>,
+    weights: Vec<f32>,
+}
 
-/// Finest first, each with its error as a share of the diagonal of the mesh's bounds.
-pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
+impl Guides {
+    /// `extent` is the length that the simplifier takes for one.
+    fn new(mesh: &MeshData, uv_sets: &[u8], extent: f32) -> Self {
+        let edge = (mesh.surface().area / mesh.triangles().len() as f32).sqrt() / extent;
+        let uvs = uv_sets.iter().take(8).map(|&set| {
+            let density = mesh.surface().uv_densities.get(usize::from(set)).copied().flatten();
+            (Attribute::TexCoord(set), 2, density.map_or(1.0, |density| (density * extent).recip().min(1.0)))
+        });
+        let all = [(Attribute::Normal, 3, edge), (Attribute::Color(0), 4, edge)].into_iter().chain(uvs);
+        let all: Vec<_> = all.filter_map(|(it, width, weight)| Some((mesh.attribute(it)?, width, weight))).collect();
+        let of_vertex = |vertex: usize| all.iter().flat_map(move |(values, width, _)| &values[vertex][..*width]);
+        Self {
+            values: (0..mesh.vertex_count())
+                .flat_map(of_vertex)
+                .map(|&it| if it.is_finite() { it } else { 0.0 })
+                .collect(),
+            weights: all.iter().flat_map(|&(_, width, weight)| std::iter::repeat_n(weight, width)).collect(),
+        }
+    }
+}
+
+struct Simplifier<'a> {
+    positions: VertexDataAdapter<'a>,
+    guides: Guides,
+    extent: f32,
+}
+
+impl Simplifier<'_> {
+    /// No more than `most` indices that are within `tolerance` of `finer`, with the deviation that they have.
+    fn within(
+        &self,
+        finer: &[u32],
+        samples: &Samples<'_>,
+        tolerance: f32,
+        most: usize,
+    ) -> Option<(Vec<u32>, LevelError)> {
+        let Guides { values, weights } = &self.guides;
+        let mut locks = vec![false; self.positions.vertex_count];
+        for _ in 0..ROUNDS {
+            let fewer = meshopt::simplify_with_attributes_and_locks(
+                finer,
+                &self.positions,
+                values,
+                weights,
+                size_of_val(&weights[..]),
+                &locks,
+                finer.len() / 3 / 4 * 3,
+                AIM * tolerance / self.extent,
+                SimplifyOptions::Permissive,
+                None,
+            );
+            if fewer.len() > most {
+                return None;
+            }
+            let deviations = samples.deviations(&fewer, 2.0 * tolerance);
+            let worst = deviations.iter().map(|it| it.length).fold(0.0, f32::max);
+            if worst <= LEEWAY * tolerance && !fewer.is_empty() && !deviations.iter().any(|it| it.is_damage) {
+                return Some((
+                    fewer,
+                    LevelError { distance: worst, changed: deviations.iter().map(|it| it.changed).sum() },
+                ));
+            }
+            for deviation in deviations.iter().filter(|it| it.length > tolerance || it.is_damage) {
+                locks[deviation.vertex as usize] = true;
+            }
+        }
+        None
+    }
+}
+
+/// Finest first, each with its error as a share of the diagonal of the mesh's bounds. `uv_sets` are those that its materials use.
+pub(super) fn build(mesh: &MeshData, is_blended: bool, uv_sets: &[u8]) -> Vec<(LevelError, MeshData)> {
     let diagonal = mesh.surface().bounds.diagonal();
     let mut levels = Vec::new();
     let positions = VertexDataAdapter::new(bytemuck::cast_slice(&mesh.attributes[0].1), size_of::<[f32; 4]>(), 0);
@@ -25,48 +112,25 @@ pub(super) fn build(mesh: &MeshData, is_blended: bool) -> Vec<(f32, MeshData)> {
     // The simplifier would see only the shape that it has before it is morphed.
     let is_morphed = mesh.attributes.iter().any(|(attribute, _)| attribute.morph_target().is_some());
     let Some(positions) = positions.ok().filter(|_| is_suitable && !is_morphed) else { return levels };
-    let shown: Vec<_> =
-        SHOWN.iter().filter_map(|&(it, width, weight)| Some((mesh.attribute(it)?, width, weight))).collect();
-    let weights: Vec<_> = shown.iter().flat_map(|&(_, width, weight)| std::iter::repeat_n(weight, width)).collect();
-    let of_vertex = |vertex: usize| shown.iter().flat_map(move |(values, width, _)| &values[vertex][..*width]);
-    let values: Vec<_> =
-        (0..mesh.vertex_count()).flat_map(of_vertex).map(|&it| if it.is_finite() { it } else { 0.0 }).collect();
-    let locks = vec![false; mesh.vertex_count()];
-    let unit = meshopt::simplify_scale(&positions) / diagonal;
+    let extent = meshopt::simplify_scale(&positions);
+    let simplifier = Simplifier { positions, guides: Guides::new(mesh, uv_sets, extent), extent };
+    let gauge = Gauge::new(mesh, uv_sets);
 
     let mut indices = mesh.indices.clone();
+    let mut samples = gauge.sample(&indices);
     let mut error = 0.0;
-    while indices.len() >= 3 * TAIL_TRIANGLES && levels.len() < MipLevel::COUNT - 1 {
-        let target = indices.len() / 3 / STEP * 3;
-        let careful = |options| {
-            let stride = size_of_val(&weights[..]);
-            let mut more = 0.0;
-            let fewer = meshopt::simplify_with_attributes_and_locks(
-                &indices,
-                &positions,
-                &values,
-                &weights,
-                stride,
-                &locks,
-                target,
-                f32::MAX,
-                options,
-                Some(&mut more),
-            );
-            (fewer, more)
-        };
-        // Seams, such as those of flat normals, can keep it from getting anywhere.
-        let has_worked = |(fewer, _): &(Vec<u32>, f32)| !fewer.is_empty() && 3 * fewer.len() <= 2 * indices.len();
-        let mut tries = [SimplifyOptions::None, SimplifyOptions::Permissive].into_iter().map(careful).chain(
-            std::iter::once_with(|| {
-                let mut more = 0.0;
-                (meshopt::simplify_sloppy(&indices, &positions, target, f32::MAX, Some(&mut more)), more)
-            }),
-        );
-        let Some((fewer, more)) = tries.find(has_worked) else { break };
-        indices = fewer;
-        error += more * unit;
-        levels.push((error, part_of(mesh, &indices)));
+    let tolerances = std::iter::successors(Some(FIRST_TOLERANCE), |it| Some(it * 2.0));
+    for tolerance in tolerances.take_while(|&it| it <= LAST_TOLERANCE) {
+        if indices.len() < 3 * TAIL_TRIANGLES || levels.len() == MipLevel::COUNT - 1 {
+            break;
+        }
+        let most = (indices.len() as f32 * MOST_SHARE) as usize;
+        if let Some((fewer, more)) = simplifier.within(&indices, &samples, tolerance * diagonal, most) {
+            indices = fewer;
+            samples = gauge.sample(&indices);
+            error += more.distance / diagonal;
+            levels.push((LevelError { distance: error, ..more }, part_of(mesh, &indices)));
+        }
     }
     levels
 }

@@ -7,13 +7,16 @@
 
 mod artifact;
 mod checks;
+mod deviation;
 mod inventory;
 mod journal;
 mod layout;
 mod levels;
 mod mesh;
 mod model;
+mod nearest;
 mod output;
+mod pieces;
 mod pool;
 mod product;
 mod rules;
@@ -154,7 +157,7 @@ impl Cooker {
         self
     }
 
-    /// The same for the files of a manifest, unless there is a list too. They get its priorities, groups and types.
+    /// Cooks only the files of a manifest, unless there is a list too. They get its priorities, groups and types.
     pub fn manifest(mut self, manifest: Manifest) -> Self {
         self.manifest = Some(manifest);
         self

@@ -9,7 +9,7 @@ use resident_core::identity::Key;
 use resident_core::units::{Bytes, MipLevel};
 use resident_formats::assets::{MaterialTexture, MeshData, TextureSettings};
 use resident_formats::gltf::rewrite::{Built, Geometry, Rewrite};
-use resident_formats::gltf::{Container, Document};
+use resident_formats::gltf::{Container, Document, LevelError};
 use resident_formats::json;
 use resident_io::pack::derived::name_of;
 use resident_io::pack::{Compression, DependencyKind, PackChunk};
@@ -155,7 +155,7 @@ impl Model<'_> {
     }
 
     /// Its levels, finest first, each with its error.
-    fn mesh(&self, geometry: &Geometry, rule: &Rule) -> Result<Vec<(f32, Built, Cooked)>> {
+    fn mesh(&self, geometry: &Geometry, rule: &Rule) -> Result<Vec<(LevelError, Built, Cooked)>> {
         let label = format!("mesh/{}/{}", geometry.users[0].0, geometry.users[0].1);
         let cook = || {
             let Some(plan) = geometry.plan.as_ref().map_err(Clone::clone)? else { return Ok(Vec::new()) };
@@ -167,8 +167,12 @@ impl Model<'_> {
             if rule.optimizes {
                 super::mesh::optimize(&mut mesh, geometry.is_blended);
             }
-            let coarser = if rule.has_levels { super::levels::build(&mesh, geometry.is_blended) } else { Vec::new() };
-            let write = |(level, (error, mesh)): (usize, (f32, &MeshData))| {
+            let coarser = if rule.has_levels {
+                super::levels::build(&mesh, geometry.is_blended, mesh.sampled_uv_sets.as_deref().unwrap_or(&[0]))
+            } else {
+                Vec::new()
+            };
+            let write = |(level, (error, mesh)): (usize, (LevelError, &MeshData))| {
                 let mut built = geometry.write(mesh);
                 let mut first = PackChunk::default();
                 first.label.clone_from(&label);
@@ -176,7 +180,7 @@ impl Model<'_> {
                 let chunks = self.job.add(&std::mem::take(&mut built.arrays.bytes), &first)?;
                 Ok((error, built, Cooked { chunks, ..Cooked::default() }))
             };
-            [(0.0, &mesh)]
+            [(LevelError::default(), &mesh)]
                 .into_iter()
                 .chain(coarser.iter().map(|(error, mesh)| (*error, mesh)))
                 .enumerate()

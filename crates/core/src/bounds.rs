@@ -1,6 +1,6 @@
 //! Boxes, and the extent of a mesh.
 
-use glam::{DMat4, DVec3, Vec3};
+use glam::{DMat4, DVec3, Mat2, Vec3};
 
 /// A column-major matrix of `f32` or `f64`, as `glam`, `nalgebra` and `cgmath` convert to.
 pub fn matrix<T: Into<f64>>(columns: [[T; 4]; 4]) -> DMat4 {
@@ -75,10 +75,17 @@ pub struct Surface {
 impl Surface {
     pub const UV_SETS: usize = 4;
 
-    /// The `log2` of the UV units for each unit of length, with the coordinates multiplied by `scale`.
-    pub fn density_log2(&self, uv_set: u8, scale: f32) -> f32 {
+    /// The `log2` of the UV units for each unit of length, with the coordinates multiplied by `matrix`.
+    pub fn density_log2(&self, uv_set: u8, matrix: Mat2) -> f32 {
         let density = self.uv_densities.get(usize::from(uv_set)).copied().flatten();
         // Where the coordinates never change, the GPU samples level 0, as it does for a palette.
-        density.map_or(f32::NEG_INFINITY, |density| (density * scale).log2())
+        density.map_or(f32::NEG_INFINITY, |density| (density * least_stretch(matrix)).log2())
     }
+}
+
+/// The least that a matrix stretches any direction.
+pub fn least_stretch(matrix: Mat2) -> f32 {
+    let [a, b, c, d] = matrix.to_cols_array();
+    let most = ((a + d).hypot(b - c) + (a - d).hypot(b + c)) / 2.0;
+    if most > 0.0 { matrix.determinant().abs() / most } else { 0.0 }
 }

@@ -10,6 +10,9 @@ pub(crate) enum Change {
     /// By its first row.
     FeedbackRows(FeedbackId, u32),
     Reading(FeedbackId),
+    /// In the order in which they happen within a step.
+    SurveyEnd,
+    SurveyStart,
 }
 
 /// Since they were last taken. `None` while nothing records.

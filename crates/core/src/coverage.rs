@@ -3,13 +3,16 @@
 use std::fmt;
 
 use crate::budget::Domain;
-use crate::demand::{Audience, Scene, VisibleSurface, Wanted};
+use crate::demand::{Audience, Need, Scene, VisibleSurface, Wanted};
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
 use crate::protocol::Progress;
 use crate::registry::{Entry, Registry};
-use crate::storage::{Requirement, Storages};
+use crate::storage::{Detail, Requirement, Storages};
 use crate::units::{Bytes, MipLevel};
+
+/// What a fallback is taken to lack, while the size of what it stands for is not known.
+const UNKNOWN_LEVELS: f32 = 8.0;
 
 /// Why a demanded level is not resident.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,19 +47,21 @@ impl fmt::Display for Shortfall {
     }
 }
 
-/// How much of the visible textured area has the levels that it demands, and why the rest has not.
+/// The share of the textured pixels that have every level which they need, and why the rest have not.
 ///
-/// A surface counts only if all its textures have theirs. With [feedback](struct.Feedback.html) the area is counted in pixels.
-/// Without, demand is estimated from bounds, for the nearest point and without occlusion, so the picture is usually better
-/// than the figure. It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
+/// A pixel counts only if all its textures have theirs, so [`missing_levels`](Self::missing_levels) says how bad the rest is. Both are
+/// measured by rays, or by [feedback](struct.Feedback.html). It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
 ///
 /// Meshes with levels of detail have [one of their own](struct.Frame.html#method.geometry_coverage).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Coverage {
     area: f64,
     missing: [f64; 5],
+    /// Summed over the area.
+    missing_levels: f64,
     loading: bool,
     failed: bool,
+    provisional: bool,
     demand: Bytes,
 }
 
@@ -64,6 +69,13 @@ impl Coverage {
     /// From 0 to 1. It is 1 where nothing textured is in view, and 0 while a placed model has not appeared.
     pub fn ratio(&self) -> f32 {
         if self.area > 0.0 { (1.0 - self.missing.iter().sum::<f64>() / self.area).max(0.0) as f32 } else { 1.0 }
+    }
+
+    /// By how many levels the mean pixel is coarser than it would be without a budget. Fractions count, and 0 is perfect.
+    ///
+    /// A pixel counts by the worst of its textures, and a fallback as their coarsest level.
+    pub fn missing_levels(&self) -> f32 {
+        if self.area > 0.0 { (self.missing_levels / self.area) as f32 } else { 0.0 }
     }
 
     /// The share of the area that is not covered for this reason.
@@ -87,14 +99,20 @@ impl Coverage {
         self.loading
     }
 
-    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget. In a world of more than
-    /// 2,048 objects it may leave out the tails of far ones.
+    /// Whether some of it is still estimated from bounds, as it is for a few frames after a cut or a new placement. It then errs low.
+    pub fn is_provisional(&self) -> bool {
+        self.provisional
+    }
+
+    /// What the visible textures, or meshes, would take at their demanded levels, whatever the budget. It may leave out the tails of
+    /// what is far or small.
     pub fn demand(&self) -> Bytes {
         self.demand
     }
 
-    fn add(&mut self, area: f64, shortfall: Option<Shortfall>) {
+    fn add(&mut self, area: f64, shortfall: Option<Shortfall>, levels: f32) {
         self.area += area;
+        self.missing_levels += area * f64::from(levels);
         if let Some(reason) = shortfall {
             self.missing[reason as usize] += area;
         }
@@ -106,6 +124,7 @@ impl Coverage {
         let missing: f64 = self.missing.iter().sum();
         if missing > self.area {
             self.missing = self.missing.map(|part| part / missing * self.area);
+            self.missing_levels *= self.area / missing;
         }
     }
 
@@ -132,6 +151,8 @@ pub(crate) struct Comparer<'a> {
     pub storages: &'a Storages,
     pub scene: &'a Scene,
     pub wanted: &'a Wanted,
+    /// What the planner has left.
+    pub spare_room: Bytes,
 }
 
 fn index_of(domain: Domain) -> usize {
@@ -155,7 +176,7 @@ impl Comparer<'_> {
         only: Option<EntryId>,
         shown: impl Fn(EntryId) -> Option<MipLevel>,
     ) -> [Coverage; 2] {
-        let mut both = [Coverage::default(); 2];
+        let mut both = [Coverage { provisional: self.wanted.is_provisional, ..Coverage::default() }; 2];
         let mut estimated = [0.0; 2];
         let is_all = only.is_none() && audience == Audience::Frame;
         let mut demanded = Vec::new();
@@ -163,26 +184,40 @@ impl Comparer<'_> {
             let coverage = &mut both[index_of(surface.domain)];
             let needs = self.wanted.needs_of(surface).iter();
             let mut verdict = None;
-            for &(id, level) in needs.filter(|&&(id, _)| only.is_none_or(|only| self.concerns(only, surface, id))) {
+            let mut levels = 0.0;
+            for &Need { entry: id, level, exact, is_deferred } in
+                needs.filter(|it| only.is_none_or(|only| self.concerns(only, surface, it.entry)))
+            {
                 let Some(entry) = self.registry.get(id) else { continue };
                 let top = shown(id);
                 if top.is_none() {
                     coverage.note_fallback(entry);
                 }
                 let is_short = top.is_none_or(|top| level.finer_than(top));
-                verdict = Some(verdict.flatten().or_else(|| is_short.then(|| self.shortfall(id, level))));
+                let reason = || match self.shortfall(id, level) {
+                    Shortfall::Budget if is_deferred && top.is_some() && self.would_fit(id, level) => {
+                        Shortfall::Reading
+                    }
+                    other => other,
+                };
+                verdict = Some(verdict.flatten().or_else(|| is_short.then(reason)));
+                if is_short {
+                    let coarsest =
+                        || self.storages.streamed(id).map_or(UNKNOWN_LEVELS, |it| it.scale().levels as f32 - 1.0);
+                    levels = (top.map_or_else(coarsest, |top| top.get() as f32) - exact).max(levels);
+                }
                 if !is_all {
                     demanded.push((id, level));
                 }
             }
             if let Some(shortfall) = verdict {
-                coverage.add(surface.area.into(), shortfall);
+                coverage.add(surface.area.into(), shortfall, levels);
                 estimated[index_of(surface.domain)] += if surface.is_estimate { f64::from(surface.area) } else { 0.0 };
             }
         }
         let far = self.wanted.far_areas.iter().find(|&&(known, _)| known == audience).map_or([0.0; 2], |it| it.1);
         for (at, coverage) in both.iter_mut().enumerate() {
-            coverage.add(far[at], None);
+            coverage.add(far[at], None, 0.0);
             if audience == Audience::Frame {
                 coverage.discount((estimated[at] + far[at] - self.wanted.outlines[at].max(1.0)).max(0.0));
             }
@@ -219,30 +254,33 @@ impl Comparer<'_> {
         for coverage in both {
             coverage.note_fallback(&self.registry[id]);
             if self.registry.error(id).is_none() {
-                *coverage = Coverage { area: 0.0, missing: Default::default(), ..*coverage };
+                *coverage = Coverage { area: 0.0, missing: Default::default(), missing_levels: 0.0, ..*coverage };
             }
-            coverage.add(coverage.area.max(1.0), Some(self.shortfall(id, MipLevel::FINEST)));
+            coverage.add(coverage.area.max(1.0), Some(self.shortfall(id, MipLevel::FINEST)), UNKNOWN_LEVELS);
         }
     }
 
     /// Whether a surface's need for `needed` is part of the coverage of `only`.
     fn concerns(&self, only: EntryId, surface: &VisibleSurface, needed: EntryId) -> bool {
-        let is_drawn_with = || self.scene.placements().of(only).any(|it| it.textures.contains(&needed));
+        let is_drawn_with = || self.scene.placements().of(only).any(|it| it.is_drawn_with(needed));
         let is_own = || self.registry.need(only, needed).is_some() || is_drawn_with();
         only == needed || surface.subject.map_or_else(is_own, |subject| subject == only)
     }
 
     /// Whether an audience has all that it will get.
     pub fn is_final(&self, audience: Audience) -> bool {
-        let has_its_level = |&(id, level): &(EntryId, MipLevel)| {
+        let has_its_level = |&Need { entry: id, level, is_deferred, .. }: &Need| {
+            let most = |it: Detail| if is_deferred { it.readable } else { it.allowed.max(it.readable) };
             let detail = self.storages.streamed(id).map(|storage| storage.detail());
             !self.registry.get(id).is_some_and(Entry::is_pending)
-                && detail.is_none_or(|it| {
-                    it.resident.is_none_or(|top| !level.max(it.allowed).max(it.readable).finer_than(top))
-                })
+                && detail.is_none_or(|it| it.resident.is_none_or(|top| !level.max(most(it)).finer_than(top)))
         };
         let surfaces = self.wanted.surfaces.iter().filter(|surface| surface.audience == audience);
         surfaces.flat_map(|surface| self.wanted.needs_of(surface)).all(has_its_level)
+    }
+
+    fn would_fit(&self, id: EntryId, level: MipLevel) -> bool {
+        self.storages.streamed(id).is_some_and(|storage| storage.fit(level).1 <= self.spare_room)
     }
 
     /// Why a frame lacks `level`.

@@ -26,6 +26,7 @@ pub mod error;
 pub mod identity;
 pub mod platform;
 pub mod priority;
+pub mod proxy;
 pub mod texture;
 pub mod units;
 
@@ -55,7 +56,8 @@ mod summary;
 
 pub use coverage::{Coverage, Shortfall};
 pub use demand::{
-    BINS, CountsInto, Demand, FeedbackId, Metric, Part, PlacementId, PrefetchId, Reading, Sampling, View,
+    BINS, CountsInto, Cover, Demand, FeedbackId, MeshFacts, Metric, Part, Piece, PlacementId, PostureChange,
+    PrefetchId, ProxyUse, Reading, Rig, Sampling, Shading, Sides, Survey, SurveyPolicy, TextureUse, View,
 };
 pub use importance::Importance;
 pub use lifetime::VersionId;

@@ -1,5 +1,6 @@
 //! The caps and switches of the decisions.
 
+use crate::demand::SurveyPolicy;
 use crate::planner::EvictionPolicy;
 use crate::registry::Cache;
 use crate::storage::Pools;
@@ -24,6 +25,8 @@ pub struct Policy {
     pub headroom: Bytes,
     /// In a world of more objects, the far ones are seen by the cluster.
     pub small_world: usize,
+    /// `None` in a replay, which is told what the surveys have found.
+    pub surveys: Option<SurveyPolicy>,
     pub pools: Pools,
     /// A slot whose generation reaches this is never used again.
     pub last_generation: u32,
@@ -48,6 +51,7 @@ impl Policy {
             eviction: EvictionPolicy::default(),
             headroom: Bytes::ZERO,
             small_world: 2048,
+            surveys: Some(SurveyPolicy::default()),
             pools,
             last_generation: u32::MAX,
         }

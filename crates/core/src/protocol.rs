@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use glam::{DMat4, DVec3};
 
-use crate::bounds::Surface;
 use crate::budget::Charge;
-use crate::demand::{Demand, FeedbackId, Part, PlacementId, PrefetchId, Reading, Sampling};
+use crate::demand::{
+    Demand, FeedbackId, MeshFacts, Part, PlacementId, PostureChange, PrefetchId, Reading, Sampling, Survey,
+};
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
 use crate::importance::Importance;
@@ -80,6 +81,7 @@ pub enum Action {
     Commit,
 
     Move(PlacementId, DMat4),
+    Pose(PlacementId, PostureChange),
     Unplace(PlacementId),
     /// Where a placement's subject will be, so that only the views which see that box miss it while it loads.
     ExpectAt(PlacementId, [DVec3; 2]),
@@ -87,6 +89,8 @@ pub enum Action {
     ShiftWorld(DVec3),
     /// Adds to the demand of the next frame.
     Demand(EntryId, Demand),
+    /// Whether the host draws an entry. That counts only for one that has never been placed or demanded.
+    SetDrawn(EntryId, bool),
     /// With `None` it follows what holds it again.
     SetImportance(EntryId, Option<Importance>),
     SetLead(bool),
@@ -130,6 +134,8 @@ pub enum Event {
     /// Comes once in each step, with the latest fence that has completed since the last.
     Polled(Option<Submission>),
     FrameDropped(FrameId),
+    /// Answers [`Command::Survey`], with all its work done.
+    Surveyed(Box<Survey>),
     Counted(FeedbackId, Reading),
     /// How many readings of a feedback buffer the GPU is still to give.
     ReadingsInFlight(FeedbackId, usize),
@@ -141,8 +147,8 @@ pub enum Fact {
     Sampling(Sampling),
     /// What a model shows where it is placed.
     Parts(Arc<[Part]>),
-    /// The extent of a mesh.
-    Surface(Surface),
+    /// Of a mesh, or of one of its levels.
+    Mesh(Arc<MeshFacts>),
     /// How much detail each level of a texture has, from 0 to 1, finest first.
     Contrasts(Box<[f32]>),
 }
@@ -177,6 +183,8 @@ pub enum Contents {
 pub enum Command {
     Open(EntryId),
     Upload(EntryId, VersionId, Contents),
+    /// Run this to its end, off the render thread.
+    Survey(Box<Survey>),
     /// End this version's job as soon as possible.
     Cancel(VersionId),
     /// Copy a mesh to the spans of a new version, which is then complete. It may share one span with the old.

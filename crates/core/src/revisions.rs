@@ -61,8 +61,9 @@ struct Transaction {
     members: Vec<Member>,
     /// Those whose entry had nothing to show. They cannot be seen in mixed revisions, so each commits by itself.
     unshown: Vec<Member>,
-    /// A member that the last review waited for, with the count of failures then. Most reviews look no further.
-    blocker: Option<(Member, u64)>,
+    /// The members that the last whole review waited for, and the count of failures then. Most reviews look only at the last of them.
+    blockers: Vec<Member>,
+    failures: u64,
 }
 
 struct Pending {
@@ -95,6 +96,16 @@ impl Revisions {
     pub fn reloading<'a>(&'a self, registry: &'a Registry) -> impl Iterator<Item = EntryId> + 'a {
         let members = self.transactions.values().filter(|it| !it.is_update).flat_map(|it| &it.members);
         members.filter(|it| it.parent.is_none() && it.is_current(registry)).map(|it| it.entry)
+    }
+
+    pub fn some_are_reloading(&self) -> bool {
+        self.transactions.values().any(|it| !it.is_update)
+    }
+
+    /// Whether it is being reloaded, and not as a part of another.
+    pub fn is_reloading(&self, registry: &Registry, id: EntryId) -> bool {
+        let revision = registry.get(id).and_then(|entry| entry.next_revision);
+        revision.and_then(|it| self.of_reload(registry, it)).is_some_and(|it| it.member.parent.is_none())
     }
 
     /// Queues a revision to be opened. A reload gives none to an entry that has one.
@@ -229,16 +240,20 @@ impl Review<'_> {
     /// Returns whether it is known to be waiting still.
     fn reload(&mut self, transaction: &mut Transaction) -> bool {
         self.review_unshown(&mut transaction.unshown);
-        if !transaction.unshown.is_empty() || transaction.blocker.is_some_and(|it| self.still_blocks(it)) {
+        if !transaction.unshown.is_empty() {
             return true;
         }
-        let members = &mut transaction.members;
-        members.retain(|member| member.is_current(self.registry));
-        // Members finish in about their order, so the last is the one to wait for.
-        let blocker = members.iter().rfind(|member| !member.is_open(self.registry)).copied();
-        let blocker = blocker.or_else(|| self.finish(members));
-        transaction.blocker = blocker.map(|member| (member, self.registry.failures()));
-        blocker.is_some()
+        let Transaction { members, blockers, failures, .. } = transaction;
+        while blockers.pop_if(|member| !self.still_blocks(member, *failures)).is_some() {}
+        if blockers.is_empty() {
+            members.retain(|member| member.is_current(self.registry));
+            blockers.extend(members.iter().filter(|member| !member.is_open(self.registry)));
+            if blockers.is_empty() {
+                *blockers = self.finish(members);
+            }
+            *failures = self.registry.failures();
+        }
+        !blockers.is_empty()
     }
 
     /// The others may require them, so they do not wait.
@@ -258,13 +273,13 @@ impl Review<'_> {
         unshown.retain(|member| is_unshown(self.registry, member));
     }
 
-    fn still_blocks(&self, (member, failures): (Member, u64)) -> bool {
+    fn still_blocks(&self, member: &Member, failures: u64) -> bool {
         member.is_current(self.registry)
-            && (!member.is_open(self.registry) || (failures == self.registry.failures() && !self.is_ready(&member)))
+            && (!member.is_open(self.registry) || (failures == self.registry.failures() && !self.is_ready(member)))
     }
 
-    /// Commits or abandons members that are all open, or else returns one that is not ready.
-    fn finish(&mut self, members: &mut Vec<Member>) -> Option<Member> {
+    /// Commits or abandons members that are all open, or else returns those that are not ready.
+    fn finish(&mut self, members: &mut Vec<Member>) -> Vec<Member> {
         let mut faults: Vec<_> = members.iter().filter_map(|it| Some((*it, self.fault(it)?))).collect();
         if !faults.is_empty() {
             let entries: HashSet<_> = members.iter().map(|it| it.entry).collect();
@@ -283,13 +298,13 @@ impl Review<'_> {
             let parents: HashMap<_, _> = members.iter().filter_map(|it| Some((it.entry, it.parent?))).collect();
             let root = |id| std::iter::successors(Some(id), |id| parents.get(id).copied()).last().unwrap_or(id);
             self.abandon(members, faults.into_iter().map(|(member, error)| (root(member.entry), error)).collect());
-            return None;
+            return Vec::new();
         }
-        let blocker = members.iter().rfind(|member| !self.is_ready(member)).copied();
-        if blocker.is_none() {
+        let blockers: Vec<_> = members.iter().filter(|member| !self.is_ready(member)).copied().collect();
+        if blockers.is_empty() {
             self.commit(members);
         }
-        blocker
+        blockers
     }
 
     /// Its own, or that of a part which it has and the good revision has not.

@@ -19,6 +19,8 @@ pub(crate) struct Streaming {
     listed: Vec<EntryId>,
     is_listed: SecondaryMap<EntryId, ()>,
     totals: Totals,
+    /// What the last plan had no use for.
+    spare_room: Bytes,
     headroom: Bytes,
     detail_window: Bytes,
 }
@@ -31,6 +33,7 @@ impl Streaming {
             listed: Vec::new(),
             is_listed: SecondaryMap::new(),
             totals: Totals::default(),
+            spare_room: Bytes::ZERO,
             headroom: policy.headroom,
             detail_window: policy.detail_window,
         }
@@ -47,6 +50,10 @@ impl Streaming {
     /// What the last plan wanted and had no room for.
     pub fn left_out(&self) -> Bytes {
         self.totals.left_out
+    }
+
+    pub fn spare_room(&self) -> Bytes {
+        self.spare_room
     }
 
     /// All the room that the last plan would have liked.
@@ -130,6 +137,7 @@ impl Streaming {
         }
         let rooms = claims.required.rooms(&storages.memory.ledger.budget());
         self.totals = self.planner.choose(rooms.map(|room| room - self.headroom));
+        self.spare_room = rooms[0] - self.wanted_bytes();
         for (id, unit) in self.planner.chosen() {
             storages.streamed_mut(id).expect("it has offered").choose(unit.name, now);
         }

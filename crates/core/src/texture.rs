@@ -107,14 +107,14 @@ impl Expectation {
 }
 
 impl Handle<Texture> {
-    /// The same handle with the fallbacks of `role`. `Handle::null().with_role(Role::Normal)` is a flat normal map.
+    /// This handle with the fallbacks of `role`. `Handle::null().with_role(Role::Normal)` is a flat normal map.
     #[must_use]
     pub fn with_role(mut self, role: Role) -> Self {
         self.fallback = Expectation { role, ..Expectation::of(self) }.code();
         self
     }
 
-    /// The same handle with fallbacks of this type, for a binding that takes integers.
+    /// This handle with fallbacks of that type, for a binding that takes integers.
     #[must_use]
     pub fn with_sample_type(mut self, sample_type: TextureSampleType) -> Self {
         self.fallback = Expectation { scalar: Scalar::of(Some(sample_type)), ..Expectation::of(self) }.code();

@@ -1,4 +1,4 @@
-//! How much detail a level has: what is lost where the next coarser one is shown instead.
+//! Measures a level for the decisions: how much detail is lost without it, and how much shows through it.
 
 use glam::Vec4;
 
@@ -36,4 +36,16 @@ pub fn of(info: &TextureInfo, level: u32, bytes: &[u8]) -> Option<f32> {
         }
     }
     Some(sum / count as f32).filter(|mean| mean.is_finite())
+}
+
+/// The mean alpha of a small level's first layer, if its format allows an answer.
+pub fn opacity(info: &TextureInfo, level: u32, bytes: &[u8]) -> Option<f32> {
+    let size = wgpu::Extent3d { depth_or_array_layers: 1, ..info.level_size(level) };
+    let count = Some(size.width * size.height).filter(|&count| count <= MOST_DECODED)? as usize;
+    let plain = blocks::decoded_format(info.format);
+    let codec = Codec::of(plain.unwrap_or(info.format).remove_srgb_suffix()).filter(|codec| !codec.is_integer())?;
+    let decoded = plain.map(|_| blocks::decode(info.format, size, bytes));
+    let mut texels = vec![Vec4::ZERO; count];
+    codec.read(decoded.as_deref().unwrap_or(bytes).get(..count * codec.texel_bytes())?, &mut texels);
+    Some(texels.iter().map(|texel| texel.w.clamp(0.0, 1.0)).sum::<f32>() / count as f32).filter(|mean| mean.is_finite())
 }

@@ -39,6 +39,7 @@ pub mod ktx1;
 pub mod ktx2;
 #[cfg(feature = "ktx2")]
 pub mod ktx2_writer;
+pub mod mesh_facts;
 pub mod mips;
 pub mod names;
 #[cfg(any(feature = "_image", feature = "tiff"))]

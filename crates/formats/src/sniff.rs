@@ -116,7 +116,7 @@ pub fn type_by_name(path: &std::path::Path) -> &'static str {
     }
 }
 
-/// The same from its first bytes, if those tell.
+/// A file's type, if its first bytes tell.
 pub fn type_by_content(head: &[u8]) -> Option<&'static str> {
     match FileType::of(head) {
         FileType::Glb => Some("model"),

@@ -271,7 +271,7 @@ impl Codec {
     }
 }
 
-/// The same texels in another format, each after `change`.
+/// Converts texels to another format, each after `change`.
 pub fn convert([from, to]: [Codec; 2], source: &[u8], change: impl Fn(Vec4) -> Vec4) -> Vec<u8> {
     let mut target = vec![0; source.len() / from.texel_bytes() * to.texel_bytes()];
     convert_into([from, to], source, &mut target, change);

@@ -185,7 +185,7 @@ pub fn pack(mesh: &MeshData, layout: &VertexLayout) -> Result<Vec<u8>> {
     pack_from(Counts::of(mesh), layout, values, |range| mesh.indices[range].into())
 }
 
-/// The same from anything that has those. They are asked for in runs that stay in the processor's cache.
+/// Packs attributes and indices from any origin. They are asked for in runs that stay in the processor's cache.
 pub fn pack_from<'a>(
     counts: Counts,
     layout: &VertexLayout,

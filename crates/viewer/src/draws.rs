@@ -6,8 +6,9 @@ use std::hash::Hash;
 use glam::{DMat4, DVec3, Mat4, Vec3, Vec4};
 use resident::{Frame, Handle, Instance, Model};
 
-use super::Camera;
 use super::pipelines::{Pass, Variant};
+use super::posing::Posed;
+use super::{Camera, Poses};
 
 /// A model, and where it stands.
 pub type Placed = (Handle<Model>, DMat4);
@@ -16,6 +17,8 @@ pub struct Draw<'a> {
     pub model: Handle<Model>,
     pub instance: &'a Instance,
     pub variant: Variant,
+    /// In place of its mesh's.
+    pub vertices: Option<resident::wgpu::Buffer>,
     distance: f32,
     pub attributes: Attributes,
 }
@@ -32,19 +35,27 @@ pub struct Attributes {
 impl Draw<'_> {
     /// Neighbours that have the same are one draw call.
     pub fn batch(&self) -> impl Eq + Hash + use<> {
-        (self.variant, self.model, self.instance.material, self.instance.mesh)
+        (self.variant, self.model, self.instance.material, self.instance.mesh, self.vertices.clone())
     }
 }
 
 /// The instances in the frustum: solid ones from front to back, then blended ones from back to front.
-pub fn visible<'a>(frame: &'a Frame, models: &[Placed], camera: &Camera, clip_from_eye: Mat4) -> Vec<Draw<'a>> {
+pub fn visible<'a>(
+    frame: &'a Frame,
+    models: &[Placed],
+    poses: &Poses,
+    camera: &Camera,
+    clip_from_eye: Mat4,
+) -> Vec<Draw<'a>> {
     let [x, y, _, w] = [0, 1, 2, 3].map(|row| clip_from_eye.row(row));
     let mut draws = Vec::new();
     for (handle, model, place) in models.iter().filter_map(|&(handle, place)| Some((handle, frame.get(handle)?, place)))
     {
         let from_eye = DMat4::from_translation(-camera.eye) * place;
-        draws.extend(model.instances().iter().filter_map(|instance| {
-            let [min, max] = [instance.bounds.min(), instance.bounds.max()].map(|corner| Vec3::from(corner).as_dvec3());
+        draws.extend(model.instances().iter().enumerate().filter_map(|(number, instance)| {
+            let at_rest = Posed::at_rest(instance);
+            let posed = poses.get(&handle).map_or(Some(&at_rest), |(_, all)| all.get(number)?.as_ref())?;
+            let [min, max] = [posed.bounds.min(), posed.bounds.max()].map(|corner| Vec3::from(corner).as_dvec3());
             let center = from_eye.transform_point3((min + max) / 2.0).as_vec3();
             let half = (max - min) / 2.0;
             let half = (0..3).map(|axis| from_eye.col(axis).truncate().abs() * half[axis]).sum::<DVec3>().as_vec3();
@@ -52,13 +63,13 @@ pub fn visible<'a>(frame: &'a Frame, models: &[Placed], camera: &Camera, clip_fr
             if [w + x, w - x, w + y, w - y].into_iter().any(outside) {
                 return None;
             }
-            let transform = (from_eye * Mat4::from_cols_array_2d(&instance.transform).as_dmat4()).as_mat4();
+            let transform = (from_eye * posed.transform.as_dmat4()).as_mat4();
             let material = &model.materials()[instance.material];
             let variant = Variant::new(material, frame.mesh(instance.mesh).topology(), transform.determinant() < 0.0);
             let distance = center.length() * if variant.pass == Pass::Blended { -1.0 } else { 1.0 };
             let rows = [0, 1, 2].map(|row| transform.row(row).into());
             let attributes = Attributes { rows, status: super::modes::status(frame, instance, material) };
-            Some(Draw { model: handle, instance, variant, distance, attributes })
+            Some(Draw { model: handle, instance, variant, vertices: posed.vertices.clone(), distance, attributes })
         }));
     }
     draws.sort_by(|a, b| a.variant.pass.cmp(&b.variant.pass).then(a.distance.total_cmp(&b.distance)));

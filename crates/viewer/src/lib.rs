@@ -12,6 +12,7 @@ pub mod flight_path;
 mod materials;
 mod modes;
 mod pipelines;
+mod posing;
 
 use std::collections::HashMap;
 
@@ -24,6 +25,8 @@ pub use self::draws::Placed;
 pub use self::modes::Mode;
 pub use self::pipelines::vertex_layout;
 use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Product, Variant};
+use self::posing::Posed;
+pub use self::posing::pose_at;
 
 /// Of the targets that are read back.
 pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
@@ -31,13 +34,18 @@ pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb
 /// lavapipe holds about 150 KB for each draw until its submission is done, so it gets no more than these at a time.
 const SOFTWARE_DRAWS: usize = 64;
 
-/// The renderer shades with no texture of a material extension.
+/// The renderer shades with no texture of a material extension, and deforms meshes on the processor.
 pub fn model_settings() -> resident::ModelSettings {
-    resident::ModelSettings::default().without_extension_textures()
+    resident::ModelSettings::default().without_extension_textures().keep_deformed_meshes()
 }
+
+/// For each model that is posed: its version and pose, and its instances in that.
+type Poses = HashMap<Handle<Model>, ((u64, resident::Pose), Vec<Option<Posed>>)>;
 
 pub struct Renderer {
     pub mode: Mode,
+    /// The time of the animations, from the next [`adopt`](Self::adopt) on.
+    pub seconds: f64,
     device: wgpu::Device,
     queue: wgpu::Queue,
     pipelines: Pipelines,
@@ -46,6 +54,7 @@ pub struct Renderer {
     material_layout: wgpu::BindGroupLayout,
     /// For each model that has appeared, its version and its materials.
     materials: HashMap<Handle<Model>, (u64, Vec<materials::Bound>)>,
+    poses: Poses,
     depth: Option<wgpu::TextureView>,
     counting: Option<feedback::Counting>,
 }
@@ -102,19 +111,31 @@ impl Renderer {
             camera_group,
             material_layout,
             materials: HashMap::new(),
+            seconds: 0.0,
+            poses: Poses::new(),
             depth: None,
             counting: None,
         }
     }
 
     /// Describes the materials of the models of which the frame has another version than the last, and forgets the others'.
+    /// It poses those that are animated.
     pub fn adopt(&mut self, resources: &Resources, frame: &Frame, models: &[Placed]) {
         let mut known = std::mem::take(&mut self.materials);
+        let mut known_poses = std::mem::take(&mut self.poses);
         let feedback = self.counting.as_ref().map(|counting| &counting.feedback);
         let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material, feedback);
         for (handle, model, version) in
             models.iter().filter_map(|&(it, _)| Some((it, frame.get(it)?, frame.version(it)?)))
         {
+            if !self.poses.contains_key(&handle)
+                && let Some(pose) = pose_at(frame, model, self.seconds)
+            {
+                let state = (version, pose);
+                let same = known_poses.remove(&handle).filter(|(known, _)| *known == state);
+                let instances = same.map_or_else(|| posing::instances(&self.device, frame, model, &state.1), |it| it.1);
+                self.poses.insert(handle, (state, instances));
+            }
             self.materials.entry(handle).or_insert_with(|| {
                 let same = known.remove(&handle).filter(|&(known, _)| known == version);
                 same.unwrap_or_else(|| (version, model.materials().iter().map(bind).collect()))
@@ -139,7 +160,7 @@ impl Renderer {
             [&clip_from_eye.to_cols_array()[..], &clip_from_eye.inverse().to_cols_array(), &[across, down, 0.0, 0.0]];
         let uniform = [uniform.concat(), self.mode.palette().concat()].concat();
         self.queue.write_buffer(&self.camera, 0, bytemuck::cast_slice(&uniform));
-        let draws = draws::visible(frame, models, camera, clip_from_eye);
+        let draws = draws::visible(frame, models, &self.poses, camera, clip_from_eye);
         let rows: Vec<_> = draws.iter().map(|draw| draw.attributes).collect();
         let contents = bytemuck::cast_slice(&rows);
         let usage = wgpu::BufferUsages::VERTEX;
@@ -169,7 +190,11 @@ impl Renderer {
             pass.set_pipeline(self.pipelines.get(product, draw.variant));
             pass.set_bind_group(1, frame.bind_group(&self.materials[&draw.model].1[draw.instance.material].group), &[]);
             pass.set_vertex_buffer(1, rows.slice(..));
-            frame.mesh(draw.instance.mesh).draw(pass, std::mem::replace(&mut first, end)..end);
+            let mesh = frame.mesh(draw.instance.mesh);
+            pass.set_vertex_buffer(0, draw.vertices.as_ref().map_or_else(|| mesh.vertices(0), |posed| posed.slice(..)));
+            pass.set_index_buffer(mesh.indices(), mesh.index_format());
+            pass.draw_indexed(0..mesh.index_count(), 0, first..end);
+            first = end;
         }
     }
 

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm16x4, Unorm16x4};
+use resident::wgpu::VertexFormat::{Float32x2, Float32x3, Snorm8x4, Unorm8x4};
 use resident::{AlphaMode, Attribute, Material, VertexLayout, wgpu};
 
 use super::Mode;
@@ -20,11 +20,11 @@ fn module(device: &wgpu::Device, source: &str) -> wgpu::ShaderModule {
 pub fn vertex_layout() -> VertexLayout {
     VertexLayout::new([
         (Attribute::Position, Float32x3),
-        (Attribute::Normal, Snorm16x4),
-        (Attribute::Tangent, Snorm16x4),
+        (Attribute::Normal, Snorm8x4),
+        (Attribute::Tangent, Snorm8x4),
         (Attribute::TexCoord(0), Float32x2),
         (Attribute::TexCoord(1), Float32x2),
-        (Attribute::Color(0), Unorm16x4),
+        (Attribute::Color(0), Unorm8x4),
     ])
 }
 

@@ -28,7 +28,7 @@ impl Script {
 }
 
 pub enum Stage {
-    Model { model: Asset<Model>, _placed: Placement },
+    Model { model: Asset<Model>, placed: Placement },
     Regions { regions: Regions, bounds: Option<Bounds> },
 }
 
@@ -40,7 +40,7 @@ impl Stage {
                 let settings = resident_viewer::model_settings();
                 let model =
                     if whole { resources.load_with(key, settings) } else { resources.stream_with(key, settings) };
-                Self::Model { _placed: resources.place(&model, resident::IDENTITY), model }
+                Self::Model { placed: resources.place(&model, resident::IDENTITY), model }
             }
             Script::Regions(regions) => Self::Regions {
                 bounds: regions.iter().filter_map(Region::extent).reduce(Bounds::union),
@@ -64,6 +64,13 @@ impl Stage {
             Self::Model { model, .. } => frame.get(model).map(Model::bounds),
             Self::Regions { bounds, .. } => Some(*bounds),
         }
+    }
+
+    /// Makes demand follow the model's animation. Returns whether it has one. Regions stand still.
+    pub fn pose(&self, frame: &Frame, seconds: f64) -> bool {
+        let Self::Model { model, placed } = self else { return false };
+        let Some(model) = frame.get(model).filter(|model| !model.animations().is_empty()) else { return false };
+        resident_viewer::pose_at(frame, model, seconds).map(|pose| placed.set_pose(&pose)).is_some()
     }
 
     pub fn is_loading(&self, resources: &Resources) -> bool {

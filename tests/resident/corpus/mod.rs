@@ -9,12 +9,14 @@ mod models;
 mod pixels;
 mod solver;
 mod sounds;
+mod street;
 
 use std::path::PathBuf;
 
+pub use self::street::{bistro, street_at};
 use crate::support::{psnr, resident};
 
-const SCENES: [&str; 4] = [
+pub const SCENES: [&str; 4] = [
     "DutchShip/dutch_ship_medium_1k.gltf",
     "FlightHelmet/FlightHelmet.gltf",
     "IridescentDishWithOlives/IridescentDishWithOlives.gltf",

@@ -6,7 +6,7 @@ use glam::DVec3;
 use image::RgbImage;
 use nv_flip::{FlipImageRgb8, FlipPool};
 
-use super::{SCENES, corpus};
+use super::{SCENES, bistro, corpus, street_at};
 use crate::support::resident;
 
 fn flip(reference: &RgbImage, picture: &RgbImage) -> f32 {
@@ -17,8 +17,18 @@ fn flip(reference: &RgbImage, picture: &RgbImage) -> f32 {
 /// From where a scene is looked at: a direction from its centre, and a distance in its diagonals.
 const CAMERAS: [([f64; 3], f64); 2] = [([0.56, 0.35, 0.83], 0.7), ([-0.8, 0.2, 0.3], 0.5)];
 
+/// A flight that stands at one of those cameras.
+fn standing(scene: &Path, (direction, distance): ([f64; 3], f64)) -> String {
+    let facts = resident(Path::new("."), &format!("check --json {}", scene.display())).exits(0).json();
+    let [min, max] =
+        [0, 1].map(|corner| DVec3::from([0, 1, 2].map(|at| facts["bounds"][corner][at].as_f64().unwrap())));
+    let target = (min + max) / 2.0;
+    let eye = target + DVec3::from(direction).normalize() * min.distance(max) * distance;
+    serde_json::json!({"keys": [{"seconds": 0, "eye": eye.to_array(), "target": target.to_array()}]}).to_string()
+}
+
 /// The errors of the bias's picture and of the solver's.
-fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
+fn compare(scene: &Path, path: String) -> [f32; 2] {
     let folder = tempfile::tempdir().unwrap();
     let run = |line: String| resident(folder.path(), &line).exits(0).json();
     let fly = |options: &str| run(format!("fly {} --path end.json --no-draw --warm --json {options}", scene.display()));
@@ -26,17 +36,11 @@ fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
         let report = fly(&format!("--screenshot a.png {options}"));
         (report, image::open(folder.path().join("a.png")).unwrap().into_rgb8())
     };
-    let facts = run(format!("check --json {}", scene.display()));
-    let [min, max] =
-        [0, 1].map(|corner| DVec3::from([0, 1, 2].map(|at| facts["bounds"][corner][at].as_f64().unwrap())));
-    let target = (min + max) / 2.0;
-    let eye = target + DVec3::from(direction).normalize() * min.distance(max) * distance;
-    let path = serde_json::json!({"keys": [{"seconds": 0, "eye": eye.to_array(), "target": target.to_array()}]});
-    std::fs::write(folder.path().join("end.json"), path.to_string()).unwrap();
+    std::fs::write(folder.path().join("end.json"), path).unwrap();
 
     let (unlimited, reference) = shoot("");
     let number = |value: &serde_json::Value| value.as_u64().unwrap();
-    let geometry = number(&unlimited["content_bytes"]) - number(&unlimited["texture_bytes"]);
+    let geometry = number(&unlimited["geometry_bytes"]);
     let budget = format!("--budget {}", geometry + number(&unlimited["demand_bytes"]["max"]) / 2);
     // The least bias whose demand that budget holds.
     let mut low = 0.0;
@@ -55,7 +59,8 @@ fn compare(scene: &Path, (direction, distance): ([f64; 3], f64)) -> [f32; 2] {
 fn takes_long_the_solver_has_a_lower_flip_error_than_a_global_mip_bias() {
     let corpus = corpus();
     let errors = SCENES.map(|scene| {
-        let pictures = CAMERAS.map(|camera| compare(&corpus.join("scenes").join(scene), camera));
+        let file = corpus.join("scenes").join(scene);
+        let pictures = CAMERAS.map(|camera| compare(&file, standing(&file, camera)));
         let [biased, solved] = [0, 1].map(|at| pictures.iter().map(|it| it[at]).sum::<f32>() / CAMERAS.len() as f32);
         println!("{scene}: FLIP {solved:.5} with the solver, {biased:.5} with a bias");
         (solved, biased)
@@ -63,4 +68,14 @@ fn takes_long_the_solver_has_a_lower_flip_error_than_a_global_mip_bias() {
     let (solved, biased) = errors.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     assert!(solved < 0.85 * biased, "{errors:?}");
     assert!(errors.iter().filter(|(solved, biased)| solved < biased).count() >= 3, "{errors:?}");
+}
+
+#[test]
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_so_it_has_in_a_street() {
+    for seconds in [1.0, 4.0, 7.0] {
+        let [biased, solved] = compare(&bistro().join("bistro.gltf"), street_at(seconds));
+        println!("Bistro at {seconds} s: FLIP {solved:.5} with the solver, {biased:.5} with a bias");
+        assert!(solved < biased);
+    }
 }

@@ -17,7 +17,11 @@ fn street() -> Workshop {
     let workshop = Workshop::new();
     let name = |at: u64| format!("t/{}.ktx2", at * 7 % 12);
     for at in 0..12 {
-        let levels = Ktx2::noise(BC7, 1024, 1024).levels.iter().map(|level| noise(level.len(), at)).collect();
+        let levels = Ktx2::noise(BC7, 1024, 1024)
+            .levels
+            .iter()
+            .map(|level| noise(level.len(), at + level.len() as u64))
+            .collect();
         workshop.put(&format!("town/{}", name(at)), Ktx2 { levels, ..Ktx2::noise(BC7, 1024, 1024) });
     }
     workshop.put("town/street.glb", Gltf::squares((0..12).map(|at| (name(at), [at as f32 * 8.0, 0.0, 0.0]))));

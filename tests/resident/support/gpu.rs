@@ -141,7 +141,7 @@ impl Gpu {
         self.probe_with(None, declarations, expression)
     }
 
-    /// The same with a layout for group 0. wgpu cannot derive one for an array.
+    /// A probe with a layout for group 0. wgpu cannot derive one for an array.
     pub fn probe_with(
         &self,
         layout: Option<&wgpu::BindGroupLayout>,

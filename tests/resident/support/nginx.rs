@@ -51,7 +51,7 @@ impl Nginx {
         format!("http://127.0.0.1:{}/{path}", self.port)
     }
 
-    /// The same through a relay that holds each request back, as a network would.
+    /// A URL through a relay that holds each request back, as a network would.
     pub fn distant_url(&self, path: &str, latency: Duration) -> String {
         let relay = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = self.port;

@@ -15,7 +15,7 @@ pub enum Fault {
     None,
     /// Says nothing until the client goes.
     Stall,
-    /// The same after half of the body.
+    /// It stalls after half of the body.
     StallInBody,
     /// Sends a byte of the body every 50 ms.
     DripBody,

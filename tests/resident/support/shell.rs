@@ -29,14 +29,14 @@ pub fn resident(folder: &Path, arguments: &str) -> Run {
     run(command, folder, arguments)
 }
 
-/// The same on SwiftShader, where scripts/test has found that.
+/// Runs the command on SwiftShader, where scripts/test has found that.
 pub fn resident_on_swiftshader(folder: &Path, arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_resident"));
     command.envs(std::env::var_os("VK_ADD_DRIVER_FILES").map(|_| ("WGPU_ADAPTER_NAME", "SwiftShader")));
     run(command, folder, arguments)
 }
 
-/// The same with a cap on the memory that it writes to. It is killed after half a minute.
+/// Runs the command with a cap on the memory that it writes to. It is killed after half a minute.
 pub fn resident_within(folder: &Path, mib: u64, arguments: &str) -> Run {
     let mut command = Command::new("prlimit");
     command.args([&format!("--data={}", mib << 20), "timeout", "30", env!("CARGO_BIN_EXE_resident")]);

@@ -27,7 +27,7 @@ impl Workshop {
         self
     }
 
-    /// The same. Returns where it is.
+    /// Writes a file, and returns where it is.
     pub fn file(&self, key: &str, bytes: impl Into<Vec<u8>>) -> PathBuf {
         self.put(key, bytes).path("assets").join(key)
     }

@@ -20,15 +20,26 @@ pub enum Domain {
     Decoded,
     /// What a decoder needs while it runs: 4 GiB by default.
     Scratch,
+    /// The compact copies of meshes that demand casts its rays at: 1 GiB by default. A mesh that finds no room is estimated from its
+    /// bounds.
+    Proxies,
 }
 
 impl Domain {
     #[doc(hidden)]
-    pub const COUNT: usize = 7;
+    pub const COUNT: usize = 8;
 
     /// Every domain.
-    pub const ALL: &'static [Self] =
-        &[Self::Textures, Self::Geometry, Self::Staging, Self::Readback, Self::Encoded, Self::Decoded, Self::Scratch];
+    pub const ALL: &'static [Self] = &[
+        Self::Textures,
+        Self::Geometry,
+        Self::Staging,
+        Self::Readback,
+        Self::Encoded,
+        Self::Decoded,
+        Self::Scratch,
+        Self::Proxies,
+    ];
 
     /// Whether the domain counts towards the device budget.
     #[doc(hidden)]
@@ -41,7 +52,7 @@ impl Domain {
             Self::Textures | Self::Geometry => Bytes::MAX,
             Self::Staging => Bytes::mib(32),
             Self::Readback => Bytes::mib(16),
-            Self::Encoded => Bytes::gib(1),
+            Self::Encoded | Self::Proxies => Bytes::gib(1),
             Self::Decoded | Self::Scratch => Bytes::gib(4),
         }
     }
@@ -57,6 +68,7 @@ impl fmt::Display for Domain {
             Self::Encoded => "encoded",
             Self::Decoded => "decoded",
             Self::Scratch => "scratch",
+            Self::Proxies => "proxy",
         })
     }
 }

@@ -5,16 +5,26 @@ use std::sync::Arc;
 
 use slotmap::SecondaryMap;
 
-use super::{LevelScale, Part};
-use crate::bounds::Surface;
+use super::survey::Known;
+use super::{LevelScale, MeshFacts, Part};
 use crate::identity::EntryId;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampling {
     /// The older entry that has its texture.
     pub alias_of: Option<EntryId>,
     /// Its sampler uses no mips, so any pixel needs level 0.
     pub only_level_0: bool,
+    /// Its width over its height.
+    pub aspect: f32,
+    /// The mean of its alpha.
+    pub opacity: f32,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { alias_of: None, only_level_0: false, aspect: 1.0, opacity: 1.0 }
+    }
 }
 
 /// What the registry and the storage say of an entry.
@@ -39,7 +49,7 @@ pub(crate) enum Form {
     #[default]
     Nothing,
     Model(Arc<[Part]>),
-    Mesh(Arc<Surface>),
+    Mesh(Arc<MeshFacts>),
 }
 
 impl Form {
@@ -47,7 +57,12 @@ impl Form {
         match (self, other) {
             (Self::Nothing, Self::Nothing) => true,
             (Self::Model(a), Self::Model(b)) => Arc::ptr_eq(a, b),
-            (Self::Mesh(a), Self::Mesh(b)) => a == b,
+            // A finer level's proxy takes over under the same parts.
+            (Self::Mesh(a), Self::Mesh(b)) => {
+                Arc::ptr_eq(&a.morphs, &b.morphs)
+                    && Arc::ptr_eq(&a.pieces, &b.pieces)
+                    && a.proxy.is_some() == b.proxy.is_some()
+            }
             _ => false,
         }
     }
@@ -60,6 +75,8 @@ pub(super) struct Asset {
     form: Form,
     /// A frame has begun since it was published.
     is_shown: bool,
+    /// It has been placed or demanded at some time.
+    is_claimed: bool,
 }
 
 #[derive(Default)]
@@ -152,16 +169,43 @@ impl Assets {
 
     /// Returns whether that is news.
     pub(super) fn set_sampling(&mut self, id: EntryId, sampling: Sampling) -> bool {
+        if let Some(other) = sampling.alias_of.filter(|_| self.is_claimed(id)) {
+            self.claim(other);
+        }
         self.all.get_mut(id).is_some_and(|asset| std::mem::replace(&mut asset.sampling, sampling) != sampling)
     }
 
-    /// Returns whether that is news.
+    /// Returns whether the entry is there.
     pub(super) fn set_form(&mut self, id: EntryId, form: Form) -> bool {
-        self.all.get_mut(id).is_some_and(|asset| !std::mem::replace(&mut asset.form, form).is_same(&asset.form))
+        self.all.get_mut(id).map(|asset| asset.form = form).is_some()
     }
 
-    pub fn has_form(&self, id: EntryId) -> bool {
-        !matches!(self.form(id), Form::Nothing)
+    pub fn mesh_facts(&self, id: EntryId) -> Option<&Arc<MeshFacts>> {
+        if let Form::Mesh(facts) = self.form(id) { Some(facts) } else { None }
+    }
+
+    pub(super) fn known(&self, id: EntryId) -> Option<Known> {
+        let asset = self.get(id)?;
+        Some(Known {
+            sampling: asset.sampling,
+            scale: asset.description.scale.clone(),
+            tail_footprint: self.tail_footprint(id),
+            proxy: self.mesh_facts(id).and_then(|facts| facts.proxy.clone()),
+        })
+    }
+
+    /// Notes that the host has a say in an entry's demand, and so in that of what it shows.
+    pub(super) fn claim(&mut self, id: EntryId) {
+        if let Some(asset) = self.all.get_mut(id).filter(|asset| !asset.is_claimed) {
+            asset.is_claimed = true;
+            if let Some(other) = asset.sampling.alias_of {
+                self.claim(other);
+            }
+        }
+    }
+
+    pub fn is_claimed(&self, id: EntryId) -> bool {
+        self.get(id).is_some_and(|asset| asset.is_claimed)
     }
 
     /// Counts what has been published as shown, and returns it.

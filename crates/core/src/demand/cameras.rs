@@ -36,11 +36,13 @@ pub(crate) enum Audience {
 }
 
 /// What a frustum is for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Query {
     pub purpose: Purpose,
     pub audience: Option<Audience>,
     pub feedback: Option<FeedbackId>,
+    /// A survey stands for what it sees of the parts that have proxies.
+    pub is_surveyed: bool,
     /// The place of its view.
     pub view: u32,
     /// What is added to the footprints of textures, unless it draws none.
@@ -57,6 +59,7 @@ impl Query {
             purpose,
             audience: audience.filter(|&it| !view.geometry_only || it != Audience::Frame),
             feedback: view.feedback.filter(|_| !view.upcoming),
+            is_surveyed: false,
             view: place as u32,
             mip_bias: (!view.geometry_only).then_some(view.mip_bias),
             error_log2: view.geometry_error.log2(),
@@ -86,6 +89,15 @@ pub(crate) struct Eye {
     pub is_there: bool,
 }
 
+/// A view that makes demand.
+#[derive(Clone, Copy)]
+pub(super) struct Watcher {
+    pub view: View,
+    pub velocity: Velocity,
+    /// For the frustum of the view itself.
+    query: Query,
+}
+
 #[derive(Default)]
 pub(crate) struct Cameras {
     views: Vec<(View, Velocity)>,
@@ -97,10 +109,12 @@ pub(crate) struct Cameras {
     leads: bool,
     latency: Latency,
     frustums: Vec<(Frustum, Query)>,
+    /// Each watcher that a sighting stands for, with the place of that.
+    sighted: Vec<(usize, Query)>,
     /// Counts the changes of the views, and of the way of looking.
     aim: u64,
-    /// Whether the last pass was rough, and how far ahead it looked if a view was moving.
-    way_of_looking: (bool, Option<Duration>),
+    /// Whether the last pass was rough, how far ahead it looked if a view was moving, and which watchers were surveyed.
+    way_of_looking: (bool, Option<Duration>, Vec<bool>),
     /// Every cluster has been seen with this aim, or a later one.
     oldest_aim: u64,
     has_cut: bool,
@@ -231,34 +245,66 @@ impl Cameras {
         has_moved
     }
 
-    /// Makes the frustums for a pass. `offset` takes the placements' coordinates to those of the views.
-    pub(super) fn aim(&mut self, offset: DVec3, is_rough: bool) {
-        let is_moving = self.views.iter().any(|(_, velocity)| !velocity.is_zero());
-        let way = (is_rough, is_moving.then(|| self.latency.lead_time()));
-        self.aim += u64::from(std::mem::replace(&mut self.way_of_looking, way) != way);
-        let mut frustums = std::mem::take(&mut self.frustums);
-        frustums.clear();
-        let mut add = |view: &View, pose: Pose, query: Query| {
-            let frustum = Frustum::new(view, Pose { eye: pose.eye - offset, ..pose }, query.purpose == Purpose::Near);
-            frustums.push((frustum, query));
-        };
-        for (place, moving @ (view, _)) in self.views.iter().enumerate() {
-            if !view.upcoming {
-                add(view, view.pose, Query::new(view, place, Purpose::Visible, Some(Audience::Frame)));
-                add(view, view.pose, Query::new(view, place, Purpose::Near, None));
-            }
-            for ahead in ahead_of(moving, self.latency.lead_time()).filter(|_| self.leads) {
-                add(view, ahead.pose, Query::new(view, place, Purpose::Lead, None));
-            }
-        }
-        for (id, view) in self.prefetches() {
-            add(view, view.pose, Query::new(&view.upcoming(), 0, Purpose::Lead, Some(Audience::Prefetch(id))));
-        }
-        self.frustums = frustums;
+    pub(super) fn lead_time(&self) -> Duration {
+        self.latency.lead_time()
     }
 
-    pub(super) fn frustums(&self) -> &[(Frustum, Query)] {
-        &self.frustums
+    pub(super) fn watchers(&self) -> impl Iterator<Item = Watcher> {
+        let views = self.views.iter().enumerate().filter(|(_, (view, _))| self.leads || !view.upcoming);
+        let views = views.map(|(place, &(view, velocity))| match view.upcoming {
+            true => {
+                Watcher { view, velocity: Velocity::default(), query: Query::new(&view, place, Purpose::Lead, None) }
+            }
+            false => {
+                Watcher { view, velocity, query: Query::new(&view, place, Purpose::Visible, Some(Audience::Frame)) }
+            }
+        });
+        views.chain(self.prefetches().map(|(id, view)| {
+            let query = Query::new(&view.upcoming(), 0, Purpose::Lead, Some(Audience::Prefetch(id)));
+            Watcher { view: *view, velocity: Velocity::default(), query }
+        }))
+    }
+
+    /// Makes the frustums for a pass. `offset` takes the placements' coordinates to those of the views. `sightings` has the one that
+    /// stands for each watcher.
+    pub(super) fn aim(&mut self, offset: DVec3, is_rough: bool, sightings: &[Option<usize>]) {
+        let is_moving = self.views.iter().any(|(_, velocity)| !velocity.is_zero());
+        let way = (is_rough, is_moving.then(|| self.lead_time()), sightings.iter().map(Option::is_some).collect());
+        self.aim += u64::from(std::mem::replace(&mut self.way_of_looking, way) != self.way_of_looking);
+        let mut frustums = std::mem::take(&mut self.frustums);
+        let mut sighted = std::mem::take(&mut self.sighted);
+        frustums.clear();
+        sighted.clear();
+        for (Watcher { view, velocity, query }, &sighting) in self.watchers().zip(sightings) {
+            sighted.extend(sighting.map(|place| (place, query)));
+            let mut add = |view: View, purpose: Purpose, audience: Option<Audience>| {
+                let query = Query { purpose, audience, is_surveyed: sighting.is_some(), ..query };
+                frustums.push((Frustum::new(&view, view.shifted(-offset).pose, purpose == Purpose::Near), query));
+            };
+            add(view, query.purpose, query.audience);
+            if query.purpose == Purpose::Visible {
+                add(view, Purpose::Near, None);
+                for ahead in ahead_of(&(view, velocity), self.lead_time()).filter(|_| self.leads) {
+                    add(ahead, Purpose::Lead, None);
+                }
+            }
+        }
+        self.frustums = frustums;
+        self.sighted = sighted;
+    }
+
+    /// Those that need the bounds of the parts with a proxy, or of those without.
+    pub(super) fn frustums_for(&self, is_traced: bool) -> impl Iterator<Item = &(Frustum, Query)> {
+        self.frustums.iter().filter(move |(_, query)| !is_traced || !query.is_surveyed)
+    }
+
+    pub(super) fn sighted(&self) -> &[(usize, Query)] {
+        &self.sighted
+    }
+
+    /// Whether each watcher was surveyed in the last pass, and is for the same as then.
+    pub(super) fn has_same_queries(&self) -> bool {
+        self.watchers().map(|it| it.query).eq(self.sighted.iter().map(|&(_, query)| query))
     }
 
     /// The present aim, and the oldest that a cluster has been seen with.

@@ -65,6 +65,12 @@ pub(super) struct Looked {
     pub oldest_aim: u64,
 }
 
+impl Looked {
+    pub fn and(self, other: Self) -> Self {
+        Self { is_complete: self.is_complete && other.is_complete, oldest_aim: self.oldest_aim.min(other.oldest_aim) }
+    }
+}
+
 /// A cluster that some frustums see from near.
 struct Visit<'a> {
     cluster: &'a mut Cluster,
@@ -81,8 +87,8 @@ pub(super) struct Culling<'a> {
 }
 
 impl<'a> Culling<'a> {
-    pub fn new(cameras: &'a Cameras, parts: Parts<'a>, gauge: Option<Gauge<'a>>) -> Self {
-        Self { cameras, parts, gauge, lists: cameras.frustums().iter().collect() }
+    pub fn new(cameras: &'a Cameras, is_traced: bool, parts: Parts<'a>, gauge: Option<Gauge<'a>>) -> Self {
+        Self { cameras, parts, gauge, lists: cameras.frustums_for(is_traced).collect() }
     }
 
     /// `cursor` is the cluster whose turn is next.
@@ -204,8 +210,13 @@ impl<'a> Culling<'a> {
 }
 
 /// Gives `pass` every object that a frustum sees.
-pub(super) fn look_closely(tree: &Node, cameras: &Cameras, parts: Parts<'_>, pass: &mut Pass<'_>) {
-    for (frustum, query) in cameras.frustums() {
+pub(super) fn look_closely<'a>(
+    tree: &Node,
+    frustums: impl Iterator<Item = &'a (Frustum, Query)>,
+    parts: Parts<'_>,
+    pass: &mut Pass<'_>,
+) {
+    for (frustum, query) in frustums {
         let mut reached = vec![tree];
         while let Some(node) = reached.pop() {
             match &node.content {

@@ -4,14 +4,14 @@ use glam::{DVec3, Mat3A, Vec2, Vec3, Vec3A, Vec4};
 
 use super::outline::{self, Tiles};
 use super::tree::Extent;
-use super::view::{Pose, View};
+use super::view::{Lens, Pose, View};
 
 /// How much a frustum with a margin sees beyond each edge of the image, in radians.
 const MARGIN_ANGLE: f32 = 0.12;
 /// What it sees beyond each edge of a parallel projection, as a share of the image.
 const MARGIN_SHARE: f32 = 0.1;
 /// How much sooner a frustum with a margin asks for a level, in levels.
-const MARGIN_LEVELS: f32 = 0.2;
+pub(super) const MARGIN_LEVELS: f32 = 0.2;
 
 /// A box that is thinner than this share of its length holds a plane.
 const FLATNESS: f32 = 1e-5;
@@ -53,17 +53,19 @@ pub(super) struct Sight {
     pub tiles: Tiles,
 }
 
+/// The corners of an image that is a little wider.
+pub(super) fn with_margin(lens: &Lens) -> [Vec2; 2] {
+    [(lens.min, -1.0), (lens.max, 1.0)].map(|(edge, side)| match lens.perspective {
+        true => edge.map(|tangent| (tangent.atan() + side * MARGIN_ANGLE).clamp(-1.55, 1.55).tan()),
+        false => edge + side * MARGIN_SHARE * (lens.max - lens.min),
+    })
+}
+
 impl Frustum {
     pub fn new(view: &View, pose: Pose, margin: bool) -> Self {
         let lens = view.lens;
-        let scale = view.viewport / (lens.max - lens.min);
-        let widen = |edge: Vec2, side: f32| match (margin, lens.perspective) {
-            (false, _) => edge,
-            (true, true) => edge.map(|tangent| (tangent.atan() + side * MARGIN_ANGLE).clamp(-1.55, 1.55).tan()),
-            (true, false) => edge + side * MARGIN_SHARE * (lens.max - lens.min),
-        };
-        let min = widen(lens.min, -1.0);
-        let max = widen(lens.max, 1.0);
+        let scale = view.pixels_per_unit();
+        let [min, max] = if margin { with_margin(&lens) } else { [lens.min, lens.max] };
         let to_camera =
             Mat3A::from_diagonal(Vec3::new(1.0, 1.0, -1.0)) * Mat3A::from_quat(pose.rotation.as_quat().inverse());
         let side = |inward: Vec2, edge: Vec2| {

@@ -47,7 +47,7 @@ impl Latency {
 pub(super) struct Velocity {
     pub linear: DVec3,
     /// The axis of the turn, scaled to radians a second.
-    angular: DVec3,
+    pub angular: DVec3,
 }
 
 impl Velocity {

@@ -1,12 +1,15 @@
-//! Adds up what is wanted: from the objects that the frustums see, from feedback, and from what the host has stated.
+//! Adds up what is wanted: from surveys, from the bounds that the frustums see, from feedback, and from what the host has stated.
+
+use std::collections::BTreeSet;
 
 use super::cameras::{Purpose, Query};
 use super::feedback::Counted;
-use super::frustum::Sight;
+use super::frustum::{MARGIN_LEVELS, Sight};
 use super::outline::Outline;
+use super::survey::{Area, Bound, Sighting};
 use super::tree::Object;
-use super::want::{Detail, Patch};
-use super::{Assets, Audience, BINS, Cameras, Demand, Feedbacks, Metric, Part, VisibleSurface, Wanted};
+use super::want::{Detail, HIDDEN_LEVELS, Patch};
+use super::{Assets, Audience, BINS, Cameras, Demand, Feedbacks, Metric, Need, Part, VisibleSurface, Wanted};
 use crate::budget::Domain;
 use crate::identity::EntryId;
 use crate::units::MipLevel;
@@ -14,11 +17,16 @@ use crate::units::MipLevel;
 /// What a pixel counts for that only a small move or turn would show, beside one that is or will be in view.
 const NEAR_SHARE: f32 = 1.0 / 32.0;
 
+/// What a pixel of some bounds counts for, where a survey has not seen it.
+const HIDDEN_SHARE: f32 = 1.0 / 1024.0;
+
 pub(super) struct Pass<'a> {
     wanted: &'a mut Wanted,
     assets: &'a Assets,
     feedbacks: &'a Feedbacks,
     leads: bool,
+    /// One will soon say what the parts with proxies need, so little is fetched for their bounds.
+    pub expects_survey: bool,
     /// For each view: what the estimates cover together, of textures and of geometry.
     outlines: Vec<[Outline; 2]>,
 }
@@ -33,18 +41,23 @@ impl<'a> Pass<'a> {
     ) -> Self {
         wanted.clear();
         wanted.is_rough = is_rough;
+        let drawn = cameras.views().filter(|view| !view.upcoming && !view.geometry_only);
+        wanted.pixels = drawn.map(|view| f64::from(view.viewport.element_product())).sum();
         let outlines =
             cameras.views().map(|view| [(); 2].map(|()| Outline::new(view.viewport.element_product().into())));
-        Self { wanted, assets, feedbacks, leads: cameras.leads(), outlines: outlines.collect() }
+        Self { wanted, assets, feedbacks, leads: cameras.leads(), expects_survey: false, outlines: outlines.collect() }
     }
 
     /// Adds a part of `subject` that a frustum sees.
     pub fn add_object(&mut self, subject: EntryId, part: &Part, object: &Object, query: &Query, sight: &Sight) {
         let Query { purpose, audience, feedback, mip_bias, error_log2, .. } = *query;
+        self.wanted.is_provisional |= part.proxy.is_some() && audience == Some(Audience::Frame);
+        let deferred = if part.proxy.is_some() && self.expects_survey { HIDDEN_LEVELS } else { 0.0 };
         let area = sight.area;
-        let patch = |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !sight.is_even };
+        let patch =
+            |footprint| Patch { detail: Detail::Footprint(footprint), area, is_estimate: !sight.is_even, deferred };
         let first = self.wanted.needs.len();
-        for &(id, density) in mip_bias.iter().flat_map(|_| &part.textures) {
+        for &(id, density) in mip_bias.iter().flat_map(|_| part.textures.iter()) {
             let footprint =
                 density - object.scale_log2 + sight.pixel_log2 + sight.slant_log2 + mip_bias.unwrap_or_default();
             if !feedback.is_some_and(|feedback| self.feedbacks.knows(feedback, id)) {
@@ -54,10 +67,85 @@ impl<'a> Pass<'a> {
             }
         }
         self.add_estimate(first, subject, Domain::Textures, query, sight);
-        if let Some(mesh) = part.mesh.filter(|&mesh| self.assets.may_have_levels(mesh)) {
+        if let Some((mesh, _)) = part.mesh.filter(|&(mesh, _)| self.assets.may_have_levels(mesh)) {
             let first = self.wanted.needs.len();
             self.need(mesh, purpose, patch(sight.pixel_log2 + error_log2 - object.size_log2), audience.is_some());
             self.add_estimate(first, subject, Domain::Geometry, query, sight);
+        }
+    }
+
+    /// Adds what a survey has found for a view.
+    pub fn add_sighting(&mut self, sighting: &Sighting, query: &Query) {
+        for area in &sighting.visible {
+            let first = self.wanted.needs.len();
+            self.add_area(area, query, query.purpose, 0.0);
+            if let Some(audience) = query.audience {
+                self.add_surface(first, area.subject, audience, area.domain, area.pixels);
+            }
+        }
+        let mut aside = *query;
+        aside.audience = None;
+        // A level that is held does not go as soon as a sparser grid misses it.
+        for area in sighting.near.iter().chain(&sighting.visible).filter(|_| query.purpose == Purpose::Visible) {
+            self.add_area(area, &aside, Purpose::Near, -MARGIN_LEVELS);
+        }
+        for area in if self.leads { &sighting.ahead[..] } else { &[] } {
+            self.add_area(area, &aside, Purpose::Lead, -MARGIN_LEVELS);
+        }
+        for bound in &sighting.bounds {
+            self.add_bound(bound, query);
+        }
+    }
+
+    fn is_counted_by_gpu(&self, query: &Query, id: EntryId) -> bool {
+        query.feedback.is_some_and(|feedback| self.feedbacks.knows(feedback, id))
+    }
+
+    fn add_area(&mut self, area: &Area, query: &Query, purpose: Purpose, bias: f32) {
+        for &(id, footprint) in &area.needs {
+            let patch = Patch {
+                detail: Detail::Footprint(footprint + bias),
+                area: area.weight,
+                is_estimate: false,
+                deferred: 0.0,
+            };
+            if area.domain == Domain::Geometry && !self.assets.may_have_levels(id) {
+                continue;
+            }
+            if !self.is_counted_by_gpu(query, id) {
+                self.need(id, purpose, patch, query.audience.is_some());
+            } else if purpose == Purpose::Visible || self.leads {
+                self.guess(id, purpose, area.weight, footprint + bias);
+            }
+        }
+    }
+
+    /// What rays have not met keeps a safe level, so that turning a corner shows no smear. It counts in coverage only as a fallback.
+    fn add_bound(&mut self, bound: &Bound, query: &Query) {
+        let &Bound { entry, footprint, pixels, is_in_view } = bound;
+        if !self.assets.may_have_levels(entry) {
+            return;
+        }
+        let scale = self.assets.scale(entry);
+        let domain = scale.map_or(Domain::Textures, |it| it.domain());
+        if let Some(audience) = query.audience.filter(|_| is_in_view) {
+            let first = self.wanted.needs.len();
+            self.wanted.needs.push(Need {
+                entry: self.assets.shown_by(entry),
+                level: MipLevel::COARSEST,
+                exact: f32::MAX,
+                is_deferred: false,
+            });
+            self.add_surface(first, None, audience, domain, 0.0);
+        }
+        if let Some(scale) = scale.filter(|_| self.leads || query.audience.is_some_and(|it| it != Audience::Frame)) {
+            let detail = Detail::Footprint(footprint.max(scale.footprint_of(MipLevel::FINEST)) + HIDDEN_LEVELS);
+            self.need(
+                entry,
+                Purpose::Lead,
+                Patch { detail, area: pixels * HIDDEN_SHARE, is_estimate: true, deferred: 0.0 },
+                false,
+            );
         }
     }
 
@@ -101,14 +189,28 @@ impl<'a> Pass<'a> {
     }
 
     /// Adds what is not from placements.
-    pub fn finish(mut self, stated: &[(EntryId, Demand)]) {
+    pub fn finish(mut self, stated: &[(EntryId, Demand)], drawn: &BTreeSet<EntryId>) {
         self.feedbacks.for_each_surface(|counted| self.add_counted(&counted));
         for &(id, demand) in stated {
             self.add_stated(id, demand);
         }
+        // Nothing says how large these are on the screen, so each counts as one pixel that needs all of it.
+        for &id in drawn {
+            let first = self.wanted.needs.len();
+            let detail = Detail::Level(MipLevel::FINEST);
+            self.need(
+                id,
+                Purpose::Lead,
+                Patch { detail, area: HIDDEN_SHARE * HIDDEN_SHARE, is_estimate: true, deferred: 0.0 },
+                true,
+            );
+            let domain = self.assets.scale(id).map_or(Domain::Textures, |it| it.domain());
+            self.add_surface(first, Some(id), Audience::Frame, domain, 1.0);
+        }
         // A file that is loaded again comes back with the levels that it has, whether or not a view needs them now.
         for (revision, footprint) in self.assets.reloads() {
-            let patch = Patch { detail: Detail::Footprint(footprint + 0.01), area: 1.0, is_estimate: false };
+            let patch =
+                Patch { detail: Detail::Footprint(footprint + 0.01), area: 1.0, is_estimate: false, deferred: 0.0 };
             self.need(revision, Purpose::Lead, patch, false);
         }
         for (id, want) in &mut self.wanted.wants {
@@ -130,7 +232,7 @@ impl<'a> Pass<'a> {
             rows.retain_mut(|(id, bins, taken)| {
                 let bin = bins[0].0 % BINS as u32;
                 for (purpose, bin) in [(Purpose::Visible, bin), (Purpose::Near, bin.saturating_sub(1))] {
-                    let patch = Patch { detail: self.detail_of(*id, bin), area, is_estimate: false };
+                    let patch = Patch { detail: self.detail_of(*id, bin), area, is_estimate: false, deferred: 0.0 };
                     self.need(*id, purpose, patch, purpose == Purpose::Visible);
                 }
                 *taken += pixels;
@@ -140,7 +242,7 @@ impl<'a> Pass<'a> {
                 }
                 !bins.is_empty()
             });
-            self.add_exact(first, None, Domain::Textures, area);
+            self.add_surface(first, None, Audience::Frame, Domain::Textures, area);
         }
     }
 
@@ -163,15 +265,19 @@ impl<'a> Pass<'a> {
         let area = demand.area.filter(|area| area.is_finite()).unwrap_or_else(texels).clamp(1e-3, 1e12);
         let purpose = if demand.upcoming { Purpose::Lead } else { Purpose::Visible };
         let first = self.wanted.needs.len();
-        self.need(id, purpose, Patch { detail: demand.detail, area, is_estimate: false }, !demand.upcoming);
-        self.add_exact(first, Some(id), scale.map_or(Domain::Textures, |it| it.domain()), area);
+        self.need(
+            id,
+            purpose,
+            Patch { detail: demand.detail, area, is_estimate: false, deferred: 0.0 },
+            !demand.upcoming,
+        );
+        self.add_surface(first, Some(id), Audience::Frame, scale.map_or(Domain::Textures, |it| it.domain()), area);
     }
 
     /// Makes a surface of the needs from `first` on, if there are any.
-    fn add_exact(&mut self, first: usize, subject: Option<EntryId>, domain: Domain, area: f32) {
+    fn add_surface(&mut self, first: usize, subject: Option<EntryId>, audience: Audience, domain: Domain, area: f32) {
         let needs = first..self.wanted.needs.len();
         if !needs.is_empty() {
-            let audience = Audience::Frame;
             self.wanted.surfaces.push(VisibleSurface { subject, audience, domain, area, is_estimate: false, needs });
         }
     }
@@ -191,7 +297,8 @@ impl<'a> Pass<'a> {
         let scale = asset.description.scale.as_ref();
         let level = scale.map_or(MipLevel::FINEST, |scale| patch.detail.level(scale));
         if is_counted {
-            self.wanted.needs.push((id, level));
+            let exact = scale.map_or(0.0, |scale| patch.detail.exact_level(scale));
+            self.wanted.needs.push(Need { entry: id, level, exact, is_deferred: patch.deferred > 0.0 });
         }
         // Every asset has its tail, so only what is visible is kept count of that far.
         let Some(scale) = scale.filter(|it| purpose == Purpose::Visible || is_counted || level.finer_than(it.tail))
@@ -203,12 +310,12 @@ impl<'a> Pass<'a> {
             Purpose::Visible => want.visible.add(scale, patch, level),
             Purpose::Near => {
                 patch.area *= NEAR_SHARE;
-                want.near.add(scale, patch, level);
+                want.near.add(scale, Patch { deferred: 0.0, ..patch }, level);
                 if self.leads {
-                    want.lead.widen(scale, patch, level);
+                    want.lead.join(scale, patch, level);
                 }
             }
-            Purpose::Lead => want.lead.widen(scale, patch, level),
+            Purpose::Lead => want.lead.join(scale, patch, level),
         }
     }
 

@@ -10,123 +10,91 @@ use slotmap::SlotMap;
 
 use super::culling::{self, Culling, Looked};
 use super::pass::Pass;
+use super::planting::{Planting, Replanted, Trees};
+use super::posture::{Posture, PostureChange};
 use super::reach::{Epochs, Gauge};
-use super::tree::{Extent, Name, Node, Object};
-use super::{Assets, Cameras, Form};
-use crate::bounds::Bounds;
+use super::tree::{Extent, Name};
+use super::{Assets, Cameras, Form, Part, Rig, Shading};
 use crate::identity::EntryId;
 
 slotmap::new_key_type! {
     pub struct PlacementId;
 }
 
-/// One piece of a model that has textures or levels of detail.
-#[derive(Clone, Debug)]
-pub struct Part {
-    /// From the part's own space, which the other fields are in, to the model's.
-    pub transform: DMat4,
-    pub bounds: Bounds,
-    pub area: f32,
-    /// Each texture, with the `log2` of its UV units for each unit of length. Minus infinity asks for level 0
-    /// at any distance.
-    pub textures: Vec<(EntryId, f32)>,
-    /// Its mesh, if that has levels of detail.
-    pub mesh: Option<EntryId>,
-}
-
-impl Part {
-    fn placed(&self, transform: DMat4) -> Object {
-        let transform = transform * self.transform;
-        let (center, half) = self.bounds.placed(&transform);
-        // The most that any face is stretched, since that is where texels are largest.
-        let [x, y, z] = [0, 1, 2].map(|axis| transform.col(axis).truncate().length() as f32);
-        let stretch = (x * y).max(y * z).max(z * x);
-        Object {
-            extent: Extent { center, half: half.into() },
-            area: self.area * stretch,
-            scale_log2: stretch.log2() / 2.0,
-            size_log2: self.mesh.map_or(0.0, |_| (self.bounds.diagonal() * x.max(y).max(z)).log2()),
-            ..Object::default()
-        }
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Placement {
     /// A model or a mesh.
-    subject: EntryId,
+    pub subject: EntryId,
     /// What a mesh is drawn with.
-    pub textures: Vec<EntryId>,
-    pub transform: DMat4,
+    shading: Option<Arc<Shading>>,
+    pub planting: Planting,
     /// Where the subject will be, if that is known before it has loaded.
     expected: Option<Extent>,
-    /// Empty until the subject has loaded.
-    pub parts: Arc<[Part]>,
-    /// The parts that are in the tree, each with its centre there.
-    planted: Vec<(u32, DVec3)>,
+    /// With the parts as they were before it.
+    posture: Option<Box<(Posture, Arc<[Part]>)>>,
     /// The parts are those of the subject's present form.
     has_form: bool,
+    has_new_posture: bool,
     is_dirty: bool,
 }
 
+/// How a placement has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Moved {
+    Near,
+    /// Or it has only just appeared.
+    Far,
+    NewForm,
+}
+
 impl Placement {
-    fn take_form(&mut self, form: &Form) {
-        self.has_form = true;
-        self.parts = match form {
+    pub fn is_drawn_with(&self, texture: EntryId) -> bool {
+        self.shading.iter().flat_map(|it| &it.textures).any(|it| it.texture == texture)
+    }
+
+    fn parts_of_form(&self, assets: &mut Assets) -> Arc<[Part]> {
+        let parts = match assets.form(self.subject) {
             Form::Nothing => Arc::default(),
             Form::Model(parts) => parts.clone(),
-            Form::Mesh(surface) => Arc::new([Part {
-                transform: DMat4::IDENTITY,
-                bounds: surface.bounds,
-                area: surface.area,
-                textures: self.textures.iter().map(|&id| (id, surface.density_log2(0, 1.0))).collect(),
-                mesh: Some(self.subject),
-            }]),
+            Form::Mesh(facts) => {
+                let rig = (!facts.morphs.is_empty())
+                    .then(|| Arc::new(Rig { morphs: facts.morphs.clone(), ..Rig::default() }));
+                let shading = self.shading.clone().unwrap_or_default();
+                facts
+                    .parts(self.subject, assets.scale(self.subject).is_some(), &shading)
+                    .map(|(_, part)| Part { rig: rig.clone(), ..part })
+                    .collect()
+            }
         };
-    }
-
-    /// What is scaled to nothing shows nothing.
-    fn object(&self, id: PlacementId, number: u32) -> Option<Object> {
-        let object = Object { name: (id, number), ..self.parts[number as usize].placed(self.transform) };
-        (object.extent.makes_sense() && object.scale_log2.is_finite()).then_some(object)
-    }
-
-    fn uproot(&mut self, id: PlacementId, tree: &mut Node) {
-        for (number, center) in self.planted.drain(..) {
-            tree.remove((id, number), center);
-        }
-    }
-
-    fn plant(&mut self, id: PlacementId, tree: &mut Node) {
-        self.planted.reserve_exact(self.parts.len());
-        for number in 0..self.parts.len() as u32 {
-            if let Some(object) = self.object(id, number) {
-                self.planted.push((number, object.extent.center));
-                tree.insert(object);
+        for part in parts.iter() {
+            let textures = part.textures.iter().map(|&(id, _)| id);
+            for id in textures.chain(part.mesh.map(|(id, _)| id)).chain(part.proxy.as_ref().map(|it| it.mesh)) {
+                assets.claim(id);
             }
         }
+        parts
     }
 
-    /// Moves its objects within their clusters, which then keep how they were seen. Returns whether all could stay.
-    fn nudge(&mut self, id: PlacementId, tree: &mut Node) -> bool {
-        if !self.has_form || self.planted.len() != self.parts.len() {
-            return false;
-        }
-        for at in 0..self.planted.len() {
-            let (number, center) = self.planted[at];
-            match self.object(id, number) {
-                Some(object) if tree.replace(center, object) => self.planted[at].1 = object.extent.center,
-                _ => return false,
+    /// Gives it the parts that its subject and its posture make.
+    fn update_parts(&mut self, assets: &mut Assets) {
+        let parts = (!std::mem::replace(&mut self.has_form, true)).then(|| self.parts_of_form(assets));
+        let has_new_posture = std::mem::take(&mut self.has_new_posture);
+        match (self.posture.as_deref_mut(), parts) {
+            (Some((posture, unposed)), Some(parts)) => {
+                self.planting.parts = posture.apply(&parts);
+                *unposed = parts;
             }
+            (Some((posture, unposed)), None) if has_new_posture => self.planting.parts = posture.apply(unposed),
+            (None, Some(parts)) => self.planting.parts = Posture::default().apply(&parts),
+            (_, None) => {}
         }
-        true
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Placements {
     all: SlotMap<PlacementId, Placement>,
-    tree: Node,
+    trees: Trees,
     by_subject: BTreeMap<EntryId, BTreeSet<PlacementId>>,
     /// The subjects that no frame has shown yet.
     unshown: BTreeSet<EntryId>,
@@ -135,8 +103,8 @@ pub(crate) struct Placements {
     /// What takes these coordinates to the host's.
     offset: DVec3,
     epochs: Epochs,
-    /// The cluster whose turn to be looked at is next.
-    cursor: usize,
+    /// For each tree, the cluster whose turn to be looked at is next.
+    cursors: [usize; 2],
 }
 
 impl Placements {
@@ -159,8 +127,17 @@ impl Placements {
         self.offset
     }
 
-    pub(super) fn tree(&self) -> &Node {
-        &self.tree
+    pub(super) fn trees(&self) -> &Trees {
+        &self.trees
+    }
+
+    /// Whether a survey can see all that there is.
+    pub(super) fn are_all_traced(&self) -> bool {
+        self.trees.boxed.count == 0 && self.unshown.is_empty()
+    }
+
+    pub(super) fn part_count(&self, id: PlacementId) -> usize {
+        self.all.get(id).map_or(0, |it| it.planting.parts.len())
     }
 
     pub(super) fn shift(&mut self, by: DVec3) {
@@ -174,12 +151,13 @@ impl Placements {
     pub(super) fn add(
         &mut self,
         subject: EntryId,
-        textures: Vec<EntryId>,
+        shading: Option<Arc<Shading>>,
         transform: DMat4,
         assets: &Assets,
     ) -> PlacementId {
-        let transform = self.own_coordinates(transform);
-        let id = self.all.insert(Placement { subject, textures, transform, is_dirty: true, ..Placement::default() });
+        let mut placement = Placement { subject, shading, is_dirty: true, ..Placement::default() };
+        placement.planting.transform = self.own_coordinates(transform);
+        let id = self.all.insert(placement);
         self.by_subject.entry(subject).or_default().insert(id);
         self.dirty.push(id);
         if assets.is_unshown(subject) {
@@ -195,19 +173,35 @@ impl Placements {
     /// Returns whether it has moved.
     pub(super) fn set_transform(&mut self, id: PlacementId, transform: DMat4) -> bool {
         let transform = self.own_coordinates(transform);
-        let Some(placement) = self.all.get_mut(id).filter(|placement| placement.transform != transform) else {
+        let Some(placement) = self.all.get_mut(id).filter(|it| it.planting.transform != transform) else {
             return false;
         };
-        placement.transform = transform;
-        if !std::mem::replace(&mut placement.is_dirty, true) {
+        placement.planting.transform = transform;
+        self.mark(id);
+        true
+    }
+
+    /// Returns whether that has changed it.
+    pub(super) fn pose(&mut self, id: PlacementId, change: PostureChange) -> bool {
+        let Some(placement) = self.all.get_mut(id) else { return false };
+        placement.has_form &= placement.posture.is_some();
+        if !placement.posture.get_or_insert_default().0.change(change) && placement.has_form {
+            return false;
+        }
+        placement.has_new_posture = true;
+        self.mark(id);
+        true
+    }
+
+    fn mark(&mut self, id: PlacementId) {
+        if !std::mem::replace(&mut self.all[id].is_dirty, true) {
             self.dirty.push(id);
         }
-        true
     }
 
     pub(super) fn remove(&mut self, id: PlacementId) {
         let Some(mut placement) = self.all.remove(id) else { return };
-        placement.uproot(id, &mut self.tree);
+        placement.planting.uproot(id, &mut self.trees);
         let others = self.by_subject.get_mut(&placement.subject).expect("it is placed");
         others.remove(&id);
         if others.is_empty() {
@@ -238,38 +232,58 @@ impl Placements {
         self.epochs.note(before, after);
     }
 
-    /// Brings the tree up to date with the transforms and the subjects. `placed` hears of each that has changed.
-    pub(super) fn update(&mut self, assets: &Assets, mut placed: impl FnMut(PlacementId)) {
+    /// Brings the trees up to date with the transforms and the subjects. `placed` hears of each that has changed.
+    pub(super) fn update(&mut self, assets: &mut Assets, mut placed: impl FnMut(PlacementId, &Placement, Moved)) {
         // Removing searches a cluster, so it comes before those grow.
         self.dirty.retain(|&id| {
             let Some(placement) = self.all.get_mut(id) else { return false };
             placement.is_dirty = false;
-            placed(id);
-            if placement.nudge(id, &mut self.tree) {
-                return false;
+            let had_form = placement.has_form;
+            placement.update_parts(assets);
+            let moved = match placement.planting.has_jumped(id) {
+                true => Moved::Far,
+                false if had_form => Moved::Near,
+                false => Moved::NewForm,
+            };
+            placed(id, placement, moved);
+            if !had_form {
+                placement.planting.uproot(id, &mut self.trees);
             }
-            placement.uproot(id, &mut self.tree);
-            true
+            !had_form || placement.planting.replant(id, &mut self.trees) == Replanted::Uprooted
         });
         for id in self.dirty.drain(..) {
-            let placement = &mut self.all[id];
-            if !placement.has_form {
-                placement.take_form(assets.form(placement.subject));
-            }
-            placement.plant(id, &mut self.tree);
+            self.all[id].planting.plant(id, &mut self.trees);
         }
-        self.tree.tidy();
+        self.trees.tidy();
     }
 
-    /// Gives `pass` what the cameras see. If it `is_rough`, that is far clusters in place of their objects.
+    /// Gives `pass` the bounds that the cameras see, of what no survey stands for. If it `is_rough`, that is far clusters in place of
+    /// their objects.
     pub(super) fn look(&mut self, assets: &Assets, cameras: &Cameras, is_rough: bool, pass: &mut Pass<'_>) -> Looked {
         let parts = Parts(&self.all);
-        let gauge = is_rough.then_some(Gauge { assets, parts, epochs: self.epochs });
-        Culling::new(cameras, parts, gauge).look(&mut self.tree, &mut self.cursor, pass)
+        let mut look = |tree, is_traced: bool| {
+            let gauge = is_rough.then_some(Gauge { assets, parts, epochs: self.epochs });
+            Culling::new(cameras, is_traced, parts, gauge).look(tree, &mut self.cursors[usize::from(is_traced)], pass)
+        };
+        look(&mut self.trees.boxed, false).and(look(&mut self.trees.traced, true))
     }
 
     pub(super) fn look_closely(&self, cameras: &Cameras, pass: &mut Pass<'_>) {
-        culling::look_closely(&self.tree, cameras, Parts(&self.all), pass);
+        culling::look_closely(&self.trees.boxed, cameras.frustums_for(false), Parts(&self.all), pass);
+        culling::look_closely(&self.trees.traced, cameras.frustums_for(true), Parts(&self.all), pass);
+    }
+
+    /// Gives `pass` the bounds of a placement that is newer than the latest survey, for the views which that stands for.
+    pub(super) fn look_at_unseen(&self, id: PlacementId, cameras: &Cameras, pass: &mut Pass<'_>) {
+        let Some(Placement { subject, planting, .. }) = self.all.get(id) else { return };
+        for (number, part) in (0..).zip(planting.parts.iter()).filter(|(_, part)| part.proxy.is_some()) {
+            let Some(object) = planting.object(id, number) else { continue };
+            for (frustum, query) in cameras.frustums_for(false).filter(|(_, query)| query.is_surveyed) {
+                if let Some(sight) = frustum.sight(&object.extent, object.area) {
+                    pass.add_object(*subject, part, &object, query, &sight);
+                }
+            }
+        }
     }
 }
 
@@ -281,6 +295,6 @@ impl<'a> Parts<'a> {
     /// With its subject.
     pub fn get(self, (id, number): Name) -> (EntryId, &'a Part) {
         let placement = &self.0[id];
-        (placement.subject, &placement.parts[number as usize])
+        (placement.subject, &placement.planting.parts[number as usize])
     }
 }

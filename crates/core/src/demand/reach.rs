@@ -92,7 +92,7 @@ impl Gauge<'_> {
     fn of_object(&self, object: &Object) -> Reach {
         let (_, part) = self.parts.get(object.name);
         let textures = part.textures.iter().map(|&(id, density)| self.of_asset(id, density - object.scale_log2));
-        Reach([textures.fold(0.0, f32::max), part.mesh.map_or(0.0, |id| self.of_asset(id, -object.size_log2))])
+        Reach([textures.fold(0.0, f32::max), part.mesh.map_or(0.0, |(id, _)| self.of_asset(id, -object.size_log2))])
     }
 
     pub fn of_node(&self, node: &mut Node) -> Distant {

@@ -26,6 +26,7 @@ pub struct View {
     pub(crate) mip_bias: f32,
     pub(crate) anisotropy: f32,
     pub(crate) geometry_only: bool,
+    pub(crate) has_occlusion: bool,
     /// In pixels.
     pub(crate) geometry_error: f32,
     pub(crate) feedback: Option<FeedbackId>,
@@ -89,6 +90,7 @@ impl View {
             mip_bias: 0.0,
             anisotropy: 16.0,
             geometry_only: false,
+            has_occlusion: true,
             geometry_error: 1.0,
             feedback: None,
         }
@@ -131,7 +133,10 @@ impl View {
         let origin = -(turn.inverse() * view.w_axis.xyz());
         let [x, y, z, w] = [0, 1, 2, 3].map(|row| (projection * DMat4::from_mat3(turn)).row(row));
         let perspective = w.xyz() != DVec3::ZERO;
-        let depth_row = if perspective { w } else { DVec4::new(z.x, z.y, z.z, 0.0) };
+        // A parallel projection does not say whether its depth is reversed. The camera is taken to be at the near end of its range.
+        let forward = if z.w > 0.5 { -z } else { z };
+        let is_at_an_end = (z.w - 0.5).abs() > 0.4;
+        let depth_row = if perspective { w } else { forward.with_w(0.0) };
         let rows = DMat3::from_cols(x.xyz(), y.xyz(), depth_row.xyz()).transpose();
         let offset = -(rows.inverse() * DVec3::new(x.w, y.w, depth_row.w));
         let pose = Pose::looking(origin + offset, depth_row.xyz(), y.xyz());
@@ -148,9 +153,10 @@ impl View {
         let [a, b] = [z, w - z].map(|plane| (-plane.w / plane.z) as f32);
         // An infinite projection puts its far plane at infinity, or with rounding, behind the camera.
         let far = if a.min(b) > 0.0 { a.max(b) } else { f32::INFINITY };
-        let depths = if perspective { [0.0, far] } else { [a.min(b), a.max(b)] };
+        let near = [a, b].into_iter().filter(|it| it.is_finite() && *it > 0.0).reduce(f32::min).unwrap_or(0.0);
+        let depths = if perspective { [near, far] } else { [a.min(b), a.max(b)] };
         let lens = Lens { perspective, min: edge(-1.0).min(edge(1.0)), max: edge(-1.0).max(edge(1.0)), depths };
-        Self::new(pose, lens, viewport)
+        Self { has_occlusion: perspective || is_at_an_end, ..Self::new(pose, lens, viewport) }
     }
 
     /// Names the view, so that its velocity is followed when the list of views changes. A view without a name is
@@ -206,6 +212,14 @@ impl View {
         self
     }
 
+    /// Lets nothing hide anything else from this view, and has it see back faces too. It is for a renderer that clips away what is in front, as for a mirror
+    /// or a cutaway.
+    #[must_use]
+    pub fn without_occlusion(mut self) -> Self {
+        self.has_occlusion = false;
+        self
+    }
+
     /// Says that this view's passes count in a [`Feedback`](struct.Feedback.html). While the counts are recent, they replace the
     /// estimate of what is visible of the textures that have a slot. Several views can share one.
     #[must_use]
@@ -230,6 +244,16 @@ impl View {
         let Pose { eye, rotation } = self.pose;
         let at = |corner: Vec2| (corner.as_dvec2() * if perspective { depth } else { 1.0 }).extend(-depth);
         [min, min.with_x(max.x), max, min.with_y(max.y)].map(|corner| (eye + rotation * at(corner)).into())
+    }
+
+    /// For each unit of its image, across and up.
+    pub(crate) fn pixels_per_unit(&self) -> Vec2 {
+        self.viewport / (self.lens.max - self.lens.min)
+    }
+
+    pub(crate) fn shifted(mut self, by: DVec3) -> Self {
+        self.pose.eye += by;
+        self
     }
 
     pub(crate) fn makes_sense(&self) -> bool {

@@ -1,14 +1,16 @@
 //! What is wanted of one asset.
 
-use super::LevelScale;
+use super::{LevelScale, Metric};
 use crate::units::MipLevel;
 
-/// What feedback does not see is led with this many levels fewer, which take a sixteenth of the memory.
-const HIDDEN_LEVELS: f32 = 2.0;
+/// What rays or feedback do not see is led with this many levels fewer, which take a sixteenth of the memory.
+pub(super) const HIDDEN_LEVELS: f32 = 2.0;
 /// What its pixels count for, and those of what has yet to enter the picture.
 const UNSEEN_SHARE: f32 = 1.0 / 16.0;
 /// What feedback sees is not expected to grow by more than this within the lead.
 const MOST_GROWTH: f32 = 2.0;
+/// A mesh's levels are worth something until their error is this many octaves below what is allowed.
+const SPARE_OCTAVES: f32 = 2.0;
 /// The typical pixel of a box needs this many octaves less than its nearest.
 const TYPICAL_OCTAVES: f32 = 0.5;
 
@@ -36,6 +38,14 @@ pub(crate) enum Detail {
 impl Detail {
     fn footprint(self, scale: &LevelScale) -> f32 {
         if let Self::Footprint(footprint) = self { footprint } else { scale.footprint_of(self.level(scale)) }
+    }
+
+    /// With the fraction by which a sampler blends the next level in.
+    pub(super) fn exact_level(self, scale: &LevelScale) -> f32 {
+        match (self, &scale.metric) {
+            (Self::Footprint(footprint), Metric::Texels { side_log2, .. }) => (footprint + side_log2).max(0.0),
+            _ => self.level(scale).get() as f32,
+        }
     }
 
     pub fn level(self, scale: &LevelScale) -> MipLevel {
@@ -80,9 +90,18 @@ pub(super) struct Patch {
     pub area: f32,
     /// It is from bounds, and so is the most that any of them needs.
     pub is_estimate: bool,
+    /// So many of the finest levels that it needs are not worth fetching yet.
+    pub deferred: f32,
 }
 
-/// What some patches ask of a asset.
+impl Patch {
+    /// The one that it needs, and the finest that is worth fetching.
+    fn levels(&self, scale: &LevelScale, needed: MipLevel) -> [MipLevel; 2] {
+        [needed, MipLevel::new(needed.get() + self.deferred as u32).min(scale.tail.max(needed))]
+    }
+}
+
+/// What some patches ask of an asset.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Claim {
     finest: Option<MipLevel>,
@@ -93,9 +112,15 @@ pub struct Claim {
 
 impl Claim {
     /// `join` is given the gain so far, and the octaves by which the patch would be too coarse.
-    fn join(&mut self, scale: &LevelScale, footprint: f32, level: MipLevel, join: impl Fn(f32, f32) -> f32) {
+    fn gain_by(
+        &mut self,
+        scale: &LevelScale,
+        footprint: f32,
+        [level, fetched]: [MipLevel; 2],
+        join: impl Fn(f32, f32) -> f32,
+    ) {
         self.finest = Some(self.finest.map_or(level, |old| old.min(level)));
-        for top in level.get() + 1..=scale.tail.get() {
+        for top in fetched.get() + 1..=scale.tail.get() {
             let gain = &mut self.gains[top as usize];
             *gain = join(*gain, (scale.footprint_of(MipLevel::new(top)) - footprint).clamp(0.05, 4.0));
         }
@@ -105,12 +130,33 @@ impl Claim {
     pub(super) fn add(&mut self, scale: &LevelScale, patch: Patch, level: MipLevel) {
         let typical = patch.detail.footprint(scale) + if patch.is_estimate { TYPICAL_OCTAVES } else { 0.0 };
         self.area += patch.area;
-        self.join(scale, typical, level, |gain, octaves| gain + patch.area * octaves * octaves);
+        if let (Metric::Errors(errors), Detail::Footprint(footprint), false) =
+            (&scale.metric, patch.detail, patch.is_estimate)
+        {
+            return self.add_geometry(errors, footprint, patch.area, level);
+        }
+        self.gain_by(scale, typical, patch.levels(scale, level), |gain, octaves| gain + patch.area * octaves * octaves);
     }
 
-    /// For pixels that may be the same, as those of several frustums along a path are. The more octaves, the sooner it is due.
-    pub(super) fn widen(&mut self, scale: &LevelScale, patch: Patch, level: MipLevel) {
-        self.join(scale, patch.detail.footprint(scale), level, |gain, octaves| gain.max(patch.area * octaves));
+    /// Edges that move by less than the error which is allowed still show, so finer levels are worth a little too.
+    fn add_geometry(&mut self, errors: &[f32], footprint: f32, area: f32, level: MipLevel) {
+        self.finest = Some(self.finest.map_or(level, |old| old.min(level)));
+        for (gain, error) in self.gains[1..].iter_mut().zip(errors) {
+            let octaves = error - footprint;
+            if octaves > -SPARE_OCTAVES {
+                *gain += area * if octaves < 0.0 { octaves.exp2() } else { 1.0 + octaves.min(4.0) };
+            }
+        }
+    }
+
+    /// Those of bounds may be the same pixels again, as several frustums along a path see them.
+    pub(super) fn join(&mut self, scale: &LevelScale, patch: Patch, level: MipLevel) {
+        if !patch.is_estimate {
+            return self.add(scale, patch, level);
+        }
+        self.gain_by(scale, patch.detail.footprint(scale), patch.levels(scale, level), |gain, octaves| {
+            gain.max(patch.area * octaves)
+        });
     }
 
     /// What it is worth to have a level finer than `top`.
@@ -162,6 +208,6 @@ impl Want {
             (_, None) => (0.0, area * UNSEEN_SHARE),
         };
         let detail = Detail::Footprint(now.map_or(footprint, |now| now.0.min(footprint)) + coarser);
-        self.lead.widen(scale, Patch { detail, area, is_estimate: true }, detail.level(scale));
+        self.lead.join(scale, Patch { detail, area, is_estimate: true, deferred: 0.0 }, detail.level(scale));
     }
 }

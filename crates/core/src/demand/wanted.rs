@@ -23,13 +23,28 @@ pub(crate) struct VisibleSurface {
     pub(super) needs: Range<usize>,
 }
 
+/// The level that a surface needs of one entry.
+#[derive(Clone, Copy)]
+pub(crate) struct Need {
+    pub entry: EntryId,
+    pub level: MipLevel,
+    /// With its fraction.
+    pub exact: f32,
+    /// Not all of it is fetched before a survey has seen it.
+    pub is_deferred: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Wanted {
     pub(super) wants: Vec<(EntryId, Want)>,
     /// In `wants`.
     places: SecondaryMap<EntryId, u32>,
     pub surfaces: Vec<VisibleSurface>,
-    pub(super) needs: Vec<(EntryId, MipLevel)>,
+    pub(super) needs: Vec<Need>,
+    /// Some of it is from bounds that a survey will replace.
+    pub is_provisional: bool,
+    /// Of the views that are drawn.
+    pub pixels: f64,
     /// Far objects were seen by the cluster, and are in no surface and no want.
     pub is_rough: bool,
     /// The pixels of those, for textures and for geometry. They have all that they need.
@@ -49,8 +64,7 @@ impl Wanted {
         self.wants.iter().map(|(id, _)| *id)
     }
 
-    /// Each entry that a surface shows, with the level that it needs of that.
-    pub fn needs_of(&self, surface: &VisibleSurface) -> &[(EntryId, MipLevel)] {
+    pub fn needs_of(&self, surface: &VisibleSurface) -> &[Need] {
         &self.needs[surface.needs.clone()]
     }
 
@@ -67,6 +81,7 @@ impl Wanted {
         for (id, _) in self.wants.drain(..) {
             self.places.remove(id);
         }
+        self.is_provisional = false;
         self.surfaces.clear();
         self.needs.clear();
         self.far_areas.clear();

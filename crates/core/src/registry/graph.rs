@@ -93,7 +93,7 @@ impl Registry {
     }
 
     /// The entry, and what it depends on through the edges that `follows` accepts.
-    pub(crate) fn family_through(&self, id: EntryId, follows: impl Fn(EntryId, EntryId) -> bool) -> Vec<EntryId> {
+    pub fn family_through(&self, id: EntryId, follows: impl Fn(EntryId, EntryId) -> bool) -> Vec<EntryId> {
         let mut family = Vec::from_iter(self.contains(id).then_some(id));
         let mut seen = HashSet::new();
         let mut next = 0;

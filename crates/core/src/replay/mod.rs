@@ -4,6 +4,7 @@ mod moment;
 mod play;
 mod record;
 mod script;
+mod sighting;
 mod source;
 
 use std::fmt;
@@ -43,6 +44,8 @@ pub struct ReplayReport {
     pub frames: u64,
     /// The mean of their coverage.
     pub coverage_mean: f64,
+    /// The mean of their [missing levels](crate::Coverage::missing_levels).
+    pub missing_levels_mean: f64,
     /// The mean of their coverage of levels of detail.
     pub geometry_coverage_mean: f64,
     /// The most that was charged on the GPU.

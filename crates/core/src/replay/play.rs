@@ -12,6 +12,7 @@ use super::source::Speed;
 use super::{Replay, ReplayFrame, ReplayReport};
 use crate::bounds::Bounds;
 use crate::budget::{Budget, Charge, Domain, Ledger};
+use crate::demand::Found;
 use crate::identity::{EntryId, Key};
 use crate::planner::Future;
 use crate::units::{Bytes, FrameId, Levels, MipLevel, Submission};
@@ -97,6 +98,7 @@ fn policy(setup: &script::Setup, eviction: EvictionPolicy) -> Policy {
         eviction,
         max_uploads: setup.loads,
         max_queued: usize::MAX,
+        surveys: None,
         ..Policy::new(pools)
     }
 }
@@ -149,6 +151,9 @@ impl<'a> Player<'a> {
                 self.finish_loading(last);
             }
             self.step(step, step.time.saturating_add(self.delay));
+            if step.surveys {
+                self.residency.scene.replay_survey_start(Duration::from_micros(self.time));
+            }
             if is_counted {
                 self.count_frame();
                 let coverage = self.residency.inspect().coverage();
@@ -167,6 +172,7 @@ impl<'a> Player<'a> {
         for sum in [&mut report.coverage_mean, &mut report.geometry_coverage_mean] {
             *sum = if report.frames > 0 { *sum / report.frames as f64 } else { 1.0 };
         }
+        report.missing_levels_mean /= report.frames.max(1) as f64;
         report.reloads = residency.inspect().depths().refetches;
         report.peak_bytes = residency.storages.memory.ledger.usage().device().peak;
         (report, assets.into_iter().map(|(number, asset)| (number, Arc::new(asset.past))).collect())
@@ -277,6 +283,10 @@ impl<'a> Player<'a> {
                 let frame = (self.residency.inspect().frame_number() + 1).saturating_sub(age.max(1));
                 self.residency.handle(Event::Counted(FeedbackId(meter), Reading { frame, counts: counts.clone() }));
             }
+            Line::Survey(ref sightings) => {
+                let sightings = sightings.iter().map(|it| it.with_entries(|number| self.entry(number))).collect();
+                self.residency.scene.replay_survey_end(Found { sightings, ..Found::default() });
+            }
             Line::Read { other, bytes, stored } => self.read = [other, bytes, stored],
             Line::Setup(_) | Line::Fill { .. } | Line::Step(_) => {}
         }
@@ -288,7 +298,7 @@ impl<'a> Player<'a> {
         }
         self.unplace(placement);
         let model = self.models.get(parts).map(|&(_, model)| model).unwrap_or_default();
-        self.placements.insert(placement, (self.residency.place(model, Vec::new(), transform), parts));
+        self.placements.insert(placement, (self.residency.place(model, None, transform), parts));
         self.is_outdated = true;
     }
 
@@ -315,7 +325,11 @@ impl<'a> Player<'a> {
                     .iter()
                     .filter_map(|&(number, density)| Some((self.entry(number)?, density)))
                     .collect(),
-                mesh: part.mesh.and_then(|number| self.entry(number)),
+                mesh: part.mesh.and_then(|number| self.entry(number)).map(|id| {
+                    (id, part.diagonal.unwrap_or_else(|| Bounds::new(part.bounds[0], part.bounds[1]).diagonal()))
+                }),
+                proxy: part.traced.then(Default::default),
+                rig: None,
             });
             self.residency.handle(Event::Learned(model, Fact::Parts(parts.collect())));
         }
@@ -417,6 +431,7 @@ impl<'a> Player<'a> {
         let [textures, geometry] = self.residency.inspect().coverage();
         self.report.frames += 1;
         self.report.coverage_mean += f64::from(textures.ratio());
+        self.report.missing_levels_mean += f64::from(textures.missing_levels());
         self.report.geometry_coverage_mean += f64::from(geometry.ratio());
         for id in self.residency.wanted.entries() {
             let Some(storage) = self.residency.storages.streamed(id) else { continue };

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use slotmap::Key as _;
 
 use super::script::{self, Camera, Form, Line, Setup, Stated, Step, finite};
+use super::sighting::Sighting;
+use crate::bounds::Bounds;
 use crate::budget::Domain;
 use crate::changes::Change;
 use crate::identity::{EntryId, Key};
 use crate::storage::{ChainStorage, ChargeStorage, MeshStorage, Storage as _};
 use crate::units::{Bytes, Levels};
-use crate::{Cache, Command, Contents, Importance, Part, Residency, Shape, VersionId};
+use crate::{Cache, Command, Contents, Importance, Part, PlacementId, Residency, Shape, VersionId};
 
 /// Gives what is read for each level of an entry.
 type Reads<'a> = &'a dyn Fn(EntryId) -> Vec<u64>;
@@ -26,6 +28,8 @@ pub struct Recorder {
     assets: Vec<Written>,
     /// By address, which the `Arc` keeps from being used again.
     parts: HashMap<usize, (usize, Arc<[Part]>)>,
+    /// The parts that each placement was last written with.
+    postures: HashMap<PlacementId, Arc<[Part]>>,
     /// The uploads that have begun in this step.
     begun: Vec<(EntryId, VersionId, Levels)>,
     /// The detail that is on its way, with its start and its bytes.
@@ -49,6 +53,20 @@ fn shape_of(residency: &Residency, id: EntryId) -> Option<Shape> {
     let mesh = storages.get_as::<MeshStorage>(id).map(|it| Shape::Mesh(it.shape()));
     let charge = storages.get_as::<ChargeStorage>(id).map(|it| Shape::Charge(it.domain(), it.sizes(true)[0]));
     chain.or(mesh).or(charge)
+}
+
+/// Whether they differ only by a pose that has carried none far. To write each pose would make a trace many times as long.
+fn is_alike(old: &Arc<[Part]>, new: &Arc<[Part]>) -> bool {
+    let around = |part: &Part| part.bounds.transformed(&part.transform);
+    let size = || old.iter().map(around).reduce(Bounds::union).map_or(0.0, |all| all.diagonal());
+    let is_near = |size: f32| {
+        move |(old, new): (&Part, &Part)| {
+            let is_same = old.rig.as_ref().zip(new.rig.as_ref()).is_some_and(|(old, new)| Arc::ptr_eq(old, new));
+            let growth = around(old).union(around(new)).diagonal() - around(old).diagonal();
+            is_same && old.proxy.is_some() == new.proxy.is_some() && growth <= size / 4.0
+        }
+    };
+    Arc::ptr_eq(old, new) || (old.len() == new.len() && old.iter().zip(new.iter()).all(is_near(size())))
 }
 
 impl Recorder {
@@ -99,12 +117,13 @@ impl Recorder {
         // An asset that has gone frees its number for its next load.
         changes.sort_unstable_by_key(|&it| (!matches!(it, Change::Entry(id) if !residency.registry.contains(id)), it));
         changes.dedup();
+        let surveys = changes.contains(&Change::SurveyStart);
         for change in changes {
             self.change(residency, change, reads);
         }
         self.follow_uploads(residency, time);
-        if is_frame || self.lines.len() > written {
-            let step = self.step(residency, time, is_frame);
+        if is_frame || surveys || self.lines.len() > written {
+            let step = Step { surveys, ..self.step(residency, time, is_frame) };
             self.write(&Line::Step(step));
         }
         self.last_step = time;
@@ -147,6 +166,7 @@ impl Recorder {
             ahead: scene.cameras().prefetches().map(|(_, view)| camera(view)).collect(),
             demands: stated.filter_map(|&(id, demand)| Some(Stated::of(self.number(residency, id)?, demand))).collect(),
             loading: self.is_loading.then(|| [!inspect.coverage()[0].is_loading(), inspect.is_settled()]),
+            surveys: false,
         }
     }
 
@@ -230,7 +250,9 @@ impl Recorder {
                     .iter()
                     .filter_map(|&(id, it)| Some((self.number(residency, id)?, finite(it))))
                     .collect(),
-                mesh: part.mesh.and_then(|id| self.number(residency, id)),
+                mesh: part.mesh.and_then(|(id, _)| self.number(residency, id)),
+                diagonal: part.mesh.map(|(_, diagonal)| finite(diagonal)),
+                traced: part.proxy.is_some(),
             });
             let line = Line::Parts(written.collect());
             self.write(&line);
@@ -244,15 +266,29 @@ impl Recorder {
             Change::Entry(id) => return self.entry(residency, id, reads),
             Change::Placement(id) => {
                 let placement = id.data().as_ffi();
-                match residency.scene.placements().get(id).filter(|it| !it.parts.is_empty() && it.transform.is_finite())
-                {
-                    Some(it) => Line::Place {
-                        placement,
-                        parts: self.parts(residency, &it.parts),
-                        transform: it.transform.to_cols_array(),
-                    },
-                    None => Line::Unplace(placement),
+                let planting = residency.scene.placements().get(id).map(|it| &it.planting);
+                match planting.filter(|it| !it.parts.is_empty() && it.transform.is_finite()) {
+                    Some(it) => {
+                        let known = self.postures.remove(&id).filter(|known| is_alike(known, &it.parts));
+                        let parts = known.unwrap_or_else(|| it.parts.clone());
+                        let line = Line::Place {
+                            placement,
+                            parts: self.parts(residency, &parts),
+                            transform: it.transform.to_cols_array(),
+                        };
+                        self.postures.insert(id, parts);
+                        line
+                    }
+                    None => {
+                        self.postures.remove(&id);
+                        Line::Unplace(placement)
+                    }
                 }
+            }
+            Change::SurveyStart => return,
+            Change::SurveyEnd => {
+                let sightings = residency.scene.surveys().found().sightings.iter();
+                Line::Survey(sightings.map(|it| Sighting::of(it, |id| self.number(residency, id))).collect())
             }
             Change::FeedbackRows(id, row) => {
                 let textures = feedbacks.rows(id, row).iter().map(|&id| self.number(residency, id)).collect();

@@ -6,6 +6,7 @@
 use glam::{DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
+use super::sighting::Sighting;
 use crate::budget::Domain;
 use crate::demand::{Demand, Detail, FeedbackId, Lens, Metric, Pose, View};
 use crate::storage::{ChainShape, MeshShape, Shape};
@@ -68,6 +69,8 @@ pub(super) enum Line {
         bytes: u64,
         end: Option<[u64; 2]>,
     },
+    /// What the latest survey has found.
+    Survey(Vec<Sighting>),
     Step(Step),
     /// All that the source was asked for: the part that is not in levels, all of it, and what that took in storage.
     Read {
@@ -96,7 +99,7 @@ pub(super) struct Setup {
 }
 
 impl Setup {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     pub fn is_sound(&self) -> bool {
         let sizes = [self.fixed, self.headroom].into_iter().chain(self.single_arena.into_iter().flatten());
@@ -207,6 +210,12 @@ pub(super) struct Part {
     pub area: f32,
     pub textures: Vec<(u32, f32)>,
     pub mesh: Option<u32>,
+    /// What its mesh's errors are shares of, unless that is the diagonal of its bounds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagonal: Option<f32>,
+    /// Surveys see it.
+    #[serde(default)]
+    pub traced: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -225,6 +234,9 @@ pub(super) struct Step {
     /// For a frame that does not count: whether it had no fallback, and whether it was settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loading: Option<[bool; 2]>,
+    /// A survey has begun.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub surveys: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -266,18 +278,18 @@ pub(super) struct Camera {
     id: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     meter: Option<u64>,
-    /// Any of `parallel`, `cut`, `upcoming` and `geometry`.
+    /// Any of `parallel`, `cut`, `upcoming`, `geometry` and `unoccluded`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     flags: Vec<String>,
 }
 
-const FLAGS: [&str; 4] = ["parallel", "cut", "upcoming", "geometry"];
+const FLAGS: [&str; 5] = ["parallel", "cut", "upcoming", "geometry", "unoccluded"];
 
 impl Camera {
     /// `offset` takes the placements' coordinates, which a trace has, to those of the view.
     pub fn of(view: &View, offset: DVec3) -> Self {
         let lens = view.lens;
-        let set = [!lens.perspective, view.cut, view.upcoming, view.geometry_only];
+        let set = [!lens.perspective, view.cut, view.upcoming, view.geometry_only, !view.has_occlusion];
         Self {
             eye: (view.pose.eye - offset).into(),
             rotation: view.pose.rotation.to_array(),
@@ -292,7 +304,8 @@ impl Camera {
     }
 
     pub fn view(&self) -> View {
-        let [parallel, cut, upcoming, geometry_only] = FLAGS.map(|name| self.flags.iter().any(|flag| flag == name));
+        let [parallel, cut, upcoming, geometry_only, unoccluded] =
+            FLAGS.map(|name| self.flags.iter().any(|flag| flag == name));
         let pose = Pose { eye: DVec3::from(self.eye), rotation: DQuat::from_array(self.rotation) };
         let lens =
             Lens { perspective: !parallel, min: self.lens[0].into(), max: self.lens[1].into(), depths: self.lens[2] };
@@ -303,6 +316,7 @@ impl Camera {
             cut,
             upcoming,
             geometry_only,
+            has_occlusion: !unoccluded,
             ..view.anisotropy(self.anisotropy)
         }
     }

@@ -68,6 +68,7 @@ impl Residency {
             Action::Commit => self.revisions.review(registry, storages, false),
 
             Action::Move(id, transform) => scene.move_placement(id, transform),
+            Action::Pose(id, change) => scene.pose(id, change),
             Action::Unplace(id) => {
                 scene.unplace(id);
                 self.changes.note(Change::Placement(id));
@@ -75,6 +76,7 @@ impl Residency {
             Action::ExpectAt(id, corners) => scene.expect_at(id, corners),
             Action::ShiftWorld(by) => scene.shift(by),
             Action::Demand(id, demand) => scene.state(id, demand),
+            Action::SetDrawn(id, is_drawn) => scene.set_drawn(id, is_drawn),
             Action::SetImportance(id, importance) => {
                 self.streaming.importances.set(id, importance.filter(|_| registry.contains(id)));
                 registry.announce();
@@ -83,6 +85,7 @@ impl Residency {
             Action::SetListener(position) => scene.set_listener(position, registry.now()),
             Action::EndViewPrefetch(id) => scene.edit_cameras(|cameras| cameras.end_prefetch(id)),
             Action::SetFeedbackRows(id, row, textures) => {
+                scene.claim(&textures);
                 scene.edit_feedbacks(|feedbacks| {
                     feedbacks.set_rows(id, row, textures, |texture| registry.contains(texture));
                     true

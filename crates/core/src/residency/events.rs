@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Residency;
 use crate::changes::Change;
-use crate::demand::Form;
+use crate::demand::{Form, MeshFacts};
 use crate::error::{Error, ErrorKind, Result};
 use crate::identity::EntryId;
 use crate::lifetime::VersionId;
@@ -40,6 +40,10 @@ impl Residency {
                 self.destroy_unused(4 * self.work_per_step());
             }
             Event::FrameDropped(frame) => self.storages.memory.lifetimes.frame_dropped(frame),
+            Event::Surveyed(survey) => {
+                self.scene.end_survey(*survey);
+                self.changes.note(Change::SurveyEnd);
+            }
             Event::Counted(id, reading) => {
                 self.scene.edit_feedbacks(|feedbacks| feedbacks.take_reading(id, reading));
                 self.changes.note(Change::Reading(id));
@@ -83,9 +87,7 @@ impl Residency {
                     self.scene.set_form(id, Form::Model(parts));
                 }
             }
-            // The levels of a mesh differ a little in extent, and the first stands for all.
-            Fact::Surface(_) if self.scene.assets().has_form(id) => {}
-            Fact::Surface(surface) => self.scene.set_form(id, Form::Mesh(Arc::new(surface))),
+            Fact::Mesh(facts) => self.learn_of_mesh(id, facts),
             Fact::Contrasts(contrasts) => {
                 if let Some(storage) = self.storages.streamed_mut(id) {
                     storage.set_contrasts(contrasts);
@@ -93,6 +95,23 @@ impl Residency {
                 }
             }
         }
+    }
+
+    /// The levels of a mesh differ a little in extent, and the first stands for all. The finest so far has the proxy: to follow the
+    /// resident one could make demand, and so the levels, change for ever.
+    fn learn_of_mesh(&mut self, id: EntryId, facts: Arc<MeshFacts>) {
+        let triangles = |facts: &MeshFacts| facts.proxy.as_ref().map_or(0, |proxy| proxy.triangle_count());
+        let facts = match self.scene.assets().mesh_facts(id) {
+            None => facts,
+            Some(old)
+                if triangles(&facts) > triangles(old)
+                    && old.pieces.iter().map(|it| it.joint).eq(facts.pieces.iter().map(|it| it.joint)) =>
+            {
+                Arc::new(MeshFacts { proxy: facts.proxy.clone(), ..MeshFacts::clone(old) })
+            }
+            Some(_) => return,
+        };
+        self.scene.set_form(id, Form::Mesh(facts));
     }
 
     fn ended(&mut self, version: VersionId, outcome: Outcome) {

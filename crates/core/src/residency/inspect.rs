@@ -1,11 +1,12 @@
 //! The questions that take several parts to answer.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Residency;
 use crate::budget::{Budget, Domain};
 use crate::coverage::{Comparer, Coverage, Shortfall};
-use crate::demand::{Audience, Cameras, PrefetchId, View, Wanted};
+use crate::demand::{Audience, Cameras, MeshFacts, PrefetchId, View, Wanted};
 use crate::identity::{EntryId, Handle};
 use crate::lifetime::VersionId;
 use crate::priority::Priority;
@@ -32,6 +33,7 @@ pub struct Depths {
     pub arena_slack: Bytes,
     /// How often a level was fetched that had been resident before.
     pub refetches: u64,
+    pub rays: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +55,9 @@ impl<'a> Inspect<'a> {
     }
 
     fn has_jobs(self) -> bool {
-        self.0.registry.opening() > 0 || self.0.storages.memory.lifetimes.running_uploads() > 0
+        self.0.registry.opening() > 0
+            || self.0.storages.memory.lifetimes.running_uploads() > 0
+            || self.0.scene.surveys().is_running()
     }
 
     /// Whether only a new request, view or budget can change what frames see.
@@ -67,6 +71,7 @@ impl<'a> Inspect<'a> {
             || self.0.expects_releases
             || (self.0.is_held_up && self.0.storages.memory.lifetimes.waits_for_gpu())
             || self.0.scene.feedbacks().awaits_reading()
+            || self.0.scene.surveys().is_due()
     }
 
     /// Whether the end of a live frame would bring the picture on.
@@ -81,7 +86,10 @@ impl<'a> Inspect<'a> {
 
     /// Whether another step would do anything, if only free memory, without hearing from a worker.
     pub fn needs_step(self) -> bool {
-        self.has_news() || self.0.expects_releases || self.0.storages.memory.lifetimes.waits_for_gpu()
+        self.has_news()
+            || self.0.expects_releases
+            || self.0.scene.surveys().is_due()
+            || self.0.storages.memory.lifetimes.waits_for_gpu()
     }
 
     /// Whether nothing is being done, and nothing but the end of a frame is waited for.
@@ -119,6 +127,7 @@ impl<'a> Inspect<'a> {
             arenas,
             arena_slack: arenas - memory.arenas.staying().into_iter().sum(),
             refetches: memory.refetches,
+            rays: self.0.scene.surveys().rays(),
         }
     }
 
@@ -141,6 +150,15 @@ impl<'a> Inspect<'a> {
         self.0.revisions.reloading(&self.0.registry)
     }
 
+    pub fn some_are_reloading(self) -> bool {
+        self.0.revisions.some_are_reloading()
+    }
+
+    /// Whether it is being reloaded, and not as a part of another.
+    pub fn is_reloading(self, id: EntryId) -> bool {
+        self.0.revisions.is_reloading(&self.0.registry, id)
+    }
+
     /// The entries that are in one reload with `id`, without their parts.
     pub fn reloading_with(self, id: EntryId) -> Vec<EntryId> {
         self.0.revisions.reloading_with(&self.0.registry, id)
@@ -148,6 +166,16 @@ impl<'a> Inspect<'a> {
 
     pub fn has_levels(self, id: EntryId) -> bool {
         self.0.storages.streamed(id).is_some()
+    }
+
+    pub fn mesh_facts(self, id: EntryId) -> Option<&'a Arc<MeshFacts>> {
+        self.0.scene.assets().mesh_facts(id)
+    }
+
+    /// Whether its detail is left to lookups: it is streamed, and has never been placed or demanded.
+    pub fn follows_lookups(self, id: EntryId) -> bool {
+        let has_detail = self.0.storages.streamed(id).is_some_and(|it| it.scale().tail != MipLevel::FINEST);
+        has_detail && !self.0.registry[id].is_whole() && !self.0.scene.assets().is_claimed(id)
     }
 
     /// Whether it has detail that could be evicted.
@@ -206,7 +234,13 @@ impl<'a> Inspect<'a> {
     }
 
     fn comparer(self, wanted: &'a Wanted) -> Comparer<'a> {
-        Comparer { registry: &self.0.registry, storages: &self.0.storages, scene: &self.0.scene, wanted }
+        Comparer {
+            registry: &self.0.registry,
+            storages: &self.0.storages,
+            scene: &self.0.scene,
+            wanted,
+            spare_room: self.0.streaming.spare_room(),
+        }
     }
 
     /// For a question about one entry, which may be far.
@@ -292,7 +326,11 @@ impl<'a> Inspect<'a> {
             host_bytes: entry.memory().host,
             finest_level,
             demanded_level,
-            pixels: self.wanted_closely().get(id).visible.area,
+            pixels: self.wanted_closely().get(id).visible.area.min(if self.0.wanted.pixels > 0.0 {
+                self.0.wanted.pixels as f32
+            } else {
+                f32::MAX
+            }),
             spare_bytes: spare_bytes.unwrap_or_default(),
         })
     }

@@ -7,7 +7,7 @@ mod events;
 mod inspect;
 mod step;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use glam::DMat4;
 
@@ -16,7 +16,7 @@ use crate::admission::{Admission, Compaction};
 use crate::budget::{Budget, Charge};
 use crate::changes::Changes;
 use crate::coverage::Coverage;
-use crate::demand::{PlacementId, PrefetchId, Scene, View, Wanted};
+use crate::demand::{PlacementId, PrefetchId, Scene, Shading, View, Wanted};
 use crate::driver_limit::DriverLimit;
 use crate::error::Result;
 use crate::identity::{EntryId, Key};
@@ -69,9 +69,9 @@ impl Residency {
         self.and_settle(|this| this.registry.create(key, kind, origin))
     }
 
-    /// `textures` are for a mesh; a model knows its own.
-    pub fn place(&mut self, subject: EntryId, textures: Vec<EntryId>, transform: DMat4) -> PlacementId {
-        self.scene.place(subject, textures, transform)
+    /// `shading` is for a mesh; a model knows its own.
+    pub fn place(&mut self, subject: EntryId, shading: Option<Arc<Shading>>, transform: DMat4) -> PlacementId {
+        self.scene.place(subject, shading, transform)
     }
 
     pub fn prefetch_view(&mut self, view: View) -> PrefetchId {
@@ -96,6 +96,7 @@ impl Residency {
     /// Decides what to start and what to give up.
     pub fn plan(&mut self) {
         self.and_settle(Self::decide);
+        self.begin_survey();
     }
 
     /// They must be carried out in order.

@@ -116,6 +116,13 @@ impl Residency {
         self.is_held_up |= expects_room || !self.parking.is_empty();
     }
 
+    pub(super) fn begin_survey(&mut self) {
+        if let Some(survey) = self.scene.begin_survey(self.registry.now()) {
+            self.registry.send(Command::Survey(Box::new(survey)));
+            self.changes.note(Change::SurveyStart);
+        }
+    }
+
     fn work_out_demand(&mut self) {
         for id in self.streaming.importances.spread(&self.registry) {
             if self.storages.streamed(id).is_some() {
@@ -125,7 +132,7 @@ impl Residency {
         }
         if self.scene.is_stale() {
             self.wanted_closely.take();
-            self.scene.update(&mut self.wanted, |id| self.changes.note(Change::Placement(id)));
+            self.scene.update(&mut self.wanted, self.registry.now(), |id| self.changes.note(Change::Placement(id)));
         }
     }
 

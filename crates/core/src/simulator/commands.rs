@@ -1,5 +1,7 @@
 //! Carries out the commands on the witness, and checks each.
 
+use std::sync::Arc;
+
 use super::content::{self, File, VERTEX_BYTES};
 use super::run::Run;
 use super::witness::{Allocation, Situation};
@@ -8,7 +10,9 @@ use crate::budget::Domain;
 use crate::identity::EntryId;
 use crate::priority::Priority;
 use crate::units::{Bytes, MipLevel};
-use crate::{Command, Contents, Event, Eviction, Fact, Part, Shape, VersionId};
+use crate::{
+    Command, Contents, Cover, Event, Eviction, Fact, Part, ProxyUse, Shading, Shape, Sides, TextureUse, VersionId,
+};
 
 impl Run {
     /// Returns whether it has created arenas.
@@ -24,6 +28,7 @@ impl Run {
                 println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
             }
             match command {
+                Command::Survey(survey) => assert!(self.survey.replace(survey).is_none(), "two surveys run at once"),
                 Command::Open(id) => {
                     assert!(!self.opening.contains(&id), "an entry is opened twice at once");
                     self.opening.push(id);
@@ -182,12 +187,31 @@ impl Run {
             Some(File::Tiled(_)) => Some((id, Domain::Textures)),
             _ => None,
         };
-        let parts = family.into_iter().filter_map(domain).map(|(id, domain)| Part {
-            transform: content::transform(&mut self.rng),
-            bounds: Bounds::new([-1.0; 3], [1.0; 3]),
-            area: 24.0,
-            textures: Vec::from_iter((domain == Domain::Textures).then(|| (id, self.rng.f32() * -4.0))),
-            mesh: (domain == Domain::Geometry).then_some(id),
+        let is_mesh =
+            |id: &EntryId| matches!(self.entries.get(id).map(|&it| &self.files[it]), Some(File::Leaf(Shape::Mesh(_))));
+        let mesh = family.iter().copied().find(is_mesh);
+        let assets: Vec<_> = family.into_iter().filter_map(domain).collect();
+        if let Some(mesh) = mesh {
+            self.residency.handle(Event::Learned(mesh, Fact::Mesh(content::tetrahedron())));
+        }
+        let parts = assets.into_iter().map(|(id, domain)| {
+            let density = self.rng.f32() * -4.0;
+            let texture = TextureUse { texture: id, uv_set: 0, uv_matrix: glam::Mat2::IDENTITY * density.exp2() };
+            let textures = Vec::from_iter((domain == Domain::Textures).then_some(texture));
+            let cover = [Cover::Opaque, Cover::Unknown, Cover::SeeThrough(0.5, None)][self.rng.usize(..3)];
+            Part {
+                transform: content::transform(&mut self.rng),
+                bounds: Bounds::new([-1.0; 3], [1.0; 3]),
+                area: 24.0,
+                textures: textures.iter().map(|it| (it.texture, density)).collect(),
+                mesh: (domain == Domain::Geometry).then_some((id, 3.5)),
+                proxy: mesh.map(|mesh| ProxyUse {
+                    mesh,
+                    joint: 0,
+                    shading: Arc::new(Shading { textures, cover, sides: Sides::Both }),
+                }),
+                rig: None,
+            }
         });
         self.residency.handle(Event::Learned(id, Fact::Parts(parts.collect())));
     }

@@ -1,11 +1,14 @@
 //! Random assets and cameras.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use glam::{DMat4, DVec3};
 
 use crate::budget::Domain;
+use crate::proxy::Triangles;
 use crate::units::{Bytes, MipLevel};
-use crate::{ChainShape, MeshShape, Metric, Need, Shape, View};
+use crate::{ChainShape, MeshFacts, MeshShape, Metric, Need, Shape, View};
 
 pub const VERTEX_BYTES: u64 = 12;
 
@@ -97,4 +100,11 @@ impl Camera {
     pub fn view(&self) -> View {
         View::perspective(self.eye.into(), self.target.into(), [0.0, 1.0, 0.0], 1.0, [640, 360])
     }
+}
+
+pub fn tetrahedron() -> Arc<MeshFacts> {
+    let positions = [[1.0, 1.0, 1.0, 0.0], [1.0, -1.0, -1.0, 0.0], [-1.0, 1.0, -1.0, 0.0], [-1.0, -1.0, 1.0, 0.0]];
+    let indices = [[0, 1, 2], [0, 3, 1], [0, 2, 3], [1, 3, 2]];
+    let triangles = Triangles { positions: &positions, indices: &indices, uv_sets: vec![(0, &positions)], joints: &[] };
+    Arc::new(MeshFacts { proxy: triangles.to_proxy().map(Arc::new), ..MeshFacts::of(Default::default()) })
 }

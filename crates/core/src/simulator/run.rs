@@ -40,6 +40,7 @@ pub struct Run {
     pub prefetches: Vec<PrefetchId>,
     counts: Vec<(u32, u32)>,
     pub opening: Vec<EntryId>,
+    pub survey: Option<Box<crate::Survey>>,
     /// Complete on the GPU, and not yet heard of.
     pub completions: Vec<Submission>,
     /// Each entry and its revision, and whether it had something to show.
@@ -81,6 +82,7 @@ impl Run {
             cache: [Cache::Off, Cache::Manual, Cache::LeastRecent(Bytes::kib(rng.u64(..100))), Cache::default()]
                 [rng.usize(..4)],
             small_world: if rng.clone().u8(..4) == 0 { 0 } else { usize::MAX },
+            surveys: Some(crate::SurveyPolicy { rays: 24, ..Default::default() }),
             ..Policy::new(pools)
         };
         let ledger = Ledger::new(Budget::device(Bytes::ZERO));
@@ -103,6 +105,7 @@ impl Run {
             prefetches: Vec::new(),
             counts: Vec::new(),
             opening: Vec::new(),
+            survey: None,
             completions: Vec::new(),
             batches: Vec::new(),
             held_back: BTreeSet::new(),
@@ -203,6 +206,7 @@ impl Run {
         self.run_gpu();
         self.run_opens();
         self.run_uploads();
+        self.run_survey();
         self.residency.apply(Action::Commit);
         self.execute();
 
@@ -230,6 +234,18 @@ impl Run {
         let seen = tiled.flat_map(Tiles::page_table).chain(self.witness.published.values().copied()).collect();
         self.witness.frames.push((self.residency.begin_frame(), seen));
         self.check();
+    }
+
+    fn run_survey(&mut self) {
+        if let Some(mut survey) = self.survey.take() {
+            if self.is_late(2) {
+                self.survey = Some(survey);
+                return;
+            }
+            while survey.advance() {}
+            self.residency.handle(Event::Surveyed(survey));
+            self.seen.note(Situation::Survey, self.residency.inspect().depths().rays > 0);
+        }
     }
 
     /// A reading of any recent frame, with anything in it. In calm it is always the last one again.

@@ -39,7 +39,7 @@ impl Run {
                 }
                 self.holds.push((id, interest));
                 if matches!(self.files[file], File::Model(_)) {
-                    self.placements.push(self.residency.place(id, Vec::new(), content::transform(&mut self.rng)));
+                    self.placements.push(self.residency.place(id, None, content::transform(&mut self.rng)));
                 }
             }
             5..=7 => {

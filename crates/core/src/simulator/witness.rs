@@ -36,6 +36,7 @@ pub enum Situation {
     DeviceLoss,
     LoweredCap,
     Feedback,
+    Survey,
     LevelOfDetail,
     Compaction,
     Tile,

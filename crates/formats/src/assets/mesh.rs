@@ -1,4 +1,5 @@
-use glam::{Vec2, Vec3};
+use glam::{Mat2, Vec2, Vec3};
+use resident_core::bounds::least_stretch;
 use resident_core::error::{Error, Result};
 use resident_core::units::Bytes;
 use wgpu::PrimitiveTopology;
@@ -34,8 +35,11 @@ pub struct MeshData {
     /// As the cooker has worked it out.
     #[doc(hidden)]
     pub surface: Option<Surface>,
-    /// For a cooked mesh that goes only to the GPU, in place of the attributes and indices: their numbers, and their bytes
-    /// in the host's layout.
+    /// The UV sets that its materials use, where those are known.
+    #[doc(hidden)]
+    pub sampled_uv_sets: Option<Vec<u8>>,
+    /// For a cooked mesh that goes only to the GPU: the numbers of its vertices and indices, and their bytes in the host's layout.
+    /// It then has only the attributes that demand needs.
     #[doc(hidden)]
     pub packed: Option<([u32; 2], Vec<u8>)>,
 }
@@ -55,6 +59,7 @@ impl MeshData {
             indices,
             settings: MeshSettings::default(),
             surface: None,
+            sampled_uv_sets: None,
             packed: None,
         }
     }
@@ -190,7 +195,7 @@ impl MeshData {
         }
     }
 
-    /// UV units for each unit of length, where the texture is stretched most, since that is where its finest levels
+    /// UV units for each unit of length, where and in the direction that the texture is stretched most, since that is where its finest levels
     /// show first. The most stretched twentieth of the area is left out: most meshes have a few broken triangles.
     fn uv_density(&self, set: u8, areas: &[f32]) -> Option<f32> {
         const BINS_PER_OCTAVE: f32 = 8.0;
@@ -200,16 +205,21 @@ impl MeshData {
         // For each range of density: the area that has it, and the least density in it.
         let mut bins = [(0.0f64, f32::INFINITY); BINS];
         for (&[a, b, c], &area) in self.triangles().iter().zip(areas) {
-            let density = ((uv(b) - uv(a)).perp_dot(uv(c) - uv(a)).abs() / 2.0 / area).sqrt();
-            if density.is_normal() {
+            let [first, second] = [b, c].map(|index| self.position(index) - self.position(a));
+            let length = first.length();
+            let edges = Mat2::from_cols(Vec2::X * length, Vec2::new(second.dot(first), 2.0 * area) / length);
+            let density = least_stretch(Mat2::from_cols(uv(b) - uv(a), uv(c) - uv(a)) * edges.inverse());
+            if density.is_finite() && area.is_normal() {
                 let bin = &mut bins[((density.log2() * BINS_PER_OCTAVE + BINS as f32 / 2.0) as usize).min(BINS - 1)];
                 *bin = (bin.0 + f64::from(area), bin.1.min(density));
             }
         }
         let mut to_skip = bins.iter().map(|bin| bin.0).sum::<f64>() / 20.0;
-        bins.into_iter().find_map(|(area, density)| {
-            to_skip -= area;
-            (to_skip < 0.0).then_some(density)
-        })
+        bins.into_iter()
+            .find_map(|(area, density)| {
+                to_skip -= area;
+                (to_skip < 0.0).then_some(density)
+            })
+            .filter(|density| density.is_normal())
     }
 }

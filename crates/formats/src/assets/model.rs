@@ -58,7 +58,7 @@ pub struct Instance {
     pub material: usize,
     /// From the mesh's space to the model's. For a skinned mesh it stands in for the joint matrices at rest.
     pub transform: [[f32; 4]; 4],
-    /// A box around it, in the model's space, with its mesh's default morph weights and before it is posed.
+    /// A box around it, in the model's space, with its mesh's default morph weights and in the rest pose.
     pub bounds: Bounds,
 }
 

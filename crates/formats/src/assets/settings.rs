@@ -226,7 +226,7 @@ impl TextureSettings {
         Expectation { role: self.role, scalar: self.scalar().unwrap_or(Scalar::Float) }
     }
 
-    /// The same for all settings that give the same texture.
+    /// One form for all settings that give the same texture.
     #[doc(hidden)]
     pub fn canonical(mut self) -> Self {
         self.color_space = self.wanted_color_space();
@@ -264,9 +264,17 @@ impl From<Residence> for TextureSettings {
 pub struct MeshSettings {
     #[doc(hidden)]
     pub residence: Residence,
+    #[doc(hidden)]
+    pub keeps_only_proxy: bool,
 }
 
 impl MeshSettings {
+    /// For geometry that the host keeps in its own buffers. Nothing goes to the GPU, and only what demand needs stays on the host: about
+    /// 13 bytes for each triangle. It can be placed as any mesh can.
+    pub fn only_proxy() -> Self {
+        Self { residence: Residence::Host, keeps_only_proxy: true }
+    }
+
     /// Where it is kept.
     pub fn wanted_residence(&self) -> Residence {
         self.residence
@@ -275,7 +283,7 @@ impl MeshSettings {
 
 impl From<Residence> for MeshSettings {
     fn from(residence: Residence) -> Self {
-        Self { residence }
+        Self { residence, keeps_only_proxy: false }
     }
 }
 
@@ -301,6 +309,8 @@ pub struct ModelSettings {
     without_extension_textures: bool,
     #[doc(hidden)]
     pub always_uses_mips: bool,
+    #[doc(hidden)]
+    pub keeps_deformed_meshes: bool,
     variant: Option<String>,
 }
 
@@ -332,6 +342,12 @@ impl ModelSettings {
     /// Loads only the five textures of a [`Material`](struct.Material.html) itself, for a renderer that shades with no others.
     pub fn without_extension_textures(mut self) -> Self {
         self.without_extension_textures = true;
+        self
+    }
+
+    /// Keeps a copy on the host of each mesh that a skin or an animation deforms, for a renderer that poses those itself.
+    pub fn keep_deformed_meshes(mut self) -> Self {
+        self.keeps_deformed_meshes = true;
         self
     }
 

@@ -153,7 +153,7 @@ impl Accessor {
         }
     }
 
-    /// Likewise.
+    /// A range of its elements, as integers.
     pub fn some_integers(&self, fetched: &Fetched, range: Range<usize>) -> Vec<u32> {
         let (run, elements) = self.some_elements(fetched, range);
         match run.component {

@@ -56,6 +56,17 @@ pub(super) fn uv_set(texture: &Value) -> u8 {
     set.unwrap_or(0).try_into().unwrap_or(u8::MAX)
 }
 
+/// Those of every texture in a material's JSON, its extensions included.
+pub(super) fn add_uv_sets(json: &Value, sets: &mut Vec<u8>) {
+    for (name, value) in json.as_object().into_iter().flatten().filter(|(name, _)| *name != "extras") {
+        if name.ends_with("Texture") {
+            sets.push(uv_set(value));
+        } else {
+            add_uv_sets(value, sets);
+        }
+    }
+}
+
 /// The best image that this build reads. A texture may name none.
 pub(super) fn image_of(texture: &gltf_json::Texture) -> Option<usize> {
     let extensions = &plain(&texture.extensions);

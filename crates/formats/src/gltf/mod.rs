@@ -26,4 +26,4 @@ pub use document::{Document, Location};
 pub use label::Part;
 pub use material::TextureUse;
 pub use morph::Weights;
-pub use primitive::{Options, PrimitivePlan};
+pub use primitive::{LevelError, Options, PrimitivePlan};

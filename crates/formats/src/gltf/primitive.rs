@@ -11,8 +11,8 @@ use super::morph::{self, Weights};
 use super::values::{extras, index, items, number, numbers, plain};
 use super::{Document, Slice};
 use crate::assets::{Attribute, Bounds, MeshData, ModelMesh, Primitive, Surface, VertexLayout};
-use crate::tangents;
 use crate::vertices::{self, Counts, Values};
+use crate::{mesh_facts, tangents};
 
 /// What is wanted of a primitive.
 #[derive(Clone, Copy)]
@@ -29,8 +29,17 @@ pub struct Options<'a> {
 /// The extension in which the cooker keeps a primitive's bounds, area and UV densities.
 pub(super) const SURFACE: &str = "RESIDENT_surface";
 
-/// The one in which it keeps the levels of detail: primitives, each with an `error`.
+/// The one in which it keeps the levels of detail: primitives, each with an `error`, and with `changed`.
 pub(super) const LEVELS: &str = "RESIDENT_levels";
+
+/// How a level of detail differs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LevelError {
+    /// From the whole mesh, at most, as a share of its diagonal.
+    pub distance: f32,
+    /// The share of the surface that looks different than in the level before. It is negative if that is not known.
+    pub changed: f32,
+}
 
 fn surface(json: &serde_json::Value) -> Option<Surface> {
     let [min, max] = ["min", "max"].map(|it| numbers(&json[it], [f32::NAN; 3]));
@@ -53,6 +62,8 @@ pub struct PrimitivePlan {
     /// The UV set to make tangents for, if they are missing and needed.
     tangent_uvs: Option<u8>,
     weights: Weights,
+    /// The first, and those that its materials use.
+    uv_sets: Vec<u8>,
     surface: Option<Surface>,
 }
 
@@ -132,7 +143,10 @@ impl Document {
     pub fn geometry(&self, mesh: usize, primitive: usize) -> String {
         let json = &self.root.meshes[mesh].primitives[primitive];
         let draco = &plain(&json.extensions)["KHR_draco_mesh_compression"];
-        format!("{:?} {draco}", (json.mode, json.indices, &json.attributes, &json.targets, self.normal_uvs(json)))
+        format!(
+            "{:?} {draco}",
+            (json.mode, json.indices, &json.attributes, &json.targets, self.normal_uvs(json), self.uv_sets(json))
+        )
     }
 
     /// A primitive's own, and those of its variants.
@@ -142,6 +156,27 @@ impl Document {
             items(&extensions["KHR_materials_variants"]["mappings"]).iter().filter_map(|it| index(&it["material"]));
         let numbers = json.material.map(|it| it.value()).into_iter().chain(variants);
         numbers.filter_map(|number| self.root.materials.get(number)).collect()
+    }
+
+    /// The first, and those that a primitive's materials use.
+    pub(super) fn uv_sets(&self, json: &json::mesh::Primitive) -> Vec<u8> {
+        let mut sets = vec![0];
+        if json.attributes.keys().any(|it| matches!(it, Valid(Semantic::TexCoords(1..)))) {
+            for material in self.materials_of(json) {
+                super::material::add_uv_sets(&plain(material), &mut sets);
+            }
+        }
+        sets.sort_unstable();
+        sets.dedup();
+        sets
+    }
+
+    /// Whether a skin or an animation may change the shape of a mesh.
+    pub fn is_deformed(&self, mesh: usize) -> bool {
+        self.root.meshes[mesh].primitives.iter().any(|json| {
+            let is_skinned = json.attributes.contains_key(&Valid(Semantic::Joints(0))) && !self.root.skins.is_empty();
+            is_skinned || (json.targets.as_ref().is_some_and(|it| !it.is_empty()) && !self.root.animations.is_empty())
+        })
     }
 
     /// The UV set of a primitive's normal map, if it or one of its variants has one.
@@ -162,7 +197,7 @@ impl Document {
     }
 
     /// Its levels of detail, finest first, each with its error. They end before the first that makes no sense.
-    pub fn levels(&self, mesh: usize, primitive: usize, options: Options) -> Vec<(f32, PrimitivePlan)> {
+    pub fn levels(&self, mesh: usize, primitive: usize, options: Options) -> Vec<(LevelError, PrimitivePlan)> {
         let own = &self.root.meshes[mesh].primitives[primitive];
         let extensions = plain(&own.extensions);
         let level = |json: &serde_json::Value| {
@@ -171,7 +206,7 @@ impl Document {
                 surface: surface(&extensions[SURFACE]),
                 ..self.plan_of(&level, &Weights::default(), options).ok()??
             };
-            Some((number(&json["error"], -1.0), plan))
+            Some((LevelError { distance: number(&json["error"], -1.0), changed: number(&json["changed"], -1.0) }, plan))
         };
         items(&extensions[LEVELS]["levels"]).iter().map_while(level).collect()
     }
@@ -194,18 +229,14 @@ impl Document {
         let tangent_uvs =
             self.normal_uvs(json).filter(|&set| lacks(Attribute::Tangent) && has(Attribute::TexCoord(set)));
         let flat_normals = lacks(Attribute::Normal) || (tangent_uvs.is_some() && !has(Attribute::Normal));
-        // The first UV set is read in any case, since demand is worked out from it.
+        let uv_sets = self.uv_sets(json);
+        let for_demand = all.iter().map(|(attribute, ..)| *attribute).filter(|&it| mesh_facts::needs(it, &uv_sets));
         let for_tangents = tangent_uvs.into_iter().flat_map(|set| [Attribute::Normal, Attribute::TexCoord(set)]);
         let for_normals = layout.attributes().filter(|_| flat_normals).filter_map(|attribute| match attribute {
             Attribute::MorphNormal(target) => Some(Attribute::MorphPosition(target)),
             _ => None,
         });
-        let wanted: Vec<_> = [Attribute::Position, Attribute::TexCoord(0)]
-            .into_iter()
-            .chain(layout.attributes())
-            .chain(for_normals)
-            .chain(for_tangents)
-            .collect();
+        let wanted: Vec<_> = for_demand.chain(layout.attributes()).chain(for_normals).chain(for_tangents).collect();
 
         let extensions = plain(&json.extensions);
         let draco = extensions.get("KHR_draco_mesh_compression").filter(|_| cfg!(feature = "draco"));
@@ -230,6 +261,7 @@ impl Document {
             flat_normals,
             tangent_uvs,
             weights: weights.clone(),
+            uv_sets,
             surface: surface(&extensions[SURFACE]).filter(|_| weights.is_empty()),
         };
         match plan.list_len() {
@@ -310,15 +342,33 @@ impl PrimitivePlan {
         is_ready.then_some(Counts { vertices, indices })
     }
 
+    fn attributes_for_demand(&self) -> impl Iterator<Item = &(Attribute, Accessor, Option<u32>)> {
+        let is_needed =
+            |attribute| mesh_facts::needs(attribute, &self.uv_sets) || matches!(attribute, Attribute::MorphPosition(_));
+        self.attributes.iter().filter(move |(attribute, ..)| is_needed(*attribute))
+    }
+
+    /// What [`pack`](Self::pack) needs at most, the mesh included.
+    pub fn bytes_to_pack(&self, counts: Counts, layout: &VertexLayout) -> u64 {
+        let for_demand = 16 * u64::from(counts.vertices) * self.attributes_for_demand().count() as u64;
+        counts.bytes(layout).iter().sum::<u64>() + for_demand + 4 * u64::from(counts.indices)
+    }
+
     /// Such a mesh, straight in the host's layout.
     pub fn pack(&self, fetched: &Fetched, counts: Counts, layout: &VertexLayout) -> Result<MeshData> {
         let values = |meaning: Attribute, range| {
             let (_, accessor, _) = self.attributes.iter().find(|(own, ..)| *own == meaning)?;
             Some(Values::Floats(accessor.some_vectors(fetched, meaning.usual_default(), range).into()))
         };
-        let indices = |range| self.indices.as_ref().expect("it is ready").some_integers(fetched, range).into();
-        let mut mesh = MeshData::new([], []).with_topology(self.topology());
-        mesh.packed = Some(([counts.vertices, counts.indices], vertices::pack_from(counts, layout, values, indices)?));
+        let indices = |range| Cow::from(self.indices.as_ref().expect("it is ready").some_integers(fetched, range));
+        let packed = vertices::pack_from(counts, layout, values, indices)?;
+        let all = 0..counts.vertices as usize;
+        let for_demand = self.attributes_for_demand().map(|(meaning, accessor, _)| {
+            (*meaning, accessor.some_vectors(fetched, meaning.usual_default(), all.clone()))
+        });
+        let mut mesh =
+            MeshData::of(self.topology(), for_demand.collect(), indices(0..counts.indices as usize).into_owned());
+        mesh.packed = Some(([counts.vertices, counts.indices], packed));
         mesh.surface = self.surface;
         Ok(mesh)
     }
@@ -344,6 +394,7 @@ impl PrimitivePlan {
             tangents::generate(&mut mesh, set);
         }
         mesh.surface = surface;
+        mesh.sampled_uv_sets = Some(self.uv_sets.clone());
         Ok(mesh)
     }
 

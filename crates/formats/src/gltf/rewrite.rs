@@ -13,7 +13,7 @@ use wgpu::PrimitiveTopology;
 
 use super::accessor::Accessor;
 use super::material::{IMAGE_EXTENSIONS, image_of};
-use super::primitive::{LEVELS, SURFACE, attributes_of};
+use super::primitive::{LEVELS, LevelError, SURFACE, attributes_of};
 use super::values::{index, plain};
 use super::{Document, Fetched, Options, PrimitivePlan, Slice};
 use crate::assets::{Attribute, MeshData, VertexLayout};
@@ -278,12 +278,13 @@ impl Rewrite {
 
     /// The levels are finest first, and there are none if there is nothing to draw. Each comes with its error and with the
     /// length of its bytes, which it need not hold any more. Returns where those start, in rising order.
-    pub fn add_geometry(&mut self, geometry: &Geometry, levels: &[(f32, &Built, u64)]) -> Vec<u64> {
+    pub fn add_geometry(&mut self, geometry: &Geometry, levels: &[(LevelError, &Built, u64)]) -> Vec<u64> {
         let (mut arrays, starts): (Vec<_>, _) =
             levels.iter().rev().map(|&(_, built, len)| self.add_arrays(built, len)).unzip();
         arrays.reverse();
         for (json, &(error, ..)) in arrays.iter_mut().zip(levels) {
-            json["error"] = error.into();
+            json["error"] = error.distance.into();
+            json["changed"] = error.changed.into();
         }
         for &(mesh, primitive) in &geometry.users {
             let primitive = &mut self.meshes[mesh].0[primitive];

@@ -57,7 +57,7 @@ pub fn files(folder: &Path, with_hidden: bool) -> Result<Vec<PathBuf>> {
     files_and_links(folder, with_hidden).map(|[files, ..]| files)
 }
 
-/// The same, those of them that are links, and the links that lead to no file.
+/// The [`files`] under a folder, those of them that are links, and the links that lead to no file.
 pub fn files_and_links(folder: &Path, with_hidden: bool) -> Result<[Vec<PathBuf>; 3]> {
     if !fs::metadata(folder).at(folder)?.is_dir() {
         return Err(Error::invalid("it is a file, and a folder is needed here")).at(folder);

@@ -76,7 +76,7 @@ impl Http {
     /// The folder that a file is in, and its key there.
     ///
     /// # Errors
-    /// The same, or if it names a folder.
+    /// If it is no `http` or `https` URL, or names a folder.
     pub fn of_file(url: &str) -> Result<(Self, Key)> {
         let url = line::absolute(url)?;
         let (folder, name) = url.split().ok_or_else(|| Error::invalid(format!("{url} is a folder, and not a file")))?;
@@ -155,7 +155,7 @@ impl Http {
         self.with(|settings| settings.disk = disk::Disk::new(cache))
     }
 
-    /// The same source for another folder, such as a manifest's base.
+    /// This source for another folder, such as a manifest's base.
     ///
     /// # Errors
     /// If assets could not name that.

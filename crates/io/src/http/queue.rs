@@ -13,7 +13,7 @@ use crate::source::{Chunk, ReadOptions};
 
 /// Reads of a file that are closer than this are one request, as long as that is no longer than the second.
 /// A fast line carries the first in less than a round trip, and only reads that wait for a connection are merged.
-const GAP: u64 = 128 << 10;
+const GAP: u64 = 48 << 10;
 const LONGEST_MERGE: u64 = 2 << 20;
 
 /// A read that waits for a request.

@@ -65,7 +65,7 @@ impl ManifestBuilder {
         errors.into_iter().next().map_or(Ok(()), Err)
     }
 
-    /// The same for the files that are `wanted`. It goes on after one that cannot be read, or has a bad id.
+    /// Adds the files of a folder that are `wanted`. It goes on after one that cannot be read, or has a bad id.
     #[doc(hidden)]
     pub fn add_some(&mut self, folder: &Path, wanted: impl Fn(&Key) -> bool, errors: &mut Vec<Error>) -> Result<()> {
         let (found, _) = scan(folder, errors)?;

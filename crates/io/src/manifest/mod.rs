@@ -182,7 +182,7 @@ impl Manifest {
     /// has its assets.
     ///
     /// # Errors
-    /// The same, or if it cannot be read.
+    /// If it cannot be read, or is no valid manifest.
     pub fn read(file: impl AsRef<Path>) -> Result<Self> {
         let file = file.as_ref();
         let mut manifest = Self::parse(std::fs::read(file).at(file)?).at(file)?;
@@ -197,7 +197,7 @@ impl Manifest {
     /// `Http::folder(manifest.base())` has its assets.
     ///
     /// # Errors
-    /// The same, or if it is over 256 MiB.
+    /// If it cannot be read, is over 256 MiB, or is no valid manifest.
     pub async fn read_from(source: &impl crate::source::Source, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
         let chunk = source.read(&key, 0..256 << 20).await.map_err(|error| Error::of_read(&error).of(&key))?;

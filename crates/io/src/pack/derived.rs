@@ -19,7 +19,7 @@ use crate::disk::Draft;
 use crate::source::Source as _;
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
+pub const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
 const SUFFIX: &str = ".derived";
 pub const JOURNAL_SUFFIX: &str = ".journal";
 const DRAFTS: &str = "drafts";

@@ -95,7 +95,7 @@ impl Pack {
     /// The pack in a file of any source.
     ///
     /// # Errors
-    /// The same.
+    /// If it cannot be read, or is no valid pack.
     pub async fn open_from(source: impl Source, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
         Self::open_file(Arc::new(source), key.clone()).await.map_err(|error| Error::of_read(&error).of(&key))
@@ -153,7 +153,7 @@ impl Pack {
         self.index.get(&self.file, key.into().path()).await.map_err(|error| Error::of_read(&error))
     }
 
-    /// The same for every file, in the order of their keys.
+    /// The entry of every file, in the order of their keys.
     pub async fn entries(&self) -> Result<Vec<&PackEntry>> {
         let pages = self.index.pages(&self.file).await.and_then(|it| it.into_iter().collect::<io::Result<Vec<_>>>());
         Ok(pages.map_err(|error| Error::of_read(&error))?.into_iter().flatten().collect())

@@ -110,7 +110,7 @@ impl Trace {
     /// From a file.
     ///
     /// # Errors
-    /// The same, or if it cannot be read.
+    /// If it cannot be read, or is no valid trace.
     pub fn read(file: impl AsRef<Path>) -> Result<Self> {
         Self::parse(std::fs::read(&file).at(file.as_ref())?).at(file.as_ref())
     }

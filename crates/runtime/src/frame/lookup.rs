@@ -18,6 +18,13 @@ pub enum Presence {
     Fallback(Fallback),
 }
 
+#[inline]
+fn note_drawn(flag: &Option<std::sync::Arc<super::DrawnFlag>>) {
+    if let Some(flag) = flag {
+        flag.raise();
+    }
+}
+
 impl Presence {
     fn of(level: MipLevel, fallback: Option<Fallback>) -> Self {
         fallback.map_or(if level == MipLevel::FINEST { Self::Whole } else { Self::Coarser }, Self::Fallback)
@@ -37,14 +44,25 @@ pub struct TextureRef<'a> {
 }
 
 impl<'a> TextureRef<'a> {
+    pub(crate) fn drawn_flag(&self) -> Option<std::sync::Arc<super::DrawnFlag>> {
+        self.gpu.drawn.clone()
+    }
+
     /// A view of all resident levels. Sample it with the same coordinates as the whole texture.
     pub fn view(&self) -> &'a wgpu::TextureView {
+        note_drawn(&self.gpu.drawn);
+        self.peek()
+    }
+
+    /// The view, for a tool that shows what is resident. Unlike [`view`](Self::view), it does not count as drawing the texture.
+    #[inline]
+    pub fn peek(&self) -> &'a wgpu::TextureView {
         &self.gpu.view
     }
 
     /// The texture. Its level 0 is [`finest_level`](Self::finest_level) of the whole.
     pub fn texture(&self) -> &'a wgpu::Texture {
-        self.gpu.texture()
+        self.view().texture()
     }
 
     /// Whether it is the asset, a coarser part of it, or a fallback.
@@ -92,6 +110,7 @@ impl<'a> MeshRef<'a> {
     /// # Panics
     /// If the layout has no such stream.
     pub fn vertices(&self, stream: usize) -> wgpu::BufferSlice<'a> {
+        note_drawn(&self.gpu.drawn);
         self.gpu.slice(Pool::Vertices, self.gpu.streams[stream].clone())
     }
 

@@ -1,6 +1,7 @@
 //! What one frame sees.
 
 mod contents;
+mod drawn;
 mod lookup;
 mod table;
 
@@ -8,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use contents::{Contents, Published};
+pub(crate) use drawn::DrawnFlag;
 pub use lookup::{MeshRef, Presence, TextureRef};
 use resident_core::identity::{EntryId, Handle};
 use resident_core::{Coverage, Pool};
@@ -17,10 +19,17 @@ pub(crate) use table::{Found, Late, Table};
 use crate::jobs::AssetType;
 use crate::resources::{BindGroup, FrameGuard};
 
+#[derive(Clone)]
+pub(crate) struct BuiltGroup {
+    pub group: wgpu::BindGroup,
+    /// Of those of its textures whose detail is left to lookups.
+    pub flags: Arc<[Arc<DrawnFlag>]>,
+}
+
 pub(crate) struct Snapshot {
     pub contents: Contents,
-    pub groups: Table<wgpu::BindGroup>,
-    pub late_groups: Late<wgpu::BindGroup>,
+    pub groups: Table<BuiltGroup>,
+    pub late_groups: Late<BuiltGroup>,
     pub replaced_textures: Vec<Handle<Texture>>,
     pub replaced_meshes: Vec<Handle<Mesh>>,
 }
@@ -102,10 +111,14 @@ impl Frame {
             Found::Value(group) => Some(group),
             _ => self.snapshot.late_groups.get(id),
         };
-        group
+        let built = group
             .id_in(self.snapshot.contents.owner)
             .and_then(find)
-            .expect("the bind group was described to another `Resources`")
+            .expect("the bind group was described to another `Resources`");
+        for flag in built.flags.iter() {
+            flag.raise();
+        }
+        &built.group
     }
 
     /// The textures that look up differently than in the frame before. A host that caches bind groups must drop
@@ -124,7 +137,7 @@ impl Frame {
         self.coverage[0]
     }
 
-    /// The same for the meshes that have levels of detail.
+    /// The [coverage](Self::coverage) of the meshes that have levels of detail.
     pub fn geometry_coverage(&self) -> Coverage {
         self.coverage[1]
     }

@@ -74,6 +74,8 @@ pub(crate) struct GpuMesh {
     pub whole_bytes: Bytes,
     pub version: u64,
     pub host: Option<Arc<HostMesh>>,
+    /// For an entry whose detail is left to lookups.
+    pub drawn: Option<Arc<crate::frame::DrawnFlag>>,
 }
 
 impl GpuMesh {

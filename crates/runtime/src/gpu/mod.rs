@@ -46,7 +46,7 @@ const UPLOAD_INTERVAL: Duration = Duration::from_millis(3);
 /// Where a worker leaves the texture that it made for a version.
 pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
 
-/// The same for the buffers of a mesh's level of detail.
+/// Where a worker leaves the buffers that it made for a mesh's level of detail.
 pub(crate) type BufferSlot = Arc<OnceLock<Places>>;
 
 /// What the host has handed over to be destroyed.

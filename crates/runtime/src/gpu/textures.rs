@@ -90,7 +90,7 @@ impl Rules {
         Bytes::new(bytes.next_multiple_of(self.granule(bytes)))
     }
 
-    /// The same for any texture.
+    /// What any texture is charged.
     pub fn charge_for(self, descriptor: &wgpu::TextureDescriptor<'_>) -> Bytes {
         let format = match descriptor.format {
             // A device without 24-bit depth uses 32 bits, and pads the stencil.
@@ -152,6 +152,8 @@ pub(crate) struct GpuTexture {
     pub top: MipLevel,
     pub version: u64,
     pub host: Option<Arc<Texels>>,
+    /// For an entry whose detail is left to lookups.
+    pub drawn: Option<Arc<crate::frame::DrawnFlag>>,
 }
 
 impl GpuTexture {
@@ -164,7 +166,7 @@ impl GpuTexture {
             device.create_texture(&wgpu::TextureDescriptor { view_formats: info.view_format.as_slice(), ..descriptor });
         let view =
             wgpu::TextureViewDescriptor { label: Some(&label), dimension: Some(info.dimension), ..Default::default() };
-        Self { view: texture.create_view(&view), info, top, version, host: None }
+        Self { view: texture.create_view(&view), info, top, version, host: None, drawn: None }
     }
 
     pub fn texture(&self) -> &wgpu::Texture {

@@ -129,6 +129,10 @@ impl HostMemory {
         Ok(charge)
     }
 
+    pub fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
     fn grant(&self, state: &mut GateState, needs: Needs) -> Result<Grant> {
         let [encoded, decoded, scratch] = self.reserve(state, needs.amounts())?;
         Ok(Grant { encoded, decoded, scratch, pass: self.pass(state, needs) })

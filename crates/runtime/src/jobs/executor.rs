@@ -293,6 +293,10 @@ impl Executor {
         self.0.threading.workers > 0
     }
 
+    pub(crate) fn has_own_threads(&self) -> bool {
+        self.0.threading.own_threads() > 0
+    }
+
     /// Whether a job is ready or soon will be, and only a step can see to that.
     pub fn waits_for_a_step(&self) -> bool {
         let is_ready = || !self.has_workers() && !self.0.state.lock().ready.is_empty();

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use resident_core::budget::Domain;
+use resident_core::budget::{Domain, Stage};
 use resident_core::error::{Error, Result};
+use resident_core::proxy::{Proxy, Triangles};
 use resident_core::units::{Bytes, MipLevel};
-use resident_core::{ChainShape, MeshShape, Metric, Progress, Shape};
-use resident_formats::assets::{HostMesh, Mesh, MeshData, Residence, Surface, VertexLayout};
+use resident_core::{ChainShape, Fact, MeshFacts, MeshShape, Metric, Progress, Shape};
+use resident_formats::assets::{Attribute, HostMesh, Mesh, MeshData, MeshSettings, Residence, Surface, VertexLayout};
+use resident_formats::mesh_facts;
 use resident_formats::vertices::{self, Counts};
 use twox_hash::XxHash3_64;
 use wgpu::PrimitiveTopology;
@@ -17,7 +19,9 @@ use super::{Dependency, Environment, Fetch, Job, LoadContext};
 use crate::host_memory::{Cached, Held, Needs};
 
 /// How much a missing level of detail shows, against a missing level of a colour texture.
-const WEIGHT: f32 = 1.0;
+const WEIGHT: f32 = 2.0;
+/// A surface that has changed all over looks as wrong as a texture with this contrast that lacks a level.
+const CONTRAST_OF_CHANGE: f32 = 0.7;
 
 #[derive(Clone)]
 enum MeshInput {
@@ -30,8 +34,11 @@ pub(crate) struct MeshSource {
     pub counts: Counts,
     pub topology: PrimitiveTopology,
     pub residence: Residence,
+    keeps_only_proxy: bool,
     /// Known once it has been built.
     pub surface: OnceLock<Surface>,
+    /// From the first build, until the decisions have been told.
+    facts: Mutex<Option<MeshFacts>>,
     /// Made by the first build, if the residence asks for it.
     pub host: OnceLock<Arc<HostMesh>>,
     /// Of what was built from a file.
@@ -44,6 +51,8 @@ pub(crate) struct MeshSource {
     pub coarser: Vec<(f32, Arc<MeshSource>)>,
     #[cfg_attr(not(feature = "pack"), expect(dead_code, reason = "only a trace has it"))]
     read_bytes: Option<u64>,
+    /// The share of the surface that looks different than in the level before.
+    changed: Option<f32>,
 }
 
 impl MeshSource {
@@ -52,12 +61,14 @@ impl MeshSource {
         origin: MeshInput,
         counts: Counts,
         topology: PrimitiveTopology,
-        residence: Residence,
+        settings: &MeshSettings,
     ) -> Self {
         Self {
             counts,
             topology,
-            residence,
+            residence: settings.residence,
+            keeps_only_proxy: settings.keeps_only_proxy,
+            facts: Mutex::default(),
             surface: Default::default(),
             host: Default::default(),
             digest: Default::default(),
@@ -65,6 +76,7 @@ impl MeshSource {
             built: environment.memory.cached(),
             coarser: Vec::new(),
             read_bytes: None,
+            changed: None,
         }
     }
 
@@ -77,7 +89,14 @@ impl MeshSource {
         let request = Arc::new(request);
         let of = |request: &Arc<Dependency<Mesh>>, counts| Self {
             read_bytes: request.read_bytes,
-            ..Self::of(environment, MeshInput::Loader(request.clone(), job.clone()), counts, topology, residence)
+            changed: request.changed,
+            ..Self::of(
+                environment,
+                MeshInput::Loader(request.clone(), job.clone()),
+                counts,
+                topology,
+                &request.settings,
+            )
         };
         let mut source = of(&request, counts);
         let layout = &environment.layout;
@@ -104,10 +123,10 @@ impl MeshSource {
     pub fn new(environment: &Environment, data: MeshData) -> Result<Self> {
         let counts = Counts::completed(&data, &environment.layout);
         let topology = data.topology;
-        let residence = data.settings.residence;
+        let settings = data.settings.clone();
         let _charge = environment.memory.charge(Domain::Decoded, data.host_bytes())?;
         let origin = MeshInput::Memory(Arc::new(HostMesh { data, _charge }));
-        Self::of(environment, origin, counts, topology, residence).checked(environment)
+        Self::of(environment, origin, counts, topology, &settings).checked(environment)
     }
 
     fn checked(self, environment: &Environment) -> Result<Self> {
@@ -180,7 +199,7 @@ impl MeshSource {
     /// From the host's copy, or from data that has not been uploaded yet.
     pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
         let origin = self.host.get().cloned().map(MeshInput::Memory).or_else(|| self.origin.lock().clone())?;
-        Some(Self::of(environment, origin, self.counts, self.topology, self.residence).checked(environment))
+        Some(Self::of(environment, origin, self.counts, self.topology, &self.residence.into()).checked(environment))
     }
 
     pub fn has_origin(&self) -> bool {
@@ -210,11 +229,14 @@ impl MeshSource {
                 let mut grant = context.take_grant().expect("its memory was reserved");
                 let packed = match data.packed.take() {
                     Some(([vertices, indices], bytes)) => {
-                        self.surface.get_or_init(|| data.surface());
+                        self.measure(&data, fetch.environment);
                         (bytes, Counts { vertices, indices }, data.topology)
                     }
-                    None => self.pack(&data, layout)?,
+                    None => self.pack(&data, fetch.environment)?,
                 };
+                if self.keeps_only_proxy {
+                    data = MeshData::new([], []);
+                }
                 if kept {
                     self.host
                         .get_or_init(|| Arc::new(HostMesh { _charge: grant.take_decoded(data.host_bytes()), data }));
@@ -226,8 +248,11 @@ impl MeshSource {
             Some(MeshInput::Memory(given)) => {
                 let grant = fetch.admit(self.needs(&given.data, layout)).await?;
                 (fetch.report)(Progress::Decoding);
-                let packed = self.pack(&given.data, layout)?;
-                if kept {
+                let packed = self.pack(&given.data, fetch.environment)?;
+                if self.keeps_only_proxy {
+                    let _charge = fetch.environment.memory.charge(Domain::Decoded, Bytes::ZERO)?;
+                    self.host.get_or_init(|| Arc::new(HostMesh { data: MeshData::new([], []), _charge }));
+                } else if kept {
                     self.host.get_or_init(|| given.clone());
                 }
                 (grant, packed)
@@ -256,17 +281,49 @@ impl MeshSource {
         let flat = mesh.host_bytes() + Bytes::new(corners * 16 * (2 * mesh.attributes.len() as u64 + 1));
         let decoded = Counts::completed(mesh, layout).bytes(layout).into_iter().map(Bytes::new).sum();
         let scratch = if self.flattens(mesh, layout) { flat } else { Bytes::new(corners * 2) };
+        let scratch = scratch + Bytes::new(Triangles::scratch_bytes(corners / 3));
         Needs { decoded, scratch, ..Needs::default() }
     }
 
-    fn pack(&self, mesh: &MeshData, layout: &VertexLayout) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
+    /// Works out what demand needs to know, the first time that it is built.
+    fn measure(&self, mesh: &MeshData, environment: &Environment) {
+        self.surface.get_or_init(|| {
+            let _span = tracing::debug_span!("proxy").entered();
+            let is_named = |target| environment.layout.attributes().any(|it| it == Attribute::MorphPosition(target));
+            let charged = |proxy: Proxy| {
+                let charge = environment.memory.ledger().reserve(Domain::Proxies, proxy.bytes());
+                charge.map(|mut charge| {
+                    charge.advance(Stage::Resident);
+                    proxy.with_charge(charge)
+                })
+            };
+            let is_wanted = environment.memory.ledger().budget().limit(Domain::Proxies) > Bytes::ZERO;
+            let is_applied = |target| self.residence != Residence::Device || is_named(target);
+            let facts = mesh_facts::of(mesh, is_applied, is_wanted.then_some(charged));
+            self.facts.lock().insert(facts).surface
+        });
+    }
+
+    /// How much it shows that each level is missing, if the cooker has measured that.
+    pub fn contrasts(&self) -> Option<Fact> {
+        let contrast = |(_, level): &(f32, Arc<Self>)| Some(level.changed? * CONTRAST_OF_CHANGE);
+        self.coarser.iter().map(contrast).collect::<Option<Box<_>>>().filter(|all| !all.is_empty()).map(Fact::Contrasts)
+    }
+
+    /// They are given once.
+    pub fn take_facts(&self) -> Option<Fact> {
+        self.facts.lock().take().map(|facts| Fact::Mesh(Arc::new(facts)))
+    }
+
+    fn pack(&self, mesh: &MeshData, environment: &Environment) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
+        let layout = &environment.layout;
         let _span = tracing::debug_span!("pack").entered();
         let mut mesh = Cow::Borrowed(mesh);
         mesh.validate()?;
         if self.flattens(&mesh, layout) {
             vertices::flatten(mesh.to_mut());
         }
-        self.surface.get_or_init(|| mesh.surface());
+        self.measure(&mesh, environment);
         let packed = if self.residence == Residence::Host { Vec::new() } else { vertices::pack(&mesh, layout)? };
         Ok((packed, Counts::of(&mesh), mesh.topology))
     }

@@ -115,7 +115,7 @@ impl Opened {
         Ok(Some(payload))
     }
 
-    /// The same on the calling thread, for what is not in a file.
+    /// Fetches its required set on the calling thread, for what is not in a file.
     pub fn fetch_floor_now(&self, environment: &Environment) -> Result<Option<Payload>> {
         let urgency = Urgency::new(Priority::Urgent);
         let fetch = Fetch { at_once: true, ..Fetch::new(environment, &urgency) };

@@ -29,6 +29,8 @@ pub struct Dependency<A: AssetType> {
     pub(super) coarser: Vec<(f32, Arc<Dependency<Mesh>>)>,
     /// What its loader reads, if that is known.
     pub(crate) read_bytes: Option<u64>,
+    /// For a level of detail: the share of the surface that looks different than in the level before.
+    pub(crate) changed: Option<f32>,
 }
 
 impl<A: AssetType> Dependency<A> {
@@ -43,6 +45,7 @@ impl<A: AssetType> Dependency<A> {
             mesh_size: None,
             coarser: Vec::new(),
             read_bytes: None,
+            changed: None,
         }
     }
 
@@ -59,7 +62,7 @@ impl<A: AssetType> Dependency<A> {
         self
     }
 
-    /// The same, and if this fails, so does the asset that holds it: that never appears with a fallback for this.
+    /// Makes this [awaited](Self::awaited). If it fails, so does the asset that holds it, which never appears with a fallback for this.
     pub fn required(mut self) -> Self {
         self.need = Need::Required;
         self

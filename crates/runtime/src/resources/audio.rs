@@ -61,10 +61,10 @@ impl Resources {
         self.stream_audio_with(key, Bytes::mib(1))
     }
 
-    /// The same with a ring of any size from 16 KiB. A sample takes four bytes.
+    /// As [`stream_audio`](Self::stream_audio), with a ring of any size from 16 KiB. A sample takes four bytes.
     ///
     /// # Errors
-    /// Likewise.
+    /// If the ring does not fit in [`Domain::Decoded`].
     pub fn stream_audio_with(&self, key: impl Into<Key>, ring: Bytes) -> Result<AudioStream> {
         let key = key.into();
         let ring = ring.max(SMALLEST_RING);

@@ -73,7 +73,7 @@ impl Resources {
         self.retire(Foreign::Texture(texture));
     }
 
-    /// The same for a buffer.
+    /// Destroys a buffer of the host's when the live frames and their submissions are done.
     pub fn retire_buffer(&self, buffer: wgpu::Buffer) {
         self.retire(Foreign::Buffer(buffer));
     }

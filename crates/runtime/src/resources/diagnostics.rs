@@ -38,6 +38,8 @@ pub struct Counters {
     pub evictions: u64,
     /// Deadlines at which the asset was still loading.
     pub missed_deadlines: u64,
+    /// The rays that have been cast to find out what is seen.
+    pub rays: u64,
     /// Slots whose generations are used up, and which no handle will name again.
     pub retired_slots: u64,
     /// The assets that there are now, with their parts and the three fallback meshes.
@@ -265,6 +267,7 @@ impl Resources {
             uploaded_bytes: engine.gpu.uploaded,
             update_time: Duration::from_nanos(self.shared.update_nanos.load(Ordering::Relaxed)),
             reloads: depths.refetches,
+            rays: depths.rays,
             hits,
             misses,
             retries: reader.retries.load(Ordering::Relaxed),
@@ -306,7 +309,7 @@ impl Resources {
         })
     }
 
-    /// The same for each asset of that key, whatever its type and settings, or else for the last that went. It is empty
+    /// Explains each asset of that key, whatever its type and settings, or else the last that went. It is empty
     /// for a key that has not been asked for lately.
     pub fn explain_key(&self, key: impl Into<Key>) -> Vec<Explanation> {
         let key = key.into();
@@ -316,7 +319,7 @@ impl Resources {
         })
     }
 
-    /// The same for every asset that is there, in the order of their keys.
+    /// Explains every asset that is there, in the order of their keys.
     pub fn explain_all(&self) -> Vec<Explanation> {
         self.change(|engine| explain_all(engine))
     }

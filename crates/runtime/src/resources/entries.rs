@@ -222,11 +222,18 @@ impl Entries {
 
     /// Tells the decisions how an entry is sampled, as it has been opened.
     pub fn note_sampling(&mut self, id: EntryId) {
-        let (alias_of, sampler) = match &self.catalog[id].opened {
-            Some(Opened::Alias { of, sampler }) => (Some(*of), *sampler),
-            Some(Opened::Texture(source)) => (None, source.info.sampler),
+        let sampling = match &self.catalog[id].opened {
+            Some(Opened::Alias { of, sampler }) => {
+                Sampling { alias_of: Some(*of), only_level_0: !sampler.uses_mips(), ..Sampling::default() }
+            }
+            Some(Opened::Texture(source)) => Sampling {
+                alias_of: None,
+                only_level_0: !source.info.sampler.uses_mips(),
+                aspect: source.info.size.width as f32 / source.info.size.height as f32,
+                opacity: source.opacity.get().copied().flatten().unwrap_or(1.0),
+            },
             _ => return,
         };
-        self.handle(Event::Learned(id, Fact::Sampling(Sampling { alias_of, only_level_0: !sampler.uses_mips() })));
+        self.handle(Event::Learned(id, Fact::Sampling(sampling)));
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crossbeam_channel::Sender;
+use resident_core::identity::EntryId;
 use resident_core::units::FrameId;
 
 use super::notifier::{News, Notifier};
@@ -11,6 +13,7 @@ use crate::signals::Holders;
 struct Stub {
     holders: Holders,
     notifier: Notifier,
+    drawn: Sender<EntryId>,
 }
 
 pub(crate) struct FrameGuard(Arc<Stub>);
@@ -25,7 +28,7 @@ impl Clone for FrameGuard {
 impl Drop for FrameGuard {
     fn drop(&mut self) {
         if self.0.holders.leave() {
-            self.0.notifier.notify(News::FrameEnd);
+            self.0.notifier.notify(if self.0.drawn.is_empty() { News::FrameEnd } else { News::Work });
         }
     }
 }
@@ -35,9 +38,12 @@ impl Drop for FrameGuard {
 pub(super) struct FrameGuards(Vec<(Arc<Stub>, Option<FrameId>)>);
 
 impl FrameGuards {
-    pub fn issue(&mut self, frame: FrameId, notifier: &Notifier) -> FrameGuard {
+    pub fn issue(&mut self, frame: FrameId, notifier: &Notifier, drawn: &Sender<EntryId>) -> FrameGuard {
         let at = self.0.iter().position(|(_, frame)| frame.is_none()).unwrap_or_else(|| {
-            self.0.push((Arc::new(Stub { holders: Holders::default(), notifier: notifier.clone() }), None));
+            self.0.push((
+                Arc::new(Stub { holders: Holders::default(), notifier: notifier.clone(), drawn: drawn.clone() }),
+                None,
+            ));
             self.0.len() - 1
         });
         self.0[at].0.holders.join();

@@ -45,19 +45,19 @@ impl Handover {
         self
     }
 
-    /// The same for a [`Binding::buffer`](crate::Binding::buffer).
+    /// Puts `new` in the place of `old` in each [`Binding::buffer`](crate::Binding::buffer).
     pub fn buffer(mut self, old: &wgpu::Buffer, new: &wgpu::Buffer) -> Self {
         self.buffers.insert(old.clone(), new.clone());
         self
     }
 
-    /// The same for a [`Binding::view`](crate::Binding::view), or a fallback texture.
+    /// Puts `new` in the place of `old` in each [`Binding::view`](crate::Binding::view), and as a fallback texture.
     pub fn view(mut self, old: &wgpu::TextureView, new: &wgpu::TextureView) -> Self {
         self.views.insert(old.clone(), new.clone());
         self
     }
 
-    /// The same for a [`Binding::own_sampler`](crate::Binding::own_sampler).
+    /// Puts `new` in the place of `old` in each [`Binding::own_sampler`](crate::Binding::own_sampler).
     pub fn sampler(mut self, old: &wgpu::Sampler, new: &wgpu::Sampler) -> Self {
         self.samplers.insert(old.clone(), new.clone());
         self

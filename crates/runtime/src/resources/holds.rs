@@ -1,15 +1,12 @@
-//! What a user holds: each of these ends when it is dropped.
+//! A caller's hold on an asset.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use resident_core::identity::{Handle, Key};
-use resident_core::{Action, PlacementId};
-use resident_formats::assets::matrix;
 
 use super::DropGuard;
-use super::shared::Shared;
 
 /// One caller's request for an asset, which keeps it loaded.
 ///
@@ -64,28 +61,5 @@ impl<T> From<&Asset<T>> for Handle<T> {
 impl<T> fmt::Debug for Asset<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Asset").field(&self.key).field(&self.handle).finish()
-    }
-}
-
-/// A model or mesh standing in the world, where views can see it. Dropping this takes it away.
-#[must_use = "dropping a placement takes it out of the world"]
-pub struct Placement {
-    pub(super) id: PlacementId,
-    pub(super) shared: Weak<Shared>,
-    pub(super) _guard: DropGuard,
-}
-
-impl Placement {
-    /// Moves it, from the next frame on.
-    pub fn set_transform<T: Into<f64>>(&self, transform: [[T; 4]; 4]) {
-        if let Some(shared) = self.shared.upgrade() {
-            shared.engine.lock().entries.apply(Action::Move(self.id, matrix(transform)));
-        }
-    }
-}
-
-impl fmt::Debug for Placement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Placement").field(&self.id).finish()
     }
 }

@@ -143,10 +143,10 @@ impl Resources {
         self.group(name, Interest::Whole)
     }
 
-    /// The same with the levels that are in demand.
+    /// As [`load_group`](Self::load_group), with only the levels that are in demand.
     ///
     /// # Errors
-    /// Likewise.
+    /// If there is no such group, or one of its types is unknown.
     pub fn stream_group(&self, name: &str) -> Result<Scope> {
         self.group(name, Interest::Streamed)
     }

@@ -31,6 +31,7 @@ pub(super) enum Message {
     /// An upload's job has failed or was cancelled. Some of its bytes may be in the belt.
     Stopped(VersionId, Outcome),
     Progressed(VersionId, Progress),
+    Surveyed(Box<resident_core::Survey>),
     Release(Release),
     /// A reservation has ended, published or not.
     Unreserved(EntryId),
@@ -54,7 +55,7 @@ impl Message {
     fn news(&self) -> News {
         match self {
             Self::Opened(..) | Self::Staged(..) | Self::Stopped(..) | Self::Unreserved(_) => News::Work,
-            Self::Notice(..) | Self::Reload(_) | Self::OutageOver(_) => News::Work,
+            Self::Notice(..) | Self::Reload(_) | Self::OutageOver(_) | Self::Surveyed(_) => News::Work,
             Self::Release(_) => News::Release,
             // Frames go on by themselves while a reading is awaited.
             Self::Feedback(_) => News::Trivial,

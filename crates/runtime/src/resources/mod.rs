@@ -13,6 +13,7 @@ mod charges;
 mod config;
 mod device;
 mod diagnostics;
+mod drawn;
 mod engine;
 mod entries;
 mod failed_reloads;
@@ -32,6 +33,7 @@ mod notifier;
 mod opening;
 mod outages;
 mod pace;
+mod placements;
 mod publisher;
 #[cfg(feature = "pack")]
 mod recorder;
@@ -39,6 +41,7 @@ mod recovery;
 #[cfg(feature = "manifest")]
 mod references;
 mod regions;
+mod reload_groups;
 mod reloading;
 #[cfg(feature = "json")]
 mod report;
@@ -47,6 +50,7 @@ mod reservations;
 mod scopes;
 mod shared;
 mod summaries;
+mod surveyor;
 mod tracking;
 mod updates;
 mod uploads;
@@ -69,11 +73,12 @@ pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
 pub use feedback::{Feedback, FeedbackSlot};
 pub(crate) use frame_guards::FrameGuard;
 pub use handover::Handover;
-pub use holds::{Asset, Placement};
+pub use holds::Asset;
 pub use journal::Event;
 pub use leases::Lease;
 pub(crate) use mailbox::DropGuard;
 pub use making::Content;
+pub use placements::Placement;
 #[cfg(feature = "manifest")]
 pub use references::AssetRef;
 #[cfg(not(target_family = "wasm"))]
@@ -85,17 +90,16 @@ use resident_core::budget::Usage;
 use resident_core::error::{Error, Result};
 use resident_core::identity::{EntryId, Handle};
 use resident_core::units::MipLevel;
-use resident_core::{Action, Coverage, Demand, Importance, State, View};
-use resident_formats::assets::{Mesh, Model, Texture, VertexLayout, matrix};
+use resident_core::{Action, Coverage, Importance, State, View};
+use resident_formats::assets::VertexLayout;
 use resident_io::source::Source;
 pub use scopes::{Progress, Scope};
 pub use tracking::Preview;
 
 use self::engine::Engine;
-use self::notifier::{News, WakeReasons};
+use self::notifier::WakeReasons;
 use self::shared::Shared;
 use crate::frame::Frame;
-use crate::resources::mailbox::Release;
 
 /// How long dropping the manager waits for a worker that is busy or stuck in a read.
 const STOP_PATIENCE: Duration = Duration::from_secs(4);
@@ -149,71 +153,8 @@ impl Resources {
         }
         #[cfg(feature = "audio")]
         std::mem::take(&mut *self.shared.audio.lock()).stop(patience / 2);
+        self.shared.surveyor.stop(patience / 4);
         self.shared.executor.stop(patience / 2);
-    }
-
-    /// Stands a model in the world, so that the views which see it make demand for its textures and meshes. The model need not
-    /// have loaded, and this does not keep it loaded.
-    pub fn place<T: Into<f64>>(&self, model: impl Into<Handle<Model>>, transform: [[T; 4]; 4]) -> Placement {
-        self.stand(model.into().entry_of(self.shared.owner), Vec::new(), matrix(transform))
-    }
-
-    /// The same for one mesh, drawn with `textures` over its first texture coordinates.
-    pub fn place_mesh<T: Into<f64>>(
-        &self,
-        mesh: impl Into<Handle<Mesh>>,
-        textures: impl IntoIterator<Item = impl Into<Handle<Texture>>>,
-        transform: [[T; 4]; 4],
-    ) -> Placement {
-        let textures = textures.into_iter().filter_map(|texture| texture.into().entry_of(self.shared.owner)).collect();
-        self.stand(mesh.into().entry_of(self.shared.owner), textures, matrix(transform))
-    }
-
-    fn stand(&self, subject: Option<EntryId>, textures: Vec<EntryId>, transform: glam::DMat4) -> Placement {
-        let id = self.shared.engine.lock().entries.residency.place(subject.unwrap_or_default(), textures, transform);
-        self.shared.mailbox.notifier.notify(News::Work);
-        Placement {
-            id,
-            shared: Arc::downgrade(&self.shared),
-            _guard: self.shared.mailbox.release_on_drop(Release::Placement(id)),
-        }
-    }
-
-    /// Says that the world's origin has moved to `origin`, in the coordinates so far. Every placement and region gets the new
-    /// coordinates, and the next views are expected in them, so that the jump is not taken for velocity.
-    pub fn shift_origin<T: Into<f64>>(&self, origin: [T; 3]) {
-        let by = -glam::DVec3::from(origin.map(Into::into));
-        let mut engine = self.shared.engine.lock();
-        engine.entries.apply(Action::ShiftWorld(by));
-        engine.worlds.shift(by);
-    }
-
-    /// States demand for a streamed texture or mesh, for the next frame only. It adds to any other demand.
-    pub fn demand<T>(&self, asset: impl Into<Handle<T>>, demand: Demand) {
-        if let Some(id) = asset.into().entry_of(self.shared.owner) {
-            self.shared.engine.lock().entries.apply(Action::Demand(id, demand));
-        }
-    }
-
-    /// States demand for many assets under one lock, as [`demand`](Self::demand) does for one. The iterator runs before that is
-    /// taken.
-    pub fn demand_all<T>(&self, demands: impl IntoIterator<Item = (impl Into<Handle<T>>, Demand)>) {
-        let demands = demands.into_iter().map(|(asset, demand)| Action::Demand(self.entry(asset), demand));
-        self.apply_all(demands.collect());
-    }
-
-    /// Moves many placements under one lock, as [`Placement::set_transform`] does for one. The iterator runs before that is
-    /// taken. Placements of another manager are passed over.
-    pub fn set_transforms<'a, T: Into<f64>>(&self, transforms: impl IntoIterator<Item = (&'a Placement, [[T; 4]; 4])>) {
-        let own = transforms.into_iter().filter(|(it, _)| it.shared.as_ptr() == Arc::as_ptr(&self.shared));
-        self.apply_all(own.map(|(placement, transform)| Action::Move(placement.id, matrix(transform))).collect());
-    }
-
-    fn apply_all(&self, actions: Vec<Action>) {
-        let mut engine = self.shared.engine.lock();
-        for action in actions {
-            engine.entries.apply(action);
-        }
     }
 
     /// Says how an asset's detail fares when the budget is short. It passes to what the asset holds, as from a model to its
@@ -283,7 +224,7 @@ impl Resources {
         self.coverages(asset.into())[0]
     }
 
-    /// The same for the levels of detail of a model or a mesh.
+    /// The coverage of the levels of detail of a model or a mesh.
     pub fn geometry_coverage<T>(&self, asset: impl Into<Handle<T>>) -> Coverage {
         self.coverages(asset.into())[1]
     }

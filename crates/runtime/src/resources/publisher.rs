@@ -10,6 +10,7 @@ use resident_formats::assets::{Mesh, Model, Texture};
 
 use super::bindings::Groups;
 use super::catalog::{Catalog, Record};
+use super::drawn::Drawn;
 use super::entries::Entries;
 use super::frame_guards::{FrameGuard, FrameGuards};
 use super::mailbox::Mailbox;
@@ -21,6 +22,7 @@ pub(super) struct Publisher {
     /// What the next swap will show.
     pub contents: Contents,
     pub groups: Groups,
+    pub drawn: Drawn,
     changes: Changes,
     frames: Vec<Weak<Snapshot>>,
     /// That of the last frame, if nothing was replaced in it. Frames share it until something changes.
@@ -46,6 +48,7 @@ impl Publisher {
         Self {
             contents,
             groups,
+            drawn: Drawn::new(),
             changes: Default::default(),
             frames: Default::default(),
             quiet: Default::default(),
@@ -86,12 +89,15 @@ impl Publisher {
         let value = match &mut record.opened {
             Some(Opened::Texture(source)) => source.host.get().cloned().map(Published::HostTexture),
             Some(Opened::Mesh(source)) => {
+                if let Some(facts) = source.take_facts() {
+                    residency.handle(Event::Learned(id, facts));
+                }
                 let host = source.host.get().cloned().zip(source.surface.get().copied());
                 host.map(|host| Published::HostMesh(Arc::new(host)))
             }
             Some(Opened::Value(held)) => {
                 if let Some(model) = Arc::get_mut(held).and_then(|it| (&mut *it.value as &mut dyn Any).downcast_mut()) {
-                    let parts = assembly::assemble(model, &self.contents, |it| residency.inspect().has_levels(it));
+                    let parts = assembly::assemble(model, &self.contents, residency.inspect());
                     residency.handle(Event::Learned(id, Fact::Parts(parts)));
                 }
                 Some(Published::Value(held.clone()))
@@ -214,7 +220,8 @@ impl Publisher {
                     self.groups.invalidate(&changes.textures, changes.arenas_moved);
                     self.frames_since_swap = 0;
                 }
-                let frame_guard = self.frame_guards.issue(residency.begin_frame(), &mailbox.notifier);
+                let frame_guard =
+                    self.frame_guards.issue(residency.begin_frame(), &mailbox.notifier, self.drawn.queue());
                 (residency.inspect().coverage(), changes, (self.contents.snapshot(), frame_guard))
             }
         };

@@ -77,10 +77,10 @@ impl<T: AssetType> AssetRef<T> {
         self.resolve(resources, false)
     }
 
-    /// The same with the levels that are in demand.
+    /// As [`load`](Self::load), with only the levels that are in demand.
     ///
     /// # Errors
-    /// Likewise.
+    /// If the manifest does not have the id.
     pub fn stream(&mut self, resources: &Resources) -> Result<Handle<T>> {
         self.resolve(resources, true)
     }

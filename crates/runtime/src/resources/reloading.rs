@@ -1,6 +1,6 @@
-//! Decides which entries a changed file concerns, which of those belong together, and when they are loaded again.
+//! Decides when the entries that a changed file concerns are loaded again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use resident_core::Action;
@@ -14,25 +14,26 @@ use super::entries::Entries;
 use super::failed_reloads::{FailedReload, FailedReloads};
 use super::journal::Journal;
 use super::notifier::News;
+use super::reload_groups::{Group, GroupFinder};
 use super::shared::Shared;
 use crate::jobs::{Fetch, Task};
+
+/// So many of the groups that a watcher has made due are started in one review. The rest wait for the next.
+const GROUPS_AT_ONCE: usize = 64;
 
 pub(super) struct Reloads {
     debounce: Duration,
     /// The files that have changed, and when each is due.
     pending: HashMap<Key, Duration>,
-    /// Some have changed since the last review.
-    has_news: bool,
+    /// The files that have changed, in the order in which they are due.
+    queue: BTreeSet<(Duration, Key)>,
+    /// Those that have changed since the last review.
+    news: HashSet<Key>,
+    /// The last review has left some that were due.
+    is_behind: bool,
     failed: FailedReloads,
     /// Asks for a step when the first is due.
     alarm: Option<(Duration, Task)>,
-}
-
-/// Entries that are published together, and their files that have changed.
-#[derive(Default)]
-struct Group {
-    roots: BTreeSet<EntryId>,
-    files: HashSet<Key>,
 }
 
 impl Resources {
@@ -49,11 +50,19 @@ impl Resources {
 
 impl Reloads {
     pub fn new(debounce: Duration) -> Self {
-        Self { debounce, pending: HashMap::new(), has_news: false, failed: FailedReloads::default(), alarm: None }
+        Self {
+            debounce,
+            pending: HashMap::new(),
+            queue: BTreeSet::new(),
+            news: HashSet::new(),
+            is_behind: false,
+            failed: FailedReloads::default(),
+            alarm: None,
+        }
     }
 
     pub fn has_news(&self) -> bool {
-        self.has_news
+        self.is_behind || !self.news.is_empty()
     }
 
     pub fn stop(&mut self) {
@@ -68,9 +77,22 @@ impl Reloads {
         tracing::debug!(%file, ?due, "a reload is due");
         let others = self.failed.take_with_file(&file).into_iter().flat_map(|reload| reload.files);
         for file in others.chain([file]) {
-            self.pending.entry(file).and_modify(|known| *known = due.max(*known)).or_insert(due);
+            self.postpone(&file, due);
+            self.news.insert(file);
         }
-        self.has_news = true;
+    }
+
+    /// Makes a file pending, until `due` at least.
+    fn postpone(&mut self, file: &Key, due: Duration) {
+        let due = self.remove(file).map_or(due, |known| known.max(due));
+        self.pending.insert(file.clone(), due);
+        self.queue.insert((due, file.clone()));
+    }
+
+    fn remove(&mut self, file: &Key) -> Option<Duration> {
+        let due = self.pending.remove(file)?;
+        self.queue.remove(&(due, file.clone()));
+        Some(due)
     }
 
     pub fn hear(&mut self, shared: &Shared, journal: &mut Journal, notice: Notice, time: Duration) {
@@ -95,66 +117,24 @@ impl Reloads {
         }
     }
 
-    /// For each entry that is being reloaded, or that a changed file concerns: those of the changed files that it has read.
-    fn concerned(&self, entries: &Entries) -> BTreeMap<EntryId, HashSet<Key>> {
-        let mut files: BTreeMap<_, HashSet<_>> = entries.inspect().reloading().map(|id| (id, HashSet::new())).collect();
-        let readers = self.pending.keys().flat_map(|file| entries.catalog.readers_of(file));
-        let readers: BTreeSet<_> = readers.chain(entries.catalog.at_work()).collect();
-        for id in readers.into_iter().filter(|&id| entries.registry().contains(id)) {
-            for file in entries.catalog[id].files().filter(|file| self.pending.contains_key(file)) {
-                for root in entries.roots_of(id) {
-                    files.entry(root).or_default().insert(file.clone());
-                }
-            }
-        }
-        files
-    }
-
-    /// Two entries belong together if they share a changed file, or one holds the other.
-    fn groups(&self, entries: &Entries) -> Vec<Group> {
-        let mut files = self.concerned(entries);
-        let mut links = HashMap::<_, Vec<_>>::new();
-        let mut readers = HashMap::new();
-        for (&root, own) in &files {
-            let mut others: Vec<_> = own.iter().filter_map(|file| readers.insert(file.clone(), root)).collect();
-            entries.climb(root, |id| {
-                others.extend(files.contains_key(&id).then_some(id));
-                true
-            });
-            for other in others {
-                links.entry(root).or_default().push(other);
-                links.entry(other).or_default().push(root);
-            }
-        }
-        let mut groups = Vec::new();
-        while let Some((&first, _)) = files.first_key_value() {
-            let mut group = Group::default();
-            let mut reached = vec![first];
-            while let Some(root) = reached.pop() {
-                if let Some(own) = files.remove(&root) {
-                    group.roots.insert(root);
-                    group.files.extend(own);
-                    reached.extend(links.remove(&root).into_iter().flatten());
-                }
-            }
-            groups.push(group);
-        }
-        groups
-    }
-
     /// Ends the reloads that a change has overtaken, and starts those whose files have come to rest.
     pub fn review(&mut self, shared: &Shared, entries: &mut Entries, now: Duration) {
-        if !std::mem::take(&mut self.has_news) && self.alarm.as_ref().is_none_or(|(due, _)| now < *due) {
+        if !self.has_news() && self.alarm.as_ref().is_none_or(|(due, _)| now < *due) {
             return;
         }
-        if self.pending.values().any(|&due| due <= now) || entries.inspect().reloading().next().is_some() {
-            let mut groups = self.groups(entries);
-            while self.interrupt_overtaken(entries, &groups) {
-                groups = self.groups(entries);
+        let mut finder = GroupFinder::new(entries);
+        let news = std::mem::take(&mut self.news);
+        let mut seen = HashSet::new();
+        for file in news {
+            if entries.inspect().some_are_reloading() && !seen.contains(&file) {
+                seen.extend(self.interrupt_group(entries, &mut finder, file).files);
             }
-            self.start_due(entries, groups, now);
         }
-        let due = self.pending.values().min().copied();
+        self.start_due(entries, &mut finder, now);
+        self.news.clear();
+
+        let due = self.queue.first().map(|&(due, _)| due);
+        self.is_behind = due.is_some_and(|due| due <= now);
         if due != self.alarm.as_ref().map(|(due, _)| *due) {
             let timers = shared.environment.timers.clone();
             let notifier = shared.mailbox.notifier.clone();
@@ -166,11 +146,16 @@ impl Reloads {
         }
     }
 
-    /// Returns whether there were any. Their entries are then pending again.
-    fn interrupt_overtaken(&mut self, entries: &mut Entries, groups: &[Group]) -> bool {
-        let mut has_found = false;
-        for group in groups {
-            let Some(due) = group.files.iter().map(|file| self.pending[file]).max() else { continue };
+    fn due_of(&self, group: &Group) -> Duration {
+        group.files.iter().map(|file| self.pending[file]).max().unwrap_or_default()
+    }
+
+    /// Ends the reloads in a pending file's group. Their files are then pending again, and in the group that is returned.
+    fn interrupt_group(&mut self, entries: &mut Entries, finder: &mut GroupFinder, file: Key) -> Group {
+        loop {
+            let group = finder.around(entries, &self.pending, file.clone());
+            let due = self.due_of(&group);
+            let mut has_found = false;
             for &root in &group.roots {
                 for other in entries.inspect().reloading_with(root) {
                     self.add(entries.catalog[other].request.key.whole(), due);
@@ -178,29 +163,37 @@ impl Reloads {
                 }
                 entries.apply(Action::InterruptReload(root));
             }
+            if !has_found {
+                return group;
+            }
+            finder.forget();
         }
-        has_found
     }
 
-    fn start_due(&mut self, entries: &mut Entries, groups: Vec<Group>, now: Duration) {
-        let pending = std::mem::take(&mut self.pending);
-        for Group { roots, files } in groups {
-            match files.iter().map(|file| pending[file]).max() {
-                Some(due) if due > now => self.pending.extend(files.into_iter().map(|file| (file, due))),
-                Some(_) => {
-                    // Those that only the cache has are given up.
-                    for &root in &roots {
-                        entries.apply(Action::Unload(root));
-                    }
-                    entries.reload_together(roots);
-                    entries.apply(Action::StartOpens);
+    fn start_due(&mut self, entries: &mut Entries, finder: &mut GroupFinder, now: Duration) {
+        let mut groups = 0;
+        while let Some((due, file)) = self.queue.first().cloned()
+            && due <= now
+            && (due.is_zero() || groups < GROUPS_AT_ONCE)
+        {
+            groups += 1;
+            let group = self.interrupt_group(entries, finder, file);
+            let due = self.due_of(&group);
+            if due > now {
+                for file in &group.files {
+                    self.postpone(file, due);
                 }
-                None => {}
+                continue;
             }
-        }
-        // What nothing has read yet may be read before it has come to rest.
-        for (file, due) in pending.into_iter().filter(|&(_, due)| due > now) {
-            self.pending.entry(file).or_insert(due);
+            for file in &group.files {
+                self.remove(file);
+            }
+            // Those that only the cache has are given up.
+            for &root in &group.roots {
+                entries.apply(Action::Unload(root));
+            }
+            entries.reload_together(group.roots);
+            entries.apply(Action::StartOpens);
         }
     }
 

@@ -138,7 +138,7 @@ impl Resources {
         self.request(Request::new(key).settings(settings).streamed())
     }
 
-    /// The same with a priority or a deadline.
+    /// Loads or streams an asset, with a priority or a deadline.
     pub fn request<T: AssetType>(&self, request: impl Into<Request<T>>) -> Asset<T> {
         let shared = &self.shared;
         let (request, terms) = request.into().into_parts();
@@ -181,7 +181,7 @@ impl Resources {
         self.change(|engine| retry(&self.shared, engine, &[id], |_| true));
     }
 
-    /// The same for every asset that is in use.
+    /// Tries again what has failed, of every asset that is in use.
     pub fn retry_all(&self) {
         self.change(|engine| {
             engine.reloads.retry(&self.shared, &mut engine.entries, |_| true);

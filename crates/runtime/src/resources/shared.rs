@@ -1,8 +1,10 @@
 //! What the manager shares with its jobs, and the order in which its locks are taken.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use resident_core::SurveyPolicy;
 use resident_core::budget::Ledger;
 use resident_core::error::{Error, Result};
 use resident_core::identity::Owner;
@@ -29,11 +31,15 @@ use crate::gpu::{Fallbacks, Gpu};
 use crate::host_memory::HostMemory;
 use crate::jobs::{Environment, Executor, Reader, Threading, Timers};
 
+/// For where surveys take their time from the render thread, and from loading.
+const IN_SLICES: SurveyPolicy = SurveyPolicy { rays: 64 * 36, interval: Duration::from_millis(100) };
+
 pub(super) struct Shared {
     pub owner: Owner,
     pub ledger: Ledger,
     pub mailbox: Mailbox,
     pub executor: Executor,
+    pub surveyor: super::surveyor::Surveyor,
     pub environment: Arc<Environment>,
     pub engine: Mutex<Engine>,
     /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
@@ -88,6 +94,11 @@ impl Shared {
             max_opens: loads,
             max_uploads: loads,
             max_queued,
+            surveys: Some(if config.threading.workers == 0 && config.threading.allowance.is_some() {
+                IN_SLICES
+            } else {
+                SurveyPolicy::default()
+            }),
             ..Policy::new(pools)
         };
         #[cfg(feature = "manifest")]
@@ -135,6 +146,7 @@ impl Shared {
             stepping: Mutex::new(()),
             update_nanos: Default::default(),
             tracker,
+            surveyor: Default::default(),
             #[cfg(feature = "audio")]
             audio: Mutex::default(),
             #[cfg(feature = "manifest")]

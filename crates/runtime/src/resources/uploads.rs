@@ -297,22 +297,23 @@ impl Upload {
     /// Does what is left when all the bytes of a version are on their way.
     fn complete(&self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, version: VersionId) {
         entries.note_host_bytes(self.entry);
+        entries.note_sampling(self.entry);
         if let Contents::Levels { upload, copy_from: Some(from) } = &self.contents {
             gpu.copy_levels(*from, version, upload.end);
         }
-        let fact = match &entries.catalog[self.entry].opened {
+        let facts = match &entries.catalog[self.entry].opened {
             Some(Opened::Texture(source)) => {
-                source.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into()))
+                [source.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into())), None]
             }
             Some(Opened::Mesh(source)) => {
                 let mesh = self.mesh(shared, gpu, source, version);
-                let surface = mesh.surface;
+                let facts = [source.contrasts(), source.level(mesh.level.get()).take_facts()];
                 gpu.meshes.insert(version, Arc::new(mesh));
-                Some(Fact::Surface(surface))
+                facts
             }
-            _ => None,
+            _ => [None, None],
         };
-        if let Some(fact) = fact {
+        for fact in facts.into_iter().flatten() {
             entries.handle(Event::Learned(self.entry, fact));
         }
     }
@@ -336,6 +337,7 @@ impl Upload {
             whole_bytes: source.counts.bytes(layout).into_iter().map(Bytes::new).sum(),
             version: version.number(),
             host: source.host.get().cloned(),
+            drawn: None,
         }
     }
 }

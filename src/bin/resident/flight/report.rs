@@ -16,6 +16,9 @@ pub struct Report {
     pub budget_bytes: u64,
     pub content_bytes: u64,
     pub texture_bytes: u64,
+    pub geometry_bytes: u64,
+    /// On the host.
+    pub proxy_bytes: u64,
     pub peak_device_bytes: u64,
     pub arena_bytes: u64,
     pub arena_slack_bytes: u64,
@@ -24,7 +27,9 @@ pub struct Report {
     pub first_frame_bytes: u64,
     pub update_ms: UpdateMs,
     pub coverage: CoverageSummary,
+    pub missing_levels: CoverageSummary,
     pub geometry_coverage: CoverageSummary,
+    pub rays: u64,
     /// The mean share of the area that each reason left uncovered.
     pub shortfall: std::collections::BTreeMap<String, f64>,
     pub fallback_frames: usize,
@@ -96,6 +101,9 @@ impl Recorder {
                 last: ratios.last().copied().unwrap_or(0.0),
             }
         });
+        let levels = samples(&|both| both[0].missing_levels().into());
+        let last = levels.last().copied().unwrap_or(0.0);
+        report.missing_levels = CoverageSummary { mean: mean(&levels), worst: percentile(&levels, 1.0), last };
         report.shortfall = Shortfall::ALL.iter().map(share).collect();
         report.fallback_frames = self.0.iter().filter(|(both, _)| both.iter().any(Coverage::has_fallbacks)).count();
     }
@@ -116,11 +124,12 @@ impl Report {
         let primitives = models().flat_map(Model::meshes).flat_map(|mesh| &mesh.primitives);
         let meshes: HashSet<_> = primitives.map(|part| part.mesh).chain(morphed).collect();
         let meshes = meshes.into_iter().map(|handle| frame.mesh(handle)).filter(|mesh| !mesh.presence().is_fallback());
-        self.content_bytes = self.texture_bytes + meshes.map(|mesh| mesh.whole_bytes().get()).sum::<u64>();
+        self.geometry_bytes = meshes.map(|mesh| mesh.whole_bytes().get()).sum();
+        self.content_bytes = self.texture_bytes + self.geometry_bytes;
     }
 
     /// For people, each with its name.
-    pub fn rows(&self) -> [(&'static str, String); 12] {
+    pub fn rows(&self) -> [(&'static str, String); 13] {
         let size = Bytes::new;
         let Self { demand_bytes: demand, update_ms: update, .. } = self;
         let budget = if self.budget_bytes == 0 { "none".into() } else { size(self.budget_bytes).to_string() };
@@ -129,10 +138,19 @@ impl Report {
         [
             ("adapter", self.adapter.clone()),
             ("frames", format!("{}, {} of them with a fallback", self.frames, self.fallback_frames)),
-            ("content", format!("{}, of which textures {}", size(self.content_bytes), size(self.texture_bytes))),
+            (
+                "content",
+                format!(
+                    "{}, of which textures {} and geometry {}",
+                    size(self.content_bytes),
+                    size(self.texture_bytes),
+                    size(self.geometry_bytes)
+                ),
+            ),
             ("budget", format!("{budget}, peak {}", size(self.peak_device_bytes))),
             ("demand", format!("median {}, most {}", size(demand.p50), size(demand.max))),
             ("coverage", self.coverage.to_string()),
+            ("missing levels", self.missing_levels.to_string()),
             ("shortfall", if reasons.is_empty() { "none".into() } else { reasons.join(", ") }),
             ("of geometry", self.geometry_coverage.to_string()),
             ("first frame", format!("{:.0} ms", self.first_frame_ms)),

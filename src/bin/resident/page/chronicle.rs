@@ -16,6 +16,8 @@ pub struct Sample {
     /// Of textures, and of geometry.
     pub coverage: [Coverage; 2],
     pub charged: Bytes,
+    /// The part of that which is not textures.
+    pub geometry: Bytes,
     /// So far.
     pub read: Bytes,
     pub update_ms: Option<f64>,
@@ -50,7 +52,7 @@ pub struct Totals {
 pub struct Chronicle {
     pub samples: Vec<Sample>,
     pub dips: Vec<Dip>,
-    pub tallies: HashMap<Key, Totals>,
+    pub totals_by_key: HashMap<Key, Totals>,
     pub censuses: u64,
     next_census: f64,
 }
@@ -90,7 +92,7 @@ impl Chronicle {
     pub fn take_census(&mut self, assets: Vec<AssetSummary>) {
         self.censuses += 1;
         for asset in assets.into_iter().filter(|asset| asset.device_bytes > Bytes::ZERO) {
-            let totals = self.tallies.entry(asset.key).or_default();
+            let totals = self.totals_by_key.entry(asset.key).or_default();
             totals.asset_type = asset.asset_type;
             totals.peak = totals.peak.max(asset.device_bytes);
             totals.spare += asset.spare_bytes.get();

@@ -123,11 +123,15 @@ impl Page {
             .map(|(name, at)| line(name, f64::min, &|it| it.coverage[at].ratio().into()));
         let mut memory = vec![
             line("charged", f64::max, &|it| mib(it.charged)),
+            line("textures", f64::max, &|it| mib(it.charged - it.geometry)),
+            line("geometry", f64::max, &|it| mib(it.geometry)),
             line("demand", f64::max, &|it| mib(it.coverage[0].demand() + it.coverage[1].demand())),
         ];
         let is_near = samples.iter().any(|it| it.charged.get() > self.budget.get() / 4);
         memory.extend(is_near.then(|| line("budget", f64::max, &|_| mib(self.budget))));
-        let mut charts = vec![("Coverage", coverage.into()), ("GPU memory, MiB", memory)];
+        let levels = line("of the mean pixel", f64::max, &|it| it.coverage[0].missing_levels().into());
+        let mut charts =
+            vec![("Coverage", coverage.into()), ("Missing levels", vec![levels]), ("GPU memory, MiB", memory)];
         charts.push(("Read, MiB", vec![line("so far", f64::max, &|it| mib(it.read))]));
         let update = line("the library's time", f64::max, &|it| it.update_ms.unwrap_or(0.0));
         charts.extend(samples[0].update_ms.map(|_| ("Render thread, ms", vec![update])));
@@ -175,9 +179,9 @@ impl Page {
     }
 
     fn write_assets(&self, html: &mut Html) {
-        let Chronicle { tallies, censuses, .. } = &self.chronicle;
+        let Chronicle { totals_by_key, censuses, .. } = &self.chronicle;
         let mut write = |title, meaning, of: &dyn Fn(&Totals) -> Bytes| {
-            let mut all: Vec<_> = tallies.iter().filter(|(_, totals)| of(totals) > Bytes::ZERO).collect();
+            let mut all: Vec<_> = totals_by_key.iter().filter(|(_, totals)| of(totals) > Bytes::ZERO).collect();
             all.sort_by_key(|&(key, totals)| (std::cmp::Reverse(of(totals)), key));
             let rows =
                 all.iter().take(ROWS).map(|(key, it)| [key.to_string(), it.asset_type.clone(), of(it).to_string()]);

@@ -5,7 +5,6 @@ use resident::Bounds;
 use serde_json::{Value, json};
 
 use super::plan::Plan;
-use super::shapes::Shape;
 
 const FLOAT: u32 = 5126;
 const UNSIGNED_INT: u32 = 5125;
@@ -15,7 +14,12 @@ pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
     let mut buffer = Vec::new();
     let mut views = Vec::new();
     let mut accessors = Vec::<Value>::new();
-    let shapes: Vec<_> = [Shape::Floor, Shape::Wall, Shape::Doorway].into_iter().chain(Shape::SCULPTURES).collect();
+    let mut shapes = Vec::new();
+    for object in &plan.objects {
+        if !shapes.contains(&object.shape) {
+            shapes.push(object.shape);
+        }
+    }
     for geometry in shapes.iter().map(|shape| shape.geometry()) {
         let first = accessors.len();
         let vertices = geometry.positions.len();
@@ -39,7 +43,7 @@ pub fn describe(plan: &Plan) -> (Value, Vec<u8>) {
     let meshes = objects().map(|(index, object)| {
         let first = 4 * shapes.iter().take_while(|&&shape| shape != object.shape).count();
         let attributes = json!({"POSITION": first, "NORMAL": first + 1, "TEXCOORD_0": first + 2});
-        json!({"name": format!("{:?}", object.shape), "primitives": [{"attributes": attributes, "indices": first + 3, "material": index}]})
+        json!({"name": format!("{:?}", object.shape).split(' ').next(), "primitives": [{"attributes": attributes, "indices": first + 3, "material": index}]})
     });
     let nodes = objects().map(|(index, object)| {
         let translation = object.position.to_array();

@@ -1,5 +1,6 @@
-//! The demo world: a sculpture court and a gallery of rooms, in which no two textures are alike. The same size always gives the same bytes.
+//! The demo world: a sculpture court with arcades, and a gallery of rooms, in which no two textures are alike. The same size always gives the same bytes.
 
+mod arcades;
 mod gltf;
 mod noise;
 mod patterns;
@@ -23,7 +24,7 @@ pub const SCENE: &str = "world.gltf";
 pub const TOUR: &str = "tour.json";
 pub const INDOORS: &str = "indoors.json";
 /// Raised when the world changes, so that one which was kept is not taken for it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 const GEOMETRY: &str = "world.bin";
 const GENERATOR: &str = "resident demo";

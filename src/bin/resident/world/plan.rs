@@ -6,7 +6,7 @@ use resident::Bytes;
 
 use super::patterns::Pattern;
 use super::shapes::Shape;
-use super::walls;
+use super::{arcades, walls};
 
 /// The side of a cell, which has a floor and one sculpture in its middle. The tour goes between the cells.
 pub const CELL: f32 = 6.0;
@@ -48,6 +48,10 @@ fn colour(hue: f32, saturation: f32, value: f32) -> Vec3 {
     (Vec3::ONE.lerp(ramp, saturation) * value).powf(2.2)
 }
 
+fn masonry(columns: usize, rows: usize) -> Vec<Object> {
+    walls::plan(columns, rows).into_iter().chain(arcades::plan(columns, rows)).collect()
+}
+
 impl Plan {
     pub fn new(size: Bytes) -> Self {
         let for_textures = (size - GEOMETRY).get();
@@ -56,7 +60,7 @@ impl Plan {
         // About one sculpture in nine is a monument, with textures twice as wide; they take up what the grid leaves.
         let materials = (for_textures as f64 / material_bytes(side) as f64).round() as usize;
         let rows = 3 * (((materials as f64 / 2.7).sqrt() - 2.0) / 3.0).round().max(1.0) as usize + 2;
-        let needed = |columns: usize, rows: usize| 2 * columns * rows + walls::plan(columns, rows).len();
+        let needed = |columns: usize, rows: usize| 2 * columns * rows + masonry(columns, rows).len();
         let columns = (4..).step_by(2).take_while(|&columns| needed(columns, rows) * 15 <= materials * 14).last();
         let (columns, rows) = columns.map_or(((materials / 7).max(3), 3), |columns| (columns, rows));
         let monuments = (materials.saturating_sub(needed(columns, rows)) + 1) / 3;
@@ -86,7 +90,7 @@ impl Plan {
             let scale = if is_monument { 1.6 } else { 0.85 + rng.f32() * 0.3 };
             plan.objects.push(Object { shape, position, turn: rng.f32() * std::f32::consts::TAU, scale });
         }
-        for wall in walls::plan(columns, rows) {
+        for wall in masonry(columns, rows) {
             let hue = 0.03 + rng.f32() * 0.09;
             let palette = [colour(hue, 0.3 + rng.f32() * 0.2, 0.85), colour(hue, 0.5, 0.62), colour(0.56, 0.2, 0.7)];
             let pattern = [Pattern::Bricks, Pattern::Bricks, Pattern::Marble, Pattern::Mosaic][rng.usize(..4)];

@@ -22,7 +22,9 @@ impl Shadows {
         let mut mask = vec![0.0; SIDE * SIDE];
         let reach =
             |object: &Object| if matches!(object.shape, Shape::Wall | Shape::Doorway) { 2.6 } else { 1.5 } * CELL;
-        let near = |it: &&Object| it.shape != Shape::Floor && it.position.distance(floor.position) < reach(it);
+        let near = |it: &&Object| {
+            !matches!(it.shape, Shape::Floor | Shape::Arcade { .. }) && it.position.distance(floor.position) < reach(it)
+        };
         for object in plan.objects.iter().filter(near) {
             let turn = glam::Quat::from_rotation_y(object.turn);
             for sample in 0..SAMPLES * SAMPLES {
@@ -34,6 +36,12 @@ impl Shadows {
                 }
             }
         }
+        for arcade in plan.objects.iter().filter(|it| (it.position.z - floor.position.z).abs() < 2.0 * CELL) {
+            let Shape::Arcade { columns } = arcade.shape else { continue };
+            for block in super::arcades::blocks(columns) {
+                Self::add_block(&mut mask, block.map(|corner| corner + arcade.position - floor.position));
+            }
+        }
         for step in [1, SIDE, 1, SIDE, 1, SIDE] {
             let near = |index: usize| {
                 mask[index.saturating_sub(step)] + mask[index] + mask[(index + step).min(mask.len() - 1)]
@@ -41,6 +49,21 @@ impl Shadows {
             mask = (0..mask.len()).map(|index| near(index) / 3.0).collect();
         }
         Self(mask)
+    }
+
+    /// Shades the texels whose way to the sun leads through a box.
+    fn add_block(mask: &mut [f32], [min, max]: [Vec3; 2]) {
+        if min.x > 2.0 * CELL || max.x < -CELL {
+            return;
+        }
+        for (index, lost) in mask.iter_mut().enumerate() {
+            let texel = Vec2::new((index % SIDE) as f32, (index / SIDE) as f32);
+            let at = ((texel - BORDER as f32) / (SIDE - 2 * BORDER) as f32 - 0.5) * CELL;
+            let [enters, leaves] = [min, max].map(|corner| (corner - Vec3::new(at.x, 0.0, at.y)) / TO_SUN);
+            if enters.max_element() <= leaves.min_element() {
+                *lost = 1.0;
+            }
+        }
     }
 
     fn texel(uv: Vec2) -> Vec2 {

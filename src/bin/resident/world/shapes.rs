@@ -5,13 +5,14 @@ use std::f32::consts::{PI, TAU};
 use glam::{Quat, Vec2, Vec3};
 
 use super::plan::CELL;
-use super::walls;
+use super::{arcades, walls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Floor,
     Wall,
     Doorway,
+    Arcade { columns: usize },
     Ball,
     Vase,
     Ring,
@@ -27,6 +28,28 @@ pub struct Geometry {
     pub normals: Vec<[f32; 3]>,
     pub uvs: Vec<[f32; 2]>,
     pub indices: Vec<u32>,
+}
+
+impl Geometry {
+    /// Boxes, each by its corners. Their texture repeats with each cell.
+    pub fn of_blocks(blocks: impl IntoIterator<Item = [Vec3; 2]>) -> Self {
+        let mut all = Self::default();
+        for [min, max] in blocks {
+            for normal in [Vec3::X, Vec3::Y, Vec3::Z].into_iter().flat_map(|axis| [axis, -axis]) {
+                let up = if normal.y == 0.0 { Vec3::Y } else { Vec3::Z };
+                let right = up.cross(normal);
+                let first = all.positions.len() as u32;
+                for (x, y) in [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)] {
+                    let corner = (min + max) / 2.0 + (normal + right * x + up * y) * (max - min) / 2.0;
+                    all.positions.push(corner.into());
+                    all.normals.push(normal.into());
+                    all.uvs.push([corner.dot(right) / CELL, -corner.dot(up) / CELL]);
+                }
+                all.indices.extend([0, 1, 2, 0, 2, 3].map(|corner| first + corner));
+            }
+        }
+        all
+    }
 }
 
 fn around(turn: f32, radius: f32, height: f32) -> Vec3 {
@@ -48,6 +71,7 @@ impl Shape {
         match self {
             Self::Floor => Vec3::new(u - 0.5, 0.0, v - 0.5) * CELL,
             Self::Wall | Self::Doorway => walls::point(Vec2::new(u, v), self == Self::Doorway),
+            Self::Arcade { .. } => unreachable!("it is made of blocks"),
             Self::Ball => around(u, (v * PI).sin(), 0.97 + (v * PI).cos()),
             Self::Vase => {
                 let (radius, height) = capped(v);
@@ -87,7 +111,7 @@ impl Shape {
     /// The quads along each side, and how often the texture repeats.
     fn grid(self) -> ([u32; 2], Vec2) {
         match self {
-            Self::Floor | Self::Wall | Self::Doorway => ([1, 1], Vec2::ONE),
+            Self::Floor | Self::Wall | Self::Doorway | Self::Arcade { .. } => ([1, 1], Vec2::ONE),
             Self::Ball | Self::Block => ([48, 24], Vec2::new(2.0, 1.0)),
             Self::Ring => ([48, 20], Vec2::new(2.0, 1.0)),
             Self::Knot => ([120, 12], Vec2::new(5.0, 1.0)),
@@ -97,8 +121,10 @@ impl Shape {
 
     pub fn geometry(self) -> Geometry {
         const STEP: f32 = 2e-3;
-        if matches!(self, Self::Wall | Self::Doorway) {
-            return walls::geometry(self == Self::Doorway);
+        match self {
+            Self::Wall | Self::Doorway => return walls::geometry(self == Self::Doorway),
+            Self::Arcade { columns } => return arcades::geometry(columns),
+            _ => {}
         }
         let ([columns, rows], repeats) = self.grid();
         let places = || {

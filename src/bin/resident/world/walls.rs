@@ -52,22 +52,8 @@ pub fn geometry(has_door: bool) -> Geometry {
     } else {
         &[([-CELL, 0.0], [CELL, CELL])]
     };
-    let mut wall = Geometry::default();
-    for &(min, max) in blocks {
-        let min = Vec2::from(min).extend(-HALF_THICKNESS);
-        let max = Vec2::from(max).extend(HALF_THICKNESS);
-        for normal in [Vec3::X, Vec3::Y, Vec3::Z].into_iter().flat_map(|axis| [axis, -axis]) {
-            let up = if normal.y == 0.0 { Vec3::Y } else { Vec3::Z };
-            let right = up.cross(normal);
-            let first = wall.positions.len() as u32;
-            for (x, y) in [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)] {
-                let corner = (min + max) / 2.0 + (normal + right * x + up * y) * (max - min) / 2.0;
-                wall.positions.push(corner.into());
-                wall.normals.push(normal.into());
-                wall.uvs.push([corner.dot(right) / CELL, -corner.dot(up) / CELL]);
-            }
-            wall.indices.extend([0, 1, 2, 0, 2, 3].map(|corner| first + corner));
-        }
-    }
-    wall
+    let thickened = |&(min, max): &([f32; 2], [f32; 2])| {
+        [Vec2::from(min).extend(-HALF_THICKNESS), Vec2::from(max).extend(HALF_THICKNESS)]
+    };
+    Geometry::of_blocks(blocks.iter().map(thickened))
 }

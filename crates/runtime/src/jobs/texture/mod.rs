@@ -43,6 +43,8 @@ pub struct TextureSource {
     pub host: OnceLock<Arc<Texels>>,
     /// Of each level above the tail, as far as fetching the tail has shown that.
     pub contrasts: OnceLock<Vec<f32>>,
+    /// The mean alpha of its tail, once that has been fetched.
+    pub opacity: OnceLock<Option<f32>>,
     pub traits: Traits,
     recipe: Recipe,
     /// For the versions that start at a level which is no whole number of blocks, if it has any.
@@ -128,6 +130,7 @@ impl TextureSource {
             residence,
             host,
             contrasts: OnceLock::new(),
+            opacity: OnceLock::new(),
             digest: None,
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
             settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings)),
@@ -175,6 +178,9 @@ impl TextureSource {
     pub(crate) async fn fetch(&self, fetch: Fetch<'_>, levels: Levels) -> Result<LevelData> {
         let tail = self.shape.tail.get();
         let data = self.fetch_levels(fetch, levels.clone()).await?;
+        if let Some(bytes) = tail.checked_sub(levels.start).and_then(|at| data.levels().nth(at as usize)) {
+            self.opacity.get_or_init(|| contrast::opacity(self.info_from(MipLevel::new(levels.start)), tail, bytes));
+        }
         // Most images have about the same contrast in every octave.
         if let Some(bytes) = data.levels().next().filter(|_| levels.start == tail && tail > 0) {
             self.contrasts.get_or_init(|| {

@@ -8,7 +8,7 @@ use resident_core::error::{Error, ErrorKind, Result};
 use resident_core::identity::{Handle, Key};
 use resident_core::units::Bytes;
 use resident_formats::assets::{
-    Instance, Material, Mesh, MeshSettings, Model, ModelParts, ModelSettings, Node, NodePose, Scene,
+    Instance, Material, Mesh, MeshSettings, Model, ModelParts, ModelSettings, Node, NodePose, Residence, Scene,
 };
 use resident_formats::gltf::{Part, PrimitivePlan, Weights};
 
@@ -53,7 +53,7 @@ impl Loader for ModelLoader {
         if parts.meshes.iter().flat_map(|mesh| &mesh.primitives).any(|primitive| primitive.material == in_file) {
             parts.materials.push(Material::default());
         }
-        gltf.request_meshes(&mut parts, &meshes, settings.for_meshes()).await;
+        gltf.request_meshes(&mut parts, &meshes, settings).await;
         gltf.request_animations(&mut parts);
         Model::new(parts, context.limits())
     }
@@ -138,25 +138,36 @@ impl Gltf<'_> {
             .try_for_each(|(node, copies)| copies.build(&fetched).map(|copies| parts.nodes[*node].copies = copies))
     }
 
-    async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &MeshSettings) {
-        let options = options(self.context, settings);
+    fn settings_of(&self, mesh: usize, settings: &ModelSettings) -> MeshSettings {
+        let usual = settings.for_meshes();
+        let is_kept =
+            settings.keeps_deformed_meshes && usual.residence == Residence::Device && self.document.is_deformed(mesh);
+        if is_kept { Residence::Both.into() } else { usual.clone() }
+    }
+
+    async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &ModelSettings) {
         let mut known = HashMap::new();
-        let mut request = |label: String, mesh, primitive, weights: &Weights| {
-            let geometry = format!("{} {weights:?}", self.document.geometry(mesh, primitive));
+        let mut request = |label: String, [mesh, primitive]: [usize; 2], weights: &Weights, settings: &MeshSettings| {
+            let geometry = format!("{} {weights:?} {settings:?}", self.document.geometry(mesh, primitive));
             *known.entry(geometry).or_insert_with(|| self.request_mesh(&label, [mesh, primitive], weights, settings))
         };
         for &mesh in meshes {
             resident_formats::slices::pause().await;
-            let weights = self.document.weights_of_mesh(mesh, options);
+            let settings = self.settings_of(mesh, settings);
+            let weights = self.document.weights_of_mesh(mesh, options(self.context, &settings));
             for (index, primitive) in parts.meshes[mesh].primitives.iter_mut().enumerate() {
-                primitive.mesh = request(format!("mesh/{mesh}/{index}"), mesh, index, &weights);
+                primitive.mesh = request(format!("mesh/{mesh}/{index}"), [mesh, index], &weights, &settings);
             }
         }
         for (number, node) in parts.nodes.iter_mut().enumerate() {
             let Some(mesh) = node.mesh.filter(|mesh| meshes.binary_search(mesh).is_ok()) else { continue };
-            let Some(weights) = self.document.weights_of_node(number, options) else { continue };
+            let settings = self.settings_of(mesh, settings);
+            let Some(weights) = self.document.weights_of_node(number, options(self.context, &settings)) else {
+                continue;
+            };
             resident_formats::slices::pause().await;
-            let morphed = |index| request(format!("node/{number}/primitive/{index}"), mesh, index, &weights);
+            let morphed =
+                |index| request(format!("node/{number}/primitive/{index}"), [mesh, index], &weights, &settings);
             node.morphed = (0..parts.meshes[mesh].primitives.len()).map(morphed).collect();
         }
     }
@@ -176,7 +187,11 @@ impl Gltf<'_> {
         // Levels of detail are of the shape before it is morphed.
         let levels = self.document.levels(mesh, primitive, options).into_iter().filter(|_| weights.is_empty());
         let whole = self.planned(&key, plan).settings(settings.clone()).awaited();
-        self.context.depend(levels.fold(whole, |mesh, (error, plan)| mesh.coarser(self.planned(&key, Ok(plan)), error)))
+        self.context.depend(levels.fold(whole, |mesh, (error, plan)| {
+            let mut level = self.planned(&key, Ok(plan));
+            level.changed = Some(error.changed).filter(|it| (0.0..=2.0).contains(it));
+            mesh.coarser(level, error.distance)
+        }))
     }
 
     fn planned(&self, key: &Key, plan: Result<PrimitivePlan>) -> Dependency<Mesh> {

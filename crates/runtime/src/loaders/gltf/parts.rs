@@ -40,7 +40,7 @@ impl Loader for Planned<PrimitivePlan> {
         let plan = self.0.as_ref().map_err(Clone::clone)?;
         let layout = context.vertex_layout();
         let ready = plan.ready_counts().filter(|_| settings.wanted_residence() == Residence::Device);
-        let scratch = ready.map_or(plan.scratch_bytes(), |counts| counts.bytes(layout).iter().sum());
+        let scratch = ready.map_or(plan.scratch_bytes(), |counts| plan.bytes_to_pack(counts, layout));
         context.reserve(Domain::Scratch, Bytes::new(scratch)).await?;
         let fetched = self.1.fetch(context, plan.slices().cloned().collect()).await?;
         ready.map_or_else(|| plan.build(&fetched), |counts| plan.pack(&fetched, counts, layout))

@@ -12,7 +12,7 @@ use wgpu::{BindingResource, TextureSampleType};
 
 use super::TextureTable;
 use super::table::TableState;
-use crate::frame::{Contents, Table};
+use crate::frame::{BuiltGroup, Contents, Table};
 use crate::gpu::{Fallback, FeedbackCounters, Gpu};
 use crate::jobs::Capabilities;
 use crate::resources::{Feedback, Handover};
@@ -64,7 +64,7 @@ pub(in crate::resources) struct Groups {
     pub feedback_counters: BTreeMap<FeedbackId, FeedbackCounters>,
     users: HashMap<Input, HashSet<EntryId>>,
     outdated: Vec<EntryId>,
-    pub built: Table<wgpu::BindGroup>,
+    pub built: Table<BuiltGroup>,
 }
 
 impl Groups {
@@ -176,10 +176,23 @@ impl Groups {
         }
     }
 
-    pub fn build(&self, id: EntryId, contents: &Contents) -> wgpu::BindGroup {
+    pub fn build(&self, id: EntryId, contents: &Contents) -> BuiltGroup {
+        let mut textures = Vec::new();
+        for input in self.descriptions[id].inputs() {
+            match input {
+                Input::Texture(handle) => textures.push(handle),
+                Input::Table(table) => textures.extend(self.tables[table].textures()),
+                Input::Arenas => {}
+            }
+        }
+        let flags = textures.into_iter().filter_map(|handle| contents.texture(handle).drawn_flag());
+        BuiltGroup { group: self.create_or_fall_back(id, contents), flags: flags.collect() }
+    }
+
+    fn create_or_fall_back(&self, id: EntryId, contents: &Contents) -> wgpu::BindGroup {
         let _silence = self.device_is_released.then(|| self.device.push_error_scope(wgpu::ErrorFilter::Validation));
         let description = &self.descriptions[id];
-        let view = |handle| contents.texture(handle).view();
+        let view = |handle| contents.texture(handle).peek();
         let surprising = |handle: Handle<Texture>| {
             let info = contents.texture(handle).info();
             let expected = Expectation::of(handle);

@@ -213,6 +213,10 @@ impl TableState {
         std::mem::take(&mut self.changed) || replaced.iter().any(holds)
     }
 
+    pub fn textures(&self) -> impl Iterator<Item = Handle<Texture>> {
+        self.slots.iter().filter(|(_, holders)| *holders > 0).map(|&(handle, _)| handle)
+    }
+
     pub fn views<'a>(&self, contents: &'a Contents) -> Vec<&'a wgpu::TextureView> {
         let fallback = |reason| &contents.fallbacks.texture(self.element.expectation.code(), reason).view;
         let view = |&(handle, holders): &(Handle<Texture>, usize)| {
@@ -224,7 +228,7 @@ impl TableState {
                 };
             match texture.presence() {
                 _ if holders == 0 => fallback(Fallback::Loading),
-                _ if type_suits && texture.info().dimension == self.element.dimension() => texture.view(),
+                _ if type_suits && texture.info().dimension == self.element.dimension() => texture.peek(),
                 Presence::Fallback(reason) => fallback(reason),
                 _ => fallback(Fallback::Failed),
             }

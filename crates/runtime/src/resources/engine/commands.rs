@@ -48,6 +48,7 @@ impl Engine {
             Command::Upload(id, version, contents) => {
                 self.uploads.start(shared, gpu, (id, &entries.catalog[id]), version, contents)
             }
+            Command::Survey(survey) => shared.surveyor.start(shared, survey),
             Command::Cancel(version) => self.uploads.cancel(version),
             Command::Move { from, to, spans } => gpu.move_mesh(from, to, &spans),
             Command::Grant(id, version) => tracing::debug!(key = %entries.catalog[id].request.key, ?version, "granted"),
@@ -83,7 +84,10 @@ impl Engine {
             Command::Late(id) => journal.note_late(&entries.catalog[id].request.key),
             Command::Publish(id, version) => {
                 let mesh = gpu.meshes.get(version).cloned().map(Published::Mesh);
-                let value = mesh.unwrap_or_else(|| Published::Texture(gpu.texture(version).clone()));
+                let mut value = mesh.unwrap_or_else(|| Published::Texture(gpu.texture(version).clone()));
+                if entries.inspect().follows_lookups(id) {
+                    value = publisher.drawn.watch(id, value);
+                }
                 publisher.publish(&entries.catalog, id, Some(value));
             }
             Command::Assemble(id) => publisher.assemble(entries, id),
@@ -120,6 +124,7 @@ impl Engine {
         self.publisher.publish(catalog, id, None);
         self.waiters.note_change(id);
         self.outages.forget(id);
+        self.publisher.drawn.forget(id);
         let record = catalog.remove(id);
         if !record.is_revision {
             self.journal.note_departure(id, &record.request.key, catalog.kind_of(&record.request), reason);

@@ -118,6 +118,7 @@ impl Engine {
             // A file that an upload has found changed is loading again before anybody sees the failure.
             this.reloads.review(shared, &mut this.entries, now);
             if let Some(views) = views {
+                this.publisher.drawn.tell(&mut this.entries);
                 this.entries.residency.look(views);
             }
             this.worlds.follow_views(shared, &mut this.entries, &mut this.scopes, now);
@@ -200,6 +201,7 @@ impl Engine {
             Message::Progressed(version, progress) => entries.handle(Event::Progressed(version, progress)),
             Message::Staged(version, chunk) => self.uploads.note_end(version, chunk, resident_core::Outcome::Uploaded),
             Message::Stopped(version, outcome) => self.uploads.note_end(version, self.gpu.newest_chunk(), outcome),
+            Message::Surveyed(survey) => entries.handle(Event::Surveyed(survey)),
             Message::Unbound(id) => publisher.groups.remove(id),
             Message::Vacated(table, index) => publisher.groups.vacate(table, index, entries.inspect().frames().0),
             Message::TableDropped(id) => publisher.groups.remove_table(id),

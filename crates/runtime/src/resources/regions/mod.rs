@@ -208,8 +208,7 @@ impl Worlds {
                 }
                 let is_due = held.since.is_none() || held.nearness == Nearness::Within;
                 for (model, transform, placement) in held.models.iter_mut().filter(|it| is_due && it.2.is_none()) {
-                    let id =
-                        entries.residency.place(*model, Vec::new(), DMat4::from_translation(world.offset) * *transform);
+                    let id = entries.residency.place(*model, None, DMat4::from_translation(world.offset) * *transform);
                     if let Place::Seen(space, _) = world.zones.all[zone].place {
                         entries.apply(Action::ExpectAt(id, [space.min, space.max]));
                     }

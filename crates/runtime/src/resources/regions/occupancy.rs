@@ -42,7 +42,7 @@ pub struct Occupant {
     pub position: Option<[f64; 3]>,
     /// What cannot be evicted from the GPU: tails, meshes, and what is loaded whole.
     pub device_bytes: Bytes,
-    /// The same with every level.
+    /// What it takes on the GPU with every level.
     pub whole_bytes: Bytes,
     /// On the host.
     pub host_bytes: Bytes,

@@ -104,7 +104,7 @@ impl Region {
         self.with(false, None, move |_: &Shared| Ok(request.to_parts()))
     }
 
-    /// The same for one that follows the [listener](crate::Resources::set_listener), and not the views.
+    /// Adds an asset that follows the [listener](crate::Resources::set_listener), and not the views.
     pub fn sound<T: AssetType>(self, request: impl Into<Request<T>>) -> Self {
         let request = request.into();
         self.with(true, None, move |_: &Shared| Ok(request.to_parts()))

@@ -169,7 +169,7 @@ impl Scope {
         self.retry_if(Error::is_for_lack_of_memory);
     }
 
-    /// The same as dropping it, but gives back the scope that it was still to replace.
+    /// Drops it, and gives back the scope that it was still to replace.
     pub fn cancel(self) -> Option<Scope> {
         self.change(|engine| engine.scopes.set_outgoing(self.id, None)).flatten()
     }

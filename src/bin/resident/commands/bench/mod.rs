@@ -42,7 +42,7 @@ enum Name {
     SwappedPixels,
     /// The render thread's time for each MiB, at 16 MiB a frame of 4096x4096 textures, against Queue::write_texture
     UploadCost,
-    /// The same with 2048x2048 textures, which makes four times as many copies
+    /// As upload_cost, with 2048x2048 textures, which makes four times as many copies
     #[value(name = "upload_cost_2k")]
     #[serde(rename = "upload_cost_2k")]
     UploadCost2k,
@@ -60,7 +60,7 @@ enum Name {
     GpuCopy,
     /// The render thread's time for a table of 4,096 textures with 16 swaps a frame, against a rebuild for each swap
     TableCost,
-    /// The same with the swaps batched into every fourth frame
+    /// As table_cost, with the swaps batched into every fourth frame
     TableCostBatched,
     /// The time of the viewer's feedback passes, against that of drawing the picture
     FeedbackGpu,

@@ -147,7 +147,7 @@ fn subjects_in(path: &Path, options: &Options, global: &Global) -> Vec<Subject> 
         .unwrap_or_else(|error| vec![(name.clone(), Err(error))])
 }
 
-/// The same, or the assets under a folder.
+/// What a path stands for: one file, or the assets under a folder.
 fn subjects(path: &Path, options: &Options, global: &Global) -> Vec<Subject> {
     let found = |entry: walkdir::Result<walkdir::DirEntry>| match entry {
         Ok(entry) if !entry.file_type().is_dir() && is_asset(entry.path()) => {

@@ -159,6 +159,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     report.peak_device_bytes = resources.usage().device().peak.get();
     report.uploaded_bytes = counters.uploaded_bytes.get();
     report.reloads = counters.reloads;
+    report.rays = counters.rays;
+    report.proxy_bytes = resources.usage().domain(resident::Domain::Proxies).peak.get();
     storage.summarise(&mut report);
     for counters in scene.packs.iter().map(|pack| pack.counters()) {
         report.backward_reads += counters.backward_reads;

@@ -62,12 +62,14 @@ impl<'a> Flight<'a> {
         let frame = self.run_until(None, start, has_appeared)?;
         let Some(bounds) = stage.bounds(&frame) else { return Ok(()) };
         let path = path.unwrap_or_else(|| FlightPath::orbit(bounds));
+        stage.pose(&frame, 0.0);
         self.renderer.adopt(resources, &frame, &stage.models());
         drop(frame);
 
         drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_loading())?);
         report.first_frame_ms = asked.elapsed().as_secs_f64() * 1e3;
         report.first_frame_bytes = self.storage.read_bytes();
+        drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_provisional())?);
         if args.warm || args.reference {
             drop(self.run_until(Some(stage), Some(path.camera(0.0)), Frame::is_settled)?);
         }
@@ -97,6 +99,7 @@ impl<'a> Flight<'a> {
             let due = Duration::from_secs_f64(seconds(index));
             std::thread::sleep(due.saturating_sub(started.elapsed()));
             self.storage.clock.advance_to(clock_start + due);
+            let is_animated = last.as_ref().is_some_and(|frame| stage.pose(frame, seconds(index)));
             if args.lose_device_at == Some(index) {
                 last = None;
                 drawing = None;
@@ -107,6 +110,9 @@ impl<'a> Flight<'a> {
             }
 
             let views = self.dress(path.views(seconds(index.saturating_sub(1)), seconds(index), args.resolution));
+            if is_animated {
+                self.renderer.seconds = seconds(index);
+            }
             let update = Instant::now();
             drop(last.take());
             let frame = self.resources.begin_frame(&views);
@@ -128,6 +134,7 @@ impl<'a> Flight<'a> {
                     seconds: seconds(index),
                     coverage,
                     charged,
+                    geometry: self.resources.usage().domain(resident::Domain::Geometry).total(),
                     read,
                     update_ms: Some(update.as_secs_f64() * 1e3),
                 };
@@ -143,6 +150,7 @@ impl<'a> Flight<'a> {
         let last = last.filter(|_| !(args.settle || args.reference && matches!(stage, Stage::Regions { .. })));
         let frame = last.map_or_else(|| self.run_until(Some(stage), Some(camera), Frame::is_settled), Ok)?;
         report.coverage.last = frame.coverage().ratio().into();
+        report.missing_levels.last = frame.coverage().missing_levels().into();
         report.geometry_coverage.last = frame.geometry_coverage().ratio().into();
         if let Some(file) = &args.screenshot {
             self.draw(stage, &frame, &camera, true)?;

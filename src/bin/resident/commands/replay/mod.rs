@@ -53,7 +53,7 @@ struct Row {
     smallest_for: Option<f64>,
 }
 
-fn print(cells: [&dyn std::fmt::Display; 8], remark: &str) {
+fn print(cells: [&dyn std::fmt::Display; 9], remark: &str) {
     let [policy, rest @ ..] = cells.map(ToString::to_string);
     output::result(format!("{policy:<9}{} {remark}", rest.map(|cell| format!("{cell:>11}")).concat()).trim_end());
 }
@@ -73,6 +73,7 @@ fn show(row: Row, global: &Global) -> anyhow::Result<()> {
             &it.policy,
             &budget,
             &textures,
+            &format!("{:.3}", it.missing_levels_mean),
             &geometry,
             &it.read_bytes,
             &it.reloads,
@@ -94,7 +95,14 @@ fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> any
         let seconds = frame.time().saturating_sub(*start.get_or_insert(frame.time())).as_secs_f64();
         let coverage = [frame.coverage(), frame.geometry_coverage()];
         let charged = frame.usage().device().total();
-        let sample = Sample { seconds, coverage, charged, read: frame.read_bytes(), update_ms: None };
+        let sample = Sample {
+            seconds,
+            coverage,
+            charged,
+            geometry: frame.usage().domain(resident::Domain::Geometry).total(),
+            read: frame.read_bytes(),
+            update_ms: None,
+        };
         chronicle.frame(sample, frame.view(), || frame.summaries());
     });
     args.scene.iter().try_for_each(|scene| shots::shoot(&mut chronicle.dips, scene, &args.source, global))?;
@@ -134,7 +142,10 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let recorded = [replay.budget()];
     if !global.json {
         output::result(format_args!("The source: {:.0?} and {} a second", replay.latency(), replay.throughput()));
-        print([&"policy", &"budget", &"coverage", &"geometry", &"read", &"reloads", &"late", &"unused"], "");
+        print(
+            [&"policy", &"budget", &"coverage", &"missing", &"geometry", &"read", &"reloads", &"late", &"unused"],
+            "",
+        );
     }
     for &budget in if args.budget.is_empty() { &recorded[..] } else { &args.budget } {
         policies.iter().try_for_each(|&it| show(Row { report: replay.run(budget, it), smallest_for: None }, global))?;

@@ -24,6 +24,9 @@ pub struct Tour {
     /// Flown in a loop until the user takes over, with the time along it.
     path: Option<(FlightPath, f64)>,
     has_appeared: bool,
+    /// The time of its animation.
+    seconds: f64,
+    is_animated: bool,
     /// The camera has jumped since the last frame.
     cut: bool,
     /// Of the last frame that streamed: its view, and then its lead.
@@ -41,7 +44,9 @@ impl Tour {
             pilot,
             renderer: Default::default(),
             path: path.map(|path| (path, 0.0)),
-            has_appeared: Default::default(),
+            has_appeared: false,
+            seconds: 0.0,
+            is_animated: false,
             cut: Default::default(),
             views: Default::default(),
             recording: Default::default(),
@@ -56,6 +61,10 @@ impl Tour {
 
     /// Moves the camera, and returns the views of the next frame.
     pub fn steer(&mut self, ui: &Ui, picture: &egui::Response, size: [u32; 2], seconds: f64) -> Vec<View> {
+        if self.is_animated {
+            self.seconds += seconds;
+            ui.ctx().request_repaint();
+        }
         if self.pilot.steer(ui, picture, seconds) {
             self.path = None;
         }
@@ -102,6 +111,8 @@ impl Tour {
         let models = self.stage.models();
         let size = views[0].viewport();
         self.views = [views[0]].into_iter().chain(resources.lead_views()).collect();
+        self.is_animated = self.stage.pose(&frame, self.seconds);
+        renderer.seconds = self.seconds;
         renderer.adopt(resources, &frame, &models);
         renderer.give_feedback(&frame, &models, &self.pilot.camera, size)?;
         if let Some(bounds) = self.stage.bounds(&frame).filter(|_| !std::mem::replace(&mut self.has_appeared, true)) {

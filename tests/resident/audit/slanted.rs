@@ -1,16 +1,17 @@
-//! A scene in which each level has a flat colour of its own, so that a screenshot shows what every pixel really got.
+//! Slanted floors, tiled coordinates and scaled instances, with feedback and without.
 
 use std::collections::BTreeMap;
 
 use image::RgbaImage;
 use serde_json::{Value, json};
 
+use super::{Figures, is_textured, level_of, shoot, tint};
 use crate::support::Workshop;
 use crate::support::encode::Ktx2;
 use crate::support::gltf::Gltf;
 
 const SRGB: u32 = 43;
-/// Blue is this times a texture's number. The sky has more.
+/// Blue is this times a texture's number.
 const TAG: u8 = 8;
 
 /// The width and height of its texture, how often that repeats, and its node.
@@ -34,11 +35,9 @@ fn surfaces() -> Vec<([u32; 2], f32, Value)> {
     ]
 }
 
-/// Red alternates, so that the least blend of another level shows. Green is a twelfth of the light for each level.
 fn texture([width, height]: [u32; 2], number: u8) -> Ktx2 {
-    let green = |level: u32| ((1.055 * ((level + 1) as f32 / 12.0).powf(1.0 / 2.4) - 0.055) * 255.0).round() as u8;
     let texels = |level: u32| ((width >> level).max(1) * (height >> level).max(1)) as usize;
-    let level = |level: u32| [[90, 255][level as usize % 2], green(level), TAG * number, 255].repeat(texels(level));
+    let level = |level: u32| tint(level, TAG * number).repeat(texels(level));
     Ktx2 { format: SRGB, size: [width, height, 0], levels: (0..=width.ilog2()).map(level).collect(), ..Ktx2::default() }
 }
 
@@ -63,17 +62,12 @@ fn scene() -> Workshop {
     workshop
 }
 
-fn is_textured(pixel: &image::Rgba<u8>) -> bool {
-    pixel[2] < TAG * 10
-}
-
 /// What the levels that show in an unlimited picture take.
 fn needed_bytes(reference: &RgbaImage) -> f64 {
     let mut finest = BTreeMap::new();
     for pixel in reference.pixels().filter(|pixel| is_textured(pixel)) {
-        let light = ((f32::from(pixel[1]) / 255.0 + 0.055) / 1.055).powf(2.4);
         let level = finest.entry(usize::from((pixel[2] + TAG / 2) / TAG)).or_insert(4);
-        *level = ((light * 12.0 - 0.95) as u32).min(*level);
+        *level = ((level_of(pixel) + 0.05) as u32).min(*level);
     }
     let bytes = |(number, level): (usize, u32)| {
         surfaces()[number].0.map(|side| f64::from(side >> level)).iter().product::<f64>()
@@ -89,32 +83,20 @@ fn coverage_is_the_share_of_pixels_that_got_their_level() {
         [([0.0, 1.6, 4.0], [0.0, 1.2, 0.0]), ([-3.0, 0.7, 3.0], [2.0, 0.5, -4.0]), ([0.3, 1.5, 0.6], [0.0, 1.5, -2.0])]
     {
         workshop.put("path.json", json!({"keys": [{"seconds": 0, "eye": eye, "target": target}]}).to_string());
-        let fly = |options: &str| {
-            let flight = format!(
-                "fly assets/audit.glb --path assets/path.json --no-draw --settle --screenshot a.png --json {options}"
-            );
-            (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
-        };
+        let fly = |options: &str| shoot(&workshop, "assets/audit.glb", &format!("--settle {options}"));
         let (_, reference) = fly("--reference");
-        let textured: Vec<_> = reference.enumerate_pixels().filter(|(.., pixel)| is_textured(pixel)).collect();
         for (budget, feedback) in
             ["600KiB", "2MiB", "5MiB", "12MiB", "99MiB"].into_iter().flat_map(|it| [(it, ""), (it, "--feedback")])
         {
             let (report, picture) = fly(&format!("--warm --budget {budget} {feedback}"));
-            let is_same = |&&(x, y, wanted): &&(_, _, &image::Rgba<u8>)| {
-                (0..3).all(|at| picture[(x, y)][at].abs_diff(wanted[at]) <= 3)
-            };
-            let truth = textured.iter().filter(is_same).count() as f64 / textured.len() as f64;
-            let reported = report["coverage"]["last"].as_f64().unwrap();
-            let demand = report["demand_bytes"]["max"].as_f64().unwrap();
-            let excess = demand / needed_bytes(&reference);
-            println!(
-                "{eye:?} {budget:>7} {feedback:>10}: reported {reported:.3}, true {truth:.3}; demand is {excess:.2} of the need"
-            );
-            assert!(reported <= truth + 0.02, "a blurred picture is reported as covered");
-            assert!(feedback.is_empty() || (reported >= truth - 0.02 && excess < 1.2));
-            assert!(budget != "99MiB" || truth > 0.995);
-            shares.push(truth);
+            let truth = Figures::of_pixels(&picture, &reference);
+            let reported = Figures::of_report(&report);
+            let excess = report["demand_bytes"]["max"].as_f64().unwrap() / needed_bytes(&reference);
+            reported
+                .assert_near(truth, &format!("{eye:?} {budget:>7} {feedback:>10}, demanding {excess:.2} of the need"));
+            assert!((reported.coverage - truth.coverage).abs() <= 0.02 && excess < 1.2);
+            assert!(budget != "99MiB" || truth.coverage > 0.995);
+            shares.push(truth.coverage);
         }
     }
     assert!(shares.iter().filter(|truth| (0.05..0.95).contains(*truth)).count() >= 12, "the budgets starve too little");
