@@ -115,7 +115,11 @@ fn add_a_mesh(count: usize) -> Duration {
 
 fn drop_half(count: usize) -> Duration {
     let (resources, meshes) = placed_meshes(count);
-    let ordinary = median((1..200).map(|step| processor_time(|| drop(resources.begin_frame(&walk(step))))));
+    let walk_on = |step: usize| {
+        std::thread::sleep(Duration::from_millis(1));
+        processor_time(|| drop(resources.begin_frame(&walk(step))))
+    };
+    let ordinary = (1..=200).map(walk_on).sum::<Duration>() / 200;
     let left = resources.counters().assets - count / 2;
     let _kept: Vec<_> = meshes.into_iter().step_by(2).collect();
     let is_done = |_: &Frame| resources.counters().assets == left && resources.usage().device().retiring == Bytes::ZERO;
@@ -218,10 +222,11 @@ fn sway(count: usize) -> Duration {
     }
     let resources = manager(files, config());
     let row = count.isqrt();
-    let views = view(Vec3::Z * row as f32 / 8.0, 1000.0);
+    // Each is a few pixels wide, so it takes a bias for them to need their levels.
+    let views = view(Vec3::Z * row as f32 / 8.0, 1000.0).map(|it| it.mip_bias(-5.0));
     let transform = |index: usize, offset: f32| {
         let cell = Vec3::new((index % row) as f32, (index / row) as f32, 0.0) - Vec3::new(0.5, 0.5, 0.0) * row as f32;
-        let size = Vec3::splat(row as f32 / 100.0);
+        let size = Vec3::splat(1.0 / 16.0);
         (Mat4::from_translation(cell / 8.0 + Vec3::X * offset) * Mat4::from_scale(size)).to_cols_array_2d()
     };
     let mesh = resources.create_now("leaf", triangle());
@@ -230,7 +235,7 @@ fn sway(count: usize) -> Duration {
     let placed: Vec<_> = textures.iter().enumerate().map(place).collect();
     settle(&resources, &views);
     let has_detail = |texture: &&Asset<Texture>| resources.demanded_level(*texture).is_some_and(|it| it.get() == 0);
-    assert!(2 * textures.iter().filter(has_detail).count() > count);
+    assert!(10 * textures.iter().filter(has_detail).count() > 9 * count);
     let needed = resources.usage().device().resident;
     resources.set_budget(Budget::device(needed + needed)).unwrap();
 

@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
+use cpu_time::ThreadTime;
 use criterion::{Criterion, criterion_group, criterion_main};
 use glam::{Mat4, Vec3, Vec3A, Vec4};
 use resident::{Asset, Budget, Bytes, Config, Memory, Mesh, MeshData, Placement, Resources, Texture, View};
@@ -90,18 +91,26 @@ fn moving(criterion: &mut Criterion) {
     let mut steps = 0..;
     let mut step = || steps.next().unwrap();
     criterion.bench_function("moving camera/baseline: frustum loop", |b| b.iter(|| cull(step())));
-    criterion.bench_function("moving camera/begin_frame", |b| b.iter(|| resources.begin_frame(&view(step()))));
-    criterion.bench_function("moving camera/with 1,000 moving placements", |b| {
-        b.iter(|| {
-            let step = step();
-            let moved = placed.iter().enumerate().step_by(OBJECTS / 1000);
-            let at = |index| Mat4::from_translation(center(index) + Vec3::Y * (step % 2) as f32).to_cols_array_2d();
-            for (index, placement) in moved {
-                placement.set_transform(at(index));
-            }
-            resources.begin_frame(&view(step))
-        });
+    paced("moving camera/begin_frame", || drop(resources.begin_frame(&view(step()))));
+    paced("moving camera/with 1,000 moving placements", || {
+        let step = step();
+        let moved = placed.iter().enumerate().step_by(OBJECTS / 1000);
+        let at = |index| Mat4::from_translation(center(index) + Vec3::Y * (step % 2) as f32).to_cols_array_2d();
+        resources.set_transforms(moved.map(|(index, placement)| (placement, at(index))));
+        drop(resources.begin_frame(&view(step)));
     });
+}
+
+/// Prints the mean processor time of frames that come 120 times a second. Without the pauses, hardly any would hear from a survey.
+fn paced(name: &str, mut frame: impl FnMut()) {
+    let time = |_| {
+        std::thread::sleep(Duration::from_secs(1) / 120);
+        let started = ThreadTime::now();
+        frame();
+        started.elapsed()
+    };
+    let times: Vec<_> = (0..900).map(time).skip(300).collect();
+    println!("{name}\n{:24}time:   {:.1?}", "", times.iter().sum::<Duration>() / times.len() as u32);
 }
 
 /// Each takes the views of 1,024 textures, in a shuffled order.

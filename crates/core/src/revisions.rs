@@ -61,7 +61,8 @@ struct Transaction {
     members: Vec<Member>,
     /// Those whose entry had nothing to show. They cannot be seen in mixed revisions, so each commits by itself.
     unshown: Vec<Member>,
-    /// The members that the last whole review waited for, and the count of failures then. Most reviews look only at the last of them.
+    /// The members that the last whole review waited for or that have joined since, and the count of failures then.
+    /// Most reviews look only at the last of them.
     blockers: Vec<Member>,
     failures: u64,
 }
@@ -98,6 +99,10 @@ impl Revisions {
         members.filter(|it| it.parent.is_none() && it.is_current(registry)).map(|it| it.entry)
     }
 
+    pub fn transactions(&self) -> usize {
+        self.transactions.len()
+    }
+
     pub fn some_are_reloading(&self) -> bool {
         self.transactions.values().any(|it| !it.is_update)
     }
@@ -130,6 +135,9 @@ impl Revisions {
         let transaction = self.transactions.entry(transaction).or_default();
         transaction.is_update = is_update;
         transaction.members.push(member);
+        if !transaction.blockers.is_empty() {
+            transaction.blockers.push(member);
+        }
         if !registry[entry].is_published() {
             transaction.unshown.push(member);
         }

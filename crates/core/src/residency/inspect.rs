@@ -150,6 +150,11 @@ impl<'a> Inspect<'a> {
         self.0.revisions.reloading(&self.0.registry)
     }
 
+    /// How many updates and reloads are under way.
+    pub fn transactions(self) -> usize {
+        self.0.revisions.transactions()
+    }
+
     pub fn some_are_reloading(self) -> bool {
         self.0.revisions.some_are_reloading()
     }

@@ -49,6 +49,7 @@ impl<'a> TextureRef<'a> {
     }
 
     /// A view of all resident levels. Sample it with the same coordinates as the whole texture.
+    #[inline]
     pub fn view(&self) -> &'a wgpu::TextureView {
         note_drawn(&self.gpu.drawn);
         self.peek()

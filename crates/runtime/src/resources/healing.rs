@@ -107,7 +107,7 @@ impl Outages {
 
     fn try_again(&mut self, shared: &Arc<Shared>, entries: &mut Entries, reloads: &mut Reloads, ids: Vec<EntryId>) {
         let now = shared.environment.timers.now();
-        let reloaded: HashSet<_> = reloads.release(ids.iter().copied());
+        let reloaded: HashSet<_> = reloads.release(ids.iter().copied(), now);
         for id in ids {
             self.note_retry(id, now);
             let has_changed = transient(entries, id).is_some_and(|it| it.fault == Fault::Changed);

@@ -1,6 +1,6 @@
 //! Decides when the entries that a changed file concerns are loaded again.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use resident_core::Action;
@@ -20,9 +20,15 @@ use crate::jobs::{Fetch, Task};
 
 /// So many of the groups that a watcher has made due are started in one review. The rest wait for the next.
 const GROUPS_AT_ONCE: usize = 64;
+/// They also wait while so many reloads are under way, since each step looks at all of those.
+const MOST_UNDER_WAY: usize = 512;
+/// So many of a watcher's changes are looked at in one review.
+const CHANGES_AT_ONCE: usize = 256;
 
 pub(super) struct Reloads {
     debounce: Duration,
+    /// The changes that no review has looked at, with when each is due.
+    heard: VecDeque<(Key, Duration)>,
     /// The files that have changed, and when each is due.
     pending: HashMap<Key, Duration>,
     /// The files that have changed, in the order in which they are due.
@@ -52,6 +58,7 @@ impl Reloads {
     pub fn new(debounce: Duration) -> Self {
         Self {
             debounce,
+            heard: VecDeque::new(),
             pending: HashMap::new(),
             queue: BTreeSet::new(),
             news: HashSet::new(),
@@ -62,7 +69,7 @@ impl Reloads {
     }
 
     pub fn has_news(&self) -> bool {
-        self.is_behind || !self.news.is_empty()
+        self.is_behind || !self.news.is_empty() || !self.heard.is_empty()
     }
 
     pub fn stop(&mut self) {
@@ -97,7 +104,7 @@ impl Reloads {
 
     pub fn hear(&mut self, shared: &Shared, journal: &mut Journal, notice: Notice, time: Duration) {
         match notice {
-            Notice::Changed(file) => self.add(file, time.saturating_add(self.debounce)),
+            Notice::Changed(file) => self.heard.push_back((file, time.saturating_add(self.debounce))),
             // The tracker tells of a read that finds another revision.
             Notice::MayHaveChanged(file) => {
                 let environment = shared.environment.clone();
@@ -121,6 +128,9 @@ impl Reloads {
     pub fn review(&mut self, shared: &Shared, entries: &mut Entries, now: Duration) {
         if !self.has_news() && self.alarm.as_ref().is_none_or(|(due, _)| now < *due) {
             return;
+        }
+        for (file, due) in self.heard.drain(..self.heard.len().min(CHANGES_AT_ONCE)).collect::<Vec<_>>() {
+            self.add(file, due);
         }
         let mut finder = GroupFinder::new(entries);
         let news = std::mem::take(&mut self.news);
@@ -171,10 +181,13 @@ impl Reloads {
     }
 
     fn start_due(&mut self, entries: &mut Entries, finder: &mut GroupFinder, now: Duration) {
+        // A change that has yet to be looked at may belong with one that is due.
+        let room =
+            if self.heard.is_empty() { MOST_UNDER_WAY.saturating_sub(entries.inspect().transactions()) } else { 0 };
         let mut groups = 0;
         while let Some((due, file)) = self.queue.first().cloned()
             && due <= now
-            && (due.is_zero() || groups < GROUPS_AT_ONCE)
+            && (due.is_zero() || groups < GROUPS_AT_ONCE.min(room))
         {
             groups += 1;
             let group = self.interrupt_group(entries, finder, file);
@@ -215,18 +228,18 @@ impl Reloads {
     pub fn release_failed(&mut self, entries: &Entries, accepts: impl Fn(&Error) -> bool) {
         let failed: Vec<_> =
             self.failed.entries().filter(|&id| entries.registry().error(id).is_some_and(&accepts)).collect();
-        self.release(failed);
+        let reloads: Vec<_> = failed.into_iter().flat_map(|id| self.failed.take_with_entry(id)).collect();
+        for file in reloads.into_iter().flat_map(|reload| reload.files) {
+            self.at_once(file);
+        }
     }
 
-    /// Makes the failed reloads due that have one of these entries. Returns all their entries.
-    pub fn release(&mut self, ids: impl IntoIterator<Item = EntryId>) -> HashSet<EntryId> {
-        let reloads: Vec<_> = ids.into_iter().flat_map(|id| self.failed.take_with_entry(id)).collect();
+    /// Queues the failed reloads that have one of these entries, as if their files had changed. Returns all their entries.
+    pub fn release(&mut self, ids: impl IntoIterator<Item = EntryId>, now: Duration) -> HashSet<EntryId> {
         let mut released = HashSet::new();
-        for FailedReload { files, entries } in reloads {
+        for FailedReload { files, entries } in ids.into_iter().flat_map(|id| self.failed.take_with_entry(id)) {
             released.extend(entries);
-            for file in files {
-                self.at_once(file);
-            }
+            self.heard.extend(files.into_iter().map(|file| (file, now)));
         }
         released
     }

@@ -1,5 +1,6 @@
 //! The uploads that are under way, from their command until their last bytes are submitted.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,6 @@ use resident_core::identity::{EntryId, Key};
 use resident_core::units::{Bytes, Levels, MipLevel};
 use resident_core::{Action, Contents, Event, Fact, Outcome, Progress, VersionId};
 use resident_formats::vertices::index_bytes;
-use slotmap::SecondaryMap;
 use tracing::Instrument as _;
 
 use super::catalog::Record;
@@ -133,7 +133,7 @@ impl DirectUpload {
 }
 
 pub(super) struct Uploads {
-    running: SecondaryMap<VersionId, Upload>,
+    running: BTreeMap<VersionId, Upload>,
     /// Those whose job is over. Taking the last chunk that they may have bytes in moves them on.
     staged: Vec<(VersionId, ChunkId, Outcome)>,
     /// The entry that the host's thread is about to upload, and that upload once it has been admitted.
@@ -144,7 +144,7 @@ pub(super) struct Uploads {
 
 impl Uploads {
     pub fn new(pace: Option<Pace>) -> Self {
-        Self { running: SecondaryMap::new(), staged: Vec::new(), expected: None, direct: None, pace }
+        Self { running: BTreeMap::new(), staged: Vec::new(), expected: None, direct: None, pace }
     }
 
     pub fn some_are_staged(&self) -> bool {
@@ -193,14 +193,14 @@ impl Uploads {
     }
 
     pub fn cancel(&mut self, version: VersionId) {
-        if let Some(upload) = self.running.get_mut(version) {
+        if let Some(upload) = self.running.get_mut(&version) {
             upload.job = None;
             upload.is_wanted = false;
         }
     }
 
     pub fn cancel_all(&mut self) {
-        for version in self.running.keys().collect::<Vec<_>>() {
+        for version in self.running.keys().copied().collect::<Vec<_>>() {
             self.cancel(version);
         }
     }
@@ -209,14 +209,14 @@ impl Uploads {
     pub fn abandon(&mut self, entries: &mut Entries) {
         self.staged.clear();
         // Draining keeps the generations, by which late messages are told from new ones.
-        for (version, _) in self.running.drain() {
+        for version in std::mem::take(&mut self.running).into_keys() {
             entries.handle(Event::Ended(version, Outcome::Cancelled));
         }
     }
 
     /// Call after a plan.
     pub fn update_priorities(&self, entries: &Entries) {
-        for (version, upload) in &self.running {
+        for (&version, upload) in &self.running {
             if let Some(priority) = entries.inspect().upload_priority(version) {
                 entries.catalog[upload.entry].urgency.set(priority);
             }
@@ -226,7 +226,7 @@ impl Uploads {
     /// Call when a job is over. It may have bytes in the belt, up to `chunk`.
     pub fn note_end(&mut self, version: VersionId, chunk: ChunkId, outcome: Outcome) {
         // The loss of the device may have ended it.
-        if self.running.contains_key(version) {
+        if self.running.contains_key(&version) {
             self.staged.push((version, chunk, outcome));
         }
     }
@@ -243,7 +243,7 @@ impl Uploads {
             shared.executor.run_soon(job);
         }
         for (version, _, outcome) in self.staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
-            let upload = self.running.remove(version).expect("an upload ends once");
+            let upload = self.running.remove(&version).expect("an upload ends once");
             upload.end(shared, entries, gpu, version, outcome);
         }
     }
@@ -269,7 +269,7 @@ impl Uploads {
         written: Result<()>,
     ) -> Option<EntryId> {
         // The loss of the device may have ended it.
-        let upload = self.running.remove(direct.version)?;
+        let upload = self.running.remove(&direct.version)?;
         gpu.note_written(direct.payload.bytes());
         entries.apply(Action::RetireStaging(direct.staging));
         if upload.is_wanted && written.is_ok() {
