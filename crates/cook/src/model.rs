@@ -8,8 +8,8 @@ use resident_core::error::{Error, Result};
 use resident_core::identity::Key;
 use resident_core::units::{Bytes, MipLevel};
 use resident_formats::assets::{MaterialTexture, MeshData, TextureSettings};
-use resident_formats::gltf::rewrite::{Built, Geometry, Rewrite};
-use resident_formats::gltf::{Container, Document, LevelError};
+use resident_formats::gltf::rewrite::{self, Built, Geometry, Rewrite};
+use resident_formats::gltf::{Container, Document, LevelError, ignored_features};
 use resident_formats::json;
 use resident_io::pack::derived::name_of;
 use resident_io::pack::{Compression, DependencyKind, PackChunk};
@@ -91,8 +91,8 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
 
     // A loader's first read of the file is then only JSON.
     let mut rewrite = Rewrite::new(document, &text, HEAD_BYTES)?;
-    let others = document.other_accessors()?;
-    let geometries = document.geometries();
+    let others = rewrite::other_accessors(document)?;
+    let geometries = rewrite::geometries(document);
     let mut chunks = {
         Limits::default().check_bytes(Bytes::new(others.bytes()))?;
         let _room = pool.reserve(Need::Part, 4 * others.bytes());
@@ -136,7 +136,7 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
         chunk.start += front.len() as u64;
     }
     chunks.splice(..0, job.add(&front, &PackChunk::default())?);
-    notes.warnings.extend(opener.warnings().into_iter().chain(document.ignored_features()));
+    notes.warnings.extend(opener.warnings().into_iter().chain(ignored_features(document)));
     let how = if rule.optimizes { "optimised" } else { "in their own order" };
     let levels = if with_levels > 0 { format!(", {with_levels} with levels of detail") } else { String::new() };
     notes.summary = format!("{} meshes {how}{levels}, {} embedded images", geometries.len(), embedded.len());

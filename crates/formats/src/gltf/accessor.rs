@@ -46,9 +46,9 @@ pub(super) struct Accessor {
     sparse: Option<(Run, Run)>,
 }
 
-impl Document {
-    pub(super) fn accessor(&self, index: usize) -> Result<Accessor> {
-        let json = item(&self.root.accessors, index, "accessor")?;
+impl Accessor {
+    pub(super) fn new(document: &Document, index: usize) -> Result<Self> {
+        let json = item(&document.root.accessors, index, "accessor")?;
         let invalid = |cause: &str| Error::invalid(format!("accessor {index} {cause}"));
         let (Valid(component), Valid(kind)) = (json.component_type, json.type_) else {
             return Err(invalid("has an unknown type"));
@@ -69,7 +69,7 @@ impl Document {
         };
         let count = u32::try_from(json.count.0).map_err(|_| invalid("has over 2^32 elements"))?;
         let run = |view: usize, offset: u64, count: u64, component: ComponentType, width: usize| {
-            let (Slice { buffer, bytes }, stride) = self.view(view)?;
+            let (Slice { buffer, bytes }, stride) = document.view(view)?;
             let size = (component.size() * width) as u64;
             let stride = stride.unwrap_or(size);
             let start = bytes.start.saturating_add(offset);
@@ -92,7 +92,7 @@ impl Document {
             let places = run(places.buffer_view.value(), places.byte_offset.0, count, place_type.0, 1)?;
             Ok((places, run(values.buffer_view.value(), values.byte_offset.0, count, component.0, width)?))
         });
-        Ok(Accessor { count, width, one, dense, sparse: sparse.transpose()? })
+        Ok(Self { count, width, one, dense, sparse: sparse.transpose()? })
     }
 }
 

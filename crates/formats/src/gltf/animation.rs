@@ -54,7 +54,8 @@ impl Target {
 impl Document {
     pub fn skins(&self) -> impl Iterator<Item = Result<SkinPlan>> {
         self.root.skins.iter().map(|skin| {
-            let inverse_binds = skin.inverse_bind_matrices.map(|index| self.accessor(index.value())).transpose()?;
+            let inverse_binds =
+                skin.inverse_bind_matrices.map(|index| Accessor::new(self, index.value())).transpose()?;
             if inverse_binds.as_ref().is_some_and(|it| it.width != 16 || (it.count as usize) < skin.joints.len()) {
                 return Err(Error::invalid(format!(
                     "it does not have a matrix for each of its {} joints",
@@ -96,7 +97,7 @@ impl Document {
                 channels.push((
                     target,
                     interpolation,
-                    [self.accessor(sampler.input.value())?, self.accessor(sampler.output.value())?],
+                    [Accessor::new(self, sampler.input.value())?, Accessor::new(self, sampler.output.value())?],
                 ));
             }
             Ok(AnimationPlan { name: animation.name.clone(), channels })

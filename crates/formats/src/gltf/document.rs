@@ -75,6 +75,10 @@ impl Document {
         })
     }
 
+    pub fn primitive_count(&self, mesh: usize) -> usize {
+        self.root.meshes[mesh].primitives.len()
+    }
+
     pub fn image_count(&self) -> usize {
         self.root.images.len()
     }

@@ -52,16 +52,14 @@ pub(super) fn check_required(name: &str) -> Result<()> {
     }
 }
 
-impl Document {
-    /// A warning if it uses something that may change its picture, and that is not understood.
-    pub fn ignored_features(&self) -> Option<String> {
-        let is_ignored = |name: &&str| !is_understood(name) && !UNSEEN.iter().any(|start| name.starts_with(start));
-        let names = self.root.extensions_used.iter().chain(&self.root.extensions_required).map(String::as_str);
-        let extensions: std::collections::BTreeSet<_> = names.filter(is_ignored).map(String::from).collect();
-        let morphs = self.ignored_morphs.iter().map(|name| format!("a morph target of {name}"));
-        let names: Vec<_> = extensions.into_iter().chain(morphs).collect();
-        let which = if names.len() == 1 { "which is" } else { "which are" };
-        (!names.is_empty())
-            .then(|| format!("it may not look as it should: it uses {}, {which} not supported", names.join(", ")))
-    }
+/// A warning if it uses something that may change its picture, and that is not understood.
+pub fn ignored_features(document: &Document) -> Option<String> {
+    let is_ignored = |name: &&str| !is_understood(name) && !UNSEEN.iter().any(|start| name.starts_with(start));
+    let names = document.root.extensions_used.iter().chain(&document.root.extensions_required).map(String::as_str);
+    let extensions: std::collections::BTreeSet<_> = names.filter(is_ignored).map(String::from).collect();
+    let morphs = document.ignored_morphs.iter().map(|name| format!("a morph target of {name}"));
+    let names: Vec<_> = extensions.into_iter().chain(morphs).collect();
+    let which = if names.len() == 1 { "which is" } else { "which are" };
+    (!names.is_empty())
+        .then(|| format!("it may not look as it should: it uses {}, {which} not supported", names.join(", ")))
 }

@@ -27,31 +27,27 @@ fn find<T>(items: &[T], name_of: impl Fn(&T) -> &Option<String>, kind: &str, wan
     })
 }
 
-impl Document {
-    pub fn part(&self, label: &str) -> Result<Part> {
-        let root = &self.root;
+impl Part {
+    pub fn named(document: &Document, label: &str) -> Result<Self> {
+        let root = &document.root;
         let (kind, wanted) = label.split_once('/').unwrap_or((label, "0"));
         let mesh = |wanted| find(&root.meshes, |it| &it.name, kind, wanted);
         match kind {
-            "scene" => find(&root.scenes, |it| &it.name, kind, wanted).map(Part::Scene),
-            "node" => find(&root.nodes, |it| &it.name, kind, wanted).map(Part::Node),
-            "mesh" => mesh(wanted).map(Part::Mesh).or_else(|error| {
+            "scene" => find(&root.scenes, |it| &it.name, kind, wanted).map(Self::Scene),
+            "node" => find(&root.nodes, |it| &it.name, kind, wanted).map(Self::Node),
+            "mesh" => mesh(wanted).map(Self::Mesh).or_else(|error| {
                 let (wanted, primitive) = wanted.rsplit_once('/').ok_or(error)?;
                 let mesh = mesh(wanted)?;
                 find(&root.meshes[mesh].primitives, |_| &None, "primitive", primitive)
-                    .map(|it| Part::Primitive(mesh, it))
+                    .map(|it| Self::Primitive(mesh, it))
             }),
-            "material" => find(&root.materials, |it| &it.name, kind, wanted).map(Part::Material),
-            "image" => find(&root.images, |it| &it.name, kind, wanted).map(Part::Image),
-            "skin" => find(&root.skins, |it| &it.name, kind, wanted).map(Part::Skin),
-            "animation" => find(&root.animations, |it| &it.name, kind, wanted).map(Part::Animation),
+            "material" => find(&root.materials, |it| &it.name, kind, wanted).map(Self::Material),
+            "image" => find(&root.images, |it| &it.name, kind, wanted).map(Self::Image),
+            "skin" => find(&root.skins, |it| &it.name, kind, wanted).map(Self::Skin),
+            "animation" => find(&root.animations, |it| &it.name, kind, wanted).map(Self::Animation),
             _ => {
                 Err(Error::invalid("a label starts with scene/, node/, mesh/, material/, image/, skin/ or animation/"))
             }
         }
-    }
-
-    pub fn primitive_count(&self, mesh: usize) -> usize {
-        self.root.meshes[mesh].primitives.len()
     }
 }

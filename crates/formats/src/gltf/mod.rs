@@ -23,6 +23,7 @@ pub use accessor::{Fetched, Slice};
 pub use animation::{AnimationPlan, SkinPlan};
 pub use container::Container;
 pub use document::{Document, Location};
+pub use extensions::ignored_features;
 pub use label::Part;
 pub use material::TextureUse;
 pub use morph::Weights;

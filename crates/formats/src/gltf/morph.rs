@@ -36,19 +36,18 @@ impl Weights {
         let has = |weights: &[(u16, f32)], target| weights.binary_search_by_key(&target, |it| it.0).is_ok();
         attribute.morph_target().is_some_and(|(target, _)| has(&self.applied, target) || has(&self.left, target))
     }
-}
 
-impl Document {
-    pub fn weights_of_mesh(&self, mesh: usize, options: Options) -> Weights {
-        Weights::new(self.root.meshes[mesh].weights.as_deref().unwrap_or_default(), options)
+    pub fn of_mesh(document: &Document, mesh: usize, options: Options) -> Self {
+        Self::new(document.root.meshes[mesh].weights.as_deref().unwrap_or_default(), options)
     }
 
     /// A node's own, if they give other vertices than its mesh's.
-    pub fn weights_of_node(&self, node: usize, options: Options) -> Option<Weights> {
-        let node = self.root.nodes.get(node)?;
-        let own = Weights::new(node.weights.as_ref()?, options);
+    pub fn of_node(document: &Document, node: usize, options: Options) -> Option<Self> {
+        let node = document.root.nodes.get(node)?;
+        let own = Self::new(node.weights.as_ref()?, options);
         let mesh = node.mesh?.value();
-        (mesh < self.root.meshes.len() && own.applied != self.weights_of_mesh(mesh, options).applied).then_some(own)
+        (mesh < document.root.meshes.len() && own.applied != Self::of_mesh(document, mesh, options).applied)
+            .then_some(own)
     }
 }
 

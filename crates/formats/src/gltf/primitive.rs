@@ -246,14 +246,14 @@ impl Document {
             .map(|(attribute, accessor, name)| {
                 Ok((
                     *attribute,
-                    self.accessor(*accessor)?,
+                    Accessor::new(self, *accessor)?,
                     draco.and_then(|draco| index(&draco["attributes"][name])).map(|id| id as u32),
                 ))
             });
         let plan = PrimitivePlan {
             mode: if draco.is_some() && mode == Mode::TriangleStrip { Mode::Triangles } else { mode },
             attributes: attributes.collect::<Result<_>>()?,
-            indices: json.indices.map(|index| self.accessor(index.value())).transpose()?,
+            indices: json.indices.map(|index| Accessor::new(self, index.value())).transpose()?,
             draco: draco
                 .map(|draco| self.view(index(&draco["bufferView"]).unwrap_or(usize::MAX)))
                 .transpose()?

@@ -156,42 +156,40 @@ impl OtherAccessors {
     }
 }
 
-impl Document {
-    /// With every attribute, and with tangents where there are normals and a normal map.
-    pub fn geometries(&self) -> Vec<Geometry> {
-        let layout = &VertexLayout::new([(Attribute::Tangent, wgpu::VertexFormat::Float32x4)]);
-        let mut all = Vec::new();
-        let mut known = HashMap::new();
-        for (mesh, json) in self.root.meshes.iter().enumerate() {
-            for (primitive, json) in json.primitives.iter().enumerate() {
-                let at = *known.entry(self.geometry(mesh, primitive)).or_insert_with(|| {
-                    let options = Options { layout, drawn: false, kept: true, unnamed: true };
-                    let own = attributes_of(json, options);
-                    let drawn = own.iter().any(|(attribute, ..)| *attribute == Attribute::Normal);
-                    let width = |accessor| self.accessor(accessor).map_or(4, |it| it.width.min(4));
-                    let attributes = own.into_iter().map(|(_, accessor, name)| (name, width(accessor))).collect();
-                    let plan = self.plan(mesh, primitive, &Default::default(), Options { drawn, ..options });
-                    all.push(Geometry { users: Vec::new(), plan, is_blended: false, attributes });
-                    all.len() - 1
-                });
-                all[at].is_blended |= self.materials_of(json).iter().any(|it| it.alpha_mode == Valid(AlphaMode::Blend));
-                all[at].users.push((mesh, primitive));
-            }
+/// With every attribute, and with tangents where there are normals and a normal map.
+pub fn geometries(document: &Document) -> Vec<Geometry> {
+    let layout = &VertexLayout::new([(Attribute::Tangent, wgpu::VertexFormat::Float32x4)]);
+    let mut all = Vec::new();
+    let mut known = HashMap::new();
+    for (mesh, json) in document.root.meshes.iter().enumerate() {
+        for (primitive, json) in json.primitives.iter().enumerate() {
+            let at = *known.entry(document.geometry(mesh, primitive)).or_insert_with(|| {
+                let options = Options { layout, drawn: false, kept: true, unnamed: true };
+                let own = attributes_of(json, options);
+                let drawn = own.iter().any(|(attribute, ..)| *attribute == Attribute::Normal);
+                let width = |accessor| Accessor::new(document, accessor).map_or(4, |it| it.width.min(4));
+                let attributes = own.into_iter().map(|(_, accessor, name)| (name, width(accessor))).collect();
+                let plan = document.plan(mesh, primitive, &Default::default(), Options { drawn, ..options });
+                all.push(Geometry { users: Vec::new(), plan, is_blended: false, attributes });
+                all.len() - 1
+            });
+            all[at].is_blended |= document.materials_of(json).iter().any(|it| it.alpha_mode == Valid(AlphaMode::Blend));
+            all[at].users.push((mesh, primitive));
         }
-        all
     }
+    all
+}
 
-    pub fn other_accessors(&self) -> Result<OtherAccessors> {
-        let root = &self.root;
-        let samplers = root.animations.iter().flat_map(|it| &it.samplers).flat_map(|it| [it.input, it.output]);
-        let typed = root.skins.iter().filter_map(|skin| skin.inverse_bind_matrices).chain(samplers);
-        let mut numbers: BTreeSet<_> = typed.map(|accessor| accessor.value()).collect();
-        for node in root.nodes.iter().filter(|node| node.extensions.is_some()) {
-            let attributes = &plain(&node.extensions)["EXT_mesh_gpu_instancing"]["attributes"];
-            numbers.extend(attributes.as_object().into_iter().flat_map(Map::values).filter_map(index));
-        }
-        numbers.into_iter().map(|at| Ok((at, self.accessor(at)?))).collect::<Result<_>>().map(OtherAccessors)
+pub fn other_accessors(document: &Document) -> Result<OtherAccessors> {
+    let root = &document.root;
+    let samplers = root.animations.iter().flat_map(|it| &it.samplers).flat_map(|it| [it.input, it.output]);
+    let typed = root.skins.iter().filter_map(|skin| skin.inverse_bind_matrices).chain(samplers);
+    let mut numbers: BTreeSet<_> = typed.map(|accessor| accessor.value()).collect();
+    for node in root.nodes.iter().filter(|node| node.extensions.is_some()) {
+        let attributes = &plain(&node.extensions)["EXT_mesh_gpu_instancing"]["attributes"];
+        numbers.extend(attributes.as_object().into_iter().flat_map(Map::values).filter_map(index));
     }
+    numbers.into_iter().map(|at| Ok((at, Accessor::new(document, at)?))).collect::<Result<_>>().map(OtherAccessors)
 }
 
 /// The new JSON, as its buffer is filled.

@@ -139,7 +139,7 @@ impl Document {
         let mut all = Vec::new();
         for (node, json) in self.root.nodes.iter().enumerate().filter(|(_, json)| json.extensions.is_some()) {
             let attributes = &plain(&json.extensions)["EXT_mesh_gpu_instancing"]["attributes"];
-            let accessor = |name: &str| index(&attributes[name]).map(|index| self.accessor(index)).transpose();
+            let accessor = |name: &str| index(&attributes[name]).map(|index| Accessor::new(self, index)).transpose();
             let copies = Copies([accessor("TRANSLATION")?, accessor("ROTATION")?, accessor("SCALE")?]);
             if copies.0.iter().flatten().any(|accessor| accessor.count as usize != copies.count()) {
                 return Err(Error::invalid(format!("the instance attributes of node {node} differ in length")));

@@ -87,7 +87,7 @@ impl<'a> Gltf<'a> {
     }
 
     fn part(&self, usual: &str) -> Result<Part> {
-        self.document.part(self.context.label().unwrap_or(usual))
+        Part::named(&self.document, self.context.label().unwrap_or(usual))
     }
 
     /// Its key is a part of the model's unless it is a file of its own.

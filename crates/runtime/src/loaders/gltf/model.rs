@@ -10,7 +10,7 @@ use resident_core::units::Bytes;
 use resident_formats::assets::{
     Instance, Material, Mesh, MeshSettings, Model, ModelParts, ModelSettings, Node, NodePose, Residence, Scene,
 };
-use resident_formats::gltf::{Part, PrimitivePlan, Weights};
+use resident_formats::gltf::{Part, PrimitivePlan, Weights, ignored_features};
 
 use super::Gltf;
 use super::parts::{Planned, options, wrong_part};
@@ -27,7 +27,7 @@ impl Loader for ModelLoader {
         resident_formats::slices::pause().await;
         let mut parts = gltf.document.model_parts()?;
         parts.meshes = gltf.document.meshes(&mut |message| context.warn(message));
-        if let Some(warning) = gltf.document.ignored_features() {
+        if let Some(warning) = ignored_features(&gltf.document) {
             context.warn(warning);
         }
         gltf.read_copies(&mut parts).await?;
@@ -154,7 +154,7 @@ impl Gltf<'_> {
         for &mesh in meshes {
             resident_formats::slices::pause().await;
             let settings = self.settings_of(mesh, settings);
-            let weights = self.document.weights_of_mesh(mesh, options(self.context, &settings));
+            let weights = Weights::of_mesh(&self.document, mesh, options(self.context, &settings));
             for (index, primitive) in parts.meshes[mesh].primitives.iter_mut().enumerate() {
                 primitive.mesh = request(format!("mesh/{mesh}/{index}"), [mesh, index], &weights, &settings);
             }
@@ -162,7 +162,7 @@ impl Gltf<'_> {
         for (number, node) in parts.nodes.iter_mut().enumerate() {
             let Some(mesh) = node.mesh.filter(|mesh| meshes.binary_search(mesh).is_ok()) else { continue };
             let settings = self.settings_of(mesh, settings);
-            let Some(weights) = self.document.weights_of_node(number, options(self.context, &settings)) else {
+            let Some(weights) = Weights::of_node(&self.document, number, options(self.context, &settings)) else {
                 continue;
             };
             resident_formats::slices::pause().await;

@@ -9,7 +9,7 @@ use resident_core::units::Bytes;
 use resident_formats::assets::{
     Animation, Material, Mesh, MeshData, MeshSettings, ModelSettings, Pose, Residence, Skeleton,
 };
-use resident_formats::gltf::{AnimationPlan, Options, Part, PrimitivePlan, SkinPlan};
+use resident_formats::gltf::{AnimationPlan, Options, Part, PrimitivePlan, SkinPlan, Weights};
 
 use super::{Buffers, Gltf};
 use crate::jobs::{AssetType, File, LoadContext, Loader};
@@ -106,7 +106,8 @@ impl Loader for MeshLoader {
             _ => return Err(wrong_part("#mesh/0")),
         };
         let options = options(context, settings);
-        match gltf.document.plan(mesh, primitive, &gltf.document.weights_of_mesh(mesh, options), options).transpose() {
+        match gltf.document.plan(mesh, primitive, &Weights::of_mesh(&gltf.document, mesh, options), options).transpose()
+        {
             Some(plan) => Planned(plan, gltf.buffers).load(context, settings).await,
             None => Ok(MeshData::new([], [])),
         }
