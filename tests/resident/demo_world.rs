@@ -37,7 +37,8 @@ fn tour() -> Vec<PathKey> {
 }
 
 #[test]
-fn its_textures_are_all_different_block_compressed_and_at_most_2048_wide() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_its_textures_are_all_different_block_compressed_and_at_most_2048_wide() {
     let mut seen = HashSet::new();
     let mut total = 0;
     for file in std::fs::read_dir(WORLD.join("textures")).unwrap() {
@@ -52,7 +53,8 @@ fn its_textures_are_all_different_block_compressed_and_at_most_2048_wide() {
 }
 
 #[test]
-fn its_tour_never_rests_and_has_turns_a_fast_stretch_and_a_cut() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_its_tour_never_rests_and_has_turns_a_fast_stretch_and_a_cut() {
     let tour = tour();
     assert!(tour.windows(2).any(|leg| leg[1].cut));
     assert!(tour.windows(2).all(|leg| !leg[1].cut || leg[0].seconds == leg[1].seconds), "it waits for the cut");
@@ -66,7 +68,8 @@ fn its_tour_never_rests_and_has_turns_a_fast_stretch_and_a_cut() {
 }
 
 #[test]
-fn its_tour_demands_much() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_its_tour_demands_much() {
     let gpu = Gpu::new();
     let resources = Resources::new(&gpu.device, &gpu.queue, Dir::new(&*WORLD), config(8)).unwrap();
     let world: Asset<Model> = resources.stream("world.gltf");
@@ -109,7 +112,8 @@ fn takes_long_an_eighth_of_it_gives_the_picture_of_all_of_it() {
 
 #[test]
 #[cfg(unix)]
-fn over_http_it_moves_as_little_as_from_disk() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_over_http_it_moves_as_little_as_from_disk() {
     let workshop = crate::support::Workshop::new();
     workshop.run(&format!("cook {} --out world.pack --cache cache", WORLD.display())).exits(0);
     let nginx = crate::support::nginx::Nginx::serve(&workshop.path(""));

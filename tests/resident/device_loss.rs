@@ -12,7 +12,7 @@ use wgpu::TextureFormat::Rgba8Unorm;
 use crate::streaming::Squares;
 use crate::support::encode::{BC1, Ktx2};
 use crate::support::gltf::Gltf;
-use crate::support::{Gpu, PATIENCE, Rig, Workshop, config, facing};
+use crate::support::{Gpu, PATIENCE, Rig, Workshop, config, facing, seeds};
 
 fn handover(gpu: &Gpu) -> Handover {
     Handover::new(&gpu.device, &gpu.queue)
@@ -51,7 +51,7 @@ fn flights_agree(options: &str, undisturbed: &str) {
         (workshop.bytes("last.png"), report["fallback_frames"].as_u64().unwrap())
     };
     let (expected, _) = fly(undisturbed);
-    for frame in 0..100 {
+    for frame in seeds(12).take(100).map(|seed| seed * 37 % 100) {
         let (picture, fallback_frames) = fly(&format!("--lose-device-at {frame} {options}"));
         assert!(picture == expected && fallback_frames > 0, "at frame {frame}");
     }

@@ -78,14 +78,16 @@ fn asking_for_a_failed_asset_in_every_frame_reads_it_once_and_tells_of_it_once()
 #[test]
 fn what_has_failed_is_tried_again_on_request_under_its_handle() {
     each_rig(config(8), |rig| {
+        let until_failures =
+            |count| assert!(rig.resources.wait_until(PATIENCE, || rig.resources.failures().len() == count));
         let file = Vec::from(Ktx2::numbered(512, 0));
         rig.files.put("cut", &file[..9000]);
         let [cut, streamed] = [rig.resources.load::<Texture>("cut"), rig.stream("streamed", file.clone())];
-        drop(rig.settle(&[]));
+        drop(rig.ready(&streamed));
+        until_failures(1);
         rig.files.fail("streamed", PermissionDenied, 100);
         let _whole = rig.resources.load::<Texture>("streamed");
-        drop(rig.settle(&[]));
-        assert_eq!(rig.resources.failures().len(), 2);
+        until_failures(2);
 
         rig.files.put("cut", file);
         rig.files.fail("streamed", PermissionDenied, 0);

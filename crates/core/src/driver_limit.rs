@@ -83,7 +83,7 @@ impl DriverLimit {
         if self.limit.is_some() && in_force != ledger.budget().device_limit() {
             registry.send(Command::Limit(in_force));
         }
-        ledger.set_budget(self.budget.with_device(in_force));
+        ledger.set_budget_below(self.budget.with_device(in_force), self.budget.device_limit());
         registry.announce();
     }
 }

@@ -79,6 +79,7 @@ fn survives<T: AssetType>(samples: &[(&str, Option<&str>)]) {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn images_give_an_error_or_an_asset() {
     let samples = [
         "images/png/basi6a16.png",
@@ -99,6 +100,7 @@ fn images_give_an_error_or_an_asset() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn texture_containers_give_an_error_or_an_asset() {
     let samples = [
         "ktx2/cts/valid_R8G8B8A8_UNORM_CUBE_ARRAY_MIP.ktx2",
@@ -117,6 +119,7 @@ fn texture_containers_give_an_error_or_an_asset() {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn models_give_an_error_or_an_asset() {
     survives::<Model>(&[
         ("gltf/BoxSparse/box_sparse.glb", None),
@@ -130,7 +133,8 @@ fn models_give_an_error_or_an_asset() {
 }
 
 #[test]
-fn audio_fonts_and_atlases_give_an_error_or_an_asset() {
+#[ignore = "it needs RESIDENT_CORPUS"]
+fn takes_long_audio_fonts_and_atlases_give_an_error_or_an_asset() {
     let sounds =
         ["audio/magnum/mono8.wav", "audio/magnum/mono8.flac", "audio/magnum/stereo16.mp3", "audio/rodio/RL.ogg"];
     survives::<AudioClip>(&sounds.map(|path| (path, None)));

@@ -48,16 +48,19 @@ fn agrees(run: fn(&Path, &str) -> Run, options: &str) {
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn every_file_has_its_facts() {
     agrees(resident, "");
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn every_file_has_its_facts_without_bc() {
     agrees(resident, "--without=bc");
 }
 
 #[test]
+#[ignore = "it needs RESIDENT_CORPUS"]
 fn every_file_has_its_facts_on_swiftshader() {
     agrees(resident_on_swiftshader, "");
 }

@@ -31,7 +31,7 @@ pub fn corpus() -> PathBuf {
 
 #[test]
 #[ignore = "it needs RESIDENT_CORPUS"]
-fn real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
+fn takes_long_real_scenes_look_right_in_their_geometry_and_a_quarter_of_their_textures() {
     let corpus = corpus();
     let compare = |scene: &str| {
         let folder = tempfile::tempdir().unwrap();

@@ -95,11 +95,13 @@ struct Books {
     usage: Usage,
     /// For an account above a lowered limit, what it held when the limit was lowered; otherwise the limit.
     ceilings: [Bytes; Domain::COUNT + 1],
+    /// The host's limit for the device, which may be above the one in force. It binds once it is reached, as that does.
+    host_limit: Bytes,
 }
 
 impl Ledger {
     pub fn new(budget: Budget) -> Self {
-        let books = Books { budget, usage: Usage::default(), ceilings: Default::default() };
+        let books = Books { budget, usage: Usage::default(), ceilings: Default::default(), host_limit: Bytes::MAX };
         let ledger = Self(Arc::new(Mutex::new(books)));
         ledger.set_budget(budget);
         ledger
@@ -110,7 +112,13 @@ impl Ledger {
     }
 
     pub fn set_budget(&self, budget: Budget) {
+        self.set_budget_below(budget, budget.device_limit());
+    }
+
+    /// For a budget whose device limit is lower than the host's, because the driver lacks memory.
+    pub fn set_budget_below(&self, budget: Budget, host_limit: Bytes) {
         let books = &mut *self.0.lock();
+        books.host_limit = host_limit;
         books.budget = budget;
         let limits = Domain::ALL.iter().map(|&domain| budget.limit(domain)).chain([budget.device_limit()]);
         for ((account, ceiling), limit) in books.usage.accounts.iter_mut().zip(&mut books.ceilings).zip(limits) {
@@ -211,6 +219,8 @@ impl Charge {
             *account.stage(self.stage) -= returned;
             if account.total() <= account.limit {
                 books.ceilings[index] = account.limit;
+            } else if index == DEVICE && account.total() <= books.host_limit {
+                books.ceilings[index] = books.ceilings[index].min(books.host_limit);
             }
         }
     }
@@ -242,6 +252,18 @@ mod tests {
         assert_eq!(ledger.usage().device().reserved, Bytes::new(100));
         drop(charges);
         assert_eq!(ledger.usage().total(), Bytes::ZERO);
+    }
+
+    #[test]
+    fn the_hosts_limit_binds_once_reached_while_the_drivers_is_not() {
+        let ledger = Ledger::new(Budget::device(Bytes::new(100)));
+        let take = |bytes| ledger.reserve(Domain::Textures, Bytes::new(bytes)).unwrap();
+        let shrink = |bytes| ledger.reserve_to_shrink(Domain::Textures, Bytes::new(bytes));
+        let large = take(60);
+        let _small = take(40);
+        ledger.set_budget_below(Budget::device(Bytes::new(30)), Bytes::new(50));
+        drop(large);
+        assert!(shrink(11).is_none() && shrink(10).is_some());
     }
 
     #[test]

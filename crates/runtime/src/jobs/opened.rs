@@ -90,7 +90,7 @@ impl Opened {
         }
     }
 
-    /// Whether it stays on the host, and [`fetch_required`](Self::fetch_floor) has still to make its copy there.
+    /// Whether it stays on the host, and [`fetch_required`](Self::fetch_required) has still to make its copy there.
     pub fn lacks_host_copy(&self) -> bool {
         match self {
             Self::Texture(source) => source.residence == Residence::Host && source.host.get().is_none(),
