@@ -53,6 +53,7 @@ pub use resident_runtime::*;
 #[doc = include_str!("../docs/cooking.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
+#[doc = include_str!("../docs/drivers.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]

@@ -137,7 +137,9 @@ impl Painter {
                 (subject, buffer, outcome)
             });
         }
-        if picture.coming.is_some() {
+        if let Some((device, _)) = self.gpu.as_ref().filter(|_| picture.coming.is_some()) {
+            // The host may paint on another device, and then submits nothing that would bring the picture back.
+            _ = device.poll(wgpu::PollType::Poll);
             context.request_repaint();
         }
     }

@@ -8,6 +8,7 @@ use crate::support::{Files, Gpu, PATIENCE, Rig, config, each_rig, facing};
 #[test]
 fn the_ledger_agrees_with_the_allocators_report() {
     each_rig(config(32), |rig| {
+        let fallbacks = rig.resources.usage().device().total().get();
         let shapes = [(RGBA8, 1024, 1024), (RGBA8, 333, 77), (BC1, 2048, 512), (BC7, 1000, 1000), (BC7, 4, 4)];
         let name = |(format, width, _)| format!("{format}-{width}.ktx2");
         for shape in shapes {
@@ -26,12 +27,12 @@ fn the_ledger_agrees_with_the_allocators_report() {
             );
             // The allocator adds to a buffer the gap that aligns it.
             let staging = rig.gpu.allocated(|name| name == "resident staging");
-            assert!(staging.checked_sub(usage.domain(Domain::Staging).total().get()).is_some_and(|gaps| gaps < 4096));
+            assert!(staging.checked_sub(usage.domain(Domain::Staging).total().get()).is_some_and(|gaps| gaps < 16384));
             charged
         };
         assert!(compare(1.03) > 7 << 20);
         drop(model);
-        assert!(compare(3.0) < 48 << 10, "more than the fallbacks is left");
+        assert!(compare(f64::INFINITY) <= fallbacks + 8192, "more than the fallbacks is left");
     });
 }
 
@@ -57,7 +58,9 @@ fn the_allocator_never_holds_more_than_the_budget() {
 fn a_lowered_budget_is_reached_and_a_raised_one_brings_the_detail_back() {
     each_rig(config(16), |rig| {
         let squares = Squares::at(rig, &[[0.0; 3]]);
-        for (kib, level) in [(16384, 0), (2048, 1), (128, 4), (8192, 0)] {
+        drop(rig.settle(&[]));
+        let tails = (rig.resources.usage().device().total().get() >> 10) + 40;
+        for (kib, level) in [(16384, 0), (2048, 1), (tails, 4), (8192, 0)] {
             rig.resources.set_budget(Budget::device(Bytes::kib(kib))).unwrap();
             assert_eq!(squares.levels(&rig.settle(&[facing(900.0)])), [level]);
             rig.gpu.wait();
@@ -94,7 +97,7 @@ fn a_whole_texture_takes_its_room_from_streamed_detail_or_is_refused_with_the_nu
         assert_eq!(squares.levels(&rig.settle(&[facing(900.0)])), [1]);
         let error = rig.try_load::<Texture>("more.ktx2", Ktx2::numbered(1024, 0)).unwrap_err().to_string();
         assert!(
-            error.starts_with("more.ktx2: needs 5.4 MiB of texture memory; 2.6 MiB of 8.0 MiB can be freed. Stream it"),
+            error.starts_with("more.ktx2: needs 5.3 MiB of texture memory; 2.6 MiB of 8.0 MiB can be freed. Stream it"),
             "{error}"
         );
     });

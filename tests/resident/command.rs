@@ -58,7 +58,7 @@ fn a_scene_with_a_failed_part_is_drawn_and_exits_with_1() {
 #[test]
 fn a_refused_budget_is_answered_with_one_that_works() {
     let folder = folder();
-    let run = resident(folder.path(), &format!("{FLY} --budget 50KiB")).exits(1);
+    let run = resident(folder.path(), &format!("{FLY} --budget 30KiB")).exits(1);
     let advice = run.stderr.split("the budget to ").nth(1).expect(&run.stderr).split(',').next().unwrap();
     let flight = format!("{FLY} --budget {} --resolution 512x512", advice.replace(' ', "")).replacen(
         "--resolution 64x64",
@@ -142,20 +142,42 @@ fn bench_names_its_adapter_suggests_settings_and_writes_a_table() {
         values.iter().all(|&it| it > 0.0) && values[3] >= 3.0 * values[2] && rows[0]["spread"].as_f64() > Some(0.0)
     );
     let table = std::fs::read_to_string(folder.path().join("table.md")).unwrap();
-    assert!(table.starts_with(rows[0]["adapter"].as_str().unwrap()) && table.contains("\n| idle_frame | us/frame | "));
+    assert!(
+        table.starts_with(rows[0]["adapter"].as_str().unwrap())
+            && table.contains("\n| idle_frame          | us/frame | ")
+    );
     assert_eq!(table.contains("a software adapter"), rows[0]["software"] == true);
     resident(folder.path(), "bench --markdown nowhere/table.md").exits(1);
 }
 
 #[test]
-fn bench_checks_charges_and_pixels_and_fails_where_a_charge_is_too_low() {
+fn bench_checks_charges_and_pixels_and_ends_in_a_verdict() {
     let folder = folder();
     for row in resident(folder.path(), "bench charges swapped_pixels --json").exits(0).lines() {
         assert!(row["value"] == row["baseline_value"] && row["value"].as_f64() > Some(30.0), "{row}");
     }
     // SwiftShader keeps a decoded copy of a compressed texture.
     let run = crate::support::resident_on_swiftshader(folder.path(), "bench charges");
-    run.exits(1).complains("Bc7RgbaUnorm takes");
+    run.exits(0).says("| charges ").says("**Verdict:** the promises hold.");
+}
+
+#[test]
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_every_check_of_bench_passes() {
+    let checks = "charges reserved reserved_default format_pixels swapped_pixels flight gl_pixels gl_flight";
+    resident(folder().path(), &format!("bench {checks}")).exits(0).says("the promises hold. Checks that were run: 8.");
+    crate::support::resident_on_swiftshader(folder().path(), "bench format_pixels").exits(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn bench_fails_where_a_driver_takes_more_than_it_has_said() {
+    let layer = crate::drivers::Layer::new(&[("padding", "fickle")]);
+    layer
+        .resident(folder().path(), "bench charges")
+        .exits(1)
+        .says("**Verdict:** a promise is broken")
+        .complains("is charged");
 }
 
 #[test]

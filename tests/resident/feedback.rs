@@ -224,7 +224,8 @@ fn it_is_charged_as_readback_and_goes_on_with_a_new_device() {
     let squares = Squares::at(&rig, &[[0.0; 3]]);
     let feedback = rig.resources.feedback(1000).unwrap();
     let charged = rig.resources.usage().domain(Domain::Readback).total().get();
-    assert!(charged == 512_000 && rig.gpu.allocated(|name| name == "resident feedback").abs_diff(charged) < 1024);
+    // The allocator adds to each of the four buffers the gap in front of it.
+    assert!(charged == 512_000 && rig.gpu.allocated(|name| name == "resident feedback").abs_diff(charged) < 4 * 4096);
     assert_eq!(rig.resources.feedback(1 << 20).unwrap_err().kind(), ErrorKind::OverBudget);
     let slot = feedback.insert([squares.textures[0]]).unwrap();
     let views = [facing(20.0).feedback(&feedback)];

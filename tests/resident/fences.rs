@@ -9,12 +9,12 @@ use crate::support::gltf::Gltf;
 use crate::support::{Gpu, PATIENCE, Rig, config, each_rig};
 
 /// The next submission does not start until this is dropped.
-struct Gate {
+pub struct Gate {
     _open: std::sync::mpsc::Sender<()>,
 }
 
 impl Gate {
-    fn before_next_submission(gpu: &Gpu) -> Self {
+    pub fn before_next_submission(gpu: &Gpu) -> Self {
         let mut timeline = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         // SAFETY: the semaphore is this device's, and the keeper destroys it once no submission can wait for it.
         let (raw, semaphore) = unsafe {

@@ -26,6 +26,8 @@ mod dependencies;
 mod device_loss;
 mod diagnostics;
 #[cfg(feature = "wgpu-30")]
+#[cfg(target_os = "linux")]
+mod drivers;
 mod examples;
 mod extensions;
 mod failures;

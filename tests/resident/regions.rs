@@ -206,10 +206,10 @@ fn the_commands_report_on_a_list_and_fly_through_it() {
         (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
     };
     let scenes =
-        ["assets/world.json --budget 1.5MiB", "a.pack:world.json --feedback", "assets/world.json --reference --fps 1"];
+        ["assets/world.json --budget 2MiB", "a.pack:world.json --feedback", "assets/world.json --reference --fps 1"];
     let pictures = scenes.map(fly);
     assert!(pictures.iter().all(|(_, it)| *it == pictures[0].1 && it[(160, 90)] != it[(20, 90)]));
-    assert!(pictures[0].0["peak_device_bytes"].as_u64().unwrap() <= 3 << 19);
+    assert!(pictures[0].0["peak_device_bytes"].as_u64().unwrap() <= 2 << 20);
     crate::replay::assert_predicts(|| {
         let flown = fly(&format!("{} --trace a.trace", scenes[0])).0;
         (workshop.run("replay a.trace --json --policy age-cost").exits(0).json(), flown)

@@ -66,7 +66,8 @@ fn it_predicts_the_recorded_flight_and_those_under_other_budgets_and_policies() 
 }
 
 #[test]
-fn levels_of_detail_keep_up_with_a_flight_as_it_predicts() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_levels_of_detail_keep_up_with_a_flight_as_it_predicts() {
     let (workshop, flight) = crate::levels_of_detail::avenue();
     let fly = || workshop.run(&format!("{flight} --budget 5MiB --latency 20ms --trace a.trace")).exits(0).json();
     assert!((0..ATTEMPTS).any(|_| fly()["geometry_coverage"]["mean"].as_f64().unwrap() > 0.9));

@@ -82,7 +82,7 @@ fn levels_that_do_not_fit_together_say_so_and_change_when_the_old_goes_first() {
             let error = second.wait(PATIENCE).unwrap_err();
             let text = error.to_string();
             assert!(
-                text.starts_with("`second` does not fit beside `first`: ") && text.contains("budget to 7.0 MiB"),
+                text.starts_with("`second` does not fit beside `first`: ") && text.contains("budget to 6.7 MiB"),
                 "{text}"
             );
             assert_eq!(second.take_events().last(), Some(&Event::DoesNotFit(error)));

@@ -214,7 +214,8 @@ fn limits_are_checked_before_memory_is_taken() {
 }
 
 #[test]
-fn a_png_of_16384_squared_loads_with_the_default_limits() {
+#[ignore = "it takes minutes: scripts/test --all"]
+fn takes_long_a_png_of_16384_squared_loads_with_the_default_limits() {
     let rig = Rig::new(&Gpu::new(), config(8));
     let texture = rig.stream::<Texture>(
         "huge.png",

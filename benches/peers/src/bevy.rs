@@ -20,7 +20,7 @@ use bevy::render::renderer::{RenderAdapterInfo, RenderDevice, RenderQueue};
 use bevy::render::texture::GpuImage;
 use bevy::window::ExitCondition;
 
-use crate::trial::{Contender, Job, Program, Reach, THREADS};
+use crate::trial::{Contender, Job, Program, Reach};
 
 /// Bevy's own loader, and then the mips that it does not build.
 #[derive(TypePath)]
@@ -75,8 +75,8 @@ struct Bevy {
 impl Bevy {
     fn new(job: &Job) -> anyhow::Result<Self> {
         let mut pools = TaskPoolOptions::default();
-        pools.io.min_threads = THREADS;
-        pools.io.max_threads = THREADS;
+        pools.io.min_threads = job.threads;
+        pools.io.max_threads = job.threads;
         let plugins = DefaultPlugins
             .set(TaskPoolPlugin { task_pool_options: pools })
             .set(AssetPlugin {

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::content::Picture;
 use crate::device::{Gpu, bytes_of};
-use crate::trial::{Job, Program, Reach, THREADS};
+use crate::trial::{Job, Program, Reach};
 
 /// Of each of a thread's two staging buffers.
 const STAGING: u64 = 6 << 20;
@@ -17,12 +17,13 @@ const ROW: u32 = wgpu::COPY_BYTES_PER_ROW_ALIGNMENT;
 pub struct Floor {
     gpu: Gpu,
     folder: PathBuf,
+    threads: usize,
     textures: Vec<wgpu::TextureView>,
 }
 
 impl Floor {
     pub fn new(gpu: Gpu, job: &Job) -> Self {
-        Self { gpu, folder: job.folder.clone(), textures: Vec::new() }
+        Self { gpu, folder: job.folder.clone(), threads: job.threads, textures: Vec::new() }
     }
 }
 
@@ -77,7 +78,7 @@ fn load(Gpu { device, queue, .. }: &Gpu, folder: &Path, files: &[String]) -> Res
 impl Program for Floor {
     fn ask(&mut self, files: &[String]) -> Result<()> {
         std::thread::scope(|scope| {
-            let shares = files.chunks(files.len().div_ceil(THREADS));
+            let shares = files.chunks(files.len().div_ceil(self.threads));
             let threads: Vec<_> = shares.map(|files| scope.spawn(|| load(&self.gpu, &self.folder, files))).collect();
             threads
                 .into_iter()

@@ -34,6 +34,9 @@ struct Args {
     /// [default: 7, and 3 for a multiple]
     #[arg(long)]
     rounds: Option<std::num::NonZero<usize>>,
+    /// The threads that each program gets for reading and decoding
+    #[arg(long, default_value = "2")]
+    threads: std::num::NonZero<usize>,
     /// The resident command, which cooks D
     #[arg(long, value_name = "FILE")]
     cooker: Option<PathBuf>,
@@ -74,7 +77,11 @@ fn main() -> Result<()> {
     let wgpu::AdapterInfo { name, driver_info, device_type, .. } =
         device::Gpu::new().context("it needs a device with BC")?.info;
     let software = if device_type == wgpu::DeviceType::Cpu { ", a software adapter" } else { "" };
-    println!("# {name} ({driver_info}){software}, {} cores", std::thread::available_parallelism()?);
+    println!(
+        "# {name} ({driver_info}){software}, {} cores, {} threads",
+        std::thread::available_parallelism()?,
+        args.threads
+    );
     let has_corpus = std::env::var_os("RESIDENT_CORPUS").is_some();
     for times in args.times.iter().map(|times| times.get()) {
         for &workload in if args.workloads.is_empty() { Workload::value_variants() } else { &args.workloads } {
@@ -85,12 +92,16 @@ fn main() -> Result<()> {
             let (folder, list) = workload.make(&home, times)?;
             let contenders =
                 if args.only.is_empty() { Contender::value_variants() } else { &args.only }.iter().copied();
-            let can_run = |&it: &Contender| workload.suits(it) && (it != Contender::Cooked || args.cooker.is_some());
+            let is_built = |it| cfg!(feature = "bevy") || !matches!(it, Contender::Bevy | Contender::BevyCapped);
+            let can_run = |&it: &Contender| {
+                workload.suits(it) && is_built(it) && (it != Contender::Cooked || args.cooker.is_some())
+            };
             let mut all: Vec<_> = contenders.filter(can_run).map(|it| (it, Vec::new())).collect();
             if let Some(cooker) = args.cooker.as_ref().filter(|_| all.iter().any(|(it, _)| *it == Contender::Cooked)) {
                 workloads::cook(cooker, &folder)?;
             }
-            let job = |contender| Job { contender, folder: folder.clone(), list: list.clone() };
+            let job =
+                |contender| Job { contender, folder: folder.clone(), list: list.clone(), threads: args.threads.get() };
             // This brings the files into the system's cache.
             start(&job(Contender::Resident))?;
             let mut failures = Vec::new();

@@ -9,7 +9,7 @@ use resident::{
 };
 
 use crate::device::{Gpu, bytes_of};
-use crate::trial::{Contender, Job, Program, Reach, THREADS};
+use crate::trial::{Contender, Job, Program, Reach};
 
 pub struct Ours {
     gpu: Gpu,
@@ -24,7 +24,7 @@ pub struct Ours {
 
 impl Ours {
     pub fn new(gpu: Gpu, job: &Job) -> Result<Self> {
-        let config = Config::new(Budget::device(Bytes::gib(16))).workers(THREADS).cache(Cache::Off);
+        let config = Config::new(Budget::device(Bytes::gib(16))).workers(job.threads).cache(Cache::Off);
         let resources = match job.contender {
             Contender::Cooked => {
                 Resources::new(&gpu.device, &gpu.queue, Pack::open(job.folder.with_extension("pack"))?, config)?

@@ -9,7 +9,7 @@ use assets_manager::{AssetCache, BoxedError, FileAsset};
 
 use crate::content::{Content, Picture, Piece, Uploaded, pieces};
 use crate::device::{Gpu, bytes_of};
-use crate::trial::{Contender, Job, Program, Reach, THREADS};
+use crate::trial::{Contender, Job, Program, Reach};
 
 /// The plain loop submits after this much, so that wgpu's staging memory is used again.
 const BATCH: usize = 16 << 20;
@@ -58,6 +58,7 @@ fn load(cache: &AssetCache, piece: &Piece) -> Result<Content> {
 pub struct Simple {
     gpu: Gpu,
     folder: PathBuf,
+    threads: usize,
     cache: Option<AssetCache>,
     /// For the plain loop.
     to_read: Vec<Piece>,
@@ -71,7 +72,16 @@ impl Simple {
         let source = assets_manager::source::FileSystem::new(&job.folder)?;
         let cache = (job.contender == Contender::AssetsManager).then(|| AssetCache::without_hot_reloading(source));
         let (to_read, missing, uploaded) = Default::default();
-        Ok(Self { gpu, folder: job.folder.clone(), cache, to_read, loaded: mpsc::channel(), missing, uploaded })
+        Ok(Self {
+            gpu,
+            folder: job.folder.clone(),
+            threads: job.threads,
+            cache,
+            to_read,
+            loaded: mpsc::channel(),
+            missing,
+            uploaded,
+        })
     }
 }
 
@@ -81,7 +91,7 @@ impl Program for Simple {
         self.missing = self.to_read.len();
         let Some(cache) = &self.cache else { return Ok(()) };
         let queue = Arc::new(Mutex::new(std::mem::take(&mut self.to_read).into_iter()));
-        for _ in 0..THREADS {
+        for _ in 0..self.threads {
             let cache = cache.clone();
             let queue = queue.clone();
             let loaded = self.loaded.0.clone();

@@ -7,8 +7,6 @@ use anyhow::{Context as _, Result, ensure};
 use cpu_time::ThreadTime;
 use serde::{Deserialize, Serialize};
 
-/// The threads that each program gets for reading and decoding.
-pub const THREADS: usize = 2;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -31,6 +29,8 @@ pub struct Job {
     pub folder: PathBuf,
     /// The textures or models, one on each line.
     pub list: PathBuf,
+    /// For reading and decoding.
+    pub threads: usize,
 }
 
 impl Job {

@@ -67,7 +67,7 @@ pub use protocol::{Action, Command, Contents, Event, Fact, Outcome, Progress};
 pub use regions::{Nearness, Place, Space, Zone, Zones};
 pub use registry::{Cache, Entry, Eviction, Interest, MemoryUse, Need, Origin, Phase, Registry, State, StateKind};
 #[cfg(feature = "replay")]
-pub use replay::{Recorder, Replay, ReplayFrame, ReplayReport};
+pub use replay::{LevelFacts, Recorder, Replay, ReplayFrame, ReplayReport};
 pub use residency::{Depths, Facts, Inspect, Residency};
 pub use revisions::{Comparison, Reason};
 pub use slots::Slots;

@@ -56,6 +56,8 @@ pub(crate) struct Lifetimes {
     fenced: VecDeque<(Submission, VersionId)>,
     last_fence: Submission,
     completed: Submission,
+    /// Some that have been given up to be destroyed still have their charges.
+    is_destroying: bool,
 }
 
 impl Lifetimes {
@@ -196,7 +198,13 @@ impl Lifetimes {
         !self.watched.is_empty()
     }
 
+    /// Returns what it was before.
+    pub fn set_destroying(&mut self, is_destroying: bool) -> bool {
+        std::mem::replace(&mut self.is_destroying, is_destroying)
+    }
+
+    /// Whether memory will come free once the GPU and the driver have got on.
     pub fn waits_for_gpu(&self) -> bool {
-        !self.unfenced.is_empty() || !self.fenced.is_empty()
+        !self.unfenced.is_empty() || !self.fenced.is_empty() || self.is_destroying
     }
 }

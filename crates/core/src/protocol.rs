@@ -131,6 +131,9 @@ pub enum Event {
     Ended(VersionId, Outcome),
     /// Answers [`Command::CreateArenas`], and says whether the driver had the memory.
     ArenasCreated(bool),
+    /// Whether some [`Command::Destroy`] or [`Command::DestroyArena`] is still being carried out, and so keeps its charge. It comes
+    /// again whenever that has freed memory.
+    Destroying(bool),
     /// Comes once in each step, with the latest fence that has completed since the last.
     Polled(Option<Submission>),
     FrameDropped(FrameId),
@@ -239,8 +242,8 @@ pub enum Command {
     Remove(EntryId, Eviction),
     /// Nothing uses the version any more. Drop the charge after destroying it.
     Destroy(VersionId, Option<Charge>),
-    /// Create a buffer for each pool that has a size here, and answer before the next request. A plan that has asked for
-    /// this has stopped half way, so plan again then.
+    /// Create a buffer for each pool that has a size here. Plans share no memory until the answer, so plan again then. Answer before
+    /// [`Action::UploadNow`] of a mesh, and not after [`Action::LoseDevice`].
     CreateArenas([Option<(ArenaId, Bytes)>; 2]),
     DestroyArena(ArenaId, Charge),
 }

@@ -26,7 +26,7 @@ pub use gpu::Fallback;
 #[cfg(not(target_family = "wasm"))]
 pub use jobs::ThreadPool;
 pub use jobs::{AssetType, Dependency, File, LoadContext, Loaded, Loader, TextureData};
-pub use resident_core::budget::{Account, Budget, Domain, Limits, Usage};
+pub use resident_core::budget::{Account, Budget, Domain, Limits, Padding, Usage};
 pub use resident_core::error::{Error, ErrorKind};
 #[cfg(feature = "manifest")]
 pub use resident_core::identity::Id;
@@ -66,9 +66,9 @@ pub use resources::AssetRef;
 #[cfg(feature = "audio")]
 pub use resources::AudioStream;
 pub use resources::{
-    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, Event, Explanation, Feedback,
-    FeedbackSlot, Handover, Keeper, Lease, Placement, Preview, Progress, Region, Regions, Request, Reservation,
-    Resources, Scope, TableSlot, TextureTable, TypeUsage, ViewPrefetch,
+    Asset, BindGroup, Binding, BudgetChange, Charge, Config, Content, Counters, DriverMemory, Event, Explanation,
+    Feedback, FeedbackSlot, Handover, Keeper, Lease, Placement, Preallocation, Preview, Progress, Region, Regions,
+    Request, Reservation, Resources, Scope, TableSlot, TextureTable, TypeUsage, ViewPrefetch,
 };
 #[cfg(not(target_family = "wasm"))]
 pub use resources::{Leftovers, Occupancy, Occupant};

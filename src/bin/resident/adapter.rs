@@ -4,15 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
-use wgpu::Features;
+use resident::Budget;
+use wgpu::{Features, MemoryHints};
 
 use crate::output;
-
-/// What wgpu's allocator asks the driver for at a time.
-const BLOCK: u64 = 8 << 20;
-/// `MemoryUsage` grows its blocks to 64 MiB, which for a small budget holds nearly twice what is used.
-const SMALL_BLOCKS: wgpu::MemoryHints =
-    wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: BLOCK..BLOCK };
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Compression {
@@ -20,6 +15,8 @@ pub enum Compression {
     Etc2,
     Astc,
 }
+
+const COMPRESSIONS: [Compression; 3] = [Compression::Bc, Compression::Etc2, Compression::Astc];
 
 impl Compression {
     fn features(self) -> Features {
@@ -36,12 +33,13 @@ pub struct Gpu {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    memory_hints: MemoryHints,
     errors: Arc<AtomicU64>,
 }
 
 impl Gpu {
-    pub fn headless(without: &[Compression]) -> Result<Self> {
-        Self::new(&headless_instance(), None, without)
+    pub fn headless(without: &[Compression], budget: Budget) -> Result<Self> {
+        Self::new(&headless_instance(None), None, without, budget)
     }
 
     /// One that takes every format, and keeps nothing.
@@ -54,7 +52,7 @@ impl Gpu {
         descriptor.backends = wgpu::Backends::NOOP;
         descriptor.backend_options.noop.enable = true;
         let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
-        Self::open(adapter, without, (wgpu::MemoryHints::MemoryUsage, Features::empty()))
+        Self::open(adapter, without, (MemoryHints::MemoryUsage, Features::empty()))
     }
 
     pub fn is_none(&self) -> bool {
@@ -63,25 +61,46 @@ impl Gpu {
 
     /// With an allocator that hosts commonly have, since what a baseline costs depends on it.
     pub fn for_benchmarks(without: &[Compression], wanted: Features) -> Result<Self> {
-        Self::open(choose(&headless_instance(), None)?, without, (wgpu::MemoryHints::MemoryUsage, wanted))
+        Self::open(choose(&headless_instance(None), None)?, without, (MemoryHints::MemoryUsage, wanted))
     }
 
-    pub fn new(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>, without: &[Compression]) -> Result<Self> {
-        Self::open(choose(instance, surface)?, without, (SMALL_BLOCKS, Features::empty()))
+    /// With the allocator that suits the budget.
+    pub fn new(
+        instance: &wgpu::Instance,
+        surface: Option<&wgpu::Surface>,
+        without: &[Compression],
+        budget: Budget,
+    ) -> Result<Self> {
+        Self::open(choose(instance, surface)?, without, (budget.memory_hints(), Features::empty()))
+    }
+
+    /// The machine's GL adapter, whatever the environment says.
+    pub fn on_gl(without: &[Compression]) -> Result<Self> {
+        let adapter =
+            pollster::block_on(headless_instance(Some(wgpu::Backends::GL)).request_adapter(&Default::default()));
+        Self::open(adapter.context("there is no GL adapter")?, without, Default::default())
     }
 
     /// Another device of the same adapter.
     pub fn another(&self, without: &[Compression]) -> Result<Self> {
-        Self::open(self.adapter.clone(), without, (SMALL_BLOCKS, Features::empty()))
+        Self::open(self.adapter.clone(), without, (self.memory_hints.clone(), Features::empty()))
+    }
+
+    /// Another device like this one, but for its allocator. Its errors count as this one's.
+    pub fn with_hints(&self, memory_hints: MemoryHints) -> Result<Self> {
+        let without: Vec<_> =
+            COMPRESSIONS.into_iter().filter(|it| !self.device.features().intersects(it.features())).collect();
+        let gpu = Self::open(self.adapter.clone(), &without, (memory_hints, Features::empty()))?;
+        count_errors(&gpu.device, &self.errors);
+        Ok(Self { errors: self.errors.clone(), ..gpu })
     }
 
     fn open(
         adapter: wgpu::Adapter,
         without: &[Compression],
-        (memory_hints, more): (wgpu::MemoryHints, Features),
+        (memory_hints, more): (MemoryHints, Features),
     ) -> Result<Self> {
-        let kinds = [Compression::Bc, Compression::Etc2, Compression::Astc];
-        let wanted: Features = kinds
+        let wanted: Features = COMPRESSIONS
             .into_iter()
             .filter(|kind| !without.contains(kind))
             .fold(Features::TEXTURE_BINDING_ARRAY | Features::TEXTURE_FORMAT_16BIT_NORM | more, |all, kind| {
@@ -90,19 +109,14 @@ impl Gpu {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
-            memory_hints,
+            memory_hints: memory_hints.clone(),
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .with_context(|| format!("the device of {} could not be opened", adapter.get_info().name))?;
         let errors = Arc::new(AtomicU64::new(0));
-        let count = errors.clone();
-        device.on_uncaptured_error(Arc::new(move |error| {
-            if count.fetch_add(1, Ordering::Relaxed) < 5 {
-                output::note(format_args!("wgpu error: {error}"));
-            }
-        }));
-        Ok(Self { adapter, device, queue, errors })
+        count_errors(&device, &errors);
+        Ok(Self { adapter, device, queue, memory_hints, errors })
     }
 
     pub fn name(&self) -> String {
@@ -123,8 +137,21 @@ impl Gpu {
     }
 }
 
-fn headless_instance() -> wgpu::Instance {
-    wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env())
+fn count_errors(device: &wgpu::Device, count: &Arc<AtomicU64>) {
+    let count = count.clone();
+    device.on_uncaptured_error(Arc::new(move |error| {
+        if count.fetch_add(1, Ordering::Relaxed) < 5 {
+            output::note(format_args!("wgpu error: {error}"));
+        }
+    }));
+}
+
+fn headless_instance(backends: Option<wgpu::Backends>) -> wgpu::Instance {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    descriptor.backends = backends.unwrap_or(descriptor.backends);
+    // Nothing here draws indirectly, and a driver that cannot compile wgpu's shaders for that gives no device: "Parent device is lost".
+    descriptor.flags.remove(wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL);
+    wgpu::Instance::new(descriptor)
 }
 
 /// wgpu's own helper for `WGPU_ADAPTER_NAME` panics where no adapter has the name.

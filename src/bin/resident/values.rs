@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use resident::Bytes;
+use resident::{Budget, Bytes};
 
 pub fn frame_rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|fps| (0.01..=1e6).contains(fps)).ok_or("write a number of frames a second, like 60")
@@ -44,4 +44,8 @@ pub fn distance(text: &str) -> Result<f32, &'static str> {
         .ok()
         .filter(|length| (0.0..=f32::MAX).contains(length))
         .ok_or("write a number that is not negative")
+}
+
+pub fn budget(text: &str) -> Result<Budget> {
+    Ok(if text.trim().eq_ignore_ascii_case("auto") { Budget::auto() } else { Budget::device(text.parse()?) })
 }

@@ -82,7 +82,7 @@ fn audit(workshop: &Workshop, what: &str, resolution: &str, shares: &[f64]) -> V
     assert!(truth.coverage > 0.99);
     let starve = |share: &f64| {
         let budget = 1.01 * whole["geometry_bytes"].as_f64().unwrap()
-            + 400e3
+            + 320e3
             + share * ample["demand_bytes"]["max"].as_f64().unwrap();
         let (report, picture) = fly(&format!("--budget {budget:.0}"));
         let truth = Figures::of_pixels(&picture, &reference);

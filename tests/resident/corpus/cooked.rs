@@ -38,17 +38,20 @@ fn takes_long_it_cooks_for_every_target_and_the_lossless_pack_has_the_facts_of_t
 /// On SwiftShader, since lavapipe takes minutes to compile the shaders that sample BC7.
 #[test]
 #[ignore = "it needs RESIDENT_CORPUS"]
-fn a_cooked_scene_looks_like_the_loose_one_in_a_quarter_of_the_texture_memory() {
+fn takes_long_a_cooked_scene_looks_like_the_loose_one_in_a_quarter_of_the_texture_memory() {
     let corpus = corpus();
     let workshop = Workshop::new();
     let folder = corpus.join("scenes/DutchShip");
     workshop.run(&format!("cook\n{}\n--out=a.pack", folder.display())).exits(0);
     let [(loose, before), (cooked, after)] = [&format!("{}/", folder.display()), "a.pack:"].map(|place| {
         let flight = format!(
-            "fly\n{place}dutch_ship_medium_1k.gltf\n--frames=1\n--no-draw\n--settle\n--json\n--screenshot=a.png"
+            "fly\n{place}dutch_ship_medium_1k.gltf\n--frames=1\n--no-draw\n--reference\n--json\n--screenshot=a.png"
         );
         let report = resident_on_swiftshader(&workshop.path(""), &flight).exits(0).json();
-        (report["texture_bytes"].as_f64().unwrap(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
+        // SwiftShader keeps a decoded copy of compressed textures, and they are charged for that.
+        let [uploaded, geometry] = ["uploaded_bytes", "geometry_bytes"].map(|key| report[key].as_f64().unwrap());
+        (uploaded - geometry, image::open(workshop.path("a.png")).unwrap().into_rgba8())
     });
-    assert!(cooked / loose <= 0.26 && (35.0..99.0).contains(&psnr(&after, &before)), "{} dB", psnr(&after, &before));
+    let quality = psnr(&after, &before);
+    assert!(cooked / loose <= 0.26 && (35.0..99.0).contains(&quality), "{cooked} of {loose} bytes, {quality} dB");
 }

@@ -198,8 +198,12 @@ fn ten_minutes_of_outage_cost_a_few_requests_a_minute() {
         println!("{fault}: {:.1} requests a minute from each player", requests as f64 / 16.0);
         assert!((16..=16 * 6).contains(&requests), "{requests} requests in eight minutes of {fault}");
         site.end(fault);
-        clock.advance(20_000);
-        assert_eq!(play(&players, Duration::from_secs(10)), [true; 2]);
+        // A probe that was refused just before may be heard of only after the clock has jumped, and then needs a second jump.
+        let is_back = |seconds| {
+            clock.advance(20_000);
+            play(&players, Duration::from_secs(seconds)) == [true; 2]
+        };
+        assert!(is_back(3) || is_back(10), "{fault}");
     };
     std::thread::scope(|scope| {
         for fault in ["503", "404", "portal"] {

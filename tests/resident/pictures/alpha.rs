@@ -46,7 +46,7 @@ fn only_opacity_weights_the_mips_of_a_colour_texture() {
 
 /// Of samples on a fine grid, half way between two levels.
 fn share_that_passes(levels: [&RgbaImage; 2], cutoff: f32) -> f32 {
-    const STEPS: u32 = 307;
+    const STEPS: u32 = 449;
     let passes = |index: &u32| {
         let [u, v] = [index % STEPS, index / STEPS].map(|it| (it as f32 + 0.5) / STEPS as f32);
         let [finer, coarser] = levels.map(|image| f32::from(image::imageops::sample_bilinear(image, u, v).unwrap()[3]));

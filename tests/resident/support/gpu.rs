@@ -21,7 +21,24 @@ impl Gpu {
     }
 
     pub fn swiftshader() -> Self {
-        Self::open_where(Backends::VULKAN, Features::empty(), |limits| limits, |name| name.contains("SwiftShader"))
+        Self::swiftshader_with(Features::empty())
+    }
+
+    pub fn swiftshader_with(features: Features) -> Self {
+        Self::open_where(Backends::VULKAN, features, |limits| limits, |name| name.contains("SwiftShader"))
+    }
+
+    /// A device of the first Vulkan adapter, with BC and such an allocator.
+    pub fn with_hints(memory_hints: wgpu::MemoryHints) -> Self {
+        let descriptor = wgpu::InstanceDescriptor {
+            backends: Backends::VULKAN,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        };
+        let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default())).unwrap();
+        let required_features = Features::TEXTURE_COMPRESSION_BC;
+        let descriptor = wgpu::DeviceDescriptor { required_features, memory_hints, ..Default::default() };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
+        Self { device, queue }
     }
 
     pub fn with(features: Features) -> Self {
@@ -51,7 +68,7 @@ impl Gpu {
             wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() };
         let instance = wgpu::Instance::new(descriptor);
         let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
-        // SwiftShader is there for the features that the others lack, and pads small textures fivefold.
+        // SwiftShader is there for the features that the others lack.
         adapters
             .sort_by_key(|it| (it.get_info().backend == wgpu::Backend::Gl, it.get_info().name.contains("SwiftShader")));
         let adapter = adapters

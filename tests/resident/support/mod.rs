@@ -22,7 +22,7 @@ pub use gpu::Gpu;
 pub use rig::{PATIENCE, Rig, config, each_rig, each_rig_on, facing};
 pub use script::Script;
 pub use seeds::{play_seeds, seeds};
-pub use shell::{Run, Running, count, psnr, resident, resident_on_swiftshader, resident_within};
+pub use shell::{Run, Running, count, psnr, resident, resident_on_swiftshader, resident_within, run};
 pub use storage::{Outage, PORTAL, Storage};
 pub use time::{Clock, SlowDisk};
 #[cfg(target_os = "linux")]

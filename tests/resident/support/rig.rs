@@ -77,7 +77,12 @@ impl Rig {
         drop(self.until(views, Frame::is_settled));
         drop(self.resources.begin_frame(views));
         self.gpu.wait();
-        self.until(views, Frame::is_settled)
+        let frame = self.until(views, Frame::is_settled);
+        let started = Instant::now();
+        while self.resources.counters().being_destroyed > 0 && started.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
+        frame
     }
 
     /// The message with which an asset fails.

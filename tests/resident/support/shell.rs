@@ -44,7 +44,7 @@ pub fn resident_within(folder: &Path, mib: u64, arguments: &str) -> Run {
     run(command, folder, arguments)
 }
 
-fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
+pub fn run(mut command: Command, folder: &Path, arguments: &str) -> Run {
     command
         .current_dir(folder)
         .args(arguments.split(if arguments.contains('\n') { '\n' } else { ' ' }).filter(|it| !it.is_empty()));

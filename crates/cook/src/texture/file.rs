@@ -67,7 +67,10 @@ impl<'a> File<'a> {
                 sgd_byte_length: 0,
             },
         };
-        let tail = Rules::USUAL.shape(info, blocks::decoded_format(info.format)).tail.index();
+        let tail = Rules::with_padding(resident_runtime::Padding::Plain)
+            .shape(info, blocks::decoded_format(info.format))
+            .tail
+            .index();
         let mut starts = vec![0; levels.len()];
         let mut len = (u64::from(kvd_byte_offset) + note_len as u64).next_multiple_of(16);
         for (level, bytes) in levels.iter().enumerate().rev() {

@@ -16,13 +16,13 @@ const NEGLIGIBLE: u64 = 16;
 pub(super) fn largest_shared_arena(storages: &Storages) -> Bytes {
     let pools = storages.memory.arenas.pools;
     let share = storages.memory.ledger.budget().device_limit().get() / LOOSE;
-    pools.arena_size.min(Bytes::new(share.max(NEGLIGIBLE * NEGLIGIBLE * pools.granule)))
+    pools.arena_size.min(Bytes::new(share.max(NEGLIGIBLE * NEGLIGIBLE * pools.rounding.granule)))
 }
 
 /// What a new arena can have for later meshes, without being compacted for that.
 pub(super) fn harmless_slack(arenas: &Arenas, pool: Pool) -> u64 {
     let size = arenas.size(pool).get();
-    (size / (LOOSE + 2)).max((size / 2).min(NEGLIGIBLE * arenas.pools.granule))
+    (size / (LOOSE + 2)).max((size / 2).min(NEGLIGIBLE * arenas.pools.rounding.granule))
 }
 
 fn is_loose(arenas: &Arenas, pool: Pool) -> bool {
@@ -30,7 +30,7 @@ fn is_loose(arenas: &Arenas, pool: Pool) -> bool {
     let size = arenas.size(pool);
     let slack = size - arenas.staying()[pool as usize].max(pools.least[pool as usize]);
     // A single arena grows by half at a time.
-    slack.get() > (size.get() / if pools.single { 2 } else { LOOSE }).max(NEGLIGIBLE * pools.granule)
+    slack.get() > (size.get() / if pools.single { 2 } else { LOOSE }).max(NEGLIGIBLE * pools.rounding.granule)
 }
 
 #[derive(Default)]

@@ -31,7 +31,7 @@ pub(super) fn arena_overhead(storages: &Storages, bytes: Bytes) -> Bytes {
     let arenas = &storages.memory.arenas;
     // Each new arena is rounded up once, and two neighbours in a pool are more than one full arena.
     let count = 2 + bytes.get().saturating_mul(2) / largest_shared_arena(storages).get();
-    let rounding = Bytes::new(count.saturating_mul(arenas.pools.granule));
+    let rounding = Bytes::new(count.saturating_mul(arenas.pools.rounding.most()));
     if arenas.pools.single { rounding + arenas.staying().into_iter().sum() } else { rounding }
 }
 
@@ -84,7 +84,7 @@ impl Round<'_> {
     fn spare_geometry(&self, more: Bytes) -> Bytes {
         let storages = &*self.storages;
         let asked = missing_of(self.registry, storages, storages.queue.iter().chain(self.refusals.iter()));
-        let rounding = Bytes::new(2 * storages.memory.arenas.pools.granule);
+        let rounding = Bytes::new(2 * storages.memory.arenas.pools.rounding.most());
         self.claims.required.plus(Domain::Geometry, more).and(asked).room(Domain::Geometry, &self.budget) - rounding
     }
 

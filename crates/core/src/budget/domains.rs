@@ -1,6 +1,7 @@
 use std::fmt;
 
 use crate::units::Bytes;
+use crate::wgpu_types::MemoryHints;
 
 /// A kind of memory with a limit of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,13 +85,46 @@ impl fmt::Display for Domain {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
     device: Bytes,
+    is_auto: bool,
     domains: [Bytes; Domain::COUNT],
 }
 
 impl Budget {
     /// Limits textures and geometry together, and leaves each domain at its default.
     pub fn device(limit: Bytes) -> Self {
-        Self { device: limit, domains: std::array::from_fn(|index| Domain::ALL[index].default_limit()) }
+        Self { device: limit, is_auto: false, domains: std::array::from_fn(|index| Domain::ALL[index].default_limit()) }
+    }
+
+    /// Lets the limit on textures and geometry follow the machine.
+    ///
+    /// It is four fifths of what the driver grants this process, less what the host uses, and it changes as other programs come
+    /// and go. Where the driver does not tell, it is a careful guess, from 256 MiB to half of the card.
+    pub fn auto() -> Self {
+        Self { is_auto: true, ..Self::device(Bytes::MAX) }
+    }
+
+    /// Whether the limit on textures and geometry [follows the machine](Self::auto).
+    pub fn is_auto(&self) -> bool {
+        self.is_auto
+    }
+
+    /// With the figure that the machine gives now, if it follows that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn resolve(self, available: impl FnOnce() -> Bytes) -> Self {
+        if self.is_auto { Self { device: available(), ..self } } else { self }
+    }
+
+    /// What to open the device with, so that wgpu's allocator holds little more than this budget.
+    ///
+    /// With wgpu's default it takes memory from the driver in blocks of 128 to 256 MiB.
+    pub fn memory_hints(&self) -> MemoryHints {
+        // The smallest blocks waste least, but some drivers allow only 4,096 allocations.
+        const LEAST: u64 = 4 << 20;
+        let block =
+            if self.device == Bytes::MAX { 4 * LEAST } else { (self.device.get() / 1024).clamp(LEAST, 16 * LEAST) };
+        let block = block.next_multiple_of(LEAST);
+        MemoryHints::Manual { suballocated_device_memory_block_size: block..block }
     }
 
     /// Sets the limit of one domain.
@@ -100,14 +134,15 @@ impl Budget {
         self
     }
 
-    /// Sets the limit on textures and geometry together.
+    /// Sets the limit on textures and geometry together, which then no longer follows the machine.
     #[must_use]
     pub fn with_device(mut self, limit: Bytes) -> Self {
         self.device = limit;
+        self.is_auto = false;
         self
     }
 
-    /// The limit on textures and geometry together.
+    /// The limit on textures and geometry together. An [automatic](Self::auto) one has a figure only once a manager has given it back.
     pub fn device_limit(&self) -> Bytes {
         self.device
     }

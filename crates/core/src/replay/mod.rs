@@ -13,8 +13,10 @@ use std::time::Duration;
 pub use self::moment::ReplayFrame;
 use self::play::{Futures, Player};
 pub use self::record::Recorder;
+pub use self::script::LevelFacts;
 use self::script::{Line, Setup};
 use self::source::Speed;
+use crate::budget::Padding;
 use crate::error::{Error, Result};
 use crate::planner::EvictionPolicy;
 use crate::units::Bytes;
@@ -134,6 +136,28 @@ impl Replay {
     /// Replaces the throughput, to see what another source would do.
     pub fn set_throughput(&mut self, bytes_per_second: Bytes) {
         self.speed.time_per_byte = 1e6 / bytes_per_second.get().max(1) as f64;
+    }
+
+    /// Charges as another kind of driver would, to see what budget that needs. The host's own charges stay as they were.
+    ///
+    /// # Errors
+    /// If the trace is too old to say. The replay is then as it was.
+    pub fn set_padding(&mut self, padding: Padding) -> Result<()> {
+        let lacking = || Error::unsupported(format!("it does not say what {padding} would charge. Record it again"));
+        let [fixed, granule, extra] = *self.setup.paddings.get(&padding.to_string()).ok_or_else(lacking)?;
+        let setup = Setup { fixed, granule, extra, ..self.setup.clone() };
+        let forms = self
+            .lines
+            .iter_mut()
+            .filter_map(|line| if let Line::Asset { form, .. } = line { Some(form) } else { None });
+        let forms: Vec<_> = forms.collect();
+        let padded = forms.iter().map(|form| form.padded(padding).filter(|it| it.is_sound(&setup)));
+        let padded: Vec<_> = padded.collect::<Option<_>>().filter(|_| setup.is_sound()).ok_or_else(lacking)?;
+        for (form, padded) in forms.into_iter().zip(padded) {
+            *form = padded;
+        }
+        self.setup = setup;
+        Ok(())
     }
 
     /// Plays it. The same arguments give the same report.

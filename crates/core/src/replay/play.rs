@@ -82,7 +82,7 @@ fn policy(setup: &script::Setup, eviction: EvictionPolicy) -> Policy {
     let pools = Pools {
         units: setup.units,
         arena_size: Bytes::new(setup.arena_size),
-        granule: setup.granule,
+        rounding: crate::budget::Rounding { extra: setup.extra, granule: setup.granule },
         single: setup.single_arena.is_some(),
         least: [0, 1].map(|at| Bytes::new(least[at].next_multiple_of(setup.units[at]))),
     };

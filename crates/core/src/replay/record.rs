@@ -5,18 +5,17 @@ use std::sync::Arc;
 
 use slotmap::Key as _;
 
-use super::script::{self, Camera, Form, Line, Setup, Stated, Step, finite};
+use super::script::{self, Camera, Form, LevelFacts, Line, Setup, Stated, Step, finite};
 use super::sighting::Sighting;
 use crate::bounds::Bounds;
-use crate::budget::Domain;
+use crate::budget::{Domain, Padding, Rounding};
 use crate::changes::Change;
 use crate::identity::{EntryId, Key};
 use crate::storage::{ChainStorage, ChargeStorage, MeshStorage, Storage as _};
 use crate::units::{Bytes, Levels};
 use crate::{Cache, Command, Contents, Importance, Part, PlacementId, Residency, Shape, VersionId};
 
-/// Gives what is read for each level of an entry.
-type Reads<'a> = &'a dyn Fn(EntryId) -> Vec<u64>;
+type Describe<'a> = &'a dyn Fn(EntryId) -> LevelFacts;
 
 #[derive(Default)]
 pub struct Recorder {
@@ -70,8 +69,12 @@ fn is_alike(old: &Arc<[Part]>, new: &Arc<[Part]>) -> bool {
 }
 
 impl Recorder {
-    /// Call before anything is asked for.
-    pub fn new(residency: &mut Residency) -> Self {
+    /// Call before anything is asked for. `under` gives the charge for the fallback textures with a padding, and how that rounds a buffer.
+    pub fn new(residency: &mut Residency, under: impl Fn(Padding) -> (Bytes, Rounding)) -> Self {
+        let paddings = Padding::ALL.iter().map(|&padding| {
+            let (fixed, rounding) = under(padding);
+            (padding.to_string(), [fixed.get(), rounding.granule, rounding.extra])
+        });
         residency.changes.0 = Some(Vec::new());
         let policy = residency.policy;
         let pools = policy.pools;
@@ -91,7 +94,9 @@ impl Recorder {
             },
             units: pools.units,
             arena_size: pools.arena_size.get(),
-            granule: pools.granule,
+            granule: pools.rounding.granule,
+            extra: pools.rounding.extra,
+            paddings: paddings.collect(),
             single_arena: pools.single.then(|| pools.least.map(Bytes::get)),
         }));
         recorder
@@ -110,7 +115,7 @@ impl Recorder {
     }
 
     /// Call after a plan's commands have been carried out.
-    pub fn record_step(&mut self, residency: &mut Residency, is_frame: bool, reads: Reads<'_>) {
+    pub fn record_step(&mut self, residency: &mut Residency, is_frame: bool, describe: Describe<'_>) {
         let time = residency.registry.now().as_micros() as u64;
         let written = self.lines.len();
         let mut changes = residency.changes.0.replace(Vec::new()).unwrap_or_default();
@@ -119,7 +124,7 @@ impl Recorder {
         changes.dedup();
         let surveys = changes.contains(&Change::SurveyStart);
         for change in changes {
-            self.change(residency, change, reads);
+            self.change(residency, change, describe);
         }
         self.follow_uploads(residency, time);
         if is_frame || surveys || self.lines.len() > written {
@@ -171,7 +176,7 @@ impl Recorder {
     }
 
     fn write(&mut self, line: &Line) {
-        self.lines.push(serde_json::to_string(line).expect("it has no map"));
+        self.lines.push(serde_json::to_string(line).expect("its maps have names for keys"));
     }
 
     fn number(&mut self, residency: &Residency, id: EntryId) -> Option<u32> {
@@ -191,7 +196,7 @@ impl Recorder {
         }))
     }
 
-    fn entry(&mut self, residency: &Residency, id: EntryId, reads: Reads<'_>) {
+    fn entry(&mut self, residency: &Residency, id: EntryId, describe: Describe<'_>) {
         let Some(entry) = residency.registry.get(id) else {
             let Some(number) = self.numbers.remove(&id) else { return };
             self.free.entry(self.assets[number as usize].name.clone()).or_default().push(number);
@@ -209,7 +214,7 @@ impl Recorder {
         let Some(shape) = shape_of(residency, id) else { return };
         let number = self.number(residency, id).expect("it is there");
         if self.assets[number as usize].form.as_ref().is_none_or(|form| form.shape() != shape) {
-            let Some(form) = Form::of(&shape, || reads(id)) else { return };
+            let Some(form) = Form::of(&shape, || describe(id)) else { return };
             self.write(&Line::Asset {
                 number,
                 name: entry.key.as_str().into(),
@@ -260,10 +265,10 @@ impl Recorder {
         self.parts.entry(address).or_insert((next, parts.clone())).0
     }
 
-    fn change(&mut self, residency: &Residency, change: Change, reads: Reads<'_>) {
+    fn change(&mut self, residency: &Residency, change: Change, describe: Describe<'_>) {
         let feedbacks = residency.scene.feedbacks();
         let line = match change {
-            Change::Entry(id) => return self.entry(residency, id, reads),
+            Change::Entry(id) => return self.entry(residency, id, describe),
             Change::Placement(id) => {
                 let placement = id.data().as_ffi();
                 let planting = residency.scene.placements().get(id).map(|it| &it.planting);

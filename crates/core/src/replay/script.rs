@@ -3,11 +3,13 @@
 //! They say what the host did, and not what was decided, so they hold for any budget. Assets have numbers, which stay the
 //! same when one is loaded again.
 
+use std::collections::BTreeMap;
+
 use glam::{DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
 use super::sighting::Sighting;
-use crate::budget::Domain;
+use crate::budget::{Domain, Padding};
 use crate::demand::{Demand, Detail, FeedbackId, Lens, Metric, Pose, View};
 use crate::storage::{ChainShape, MeshShape, Shape};
 use crate::units::{Bytes, MipLevel};
@@ -95,7 +97,12 @@ pub(super) struct Setup {
     pub units: [u64; 2],
     pub arena_size: u64,
     pub granule: u64,
+    #[serde(default)]
+    pub extra: u64,
     pub single_arena: Option<[u64; 2]>,
+    /// `fixed`, `granule` and `extra` with each [`Padding`], by its name.
+    #[serde(default)]
+    pub paddings: BTreeMap<String, [u64; 3]>,
 }
 
 impl Setup {
@@ -106,6 +113,7 @@ impl Setup {
         let units = self.units.into_iter().chain([self.granule]);
         sizes.max() <= Some(MOST_BYTES)
             && units.clone().all(|it| (1..=1 << 20).contains(&it))
+            && self.extra <= 1 << 20
             && self.arena_size > 0
             && self.loads > 0
     }
@@ -124,27 +132,43 @@ pub(super) enum Form {
         tail: u32,
         copies: bool,
         weight: f32,
+        /// `charges`, `tail` and `copies` with each [`Padding`], by its name.
+        #[serde(default)]
+        paddings: BTreeMap<String, (Vec<Option<u64>>, u32, bool)>,
     },
     Mesh([u64; 2]),
     Textures(u64),
     Geometry(u64),
 }
 
+/// What only the runtime knows of an asset with levels.
+#[derive(Default)]
+pub struct LevelFacts {
+    /// What is read for each level.
+    pub reads: Vec<u64>,
+    pub paddings: Vec<(Padding, ChainShape)>,
+}
+
 impl Form {
     /// `None` for what is not on the GPU.
-    pub fn of(shape: &Shape, reads: impl FnOnce() -> Vec<u64>) -> Option<Self> {
+    pub fn of(shape: &Shape, facts: impl FnOnce() -> LevelFacts) -> Option<Self> {
+        let numbers = |charges: &[Option<Bytes>]| charges.iter().map(|charge| charge.map(Bytes::get)).collect();
         Some(match shape {
             Shape::Chain(ChainShape { metric, charges, tail, copies, weight }) => {
                 let (texels, errors) = match metric {
                     &Metric::Texels { side_log2, octave } => (Some((side_log2, octave)), Vec::new()),
                     Metric::Errors(errors) => (None, errors.to_vec()),
                 };
-                let charges = charges.iter().map(|charge| charge.map(Bytes::get)).collect();
+                let LevelFacts { reads, paddings } = facts();
+                let paddings = paddings
+                    .into_iter()
+                    .map(|(padding, it)| (padding.to_string(), (numbers(&it.charges), it.tail.get(), it.copies)));
                 Self::Levels {
                     texels,
                     errors,
-                    charges,
-                    reads: reads(),
+                    charges: numbers(charges),
+                    reads,
+                    paddings: paddings.collect(),
                     tail: tail.get(),
                     copies: *copies,
                     weight: *weight,
@@ -155,6 +179,15 @@ impl Form {
             Shape::Charge(Domain::Geometry, bytes) => Self::Geometry(bytes.get()),
             _ => return None,
         })
+    }
+
+    /// With the charges of a padding. `None` if those were not recorded.
+    pub fn padded(&self, padding: Padding) -> Option<Self> {
+        let mut form = self.clone();
+        if let Self::Levels { charges, tail, copies, paddings, .. } = &mut form {
+            (*charges, *tail, *copies) = paddings.get(&padding.to_string())?.clone();
+        }
+        Some(form)
     }
 
     pub fn is_sound(&self, setup: &Setup) -> bool {

@@ -102,6 +102,7 @@ impl Residency {
             Action::AddArenas(sizes, charges) => registry.send(storages.memory.arenas.order(sizes, charges)),
             Action::LoseDevice(values) => self.lose_device(&values),
             Action::ForgetDevice => {
+                storages.memory.arenas.destroy_unused(registry.commands());
                 storages.memory.lifetimes.complete_everything();
                 self.destroy_unused(usize::MAX);
             }
@@ -138,6 +139,7 @@ impl Residency {
     /// What the host was granted stays granted, unless one of the `values` had asked for it.
     fn lose_device(&mut self, values: &[EntryId]) {
         self.has_device = false;
+        self.storages.memory.arenas.cancel_order();
         self.revisions.interrupt_reloads(&mut self.registry);
         let is_charge = |id| self.storages.get_as::<ChargeStorage>(id).is_some();
         for &id in values {

@@ -33,6 +33,11 @@ impl Residency {
                 self.compaction.stop();
                 self.driver_limit.lower(refused, &mut self.registry, &self.storages);
             }
+            Event::Destroying(is_destroying) => {
+                if self.storages.memory.lifetimes.set_destroying(is_destroying) {
+                    self.registry.announce();
+                }
+            }
             Event::Polled(fence) => {
                 if let Some(fence) = fence {
                     self.storages.memory.lifetimes.complete(fence);

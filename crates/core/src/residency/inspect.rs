@@ -49,6 +49,11 @@ impl<'a> Inspect<'a> {
         self.0.driver_limit.budget()
     }
 
+    /// The GPU memory that is neither detail nor kept only by the cache.
+    pub fn bytes_in_use(self) -> Bytes {
+        self.0.storages.required_bytes().total() - self.0.registry.idle_memory().device
+    }
+
     /// Whether something has happened since the last plan.
     pub fn has_news(self) -> bool {
         self.0.registry.has_news() || self.0.scene.is_stale() || self.0.registry.has_commands()
@@ -57,6 +62,7 @@ impl<'a> Inspect<'a> {
     fn has_jobs(self) -> bool {
         self.0.registry.opening() > 0
             || self.0.storages.memory.lifetimes.running_uploads() > 0
+            || self.0.storages.memory.arenas.is_ordering()
             || self.0.scene.surveys().is_running()
     }
 

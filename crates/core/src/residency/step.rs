@@ -107,6 +107,7 @@ impl Residency {
         self.work_out_demand();
         self.coverage.take();
         if !self.has_device || self.registry.is_closed() {
+            self.storages.memory.arenas.destroy_unused(self.registry.commands());
             self.is_held_up = false;
             return;
         }
@@ -138,6 +139,9 @@ impl Residency {
 
     /// First the required sets, then detail. Returns whether all of it is under way.
     fn share_memory(&mut self) -> bool {
+        if self.storages.memory.arenas.is_ordering() {
+            return false;
+        }
         let moves = self.work_per_step();
         let Self { registry, storages, streaming, revisions, .. } = self;
         let expects_room = |registry: &Registry, storages: &Storages| {

@@ -6,7 +6,7 @@ use super::content::{self, File, VERTEX_BYTES};
 use super::run::Run;
 use super::witness::{Allocation, Situation};
 use crate::bounds::Bounds;
-use crate::budget::Domain;
+use crate::budget::{Charge, Domain};
 use crate::identity::EntryId;
 use crate::priority::Priority;
 use crate::units::{Bytes, MipLevel};
@@ -27,6 +27,7 @@ impl Run {
             if self.verbose {
                 println!("{:?} {command:?} with {}", self.now, self.ledger.usage());
             }
+            let before = self.witness.used();
             match command {
                 Command::Survey(survey) => assert!(self.survey.replace(survey).is_none(), "two surveys run at once"),
                 Command::Open(id) => {
@@ -114,30 +115,65 @@ impl Run {
                 Command::Destroy(version, None) if !self.witness.allocations.contains_key(&version) => {
                     self.seen.note(Situation::HostMemoryReclaimed, true);
                 }
-                Command::Destroy(version, _) => {
+                Command::Destroy(version, charge) => {
                     let file = self.witness.allocations.get(&version).and_then(|it| self.entries.get(&it.entry));
                     self.seen.note(
                         Situation::TileEviction,
                         file.is_some_and(|&it| matches!(self.files[it], File::Tiled(_))),
                     );
                     self.witness.destroy(version);
+                    self.free_later(charge, before);
                 }
                 Command::CreateArenas(arenas) => {
-                    for (arena, size) in arenas.into_iter().flatten().filter(|_| !self.is_starved) {
-                        self.witness.arenas.insert(arena, (size.get(), size.get().next_multiple_of(64)));
+                    assert!(self.ordered.is_empty(), "arenas are ordered twice at once");
+                    for (arena, size) in arenas.into_iter().flatten() {
+                        self.witness.arenas.insert(arena, (size.get(), (size.get() + 4).next_multiple_of(64)));
+                        self.ordered.push(arena);
                     }
-                    self.residency.handle(Event::ArenasCreated(!self.is_starved));
-                    has_new_arenas = !self.is_starved;
+                    has_new_arenas = !self.is_late(2) && self.deliver_arenas();
                 }
-                Command::DestroyArena(arena, _) => {
+                Command::DestroyArena(arena, charge) => {
                     self.seen.note(Situation::ArenaFreed, true);
                     self.witness.destroy_arena(arena);
+                    self.free_later(Some(charge), before);
                 }
             }
             self.witness.check_budget();
         }
         self.check_coherence(&replaced, &abandoned);
         (self.residency.registry().has_commands() && self.execute()) || has_new_arenas
+    }
+
+    /// Answers the order for arenas, if there is one. Returns whether it has created any.
+    pub fn deliver_arenas(&mut self) -> bool {
+        let ordered = std::mem::take(&mut self.ordered);
+        if ordered.is_empty() {
+            return false;
+        }
+        if self.is_starved {
+            self.witness.arenas.retain(|arena, _| !ordered.contains(arena));
+        }
+        self.residency.handle(Event::ArenasCreated(!self.is_starved));
+        !self.is_starved
+    }
+
+    /// Now and then, what the witness has destroyed since it used `before` stays in memory for some steps.
+    fn free_later(&mut self, charge: Option<Charge>, before: [u64; 3]) {
+        if self.is_late(2) {
+            self.seen.note(Situation::LateDestruction, true);
+            let after = self.witness.used();
+            for at in [0, 1] {
+                self.witness.being_freed[at] += before[at] - after[at];
+            }
+            self.being_freed.push(charge);
+            self.residency.handle(Event::Destroying(true));
+        }
+    }
+
+    pub fn finish_freeing(&mut self) {
+        self.being_freed.clear();
+        self.witness.being_freed = [0; 2];
+        self.residency.handle(Event::Destroying(false));
     }
 
     fn upload(&mut self, entry: EntryId, version: VersionId, contents: Contents) {

@@ -98,6 +98,9 @@ impl Run {
         self.seen.note(Situation::DeviceLoss, true);
         let models = self.entries.iter().filter(|&(_, &file)| matches!(self.files[file], File::Model(_)));
         let values: Vec<_> = models.map(|(&id, _)| id).filter(|_| self.rng.u8(..4) == 0).collect();
+        for arena in self.ordered.drain(..) {
+            self.witness.arenas.remove(&arena);
+        }
         self.residency.apply(Action::LoseDevice(values));
         self.execute();
         // Nothing of the old device completes, and nobody waits for it.

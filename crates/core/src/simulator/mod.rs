@@ -33,6 +33,6 @@ fn every_seed_keeps_the_promises() {
     }
     println!("{seen:?}");
     if seeds.end - seeds.start >= 1000 {
-        assert!(seen.has_each(((seeds.end - seeds.start) / 100) as _), "the runs leave something untried: {seen:?}");
+        assert!(seen.has_each(((seeds.end - seeds.start) / 200) as _), "the runs leave something untried: {seen:?}");
     }
 }

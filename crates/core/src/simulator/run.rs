@@ -9,7 +9,7 @@ use super::content::{self, Camera, File, VERTEX_BYTES};
 use super::mutations::Mutation;
 use super::tiles::Tiles;
 use super::witness::{Seen, Situation, Witness};
-use crate::budget::{Budget, Domain, Ledger};
+use crate::budget::{Budget, Charge, Domain, Ledger, Rounding};
 use crate::error::{Error, ErrorKind};
 use crate::identity::EntryId;
 use crate::units::{Bytes, Submission};
@@ -41,6 +41,9 @@ pub struct Run {
     counts: Vec<(u32, u32)>,
     pub opening: Vec<EntryId>,
     pub survey: Option<Box<crate::Survey>>,
+    /// The arenas that the driver is still making.
+    pub ordered: Vec<ArenaId>,
+    pub being_freed: Vec<Option<Charge>>,
     /// Complete on the GPU, and not yet heard of.
     pub completions: Vec<Submission>,
     /// Each entry and its revision, and whether it had something to show.
@@ -68,7 +71,8 @@ impl Run {
         let mut rng = Rng::with_seed(seed);
         let arena_size = Bytes::kib(rng.u64(4..40));
         let single = rng.u8(..3) == 0;
-        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, granule: 64, single, least: Default::default() };
+        let rounding = Rounding { extra: 4, granule: 64 };
+        let pools = Pools { units: [VERTEX_BYTES, 4], arena_size, rounding, single, least: Default::default() };
         let policy = Policy {
             max_opens: rng.usize(1..9),
             max_uploads: rng.usize(1..9),
@@ -106,6 +110,8 @@ impl Run {
             counts: Vec::new(),
             opening: Vec::new(),
             survey: None,
+            ordered: Vec::new(),
+            being_freed: Vec::new(),
             completions: Vec::new(),
             batches: Vec::new(),
             held_back: BTreeSet::new(),
@@ -203,6 +209,7 @@ impl Run {
         self.now += Duration::from_millis(self.rng.u64(..40));
         self.residency.handle(Event::Time(self.now));
         self.drop_frames();
+        self.run_driver();
         self.run_gpu();
         self.run_opens();
         self.run_uploads();
@@ -234,6 +241,17 @@ impl Run {
         let seen = tiled.flat_map(Tiles::page_table).chain(self.witness.published.values().copied()).collect();
         self.witness.frames.push((self.residency.begin_frame(), seen));
         self.check();
+    }
+
+    fn run_driver(&mut self) {
+        if !self.is_late(2) {
+            self.finish_freeing();
+        }
+        if !self.is_late(2) {
+            let has_delivered = self.deliver_arenas();
+            self.seen.note(Situation::LateArena, has_delivered);
+            self.execute();
+        }
     }
 
     fn run_survey(&mut self) {
@@ -282,7 +300,7 @@ impl Run {
         assert_eq!(rough, close);
     }
 
-    fn is_late(&mut self, odds: u32) -> bool {
+    pub fn is_late(&mut self, odds: u32) -> bool {
         self.disorder && !self.one_in(odds)
     }
 

@@ -217,8 +217,11 @@ impl Run {
         self.residency.apply(Action::OpenNow(id));
         self.residency.handle(Event::Opened(id, Ok(Some(shape.storage()))));
         self.execute();
+        self.deliver_arenas();
+        self.execute();
         self.residency.apply(Action::UploadNow(id));
-        if self.execute() {
+        if self.execute() || self.deliver_arenas() {
+            self.execute();
             self.residency.apply(Action::UploadNow(id));
             self.execute();
         }

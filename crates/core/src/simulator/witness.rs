@@ -41,6 +41,8 @@ pub enum Situation {
     Compaction,
     Tile,
     TileEviction,
+    LateDestruction,
+    LateArena,
     MadeAtOnce,
 }
 
@@ -85,6 +87,8 @@ pub struct Witness {
     pub allocations: BTreeMap<VersionId, Allocation>,
     /// The size of each, and its charge.
     pub arenas: BTreeMap<ArenaId, (u64, u64)>,
+    /// The texture and geometry memory of what is being destroyed.
+    pub being_freed: [u64; 2],
     pub published: BTreeMap<EntryId, VersionId>,
     pub frames: Vec<(FrameId, Vec<VersionId>)>,
     /// Submitted and not complete, in order.
@@ -96,7 +100,8 @@ pub struct Witness {
 
 impl Witness {
     pub fn used(&self) -> [u64; 3] {
-        let [textures, own] = [0, 1].map(|at| self.allocations.values().map(|it| it.bytes[at]).sum::<u64>());
+        let [textures, own] =
+            [0, 1].map(|at| self.being_freed[at] + self.allocations.values().map(|it| it.bytes[at]).sum::<u64>());
         let geometry = own + self.arenas.values().map(|&(_, charge)| charge).sum::<u64>();
         [textures, geometry, textures + geometry]
     }

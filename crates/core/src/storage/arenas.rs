@@ -6,7 +6,7 @@ use std::ops::Range;
 use slotmap::{SecondaryMap, SlotMap};
 
 use super::{MeshShape, Ranges};
-use crate::budget::{Charge, Domain, Stage};
+use crate::budget::{Charge, Domain, Rounding, Stage};
 use crate::identity::EntryId;
 use crate::lifetime::VersionId;
 use crate::protocol::Command;
@@ -48,8 +48,8 @@ pub struct Pools {
     pub units: [u64; 2],
     /// No arena is larger than this, unless one mesh is.
     pub arena_size: Bytes,
-    /// What the charge for an arena is a multiple of.
-    pub granule: u64,
+    /// Of the charge for an arena.
+    pub rounding: Rounding,
     /// Each pool has one arena, which is replaced when it is full, up to `arena_size`.
     pub single: bool,
     /// A single arena does not shrink below these.
@@ -59,7 +59,7 @@ pub struct Pools {
 impl Pools {
     /// For an arena in each pool.
     pub fn charges(&self, sizes: [Bytes; 2]) -> [(Domain, Bytes); 2] {
-        sizes.map(|size| (Domain::Geometry, Bytes::new(size.get().next_multiple_of(self.granule))))
+        sizes.map(|size| (Domain::Geometry, Bytes::new(self.rounding.charge(size.get()))))
     }
 
     pub fn charge(&self, sizes: [Bytes; 2]) -> Bytes {
@@ -173,7 +173,8 @@ impl Arenas {
 
     /// Destroys those that were made for meshes which have not come.
     pub fn destroy_unused(&mut self, commands: &mut Vec<Command>) {
-        let unused = self.arenas.iter().filter(|(_, arena)| arena.ranges.is_unused());
+        let unused =
+            self.arenas.iter().filter(|&(id, arena)| arena.ranges.is_unused() && !self.ordered.contains(&Some(id)));
         for id in unused.map(|(id, _)| id).collect::<Vec<_>>() {
             commands.extend(self.arenas.remove(id).map(|arena| Command::DestroyArena(id, arena.charge)));
         }

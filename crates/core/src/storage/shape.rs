@@ -51,6 +51,15 @@ impl ChainShape {
         self.charges[top.index()].expect("versions start only where they can")
     }
 
+    /// Lets the tail start at the finest level that takes no more memory. DX12 spends 64 KiB on a tail of 3 KiB, or of 43.
+    pub fn fill_tail(&mut self) {
+        // Below this, a tail that reads more saves nothing worth having.
+        const WORTH_FILLING: Bytes = Bytes::kib(16);
+        let room = self.charge(self.tail);
+        let finest = self.tops_above(self.tail).take_while(|&top| self.charge(top) <= room).last();
+        self.tail = finest.filter(|_| room >= WORTH_FILLING).unwrap_or(self.tail);
+    }
+
     /// The levels finer than `level` at which a version can start, coarsest first.
     pub fn tops_above(&self, level: MipLevel) -> impl Iterator<Item = MipLevel> + '_ {
         (0..level.get()).rev().map(MipLevel::new).filter(|top| self.charges[top.index()].is_some())

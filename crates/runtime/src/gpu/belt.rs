@@ -14,6 +14,7 @@ use resident_core::priority::{Turnstile, Urgency};
 use resident_core::units::Bytes;
 use resident_formats::slices;
 
+use super::Disposal;
 use super::upload::StagedCopy;
 
 /// The usual size. A larger level gets a larger chunk if it can: wgpu zeroes a level that is first written in part.
@@ -40,9 +41,12 @@ struct Chunk {
 }
 
 impl Chunk {
-    /// For an idle one. A browser frees what is only dropped at its next garbage collection.
-    fn destroy(self) {
-        self.buffer.destroy();
+    /// For an idle one, of which nothing else has the buffer.
+    fn free(self) {
+        // A browser frees what is only dropped at its next garbage collection. Elsewhere this would only take wgpu's lock for writing.
+        if cfg!(target_family = "wasm") {
+            self.buffer.destroy();
+        }
     }
 }
 
@@ -87,6 +91,8 @@ struct State {
     next: Next,
     /// Recorded. Their mapping, after the GPU is done, moves them back to `idle`.
     away: Vec<Chunk>,
+    /// How many jobs are freeing chunks.
+    trimming: usize,
     is_closed: bool,
     last_opened: ChunkId,
     last_taken: ChunkId,
@@ -96,7 +102,15 @@ struct State {
 
 impl State {
     fn is_busy(&self) -> bool {
-        !self.filling.is_empty() || !self.away.is_empty() || matches!(self.next, Next::Recording)
+        !self.filling.is_empty() || !self.away.is_empty() || matches!(self.next, Next::Recording) || self.trimming > 0
+    }
+}
+
+fn wake_waiting(mut state: MutexGuard<'_, State>) {
+    let waiting = state.waiting.take();
+    drop(state);
+    if let Some(waker) = waiting {
+        waker.wake();
     }
 }
 
@@ -107,6 +121,7 @@ fn closed() -> Error {
 pub(super) struct Belt {
     device: wgpu::Device,
     ledger: Ledger,
+    disposal: Arc<Disposal>,
     allowance: AtomicU64,
     /// The size of all chunks.
     own_bytes: Arc<AtomicU64>,
@@ -130,10 +145,17 @@ pub(super) struct Claim<'a> {
 }
 
 impl Belt {
-    pub fn new(device: wgpu::Device, ledger: Ledger, allowance: Bytes, wake_host: Nudge) -> Self {
+    pub fn new(
+        device: wgpu::Device,
+        ledger: Ledger,
+        disposal: Arc<Disposal>,
+        allowance: Bytes,
+        wake_host: Nudge,
+    ) -> Self {
         Self {
             device,
             ledger,
+            disposal,
             allowance: allowance.get().into(),
             own_bytes: Arc::default(),
             wake_host,
@@ -154,6 +176,12 @@ impl Belt {
     fn while_open<R>(&self, touch: impl FnOnce() -> R) -> Result<R> {
         let is_open = self.is_open.read();
         is_open.then(touch).ok_or_else(closed)
+    }
+
+    /// For a long call that reads under wgpu's lock.
+    fn in_turn<R>(&self, call: impl FnOnce() -> R) -> Result<R> {
+        let _turn = self.disposal.turn();
+        self.while_open(call)
     }
 
     /// Waits for the copies that are under way, and frees every chunk. No memory is mapped afterwards.
@@ -221,7 +249,7 @@ impl Belt {
                 while charge.is_none()
                     && let Some((chunk, _)) = state.idle.pop()
                 {
-                    chunk.destroy();
+                    MutexGuard::unlocked(&mut state, || chunk.free());
                     charge = reserve();
                 }
                 if let Some(charge) = charge {
@@ -247,7 +275,7 @@ impl Belt {
             let descriptor =
                 wgpu::BufferDescriptor { label: Some("resident staging"), size, usage, mapped_at_creation: true };
             let (buffer, verdict) =
-                self.while_open(|| super::allocate(&self.device, || self.device.create_buffer(&descriptor)))?;
+                self.in_turn(|| super::allocate(&self.device, || self.device.create_buffer(&descriptor)))?;
             verdict.await?;
             charge.advance(Stage::Resident);
             let mut state = self.state.lock();
@@ -326,7 +354,7 @@ impl Belt {
                 last,
             }
         };
-        if let Ok(load) = MutexGuard::unlocked(state, || self.while_open(record))
+        if let Ok(load) = MutexGuard::unlocked(state, || self.in_turn(record))
             && !state.is_closed
         {
             state.away.append(&mut chunks);
@@ -378,36 +406,57 @@ impl Belt {
         self.state.lock().last_opened
     }
 
-    pub fn give_back(&self, buffer: &wgpu::Buffer, is_mapped: bool, now: Duration) {
+    pub fn give_back(&self, buffer: wgpu::Buffer, is_mapped: bool, now: Duration) {
         let mut state = self.state.lock();
-        let at = state.away.iter().position(|chunk| chunk.buffer == *buffer);
+        let at = state.away.iter().position(|chunk| chunk.buffer == buffer);
+        // Whoever frees the chunk must have the last of its buffer.
+        drop(buffer);
         if let Some(mut chunk) = at.map(|at| state.away.remove(at)).filter(|_| is_mapped) {
             chunk.charge.advance(Stage::Resident);
             state.idle.push((chunk, now));
         }
-        let waiting = state.waiting.take();
-        drop(state);
-        if let Some(waker) = waiting {
-            waker.wake();
-        }
+        wake_waiting(state);
     }
 
-    /// Frees the idle chunks that have long been so, or that are above a lowered limit.
-    pub fn trim(&self, now: Duration) {
-        let over = || {
-            let account = self.ledger.usage().domain(Domain::Staging);
-            account.total() > account.limit
-        };
-        let is_spare = |(_, since): &mut (Chunk, Duration)| now.saturating_sub(*since) >= IDLE_TIME || over();
-        for (chunk, _) in self.state.lock().idle.extract_if(.., is_spare) {
-            chunk.destroy();
+    /// A job that frees the idle chunks which have long been so, or are above a lowered limit.
+    pub fn trim_job(self: &Arc<Self>, now: Duration) -> Option<impl FnOnce() + use<>> {
+        let mut state = self.state.lock();
+        if state.idle.is_empty() {
+            return None;
         }
+        let account = self.ledger.usage().domain(Domain::Staging);
+        let mut excess = if state.trimming == 0 { account.total() - account.limit } else { Bytes::ZERO };
+        let is_spare = |(chunk, since): &mut (Chunk, Duration)| {
+            let is_spare = now.saturating_sub(*since) >= IDLE_TIME || excess > Bytes::ZERO;
+            excess -= if is_spare { chunk.charge.bytes() } else { Bytes::ZERO };
+            is_spare
+        };
+        let spare: Vec<_> = state.idle.extract_if(.., is_spare).collect();
+        if spare.is_empty() {
+            return None;
+        }
+        state.trimming += 1;
+        let belt = self.clone();
+        Some(move || {
+            for (chunk, _) in spare {
+                chunk.free();
+            }
+            let mut state = belt.state.lock();
+            // Closing has reset the count.
+            state.trimming = state.trimming.saturating_sub(1);
+            wake_waiting(state);
+        })
+    }
+
+    pub fn has_chunks_away(&self) -> bool {
+        !self.state.lock().away.is_empty()
     }
 
     pub fn is_full(&self) -> bool {
         self.state.lock().waiting.is_some()
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub fn is_busy(&self) -> bool {
         self.state.lock().is_busy()
     }

@@ -101,7 +101,7 @@ impl Pattern {
 
 impl Fallbacks {
     /// The charge that [`new`](Self::new) needs.
-    pub fn bytes(rules: Rules) -> Bytes {
+    pub fn bytes(rules: &Rules) -> Bytes {
         Pattern::all().iter().map(|pattern| rules.charge(&pattern.info(), MipLevel::FINEST)).sum()
     }
 

@@ -1,11 +1,16 @@
 //! Textures, buffers, uploads and fences.
 
+mod arena_order;
 mod belt;
+mod disposal;
 mod fallback_meshes;
 mod fallbacks;
 mod feedback_counters;
+mod machine;
 mod meshes;
+mod padding;
 mod polling;
+mod rules;
 mod textures;
 mod upload;
 
@@ -15,11 +20,12 @@ use std::time::Duration;
 
 pub(crate) use belt::{ChunkId, Nudge};
 use crossbeam_channel::{Receiver, Sender};
+pub(crate) use disposal::{Disposal, Object};
 pub(crate) use fallback_meshes::fallback_mesh;
 pub use fallbacks::Fallback;
 pub(crate) use fallbacks::{FallbackOverrides, Fallbacks};
 pub(crate) use feedback_counters::FeedbackCounters;
-use futures_util::FutureExt as _;
+pub(crate) use machine::Machine;
 pub(crate) use meshes::{GpuMesh, Places, largest_arena};
 pub(crate) use polling::poll;
 use resident_core::budget::Ledger;
@@ -27,16 +33,17 @@ use resident_core::error::{Error, ErrorKind, Result};
 use resident_core::platform::BoxFuture;
 use resident_core::priority::Urgency;
 use resident_core::units::{Bytes, Submission};
-use resident_core::{ArenaId, Pool, Span, VersionId};
+use resident_core::{ArenaId, Span, VersionId};
 use resident_formats::assets::Sampler;
+pub use rules::Rules;
+#[cfg(feature = "cook")]
+pub use rules::TAIL_SIDE;
 use slotmap::SecondaryMap;
 pub(crate) use textures::GpuTexture;
-pub use textures::Rules;
-#[cfg(feature = "cook")]
-pub use textures::TAIL_SIDE;
 pub(crate) use upload::Uploader;
 use web_time::Instant;
 
+use self::arena_order::ArenaOrder;
 use self::belt::{Belt, Load};
 
 /// What wgpu spends on a submission grows with the number of textures that the device has. So steps that follow each other
@@ -48,12 +55,6 @@ pub(crate) type TextureSlot = Arc<OnceLock<Arc<GpuTexture>>>;
 
 /// Where a worker leaves the buffers that it made for a mesh's level of detail.
 pub(crate) type BufferSlot = Arc<OnceLock<Places>>;
-
-/// What the host has handed over to be destroyed.
-pub(crate) enum Foreign {
-    Texture(wgpu::Texture),
-    Buffer(wgpu::Buffer),
-}
 
 type Channel<T> = (Sender<T>, Receiver<T>);
 
@@ -75,40 +76,47 @@ impl Completions {
 pub(crate) struct Gpu {
     pub device: wgpu::Device,
     queue: wgpu::Queue,
-    pub rules: Rules,
+    rules: Rules,
     belt: Arc<Belt>,
     textures: SecondaryMap<VersionId, TextureSlot>,
     pub meshes: SecondaryMap<VersionId, Arc<GpuMesh>>,
     buffers: SecondaryMap<VersionId, BufferSlot>,
-    pub foreign: SecondaryMap<VersionId, Foreign>,
+    /// What the host has handed over to be destroyed.
+    pub foreign: SecondaryMap<VersionId, Object>,
     arenas: SecondaryMap<ArenaId, wgpu::Buffer>,
+    arena_order: Option<Arc<ArenaOrder>>,
     samplers: HashMap<Sampler, wgpu::Sampler>,
     /// This step's copies out of the belt, and then those between textures.
     staged: Option<Load>,
     encoder: Option<wgpu::CommandEncoder>,
     completions: Completions,
+    /// The last fence that has been set, until it completes.
+    awaited_fence: Option<Submission>,
     pub uploaded: Bytes,
     last_upload: Option<Instant>,
 }
 
 impl Gpu {
     pub fn new(
-        device: &wgpu::Device,
-        queue: &wgpu::Queue,
+        (device, queue): (&wgpu::Device, &wgpu::Queue),
+        rules: Rules,
         ledger: &Ledger,
+        disposal: &Arc<Disposal>,
         allowance: Bytes,
         wake_host: Nudge,
     ) -> Self {
         Self {
             device: device.clone(),
             queue: queue.clone(),
-            rules: Rules::of(device),
-            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), allowance, wake_host)),
+            rules,
+            belt: Arc::new(Belt::new(device.clone(), ledger.clone(), disposal.clone(), allowance, wake_host)),
             textures: SecondaryMap::new(),
             meshes: SecondaryMap::new(),
             buffers: SecondaryMap::new(),
             foreign: SecondaryMap::new(),
             arenas: SecondaryMap::new(),
+            arena_order: None,
+            awaited_fence: None,
             samplers: HashMap::new(),
             encoder: None,
             staged: None,
@@ -121,10 +129,21 @@ impl Gpu {
     /// Takes back the chunks that the GPU is done with, and returns the latest fence that has completed since.
     pub fn collect(&mut self, now: Duration) -> Option<Submission> {
         for (chunk, is_mapped) in self.completions.chunks.1.try_iter() {
-            self.belt.give_back(&chunk, is_mapped, now);
+            self.belt.give_back(chunk, is_mapped, now);
         }
-        self.belt.trim(now);
-        self.completions.fences.1.try_iter().max()
+        let fence = self.completions.fences.1.try_iter().max();
+        self.awaited_fence.take_if(|awaited| Some(*awaited) <= fence);
+        fence
+    }
+
+    /// Whether one of wgpu's callbacks is still to come.
+    pub fn awaits_a_callback(&self) -> bool {
+        self.awaited_fence.is_some() || self.belt.has_chunks_away()
+    }
+
+    /// A job that frees the staging memory which is not needed any more, if there is any.
+    pub fn trim_job(&self, now: Duration) -> Option<impl FnOnce() + use<>> {
+        self.belt.trim_job(now)
     }
 
     /// Adds to this step the staged copies that the allowance covers. Returns the last chunk that any step has taken.
@@ -158,7 +177,7 @@ impl Gpu {
 
     /// What a worker needs to fill a version.
     pub fn uploader(&self, urgency: Urgency) -> Uploader {
-        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules, urgency)
+        Uploader::new(self.belt.clone(), self.device.clone(), self.queue.clone(), self.rules.clone(), urgency)
     }
 
     pub fn texture_slot(&mut self, version: VersionId) -> TextureSlot {
@@ -207,43 +226,47 @@ impl Gpu {
         self.meshes.insert(to, Arc::new(new));
     }
 
-    pub fn destroy(&mut self, version: VersionId) {
-        if let Some(texture) = self.textures.remove(version).as_deref().and_then(OnceLock::get) {
-            texture.destroy();
-        }
+    /// Forgets a version, and returns what there is to destroy of it.
+    pub fn remove(&mut self, version: VersionId) -> [Option<Object>; 2] {
         self.meshes.remove(version);
-        if let Some(places) = self.buffers.remove(version).as_deref().and_then(OnceLock::get) {
-            for (buffer, _) in places.iter() {
-                buffer.destroy();
-            }
+        if let Some(texture) = self.textures.remove(version).as_deref().and_then(OnceLock::get) {
+            return [Some(Object::View(texture.view.clone())), None];
         }
-        match self.foreign.remove(version) {
-            Some(Foreign::Texture(texture)) => texture.destroy(),
-            Some(Foreign::Buffer(buffer)) => buffer.destroy(),
-            None => {}
+        match self.buffers.remove(version).as_deref().and_then(OnceLock::get) {
+            Some(places) => places.each_ref().map(|(buffer, _)| Some(Object::Buffer(buffer.clone()))),
+            None => [self.foreign.remove(version), None],
         }
     }
 
-    /// Creates all or none, and returns whether the driver had the memory.
-    pub fn create_arenas(&mut self, arenas: [Option<(ArenaId, Bytes)>; 2], usages: wgpu::BufferUsages) -> bool {
-        let wanted = Pool::BOTH.into_iter().zip(arenas).filter_map(|(pool, arena)| Some((pool, arena?)));
-        let create = |(pool, (id, size))| (id, meshes::create_buffer(&self.device, pool, size, usages));
-        let (buffers, verdict) = allocate(&self.device, || wanted.map(create).collect::<Vec<_>>());
-        let has_worked = !matches!(verdict.now_or_never(), Some(Err(_)));
-        if has_worked {
-            self.arenas.extend(buffers);
-        }
-        has_worked
+    /// They are made by [a job](Self::arena_job), or when they are [taken](Self::take_arenas) at once.
+    pub fn order_arenas(&mut self, arenas: [Option<(ArenaId, Bytes)>; 2], usages: wgpu::BufferUsages) {
+        self.arena_order = Some(Arc::new(ArenaOrder::new(&self.device, arenas, usages)));
+    }
+
+    /// A job that makes the arenas which have been ordered, unless one has been given out.
+    pub fn arena_job(&self) -> Option<impl FnOnce() + use<>> {
+        let order = self.arena_order.clone().filter(|order| order.claim())?;
+        Some(move || _ = order.carry_out())
+    }
+
+    pub fn has_new_arenas(&self) -> bool {
+        self.arena_order.as_ref().is_some_and(|order| order.is_done())
+    }
+
+    /// Ends the order if it is done, or in any case if it is wanted `at_once`. Returns whether the driver had the memory.
+    pub fn take_arenas(&mut self, at_once: bool) -> Option<bool> {
+        let order = self.arena_order.take_if(|order| at_once || order.is_done())?;
+        let delivery = order.carry_out();
+        self.arenas.extend(delivery.iter().flatten().cloned());
+        Some(delivery.is_some())
     }
 
     pub fn places(&self, spans: &[Span; 2]) -> Places {
         spans.each_ref().map(|span| (self.arenas[span.arena].clone(), span.bytes.start))
     }
 
-    pub fn destroy_arena(&mut self, arena: ArenaId) {
-        if let Some(buffer) = self.arenas.remove(arena) {
-            buffer.destroy();
-        }
+    pub fn remove_arena(&mut self, arena: ArenaId) -> Option<Object> {
+        self.arenas.remove(arena).map(Object::Buffer)
     }
 
     pub fn sampler(&mut self, sampler: Sampler) -> wgpu::Sampler {
@@ -255,10 +278,13 @@ impl Gpu {
         self.belt.close();
         (self.textures, self.meshes, self.buffers, self.foreign, self.arenas, self.staged, self.encoder) =
             Default::default();
+        self.arena_order = None;
+        self.awaited_fence = None;
         self.completions = Completions::new();
     }
 
     /// Whether staged bytes wait for another step, or chunks for the GPU.
+    #[cfg(not(target_family = "wasm"))]
     pub fn is_busy(&self) -> bool {
         self.belt.is_busy()
     }
@@ -270,6 +296,7 @@ impl Gpu {
 
     /// Ends the step.
     pub fn batch(&mut self, fence: Option<Submission>) -> Option<Batch> {
+        self.awaited_fence = fence.or(self.awaited_fence);
         (self.encoder.is_some() || self.staged.is_some() || fence.is_some()).then(|| Batch {
             device: self.device.clone(),
             queue: self.queue.clone(),

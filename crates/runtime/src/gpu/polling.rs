@@ -5,13 +5,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-/// `has_work` says whether the library may be waiting for the GPU.
-pub(crate) fn poll(device: &wgpu::Device, queue: &wgpu::Queue, has_work: impl FnOnce() -> bool) {
+pub(crate) fn poll(device: &wgpu::Device, queue: &wgpu::Queue) {
     // The browser's back ends never fail a poll.
     if cfg!(all(panic = "abort", not(target_family = "wasm"))) {
-        if has_work() {
-            resident_formats::compat::submit(queue, []);
-        }
+        resident_formats::compat::submit(queue, []);
     } else if let Err(panic) = catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll)))
         && !is_lost(device)
     {

@@ -259,6 +259,11 @@ impl Grant {
         Ok(())
     }
 
+    /// As [`HostMemory::expect_release`].
+    pub fn expect_release(&self) -> impl Send + use<> {
+        self.pass.memory.expect_release()
+    }
+
     /// Keeps the memory, and lets other jobs count it as memory that will not come back.
     pub fn into_charges(self) -> [Charge; 3] {
         [self.encoded, self.decoded, self.scratch]

@@ -71,7 +71,7 @@ impl Detached {
     pub fn new(source: impl Source, key: &Key, file: Option<File>, features: wgpu::Features) -> Self {
         let budget = Domain::ALL.iter().fold(Budget::device(Bytes::MAX), |all, &it| all.with(it, Bytes::MAX));
         let limits = wgpu::Limits::unlimited();
-        let rules = Rules::USUAL;
+        let rules = Rules::with_padding(resident_core::budget::Padding::Plain);
         let environment = Environment {
             reader: Reader::new(Box::new(source), Retry::default().times(0)),
             timers: Timers::new(None),

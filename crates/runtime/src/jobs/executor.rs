@@ -36,7 +36,8 @@ pub(crate) type Task = async_task::Task<()>;
 #[cfg(not(target_family = "wasm"))]
 pub trait ThreadPool: Send + Sync + 'static {
     /// Runs `job` soon, on one of its threads. It is called with locks held, so it must neither run the job itself nor use
-    /// the library. A job ends after one decode or a millisecond of smaller work, and blocks only while a local file is read.
+    /// the library. A job ends after one decode or a millisecond of smaller work, and blocks only while a local file is read, or
+    /// GPU memory is allocated or freed. Freeing takes one thread at most.
     fn spawn(&self, job: Box<dyn FnOnce() + Send>);
 }
 

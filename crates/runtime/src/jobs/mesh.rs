@@ -16,6 +16,7 @@ use twox_hash::XxHash3_64;
 use wgpu::PrimitiveTopology;
 
 use super::{Dependency, Environment, Fetch, Job, LoadContext};
+use crate::gpu::Rules;
 use crate::host_memory::{Cached, Held, Needs};
 
 /// How much a missing level of detail shows, against a missing level of a colour texture.
@@ -149,19 +150,29 @@ impl MeshSource {
     }
 
     pub fn shape(&self, environment: &Environment) -> Shape {
-        let sizes = |it: &Self| it.counts.bytes(&environment.layout);
-        let rules = environment.capabilities().rules;
+        let layout = &environment.layout;
+        let in_arenas = || Shape::Mesh(MeshShape(self.counts.bytes(layout).map(Bytes::new)));
+        self.chain(layout, &environment.capabilities().rules).map_or_else(in_arenas, Shape::Chain)
+    }
+
+    /// `None` unless it has levels of detail.
+    pub fn chain(&self, layout: &VertexLayout, rules: &Rules) -> Option<ChainShape> {
         if self.coarser.is_empty() {
-            return Shape::Mesh(MeshShape(sizes(self).map(Bytes::new)));
+            return None;
         }
-        let charge = |level| Some(sizes(level).into_iter().map(|size| rules.charge_for_buffer(size)).sum());
-        Shape::Chain(ChainShape {
+        let rounding = rules.buffers();
+        let charge = |level: &Self| {
+            Some(level.counts.bytes(layout).into_iter().map(|size| Bytes::new(rounding.charge(size))).sum())
+        };
+        let mut shape = ChainShape {
             metric: Metric::Errors(self.coarser.iter().map(|&(footprint, _)| footprint).collect()),
             charges: self.levels().map(charge).collect(),
             tail: MipLevel::new(self.coarser.len() as u32),
             copies: false,
             weight: WEIGHT,
-        })
+        };
+        shape.fill_tail();
+        Some(shape)
     }
 
     /// What is read for each level, as far as that is known.

@@ -154,13 +154,25 @@ impl Opened {
         }
     }
 
-    /// What is read for each of its levels.
+    /// What a trace records of its levels.
     #[cfg(feature = "pack")]
-    pub fn level_reads(&self) -> Vec<u64> {
-        match self {
+    pub fn level_facts(&self, environment: &Environment) -> resident_core::LevelFacts {
+        let under = |&padding: &resident_core::budget::Padding| {
+            let rules = crate::gpu::Rules::with_padding(padding);
+            match self {
+                Self::Texture(source) => Some((padding, source.shape_under(&rules))),
+                Self::Mesh(source) => Some((padding, source.chain(&environment.layout, &rules)?)),
+                Self::Value(_) | Self::Alias { .. } => None,
+            }
+        };
+        let reads = match self {
             Self::Texture(source) => source.level_reads(),
             Self::Mesh(source) => source.level_reads(),
             Self::Value(_) | Self::Alias { .. } => Vec::new(),
+        };
+        resident_core::LevelFacts {
+            reads,
+            paddings: resident_core::budget::Padding::ALL.iter().filter_map(under).collect(),
         }
     }
 

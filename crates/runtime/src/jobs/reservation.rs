@@ -76,6 +76,8 @@ impl MemoryReservation {
     }
 
     pub fn kept(&mut self) -> Vec<Charge> {
+        // A job that is woken must wait for what is dropped below, and not take it for kept.
+        let _release = self.grant.as_ref().map(Grant::expect_release);
         self.stand_aside();
         let kept = self.aside.drain(..).filter(|(domain, _)| !matches!(domain, Domain::Encoded | Domain::Scratch));
         let mut kept: Vec<_> = kept.map(|(_, charge)| charge).filter(|charge| charge.bytes() > Bytes::ZERO).collect();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use resident_core::Action;
 use resident_core::budget::{Budget, Ledger};
-use resident_core::error::{Error, ErrorKind, Result};
+use resident_core::error::Result;
 use resident_core::identity::Handle;
 use resident_core::units::Bytes;
 
@@ -73,7 +73,7 @@ impl Resources {
         self.change_after_releases(|engine| engine.entries.apply(Action::Trim(Some(size))));
     }
 
-    /// The limits that were last set. After the driver has run out of memory, [`usage`](Self::usage) has a lower one.
+    /// The limits that were last set, with the present figure of an automatic one. After the driver has run out of memory, [`usage`](Self::usage) has a lower one.
     pub fn budget(&self) -> Budget {
         self.shared.engine.lock().entries.inspect().budget()
     }
@@ -84,12 +84,9 @@ impl Resources {
     /// # Errors
     /// If what cannot be evicted does not fit on the GPU. The limits then stay as they were.
     pub fn set_budget(&self, budget: Budget) -> Result<BudgetChange> {
-        self.change_after_releases(|engine| {
-            engine.entries.residency.set_budget(budget)?;
-            engine.journal.budget_is_new = true;
-            engine.reloads.retry(&self.shared, &mut engine.entries, |error| error.kind() == ErrorKind::OverBudget);
-            Ok::<_, Error>(())
-        })?;
+        let machine = self.shared.engine.lock().auto_budget.machine.clone();
+        let budget = budget.resolve(|| machine.available(&self.usage()));
+        self.change_after_releases(|engine| engine.set_budget(&self.shared, budget))?;
         self.shared.environment.memory.limits_changed();
         Ok(BudgetChange(self.shared.ledger.clone()))
     }

@@ -9,7 +9,7 @@ use resident_core::{Action, Interest};
 
 use super::notifier::News;
 use super::{DropGuard, Resources};
-use crate::gpu::Foreign;
+use crate::gpu::Object;
 use crate::resources::mailbox::Release;
 
 /// Bytes of the budget that the host uses itself, for a render target or an atlas.
@@ -62,7 +62,7 @@ impl Resources {
         Charge { handle: Handle::new(shared.owner, id, 0), bytes, _guard }
     }
 
-    /// What the library would charge for a texture, with the padding and alignment that drivers usually add.
+    /// What the library would charge for a texture: what the driver says that it takes. On GL and in the browser, a formula stands in.
     pub fn texture_bytes(&self, descriptor: &wgpu::TextureDescriptor<'_>) -> Bytes {
         self.shared.environment.capabilities().rules.charge_for(descriptor)
     }
@@ -70,15 +70,15 @@ impl Resources {
     /// Destroys a texture of the host's when the live frames and their submissions are done. Drop its [`Charge`] after
     /// this, so that the bytes return no earlier.
     pub fn retire_texture(&self, texture: wgpu::Texture) {
-        self.retire(Foreign::Texture(texture));
+        self.retire(Object::Texture(texture));
     }
 
     /// Destroys a buffer of the host's when the live frames and their submissions are done.
     pub fn retire_buffer(&self, buffer: wgpu::Buffer) {
-        self.retire(Foreign::Buffer(buffer));
+        self.retire(Object::Buffer(buffer));
     }
 
-    fn retire(&self, foreign: Foreign) {
+    fn retire(&self, foreign: Object) {
         let mut engine = self.shared.engine.lock();
         let version = engine.entries.residency.retire_foreign(None);
         engine.gpu.foreign.insert(version, foreign);

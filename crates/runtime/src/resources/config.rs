@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resident_core::budget::{Budget, Limits};
+use resident_core::budget::{Budget, Limits, Padding};
 use resident_core::units::Bytes;
 use resident_core::{Cache, EvictionPolicy, Policy};
 use resident_formats::assets::{MeshData, Role, VertexLayout};
@@ -38,6 +38,7 @@ pub struct Config {
     pub(super) watches: bool,
     pub(super) debounce: Duration,
     pub(super) headroom: Bytes,
+    pub(super) padding: Option<Padding>,
     pub(super) swap_interval: u32,
     pub(super) wake: Option<Wake>,
     pub(super) clock: Option<Clock>,
@@ -71,6 +72,7 @@ impl Config {
             watches: false,
             debounce: Duration::from_millis(50),
             headroom: Bytes::ZERO,
+            padding: None,
             swap_interval: 1,
             wake: None,
             clock: None,
@@ -217,6 +219,12 @@ impl Config {
     /// [`charge`](crate::Resources::charge) find room at once. There is none by default.
     pub fn headroom(mut self, bytes: Bytes) -> Self {
         self.headroom = bytes;
+        self
+    }
+
+    /// Charges nothing less than another kind of driver would, to see here how a budget fares there.
+    pub fn padding(mut self, padding: Padding) -> Self {
+        self.padding = Some(padding);
         self
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use resident_core::Pools;
+use resident_core::budget::Padding;
 use resident_core::error::{Error, Result};
 use resident_core::identity::Handle;
 use resident_core::platform::MaybeSync;
@@ -23,8 +24,9 @@ pub(super) fn examine(
     device: &wgpu::Device,
     queue: &wgpu::Queue,
     layout: &VertexLayout,
+    padding: Option<Padding>,
 ) -> Result<(Capabilities, Pools)> {
-    let rules = Rules::of(device);
+    let rules = Rules::of(device, padding);
     let limits = device.limits();
     check_layout(layout, &limits)?;
     let largest_arena = largest_arena(device, layout)?;
@@ -33,7 +35,7 @@ pub(super) fn examine(
     let pools = Pools {
         units,
         arena_size: if single { largest_arena } else { ARENA_SIZE.min(largest_arena) },
-        granule: rules.granule(0),
+        rounding: rules.buffers(),
         single,
         least: [0, 1].map(|at| Bytes::new(layout.single_arena.map_or(0, |it| it[at].get() / units[at] * units[at]))),
     };

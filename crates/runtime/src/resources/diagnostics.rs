@@ -52,7 +52,9 @@ pub struct Counters {
     pub waiting_for_room: usize,
     /// Those that are being read, decoded and uploaded, streamed detail included.
     pub filling: usize,
-    /// Those that are in the cache, without their parts.
+    /// The textures and buffers that the GPU is done with, and that a worker has yet to destroy.
+    pub being_destroyed: usize,
+    /// The assets that are in the cache, without their parts.
     pub idle: usize,
     /// What only the cache keeps, on the GPU and the host together.
     pub idle_bytes: Bytes,
@@ -279,6 +281,7 @@ impl Resources {
             opening: registry.opening(),
             waiting_for_room: depths.waiting_for_room,
             filling: depths.uploading,
+            being_destroyed: self.shared.disposal.pending(),
             idle: registry.idle_count(),
             idle_bytes: registry.idle_memory().total(),
             arena_bytes: depths.arenas,

@@ -21,7 +21,7 @@ pub(super) fn reserve(
     ledger: &Ledger,
     layout: &VertexLayout,
     overrides: &FallbackOverrides,
-    rules: Rules,
+    rules: &Rules,
     pools: Pools,
 ) -> Result<(Charge, MeshPlan)> {
     let meshes = Fallback::ALL.iter().map(|&it| fallback_mesh(it, overrides, layout)).collect::<Result<Vec<_>>>()?;

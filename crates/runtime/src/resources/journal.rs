@@ -29,7 +29,7 @@ pub enum Event {
     /// From the manager: an asset, or a part of one, has new content from its files.
     Reloaded(Key),
     /// From the manager: the driver has run out of memory, so this is the device's limit for now. It is told again each time
-    /// that it is raised, until it is the budget's.
+    /// that it is raised, until it is the budget's. An [automatic](crate::Budget::auto) budget tells of each change in this way too.
     DeviceLimit(Bytes),
     /// From the manager: files are not watched as they should be, or the manifest has a key that means nothing.
     Warning(String),

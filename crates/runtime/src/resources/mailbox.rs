@@ -32,6 +32,8 @@ pub(super) enum Message {
     Stopped(VersionId, Outcome),
     Progressed(VersionId, Progress),
     Surveyed(Box<resident_core::Survey>),
+    /// What an automatic budget may be now.
+    Available(resident_core::units::Bytes),
     Release(Release),
     /// A reservation has ended, published or not.
     Unreserved(EntryId),
@@ -59,6 +61,8 @@ impl Message {
             Self::Release(_) => News::Release,
             // Frames go on by themselves while a reading is awaited.
             Self::Feedback(_) => News::Trivial,
+            // A host that does not draw has no use for another budget.
+            Self::Available(_) => News::Trivial,
             Self::Time(_) | Self::Progressed(..) | Self::Unbound(_) | Self::Vacated(..) | Self::TableDropped(_) => {
                 News::Trivial
             }

@@ -4,6 +4,7 @@ mod aliases;
 mod assembly;
 #[cfg(feature = "audio")]
 mod audio;
+mod auto_budget;
 mod bindings;
 #[cfg(not(target_family = "wasm"))]
 mod blocking;
@@ -14,6 +15,7 @@ mod config;
 mod device;
 mod diagnostics;
 mod drawn;
+mod driver_memory;
 mod engine;
 mod entries;
 mod failed_reloads;
@@ -49,8 +51,8 @@ mod requests;
 mod reservations;
 mod scopes;
 mod shared;
+mod side_thread;
 mod summaries;
-mod surveyor;
 mod tracking;
 mod updates;
 mod uploads;
@@ -70,6 +72,7 @@ pub use cache::BudgetChange;
 pub use charges::Charge;
 pub use config::Config;
 pub use diagnostics::{Counters, Explanation, Keeper, TypeUsage};
+pub use driver_memory::{DriverMemory, Preallocation};
 pub use feedback::{Feedback, FeedbackSlot};
 pub(crate) use frame_guards::FrameGuard;
 pub use handover::Handover;
@@ -153,7 +156,8 @@ impl Resources {
         }
         #[cfg(feature = "audio")]
         std::mem::take(&mut *self.shared.audio.lock()).stop(patience / 2);
-        self.shared.surveyor.stop(patience / 4);
+        self.shared.survey_thread.stop(patience / 8);
+        self.shared.driver_thread.stop(patience / 8);
         self.shared.executor.stop(patience / 2);
     }
 
@@ -164,7 +168,7 @@ impl Resources {
         self.change(|engine| engine.entries.apply(Action::SetImportance(id, importance.into())));
     }
 
-    /// Publishes what has arrived, destroys what the GPU is done with, plans for `views`, and submits the uploads.
+    /// Publishes what has arrived, has a worker destroy what the GPU is done with, plans for `views`, and submits the uploads.
     /// It never waits for the GPU or for a worker.
     pub fn begin_frame(&self, views: &[View]) -> Frame {
         let _span = tracing::debug_span!("begin_frame").entered();

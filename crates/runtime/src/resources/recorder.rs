@@ -16,7 +16,8 @@ use resident_io::pack::trace::{Extent, Use};
 use super::catalog::Record;
 use super::entries::Entries;
 use super::{Config, Resources};
-use crate::jobs::Opened;
+use crate::gpu::{Fallbacks, Rules};
+use crate::jobs::{Environment, Opened};
 
 pub(super) struct Recorder {
     script: resident_core::Recorder,
@@ -27,7 +28,15 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(entries: &mut Entries) -> Self {
-        Self { script: resident_core::Recorder::new(&mut entries.residency), uses: Vec::new(), seen: HashMap::new() }
+        let under = |padding| {
+            let rules = Rules::with_padding(padding);
+            (Fallbacks::bytes(&rules), rules.buffers())
+        };
+        Self {
+            script: resident_core::Recorder::new(&mut entries.residency, under),
+            uses: Vec::new(),
+            seen: HashMap::new(),
+        }
     }
 
     pub fn note(&mut self, at: Duration, key: &Key, level: Option<MipLevel>) {
@@ -65,9 +74,9 @@ impl Recorder {
     }
 
     /// Call after the plan.
-    pub fn record_step(&mut self, entries: &mut Entries, now: Duration, is_frame: bool) {
-        let reads = |id| entries.catalog[id].opened.as_ref().map(Opened::level_reads).unwrap_or_default();
-        self.script.record_step(&mut entries.residency, is_frame, &reads);
+    pub fn record_step(&mut self, environment: &Environment, entries: &mut Entries, now: Duration, is_frame: bool) {
+        let facts = |id| entries.catalog[id].opened.as_ref().map(|it| it.level_facts(environment)).unwrap_or_default();
+        self.script.record_step(&mut entries.residency, is_frame, &facts);
         for (id, level) in entries.inspect().wanted_levels() {
             self.note_level(now, &entries.catalog[id], level.get());
         }

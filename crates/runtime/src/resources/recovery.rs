@@ -31,6 +31,7 @@ pub(super) struct Setup {
     #[cfg(not(target_family = "wasm"))]
     pub fallback_bytes: Bytes,
     pub upload_allowance: Bytes,
+    pub padding: Option<resident_core::budget::Padding>,
 }
 
 pub(super) struct Recovery {

@@ -12,6 +12,7 @@ use resident_core::platform::MaybeSend;
 use resident_core::{Policy, Residency, View};
 use resident_io::source::AnySource;
 
+use super::auto_budget::AutoBudget;
 use super::bindings::Groups;
 use super::config::Config;
 use super::device;
@@ -24,10 +25,11 @@ use super::pace::Pace;
 use super::publisher::Publisher;
 use super::recovery::{Recovery, Setup};
 use super::reloading::Reloads;
+use super::side_thread::SideThread;
 use super::tracking::Tracker;
 use super::uploads::Uploads;
 use crate::frame::Contents;
-use crate::gpu::{Fallbacks, Gpu};
+use crate::gpu::{Disposal, Fallbacks, Gpu, Machine};
 use crate::host_memory::HostMemory;
 use crate::jobs::{Environment, Executor, Reader, Threading, Timers};
 
@@ -39,7 +41,10 @@ pub(super) struct Shared {
     pub ledger: Ledger,
     pub mailbox: Mailbox,
     pub executor: Executor,
-    pub surveyor: super::surveyor::Surveyor,
+    pub survey_thread: SideThread,
+    /// Allocates arenas, frees memory, and asks for the driver's budget.
+    pub driver_thread: SideThread,
+    pub disposal: Arc<Disposal>,
     pub environment: Arc<Environment>,
     pub engine: Mutex<Engine>,
     /// Held from before `engine` until a step's work is submitted, so that no frame can overtake its uploads.
@@ -62,11 +67,13 @@ impl Shared {
     ) -> Result<(Self, MeshPlan)> {
         let owner = Owner::unique().ok_or_else(|| Error::unsupported("this process has made 2^32 managers"))?;
         source.stack_own_packs(&mut Default::default())?;
-        let (capabilities, pools) = device::examine(device, queue, &config.layout)?;
+        let (capabilities, pools) = device::examine(device, queue, &config.layout, config.padding)?;
+        let machine = Machine::of(device);
         let ledger = Ledger::new(config.budget);
+        ledger.set_budget(config.budget.resolve(|| machine.available(&ledger.usage())));
         let single = pools.single;
         let (fallback_charge, mesh_plan) =
-            fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, capabilities.rules, pools)?;
+            fallbacks::reserve(&ledger, &config.layout, &config.fallbacks, &capabilities.rules, pools)?;
         let fallbacks = Arc::new(Fallbacks::new(device, queue, &config.fallbacks));
         let recovery = Recovery::new(Setup {
             overrides: config.fallbacks,
@@ -74,6 +81,7 @@ impl Shared {
             #[cfg(not(target_family = "wasm"))]
             fallback_bytes: ledger.usage().device().total(),
             upload_allowance: config.upload_allowance,
+            padding: config.padding,
         });
         let entries = Default::default();
         let contents = Contents {
@@ -109,7 +117,10 @@ impl Shared {
         let (mailbox, inbox) = Mailbox::new(Notifier::new(config.wake));
         let tracker = Arc::new(Tracker::new(source, config.watches, &mailbox, &timers));
         let wake_host = mailbox.notifier.wake_host();
-        let gpu = Gpu::new(device, queue, &ledger, config.upload_allowance, Box::new(wake_host.clone()));
+        let disposal = Arc::new(Disposal::new());
+        let rules = capabilities.rules.clone();
+        let gpu =
+            Gpu::new((device, queue), rules, &ledger, &disposal, config.upload_allowance, Box::new(wake_host.clone()));
         let memory = HostMemory::new(ledger.clone(), threading.workers, config.decoded_cache);
         let environment = Environment {
             reader: Reader::new(Box::new(tracker.clone()), config.retry),
@@ -125,8 +136,16 @@ impl Shared {
         };
         let entries = Entries::new(Residency::new(ledger.clone(), policy));
         let uploads = Uploads::new(config.frame_time.map(|target| Pace::new(target, config.upload_allowance)));
-        let engine =
-            Mutex::new(Engine::new(entries, gpu, publisher, inbox, uploads, Reloads::new(config.debounce), recovery));
+        let reloads = Reloads::new(config.debounce);
+        let engine = Mutex::new(Engine::new(
+            entries,
+            (gpu, AutoBudget::new(machine)),
+            publisher,
+            inbox,
+            uploads,
+            reloads,
+            recovery,
+        ));
         #[cfg(feature = "manifest")]
         for warning in listing.warnings() {
             engine.lock().journal.warn(warning);
@@ -146,7 +165,9 @@ impl Shared {
             stepping: Mutex::new(()),
             update_nanos: Default::default(),
             tracker,
-            surveyor: Default::default(),
+            survey_thread: SideThread::default(),
+            driver_thread: SideThread::default(),
+            disposal,
             #[cfg(feature = "audio")]
             audio: Mutex::default(),
             #[cfg(feature = "manifest")]
@@ -184,27 +205,39 @@ impl Shared {
         self.executor.run_soon(move || drop((things, release)));
     }
 
+    /// For a call in which the driver may take milliseconds. Without workers it is made at once.
+    pub fn call_driver(&self, call: impl FnOnce() + MaybeSend + 'static) {
+        if self.executor.has_workers() {
+            self.driver_thread.spawn(&self.executor, async move { call() });
+        } else {
+            call();
+        }
+    }
+
     /// Runs one step, and `then` before anything else can change the engine. `None` once the manager is gone.
     ///
     /// wgpu calls the host's callbacks inside `poll` and `submit`, and those may ask for loads, so the engine is not
     /// locked for either.
     pub fn step<R>(self: &Arc<Self>, views: Option<&[View]>, then: impl FnOnce(&mut Engine) -> R) -> Option<R> {
         self.executor.run_without_workers();
-        if let Some((device, queue)) = &self.environment.capabilities().gpu {
-            let has_work = |engine: &Engine| engine.needs_step() || engine.entries.inspect().can_improve();
-            crate::gpu::poll(device, queue, || has_work(&self.engine.lock()));
+        // Without a turn, wgpu would keep the frame waiting. Its uploads go with a later one.
+        let turn = if views.is_some() { self.disposal.turn_for_a_frame() } else { Some(self.disposal.turn()) };
+        // A poll waits while another thread presents.
+        let must_poll = turn.is_some() && self.engine.lock().awaits_a_callback();
+        if must_poll && let Some((device, queue)) = &self.environment.capabilities().gpu {
+            crate::gpu::poll(device, queue);
         }
         let now = self.environment.timers.now();
         let stepping = self.stepping.lock();
         let mut engine = Some(self.engine.lock()).filter(|engine| !engine.has_ended)?;
-        let batch = engine.step(self, now, views);
+        let batch = engine.step(self, now, views, turn.is_some());
         let result = engine.change(self, then);
         let wakers = engine.waiters.take_due();
         drop(engine);
         if let Some(batch) = batch {
             batch.submit();
         }
-        drop(stepping);
+        drop((stepping, turn));
         // An executor may poll at once, on this thread.
         for waker in wakers {
             waker.wake();

@@ -16,9 +16,9 @@ pub struct Args {
     /// What the world would take on the GPU if all of it were resident
     #[arg(long, default_value = "512MiB", value_parser = world_size)]
     size: Bytes,
-    /// GPU memory for textures and geometry
-    #[arg(long, default_value = "64MiB", value_name = "SIZE")]
-    budget: Bytes,
+    /// GPU memory for textures and geometry, or auto for what this machine has room for
+    #[arg(long, default_value = "64MiB", value_name = "SIZE", value_parser = crate::values::budget)]
+    budget: resident::Budget,
     /// Only write the world: DIR/world.gltf, its textures, and its flights DIR/tour.json and DIR/indoors.json
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
@@ -45,11 +45,12 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         if global.json {
             output::json(&serde_json::json!({"scene": scene, "tour": tour}))?;
         } else {
+            let size = args.budget.device_limit().to_string();
             output::result(format_args!(
                 "Wrote the world. To fly it:\n  resident fly {} --path {} --budget {}",
                 scene.display(),
                 tour.display(),
-                args.budget.to_string().replace(".0 ", "").replace(' ', "")
+                if args.budget.is_auto() { "auto".into() } else { size.replace(".0 ", "").replace(' ', "") }
             ));
         }
         return Ok(true);
@@ -65,7 +66,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
         window.path = path;
         return super::view::show(&window, global, event_loop);
     }
-    let gpu = Gpu::headless(&global.without)?;
+    let gpu = Gpu::headless(&global.without, args.budget)?;
     let screenshot = folder.join("screenshot.png");
     output::note("There is no display, so the tour is flown without a window, in real time.");
     let mut flight = fly::Args::parse_from([Path::new("fly"), &scene]);

@@ -25,6 +25,9 @@ pub struct Args {
     /// How far ahead regions are loaded: the top speed times the time that one takes
     #[arg(long, default_value = "0", value_name = "DISTANCE", value_parser = values::distance)]
     lead: f32,
+    /// Charge as this kind of driver would: plain, nvidia or dx12 [default: plain]
+    #[arg(long, value_name = "NAME")]
+    padding: Option<resident::Padding>,
     #[command(flatten)]
     source: crate::scene::Options,
 }
@@ -60,6 +63,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     };
     let gpu = Gpu::none_without(&global.without)?;
     let config = Config::new(Budget::device(args.budget)).vertex_layout(resident_viewer::vertex_layout());
+    let config = args.padding.into_iter().fold(config, Config::padding);
     let resources = Resources::new(&gpu.device, &gpu.queue, scene.source, args.source.configure(config))?;
     let report = resources.occupancy(&regions, args.lead, super::FOREVER)?;
     if global.json {

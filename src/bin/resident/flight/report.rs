@@ -20,6 +20,7 @@ pub struct Report {
     /// On the host.
     pub proxy_bytes: u64,
     pub peak_device_bytes: u64,
+    pub peak_driver_bytes: Option<u64>,
     pub arena_bytes: u64,
     pub arena_slack_bytes: u64,
     pub demand_bytes: DemandBytes,
@@ -133,6 +134,8 @@ impl Report {
         let size = Bytes::new;
         let Self { demand_bytes: demand, update_ms: update, .. } = self;
         let budget = if self.budget_bytes == 0 { "none".into() } else { size(self.budget_bytes).to_string() };
+        let held = self.peak_driver_bytes.map(|it| format!(", or {} with staging and the allocator's slack", size(it)));
+        let held = held.unwrap_or_default();
         let reasons = self.shortfall.iter().filter(|(_, share)| **share > 0.0);
         let reasons: Vec<_> = reasons.map(|(reason, share)| format!("{reason} {share:.4}")).collect();
         [
@@ -147,7 +150,7 @@ impl Report {
                     size(self.geometry_bytes)
                 ),
             ),
-            ("budget", format!("{budget}, peak {}", size(self.peak_device_bytes))),
+            ("budget", format!("{budget}, peak {}{held}", size(self.peak_device_bytes))),
             ("demand", format!("median {}, most {}", size(demand.p50), size(demand.max))),
             ("coverage", self.coverage.to_string()),
             ("missing levels", self.missing_levels.to_string()),

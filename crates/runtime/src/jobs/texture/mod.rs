@@ -346,6 +346,14 @@ impl TextureSource {
         &self.recipe.stored
     }
 
+    /// The shape that it would have with another driver.
+    #[cfg(feature = "pack")]
+    pub(crate) fn shape_under(&self, rules: &crate::gpu::Rules) -> ChainShape {
+        let shape = rules.shape(&self.info, self.decoded.as_ref().map(|it| it.info.format));
+        let is_streamed = !matches!(self.origin, TextureInput::Memory(_));
+        ChainShape { tail: if is_streamed { shape.tail } else { MipLevel::FINEST }, ..shape }
+    }
+
     /// What is read for each level. An image without stored mips is read once, and kept.
     #[cfg(feature = "pack")]
     pub fn level_reads(&self) -> Vec<u64> {

@@ -4,18 +4,34 @@ use std::sync::Arc;
 
 use resident_core::error::ErrorKind;
 use resident_core::identity::EntryId;
-use resident_core::{Command, Event, Eviction};
+use resident_core::{Command, Event, Eviction, Survey};
+use resident_formats::slices;
+use tracing::Instrument as _;
 
 use super::Engine;
 use crate::frame::Published;
+use crate::resources::mailbox::Message;
+use crate::resources::notifier::News;
 use crate::resources::shared::Shared;
 use crate::resources::{Event as HostEvent, opening};
+
+fn start_survey(shared: &Shared, mut survey: Box<Survey>) {
+    let mailbox = shared.mailbox.clone();
+    let job = async move {
+        while survey.advance() {
+            slices::pause().await;
+        }
+        mailbox.post(Message::Surveyed(survey));
+    };
+    shared.survey_thread.spawn(&shared.executor, job.instrument(tracing::debug_span!("survey")));
+}
 
 impl Engine {
     pub(super) fn carry_out_commands(&mut self, shared: &Arc<Shared>) {
         let mut commands = std::mem::take(&mut self.commands);
         let mut removed = Vec::new();
         let mut meshes_have_moved = false;
+        let mut has_garbage = false;
         self.entries.residency.take_commands(&mut commands);
         while !commands.is_empty() {
             for command in commands.drain(..) {
@@ -26,6 +42,12 @@ impl Engine {
                 meshes_have_moved |= matches!(command, Command::Move { .. });
                 match command {
                     Command::Remove(id, reason) => removed.push(self.remove(id, reason)),
+                    Command::Destroy(version, charge) => {
+                        has_garbage |= shared.disposal.add((self.gpu.remove(version), charge));
+                    }
+                    Command::DestroyArena(arena, charge) => {
+                        has_garbage |= shared.disposal.add(([self.gpu.remove_arena(arena), None], Some(charge)));
+                    }
                     command => self.carry_out(shared, command),
                 }
             }
@@ -39,6 +61,21 @@ impl Engine {
         if !removed.is_empty() {
             shared.free_later(removed);
         }
+        if has_garbage {
+            self.dispose(shared);
+        }
+    }
+
+    fn dispose(&mut self, shared: &Shared) {
+        if !shared.executor.has_workers() {
+            return shared.disposal.finish();
+        }
+        self.entries.handle(Event::Destroying(true));
+        if shared.disposal.start() {
+            let disposal = shared.disposal.clone();
+            let notifier = shared.mailbox.notifier.clone();
+            shared.call_driver(move || disposal.run(|| notifier.notify(News::Release)));
+        }
     }
 
     fn carry_out(&mut self, shared: &Arc<Shared>, command: Command) {
@@ -48,7 +85,7 @@ impl Engine {
             Command::Upload(id, version, contents) => {
                 self.uploads.start(shared, gpu, (id, &entries.catalog[id]), version, contents)
             }
-            Command::Survey(survey) => shared.surveyor.start(shared, survey),
+            Command::Survey(survey) => start_survey(shared, survey),
             Command::Cancel(version) => self.uploads.cancel(version),
             Command::Move { from, to, spans } => gpu.move_mesh(from, to, &spans),
             Command::Grant(id, version) => tracing::debug!(key = %entries.catalog[id].request.key, ?version, "granted"),
@@ -102,19 +139,10 @@ impl Engine {
                     if failed { Published::Failed } else { Published::Loading },
                 );
             }
-            Command::Destroy(version, charge) => {
-                gpu.destroy(version);
-                drop(charge);
+            Command::CreateArenas(arenas) => gpu.order_arenas(arenas, shared.environment.layout.usages),
+            Command::Remove(..) | Command::Destroy(..) | Command::DestroyArena(..) => {
+                unreachable!("the caller gathers what those free")
             }
-            Command::CreateArenas(arenas) => {
-                self.has_new_arenas = gpu.create_arenas(arenas, shared.environment.layout.usages);
-                entries.handle(Event::ArenasCreated(self.has_new_arenas));
-            }
-            Command::DestroyArena(arena, charge) => {
-                gpu.destroy_arena(arena);
-                drop(charge);
-            }
-            Command::Remove(..) => unreachable!("the caller keeps what that frees"),
         }
     }
 

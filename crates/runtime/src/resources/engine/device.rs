@@ -6,8 +6,9 @@ use resident_core::Action;
 use resident_core::error::Result;
 
 use super::Engine;
-use crate::gpu::{Fallbacks, Gpu};
+use crate::gpu::{Fallbacks, Gpu, Machine};
 use crate::jobs::Capabilities;
+use crate::resources::auto_budget::AutoBudget;
 use crate::resources::shared::Shared;
 use crate::resources::{Handover, device, fallbacks};
 
@@ -16,6 +17,7 @@ impl Engine {
         let capabilities = Capabilities { gpu: None, ..(*shared.environment.capabilities()).clone() };
         *shared.environment.capabilities.write() = Arc::new(capabilities);
         self.gpu.abandon();
+        shared.disposal.finish();
         self.recovery.setup.charge = None;
         self.publisher.groups.device_is_released = true;
         self.publisher.end_interval();
@@ -33,7 +35,7 @@ impl Engine {
     pub fn take_device(&mut self, shared: &Arc<Shared>, handover: &Handover) -> Result<()> {
         let Handover { device, queue, .. } = handover;
         let layout = &shared.environment.layout;
-        let (capabilities, pools) = device::examine(device, queue, layout)?;
+        let (capabilities, pools) = device::examine(device, queue, layout, self.recovery.setup.padding)?;
         let translation = self.publisher.groups.translate(handover, &capabilities)?;
         let buffers = self.feedbacks.create_on(device)?;
         let mut overrides = self.recovery.setup.overrides.clone();
@@ -41,13 +43,22 @@ impl Engine {
             *view = handover.new_view(view)?;
         }
         self.entries.apply(Action::TakeDevice(pools));
-        let (charge, plan) = fallbacks::reserve(&shared.ledger, layout, &overrides, capabilities.rules, pools)?;
+        let (charge, plan) = fallbacks::reserve(&shared.ledger, layout, &overrides, &capabilities.rules, pools)?;
+        let rules = capabilities.rules.clone();
 
         *shared.environment.capabilities.write() = Arc::new(capabilities);
         let uploaded = self.gpu.uploaded;
         let wake_host = Box::new(shared.mailbox.notifier.wake_host());
-        self.gpu = Gpu::new(device, queue, &shared.ledger, self.recovery.setup.upload_allowance, wake_host);
+        self.gpu = Gpu::new(
+            (device, queue),
+            rules,
+            &shared.ledger,
+            &shared.disposal,
+            self.recovery.setup.upload_allowance,
+            wake_host,
+        );
         self.gpu.uploaded = uploaded;
+        self.auto_budget = AutoBudget::new(Machine::of(device));
         self.publisher.forget_frames();
         for &id in buffers.keys() {
             self.entries.handle(resident_core::Event::ReadingsInFlight(id, 0));

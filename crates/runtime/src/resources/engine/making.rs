@@ -9,7 +9,7 @@ use resident_formats::assets::Mesh;
 
 use super::Engine;
 use crate::gpu::Fallback;
-use crate::jobs::LoadRequest;
+use crate::jobs::{LoadRequest, Payload};
 use crate::resources::fallbacks::MeshPlan;
 use crate::resources::making::{Made, Prepared};
 use crate::resources::opening;
@@ -27,10 +27,13 @@ impl Engine {
     ) -> Option<DirectUpload> {
         self.change(shared, |this| opening::open_made(shared, &mut this.entries, id, made));
         if let Some(prepared) = prepared {
+            let is_mesh = matches!(prepared.payload, Payload::Mesh(_));
             self.uploads.expect_direct(id, prepared);
-            self.has_new_arenas = false;
+            if is_mesh {
+                self.change(shared, |this| this.take_arenas(true));
+            }
             self.change(shared, |this| this.entries.apply(Action::UploadNow(id)));
-            if self.has_new_arenas {
+            if is_mesh && self.change(shared, |this| this.take_arenas(true)) {
                 self.change(shared, |this| this.entries.apply(Action::UploadNow(id)));
             }
         }

@@ -1,5 +1,6 @@
 //! The parts of the manager under its lock, and the order in which a step runs them.
 
+mod budget;
 mod commands;
 mod device;
 mod making;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use resident_core::{Action, Command, Event, Policy, View};
 
+use super::auto_budget::AutoBudget;
 use super::entries::Entries;
 use super::feedback::FeedbackBuffers;
 use super::journal::Journal;
@@ -31,6 +33,7 @@ use crate::gpu::{Batch, Gpu};
 pub(super) struct Engine {
     pub entries: Entries,
     pub gpu: Gpu,
+    pub auto_budget: AutoBudget,
     pub publisher: Publisher,
     pub uploads: Uploads,
     pub updates: Updates,
@@ -50,15 +53,13 @@ pub(super) struct Engine {
     inbox: Inbox,
     /// While releases wait for their turn, this makes a job wait for host memory that would otherwise fail.
     expected_release: Option<Box<dyn Send>>,
-    /// The last plan has stopped for arenas, which are there now.
-    has_new_arenas: bool,
     commands: Vec<Command>,
 }
 
 impl Engine {
     pub fn new(
         entries: Entries,
-        gpu: Gpu,
+        (gpu, auto_budget): (Gpu, AutoBudget),
         publisher: Publisher,
         inbox: Inbox,
         uploads: Uploads,
@@ -68,6 +69,7 @@ impl Engine {
         Self {
             entries,
             gpu,
+            auto_budget,
             publisher,
             uploads,
             updates: Updates::default(),
@@ -85,7 +87,6 @@ impl Engine {
             has_ended: false,
             inbox,
             expected_release: None,
-            has_new_arenas: false,
             commands: Vec::new(),
         }
     }
@@ -97,10 +98,16 @@ impl Engine {
         result
     }
 
-    /// `views` are those of a new frame; without them, the last ones stand.
-    pub fn step(&mut self, shared: &Arc<Shared>, now: Duration, views: Option<&[View]>) -> Option<Batch> {
+    /// `views` are those of a new frame; without them, the last ones stand. Unless it `may_submit`, it starts nothing that needs wgpu.
+    pub fn step(
+        &mut self,
+        shared: &Arc<Shared>,
+        now: Duration,
+        views: Option<&[View]>,
+        may_submit: bool,
+    ) -> Option<Batch> {
         self.change(shared, |this| {
-            this.entries.handle(Event::Polled(this.gpu.collect(now)));
+            this.follow_driver(shared, now, may_submit);
             // No frame waits for a blocking call.
             this.hear(shared, views.map_or(usize::MAX, |_| this.entries.inspect().work_per_step()));
             this.entries.handle(Event::Time(now));
@@ -110,7 +117,9 @@ impl Engine {
             this.recovery.fail_orphans(&mut this.entries);
         });
         self.change(shared, |this| {
-            this.uploads.take_staged(shared, &mut this.entries, &mut this.gpu, views.map(|_| now));
+            if may_submit {
+                this.uploads.take_staged(shared, &mut this.entries, &mut this.gpu, views.map(|_| now));
+            }
             this.entries.apply(Action::Commit);
         });
         self.change(shared, |this| {
@@ -127,7 +136,7 @@ impl Engine {
         self.plan(shared);
         #[cfg(feature = "pack")]
         if let Some(recorder) = &mut self.recorder {
-            recorder.record_step(&mut self.entries, now, views.is_some());
+            recorder.record_step(&shared.environment, &mut self.entries, now, views.is_some());
         }
         self.change(shared, |this| {
             this.updates.start_waiting(shared, &mut this.entries);
@@ -137,18 +146,61 @@ impl Engine {
             }
         });
         self.journal.watch_budget(&shared.ledger);
-        self.entries.inspect().has_device().then(|| self.gpu.batch(self.entries.residency.take_fence())).flatten()
+        let inspect = self.entries.inspect();
+        self.auto_budget.watch_for_room(shared, inspect.budget().is_auto() && inspect.is_short_of_room());
+        if !self.entries.inspect().has_device() {
+            return None;
+        }
+        let fence = may_submit.then(|| self.entries.residency.take_fence()).flatten();
+        self.gpu.batch(fence)
+    }
+
+    /// Whether a poll could bring anything.
+    pub fn awaits_a_callback(&self) -> bool {
+        self.gpu.awaits_a_callback() || self.publisher.groups.feedback_counters.values().any(|it| it.in_flight() > 0)
+    }
+
+    /// Hears what the GPU and the driver have got done.
+    fn follow_driver(&mut self, shared: &Arc<Shared>, now: Duration, may_submit: bool) {
+        // In this order, the last thing to be freed is never missed.
+        let is_destroying = shared.disposal.is_busy();
+        if shared.disposal.take_progress() || !is_destroying {
+            self.entries.handle(Event::Destroying(is_destroying));
+        }
+        self.entries.handle(Event::Polled(self.gpu.collect(now)));
+        // Meshes may move into them.
+        if may_submit {
+            self.take_arenas(false);
+        }
+        if let Some(job) = self.gpu.trim_job(now) {
+            shared.call_driver(job);
+        }
+        if self.entries.inspect().budget().is_auto() && self.entries.inspect().has_device() {
+            self.auto_budget.read_if_due(shared, now);
+        }
+    }
+
+    /// Answers the order for arenas if it is done, or in any case if they are wanted `at_once`. Returns whether there are new ones.
+    fn take_arenas(&mut self, at_once: bool) -> bool {
+        let Some(has_worked) = self.gpu.take_arenas(at_once) else { return false };
+        self.entries.handle(Event::ArenasCreated(has_worked));
+        has_worked
     }
 
     fn plan(&mut self, shared: &Arc<Shared>) {
         let _span = tracing::trace_span!("plan").entered();
         let has_news = self.entries.inspect().has_news();
-        loop {
-            self.has_new_arenas = false;
+        self.change(shared, |this| this.entries.residency.plan());
+        // Without workers, the arenas that a plan has stopped for are made at once.
+        while !shared.executor.has_workers() && self.change(shared, |this| this.take_arenas(true)) {
             self.change(shared, |this| this.entries.residency.plan());
-            if !self.has_new_arenas {
-                break;
-            }
+        }
+        if let Some(job) = self.gpu.arena_job() {
+            let wake_host = shared.mailbox.notifier.wake_host();
+            shared.call_driver(move || {
+                job();
+                wake_host();
+            });
         }
         if has_news {
             self.uploads.update_priorities(&self.entries);
@@ -202,6 +254,7 @@ impl Engine {
             Message::Staged(version, chunk) => self.uploads.note_end(version, chunk, resident_core::Outcome::Uploaded),
             Message::Stopped(version, outcome) => self.uploads.note_end(version, self.gpu.newest_chunk(), outcome),
             Message::Surveyed(survey) => entries.handle(Event::Surveyed(survey)),
+            Message::Available(limit) => self.follow_machine(shared, limit),
             Message::Unbound(id) => publisher.groups.remove(id),
             Message::Vacated(table, index) => publisher.groups.vacate(table, index, entries.inspect().frames().0),
             Message::TableDropped(id) => publisher.groups.remove_table(id),
@@ -211,6 +264,7 @@ impl Engine {
     }
 
     /// Whether another step would get further without hearing from a worker.
+    #[cfg(not(target_family = "wasm"))]
     pub fn needs_step(&self) -> bool {
         self.entries.inspect().needs_step()
             || self.gpu.is_busy()
@@ -221,7 +275,7 @@ impl Engine {
     pub fn wake_reasons(&self) -> WakeReasons {
         let inspect = self.entries.inspect();
         let frame_end = inspect.waits_for_a_frame();
-        let uploads_wait = self.uploads.some_are_staged() || self.gpu.is_full();
+        let uploads_wait = self.uploads.some_are_staged() || self.gpu.is_full() || self.gpu.has_new_arenas();
         let swap_waits = self.publisher.has_changes() || (frame_end && self.publisher.is_between_swaps());
         WakeReasons {
             frame: inspect.can_improve() || self.reloads.has_news() || uploads_wait || swap_waits,
@@ -236,6 +290,7 @@ impl Engine {
         self.uploads.cancel_all();
         self.entries.catalog = Default::default();
         self.reloads.stop();
+        self.auto_budget.stop();
         self.outages = Outages::default();
         self.expected_release = None;
         self.publisher.forget_frames();

@@ -27,7 +27,9 @@ const SHAPES: [(TextureViewDimension, [u32; 3]); 15] = [
     (D3, [36, 36, 36]),
 ];
 
-/// How many textures take no more than their charge, of those that were made.
+const MOST_OVERCHARGE: f64 = 1.15;
+
+/// How many textures take no more than their charge, and not much less, of those that were made.
 pub(super) fn check(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> {
     let resources = Resources::new(&gpu.device, &gpu.queue, Memory::new(), Config::new(Budget::device(Bytes::mib(8))))?;
     drop(resources.begin_frame(&[]));
@@ -49,13 +51,18 @@ pub(super) fn check(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> 
             let size = wgpu::Extent3d { width, height, depth_or_array_layers: layers };
             let levels = size.max_mips(dimension.compatible_texture_dimension());
             let descriptor = resident::internal::compat::texture(None, dimension, (size, levels), format, usage);
-            let before = allocated()?;
-            let texture = gpu.device.create_texture(&descriptor);
-            let taken = Bytes::new(allocated()?.saturating_sub(before));
-            texture.destroy();
             let charge = resources.texture_bytes(&descriptor);
+            // The first may lie behind something that ends anywhere, and that gap is the allocator's.
+            let mut textures = Vec::new();
+            let mut taken = Bytes::MAX;
+            for _ in 0..2 {
+                let before = allocated()?;
+                textures.push(gpu.device.create_texture(&descriptor));
+                taken = taken.min(Bytes::new(allocated()?.saturating_sub(before)));
+            }
+            let is_wasteful = taken > Bytes::kib(64) && charge.get() as f64 > MOST_OVERCHARGE * taken.get() as f64;
             made += 1.0;
-            if taken <= charge {
+            if taken <= charge && !is_wasteful {
                 covered += 1.0;
             } else {
                 faults.push(format!("{width}x{height}x{layers} {format:?} takes {taken}, and is charged {charge}"));

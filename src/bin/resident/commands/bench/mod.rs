@@ -1,19 +1,25 @@
 mod charges;
 mod feedback_cost;
+mod flight;
+mod formats;
 mod gpu_copy;
+mod host_frames;
 mod idle_frame;
 mod measuring;
+mod reserved;
 mod swaps;
 mod table_cost;
 mod uploads;
 mod workload;
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum as _;
 use serde::Serialize;
 
+use self::host_frames::Case;
 use self::measuring::Measurement;
 use self::uploads::Figure;
 use crate::adapter::Gpu;
@@ -36,10 +42,28 @@ pub struct Args {
 #[value(rename_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 enum Name {
-    /// Check that no texture takes more from the allocator than it is charged
+    /// Check that no texture takes more from the allocator than it is charged, or much less
     Charges,
+    /// Check what the allocator holds against the budget while levels come and go, with the advised memory hints
+    Reserved,
+    /// As reserved, with wgpu's default memory hints, where its slack is no fault
+    ReservedDefault,
+    /// Check the pixels of every format that the adapter has
+    FormatPixels,
     /// Check that textures have the right pixels after each kind of swap
     SwappedPixels,
+    /// Check a flight through a small demo world, with drawing
+    Flight,
+    /// The host's longest frame in wall time while 512 MiB load on a new device, against its quiet frames
+    FrameCold,
+    /// As frame_cold, for the second load
+    FrameWarm,
+    /// As frame_cold, while they are unloaded
+    FrameUnloading,
+    /// The longer of frame_cold and frame_unloading, with the allocator's blocks preallocated
+    FramePreallocated,
+    /// The longer of frame_cold and frame_unloading, with the advised memory hints
+    FrameAdvised,
     /// The render thread's time for each MiB, at 16 MiB a frame of 4096x4096 textures, against Queue::write_texture
     UploadCost,
     /// As upload_cost, with 2048x2048 textures, which makes four times as many copies
@@ -70,6 +94,10 @@ enum Name {
     SuggestedAllowance,
     /// The staging limit that goes with it
     SuggestedBelt,
+    /// As swapped_pixels, on the machine's GL adapter
+    GlPixels,
+    /// As flight, on the machine's GL adapter
+    GlFlight,
 }
 
 impl Name {
@@ -77,12 +105,23 @@ impl Name {
         self.to_possible_value().map(|name| name.get_name().to_owned()).unwrap_or_default()
     }
 
+    /// Whether it can find a promise broken.
+    fn is_check(self) -> bool {
+        use Name::*;
+        matches!(
+            self,
+            Charges | Reserved | ReservedDefault | FormatPixels | SwappedPixels | Flight | GlPixels | GlFlight
+        )
+    }
+
     /// What the adapter lacks for it.
     fn obstacle(self, gpu: &Gpu) -> Option<&'static str> {
         let features = gpu.device.features();
         let flags = gpu.adapter.get_downlevel_capabilities().flags;
         let (lack, has_it) = match self {
-            Self::Charges => ("allocator report", gpu.device.generate_allocator_report().is_some()),
+            Self::Charges | Self::Reserved | Self::ReservedDefault => {
+                ("allocator report", gpu.device.generate_allocator_report().is_some())
+            }
             Self::GpuCopy => ("timestamps", features.contains(gpu_copy::TIMESTAMPS)),
             Self::TableCost | Self::TableCostBatched => {
                 ("texture arrays", features.contains(wgpu::Features::TEXTURE_BINDING_ARRAY))
@@ -96,11 +135,26 @@ impl Name {
     }
 
     /// Three are from one measurement, which `copy` keeps. A check adds a line to `faults` for each case that fails.
-    fn measure(self, gpu: &Gpu, copy: &mut Option<Measurement>, faults: &mut Vec<String>) -> Result<Measurement> {
+    fn measure(
+        self,
+        gpu: &Gpu,
+        global: &Global,
+        copy: &mut Option<Measurement>,
+        faults: &mut Vec<String>,
+    ) -> Result<Measurement> {
         let mut copy = || copy.map_or_else(|| gpu_copy::measure(gpu), Ok).map(|it| *copy.insert(it));
         match self {
             Self::Charges => charges::check(gpu, faults),
-            Self::SwappedPixels => swaps::check(gpu, faults),
+            Self::Reserved => reserved::check(gpu, true, faults),
+            Self::ReservedDefault => reserved::check(gpu, false, faults),
+            Self::FormatPixels => swaps::check_formats(gpu, faults),
+            Self::SwappedPixels | Self::GlPixels => swaps::check(gpu, faults),
+            Self::Flight | Self::GlFlight => flight::check(gpu, global, faults),
+            Self::FrameCold => host_frames::measure(gpu, Case::Cold),
+            Self::FrameWarm => host_frames::measure(gpu, Case::Warm),
+            Self::FrameUnloading => host_frames::measure(gpu, Case::Unloading),
+            Self::FramePreallocated => host_frames::measure(gpu, Case::Preallocated),
+            Self::FrameAdvised => host_frames::measure(gpu, Case::Advised),
             Self::UploadCost => uploads::measure(gpu, Figure::Cost, 4096),
             Self::UploadCost2k => uploads::measure(gpu, Figure::Cost, 2048),
             Self::UploadThroughput => uploads::measure(gpu, Figure::Throughput, 2048),
@@ -152,8 +206,30 @@ impl Row {
     }
 }
 
+/// A row of a Markdown table that can be read as it is.
 fn aligned([name, unit, own, baseline, other, ratio, wall]: &[impl std::fmt::Display; 7]) -> String {
-    format!("{name:<21}{unit:<10}{own:<15}{baseline:<24}{other:<15}{ratio:<7}{wall}")
+    format!("| {name:<19} | {unit:<8} | {own:<13} | {baseline:<22} | {other:<13} | {ratio:<6} | {wall:<12} |")
+}
+
+fn describe(gpu: &Gpu) -> String {
+    let wgpu::AdapterInfo { name, backend, driver, driver_info, .. } = gpu.adapter.get_info();
+    let software = if gpu.is_software() { ", a software adapter" } else { "" };
+    format!("{name}{software}, on {backend:?}: {}", format!("{driver} {driver_info}").trim())
+}
+
+/// What a user can paste into a bug report. It is printed as it grows, unless the output is JSON.
+struct Page {
+    text: String,
+    is_shown: bool,
+}
+
+impl Page {
+    fn line(&mut self, line: impl std::fmt::Display) {
+        self.text += &format!("{line}\n");
+        if self.is_shown {
+            output::result(line);
+        }
+    }
 }
 
 impl Args {
@@ -164,31 +240,63 @@ impl Args {
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let gpu = Gpu::for_benchmarks(&global.without, gpu_copy::TIMESTAMPS)?;
-    let title = format!("{}{}", gpu.name(), if gpu.is_software() { ", a software adapter" } else { "" });
-    if !global.json {
-        output::result(format_args!("{title}\n\n{}", aligned(&HEADINGS)));
-    }
-    let mut markdown = format!("{title}\n\n| {} |\n{}|\n", HEADINGS.join(" | "), "|---".repeat(HEADINGS.len()));
+    let mut page = Page { text: String::new(), is_shown: !global.json };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    page.line(format_args!("{}\n", describe(&gpu)));
+    page.line(format_args!("resident {}, on {} with {cores} cores\n", env!("CARGO_PKG_VERSION"), std::env::consts::OS));
+    page.line(aligned(&HEADINGS));
+    page.line(aligned(&[""; 7]).replace(' ', "-"));
+    let gl = LazyCell::new(|| Gpu::on_gl(&global.without));
     let mut copy = None;
+    let mut checks = 0;
+    let mut remarks = Vec::new();
     let mut faults = Vec::new();
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
-        if let Some(lack) = name.obstacle(&gpu) {
-            ensure!(args.names.is_empty(), "{} needs {lack}, which {} lacks", name.text(), gpu.name());
-            output::note(format_args!("{} is left out: this adapter has no {lack}", name.text()));
-            continue;
+        let gpu = if matches!(name, Name::GlPixels | Name::GlFlight) { gl.as_ref() } else { Ok(&gpu) };
+        let gpu = gpu.map_err(|error| format!("{error:#}")).and_then(|gpu| match name.obstacle(gpu) {
+            Some(lack) => Err(format!("it needs {lack}, which {} lacks", gpu.name())),
+            None => Ok(gpu),
+        });
+        let gpu = match gpu {
+            Ok(gpu) => gpu,
+            Err(cause) => {
+                ensure!(args.names.is_empty(), "{}: {cause}", name.text());
+                remarks.push(format!("{} is left out: {cause}", name.text()));
+                continue;
+            }
+        };
+        let errors_before = gpu.validation_errors();
+        let mut found = Vec::new();
+        let measured = name.measure(gpu, global, &mut copy, &mut found);
+        checks += usize::from(name.is_check());
+        match measured {
+            _ if gpu.validation_errors() > errors_before => found.push("wgpu reported errors".into()),
+            Err(error) => found.push(format!("{error:#}")),
+            Ok(measurement) => {
+                let row = Row { name, measurement, adapter: gpu.name(), software: gpu.is_software() };
+                page.line(aligned(&row.cells()));
+                if global.json {
+                    output::json(&row)?;
+                }
+            }
         }
-        let measurement = name.measure(&gpu, &mut copy, &mut faults)?;
-        ensure!(gpu.validation_errors() == 0, "wgpu reported errors, so the figures would mean nothing");
-        let row = Row { name, measurement, adapter: gpu.name(), software: gpu.is_software() };
-        markdown += &format!("| {} |\n", row.cells().join(" | "));
-        if global.json { output::json(&row)? } else { output::result(aligned(&row.cells())) }
+        faults.extend(found.into_iter().map(|fault| format!("{}: {fault}", name.text())));
     }
+    remarks.extend(LazyCell::get(&gl).into_iter().flatten().map(|gl| format!("The GL adapter is {}", describe(gl))));
+    remarks.extend(faults.iter().map(|fault| format!("**Failed** in {fault}")));
+    if !remarks.is_empty() {
+        page.line(format_args!("\n- {}", remarks.join("\n- ")));
+    }
+    page.line(match (faults.len(), checks) {
+        (0, 0) => "\n**Verdict:** none, since no check was run.".into(),
+        (0, _) => format!("\n**Verdict:** the promises hold. Checks that were run: {checks}."),
+        (count, _) => format!("\n**Verdict:** a promise is broken. Faults that were found: {count}."),
+    });
     for fault in &faults {
         output::note(format_args!("error: {fault}"));
-        markdown += &format!("\n- **Failed:** {fault}");
     }
     if let Some(file) = &args.markdown {
-        std::fs::write(file, markdown).with_context(|| format!("{} cannot be written", file.display()))?;
+        std::fs::write(file, page.text).with_context(|| format!("{} cannot be written", file.display()))?;
     }
     Ok(faults.is_empty())
 }

@@ -32,6 +32,7 @@ impl Noise {
     fn level(self, level: u32) -> Vec<u8> {
         let mut bytes = vec![0; self.format.theoretical_memory_footprint(self.extent(level)) as usize];
         fastrand::Rng::with_seed(self.seed << 8 | u64::from(level)).fill(&mut bytes);
+        super::formats::tame(self.format, &mut bytes);
         bytes
     }
 
@@ -126,4 +127,29 @@ pub(super) fn check(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> 
         check("an update", 0, &other.pictures(gpu)?)?;
     }
     Ok(Measurement::exact("swaps", right, "all_that_were_made", made))
+}
+
+/// How many formats have the right pixels in every level when they have grown from their tail, of those that the device has.
+pub(super) fn check_formats(gpu: &Gpu, faults: &mut Vec<String>) -> Result<Measurement> {
+    let resources = Resources::new(&gpu.device, &gpu.queue, Memory::new(), Config::new(Budget::device(BUDGET)))?;
+    let mut tried = 0.0;
+    let mut right = 0.0;
+    for format in super::formats::of(gpu.device.features()) {
+        let (width, height) = format.block_dimensions();
+        let noise =
+            Noise { format, size: [width, height].map(|side| side * (128 / side).next_power_of_two()), seed: 1 };
+        let texture = resources.create("noise", noise.data());
+        resources.wait(&texture, PATIENCE)?;
+        let (_, found) = settle(gpu, &resources, &texture, 0)?;
+        let expected = noise.pictures(gpu)?;
+        tried += 1.0;
+        if expected.len() == found.len()
+            && expected.iter().zip(&found).all(|(expected, found)| are_alike(expected, found))
+        {
+            right += 1.0;
+        } else {
+            faults.push(format!("{format:?} has wrong pixels"));
+        }
+    }
+    Ok(Measurement::exact("formats", right, "all_that_it_has", tried))
 }

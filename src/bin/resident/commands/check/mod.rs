@@ -74,7 +74,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     {
         crate::Cli::command().error(clap::error::ErrorKind::ArgumentConflict, "--png takes exactly one texture").exit();
     }
-    let gpu = Gpu::headless(&global.without)?;
+    let gpu = Gpu::headless(&global.without, Budget::device(args.budget))?;
     let mut all_ok = true;
     for subject in subjects {
         let finding = finding(subject, args, &gpu);

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use resident::{Budget, Bytes, Config, EvictionPolicy, Resources};
+use resident::{Budget, Bytes, Config, EvictionPolicy, Resources, Trace};
 
 use self::pilot::Flight;
 use crate::adapter::{Compression, Gpu};
 use crate::files::Files;
 use crate::flight::{FlightPath, PathClock, Report, SlowStorage, Speed};
-use crate::page::{self, Page};
+use crate::page::{self, Chronicle, Page};
 use crate::stage::{Script, Stage};
 use crate::{Global, Verdict, output, values};
 
@@ -20,9 +20,9 @@ use crate::{Global, Verdict, output, values};
 pub struct Args {
     /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
-    /// GPU memory for textures and geometry
-    #[arg(long, default_value = "512MiB", value_name = "SIZE")]
-    pub budget: Bytes,
+    /// GPU memory for textures and geometry, or auto for what this machine has room for
+    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = crate::values::budget)]
+    pub budget: Budget,
     /// The flight, as JSON [default: an orbit that closes in on the scene]
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
@@ -105,10 +105,19 @@ impl Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
-    fly(args, global, &Gpu::headless(&global.without)?)
+    fly(args, global, &Gpu::headless(&global.without, args.budget)?)
 }
 
-pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
+/// What a flight has found.
+pub struct Flown {
+    pub report: Report,
+    pub failures: Vec<resident::Error>,
+    chronicle: Chronicle,
+    trace: Trace,
+}
+
+/// Flies, and prints only the warnings.
+pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown> {
     let longest = gpu.device.limits().max_texture_dimension_2d;
     ensure!(args.resolution.iter().all(|&side| side <= longest), "this device draws at most {longest} pixels a side");
     let path = args.path.as_deref().map(|file| FlightPath::read(file, output::warning)).transpose()?;
@@ -119,10 +128,9 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     let scene = args.source.open(&args.scene, global.root.as_deref(), &storage)?;
     let script = Script::read(&scene, &storage)?;
     let opening = opening.elapsed();
-    let budget = if args.reference { Bytes::MAX } else { args.budget };
+    let budget = if args.reference { Budget::device(Bytes::MAX) } else { args.budget };
     let time = clock.clone();
-    let config =
-        Config::new(Budget::device(budget)).vertex_layout(resident_viewer::vertex_layout()).lead(!args.no_lead);
+    let config = Config::new(budget).vertex_layout(resident_viewer::vertex_layout()).lead(!args.no_lead);
     // The source may be as slow as the flags say.
     let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
     let flyer = std::thread::current();
@@ -132,7 +140,7 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
 
     let mut report = Report {
         adapter: gpu.name(),
-        budget_bytes: if args.reference { 0 } else { budget.get() },
+        budget_bytes: if args.reference { 0 } else { resources.budget().device_limit().get() },
         ..Report::default()
     };
     let mut flight = Flight::new(args, global, gpu, &resources, storage.clone());
@@ -147,10 +155,8 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     for line in stage.warnings(&resources) {
         output::note(line);
     }
-    for failure in output::summarise(&failures).iter() {
-        output::note(format_args!("error: {failure}"));
-    }
     let last_gpu = flight.gpu.clone();
+    report.peak_driver_bytes = flight.peak_driver_bytes.map(Bytes::get);
     let chronicle = std::mem::take(&mut flight.chronicle);
     drop((flight, stage));
     report.arena_bytes = counters.arena_bytes.get();
@@ -169,13 +175,21 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
     report.leaked_bytes = resources.shutdown(super::SHUTDOWN_PATIENCE).usage.total().get();
     report.validation_errors =
         gpu.validation_errors() + if last_gpu.device == gpu.device { 0 } else { last_gpu.validation_errors() };
+    Ok(Flown { report, failures, chronicle, trace })
+}
 
+pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
+    let Flown { report, failures, chronicle, trace } = measure(args, global, gpu)?;
+    for failure in output::summarise(&failures).iter() {
+        output::note(format_args!("error: {failure}"));
+    }
     if global.json {
         output::json(&report)?;
     } else if report.frames > 0 {
         output::result(&report);
     }
     if let Some(file) = &args.report {
+        let budget = if args.reference { Bytes::MAX } else { Bytes::new(report.budget_bytes) };
         let around = budget.min(Bytes::new(report.peak_device_bytes / 4 * 5));
         let has_flown = report.frames > 0;
         let curves = if has_flown { page::curves(&trace.replay()?, &[args.policy], around, &[]) } else { Vec::new() };

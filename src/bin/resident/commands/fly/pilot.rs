@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use resident::{Frame, Handover, Resources, View};
+use resident::{Bytes, Frame, Handover, Resources, View};
 use resident_viewer::{self, Camera, Renderer, SHOT_FORMAT};
 
 use super::Args;
@@ -22,6 +22,8 @@ pub struct Flight<'a> {
     pub gpu: Gpu,
     /// It stays empty unless a page is asked for.
     pub chronicle: Chronicle,
+    /// As it was after each frame.
+    pub peak_driver_bytes: Option<Bytes>,
     resources: &'a Resources,
     storage: SlowStorage,
     renderer: Renderer,
@@ -37,6 +39,7 @@ impl<'a> Flight<'a> {
             global,
             gpu: gpu.clone(),
             chronicle: Chronicle::default(),
+            peak_driver_bytes: None,
             resources,
             storage,
             renderer,
@@ -127,6 +130,7 @@ impl<'a> Flight<'a> {
             if awaited.is_some() {
                 self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
             }
+            self.note_driver_memory();
             if args.report.is_some() {
                 let charged = self.resources.usage().device().total();
                 let read = self.resources.counters().read_bytes;
@@ -157,6 +161,10 @@ impl<'a> Flight<'a> {
             crate::readback::save_png(&self.gpu, &self.target, file)?;
         }
         Ok(())
+    }
+
+    fn note_driver_memory(&mut self) {
+        self.peak_driver_bytes = self.peak_driver_bytes.max(self.resources.driver_memory().held);
     }
 
     fn chronicle_frame(&mut self, stage: &Stage, frame: &Frame, camera: &Camera, sample: Sample) -> Result<()> {
@@ -218,6 +226,7 @@ impl<'a> Flight<'a> {
             self.storage.clock.advance_to(clock_start + started.elapsed());
             let frame = self.resources.begin_frame(&views);
             if done(&frame) {
+                self.note_driver_memory();
                 return Ok(frame);
             }
             if let Some((stage, camera)) = stage.zip(camera)

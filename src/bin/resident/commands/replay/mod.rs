@@ -40,6 +40,9 @@ pub struct Args {
     /// The scene that was flown, for the page's screenshots. They need an adapter
     #[arg(long, requires = "report")]
     scene: Option<PathBuf>,
+    /// Charge as this kind of driver would: plain, nvidia or dx12 [default: as recorded]
+    #[arg(long, value_name = "NAME")]
+    padding: Option<resident::Padding>,
     #[command(flatten)]
     source: crate::scene::Options,
 }
@@ -132,6 +135,9 @@ impl Args {
 
 pub fn run(args: &Args, global: &Global) -> Verdict {
     let mut replay = Trace::read(&args.trace)?.replay().with_context(|| args.trace.display().to_string())?;
+    if let Some(padding) = args.padding {
+        replay.set_padding(padding).with_context(|| args.trace.display().to_string())?;
+    }
     if let Some(latency) = args.latency {
         replay.set_latency(latency);
     }

@@ -23,7 +23,7 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
             crate::address::shown(path)
         );
     };
-    let gpu = Gpu::headless(&global.without)?;
+    let gpu = Gpu::headless(&global.without, resident::Budget::auto())?;
     for (view, dip) in dips.iter_mut().filter_map(|dip| Some((dip.view?, dip))) {
         // A manager keeps the levels that it has, so each frame has its own.
         let config =

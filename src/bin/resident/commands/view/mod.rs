@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use resident::Bytes;
 use resident_viewer::Mode;
 use winit::application::ApplicationHandler;
 use winit::event::{StartCause, WindowEvent};
@@ -36,9 +35,9 @@ const RETRY: Duration = Duration::from_millis(100);
 pub struct Args {
     /// A glTF or GLB file, a texture, a list of regions as JSON, a pack, or one of those in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
-    /// GPU memory for textures and geometry
-    #[arg(long, default_value = "512MiB", value_name = "SIZE")]
-    pub budget: Bytes,
+    /// GPU memory for textures and geometry, or auto for what this machine has room for
+    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = crate::values::budget)]
+    pub budget: resident::Budget,
     /// Follow this flight until a key or the mouse takes over
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
@@ -50,7 +49,7 @@ pub struct Args {
     latency: Option<Duration>,
     /// Read no more than this in each second
     #[arg(long, value_name = "SIZE", value_parser = values::throughput)]
-    throughput: Option<Bytes>,
+    throughput: Option<resident::Bytes>,
     /// Take demand from the GPU's feedback as well
     #[arg(long)]
     feedback: bool,
@@ -138,7 +137,7 @@ impl ApplicationHandler for App<'_> {
         let Some((subject, path)) = self.first.take() else { return };
         let with_viewer =
             |screen: Screen| Ok((Viewer::new(self.args, self.global, &screen.gpu, subject, path)?, screen));
-        match Screen::open(event_loop, self.global).and_then(with_viewer) {
+        match Screen::open(event_loop, self.global, self.args.budget).and_then(with_viewer) {
             Ok(open) => self.open = Some(open),
             Err(error) => {
                 self.verdict = Err(error);

@@ -21,14 +21,14 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn open(event_loop: &ActiveEventLoop, global: &Global) -> Result<Self> {
+    pub fn open(event_loop: &ActiveEventLoop, global: &Global, budget: resident::Budget) -> Result<Self> {
         let attributes = Window::default_attributes().with_title("resident");
         let window =
             Arc::new(event_loop.create_window(attributes.with_inner_size(winit::dpi::LogicalSize::new(1280, 720)))?);
         let display = Box::new(event_loop.owned_display_handle());
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_with_display_handle_from_env(display));
         let surface = instance.create_surface(window.clone())?;
-        let gpu = Gpu::new(&instance, Some(&surface), &global.without)?;
+        let gpu = Gpu::new(&instance, Some(&surface), &global.without, budget)?;
         let mut config =
             surface.get_default_config(&gpu.adapter, 0, 0).context("the adapter cannot draw to this window")?;
         let srgb = surface.get_capabilities(&gpu.adapter).formats.into_iter().find(wgpu::TextureFormat::is_srgb);

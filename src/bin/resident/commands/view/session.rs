@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use egui::Ui;
 use resident::{
-    Asset, Budget, Bytes, Config, Error, Frame, Inspector, Key, Resources, Retry, State, Texture, TextureInspector,
+    Asset, Budget, Config, Error, Frame, Inspector, Key, Resources, Retry, State, Texture, TextureInspector,
 };
 
 use super::subject::{Content, Subject};
@@ -43,10 +43,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(subject: Subject, gpu: &Gpu, args: &Args, budget: Bytes, path: Option<FlightPath>) -> Result<Self> {
+    pub fn new(subject: Subject, gpu: &Gpu, args: &Args, budget: Budget, path: Option<FlightPath>) -> Result<Self> {
         let Subject { key, content, source, storage, clock, siblings } = subject;
         // The source may be as slow as the sliders say.
-        let config = Config::new(Budget::device(budget)).retry(Retry::default().timeout(Duration::MAX));
+        let config = Config::new(budget).retry(Retry::default().timeout(Duration::MAX));
         let config = args.source.configure(config.vertex_layout(resident_viewer::vertex_layout()).watch(args.watch));
         let resources = Resources::new(&gpu.device, &gpu.queue, source, config)?;
         let shown = match content {

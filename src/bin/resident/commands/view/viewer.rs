@@ -92,7 +92,7 @@ impl<'a> Viewer<'a> {
     /// What is open stays if the new one cannot be opened.
     fn finish_opening(&mut self) {
         let Some(Ok(subject)) = self.opening.as_ref().map(|(_, receiver)| receiver.try_recv()) else { return };
-        let budget = self.session.resources.budget().device_limit();
+        let budget = self.session.resources.budget();
         self.opening = None;
         match subject.and_then(|subject| Session::new(subject, &self.gpu, self.args, budget, None)) {
             Ok(session) => {
