@@ -56,6 +56,11 @@ impl Host {
         Ok(host)
     }
 
+    /// lavapipe makes a submission wait until it has carried out the last, as no GPU does. So that time is left out.
+    fn wait_if_software(&self) -> Result<()> {
+        if self.gpu.is_software() { self.gpu.wait() } else { Ok(()) }
+    }
+
     /// Runs frames until one is `done`, and returns the milliseconds of the longest.
     fn longest_until(&self, mut done: impl FnMut(&resident::Frame) -> bool) -> Result<f64> {
         let first = Instant::now();
@@ -63,18 +68,18 @@ impl Host {
         loop {
             let started = Instant::now();
             let frame = self.resources.begin_frame(&[]);
+            let in_the_library = started.elapsed();
+            self.wait_if_software()?;
+            let resumed = Instant::now();
             self.gpu.queue.write_buffer(&self.uniforms, 0, &[0; 256]);
             self.gpu.queue.submit([]);
-            longest = longest.max(started.elapsed());
+            longest = longest.max(in_the_library + resumed.elapsed());
             if done(&frame) {
                 return Ok(longest.as_secs_f64() * 1e3);
             }
             drop(frame);
             ensure!(first.elapsed() < PATIENCE, "it has not ended in {PATIENCE:?}");
-            // A software adapter would make the next submission wait for this one.
-            if self.gpu.is_software() {
-                self.gpu.wait()?;
-            }
+            self.wait_if_software()?;
             std::thread::sleep(FRAME_TIME.saturating_sub(started.elapsed()));
         }
     }

@@ -14,8 +14,9 @@ const SIDES: [[u32; 2]; 8] =
 const TEXTURES: usize = 96;
 const ROUNDS: usize = 40;
 const IN_VIEW: usize = 24;
-/// Of the budget and the staging limit together.
-const MOST_HELD: f64 = 1.15;
+/// Of the budget and the staging limit together. These sizes leave about a fifth of slack, and wgpu's default hints leave as much again
+/// as is used.
+const MOST_HELD: f64 = 1.4;
 
 fn black(size: [u32; 2]) -> TextureData {
     TextureData::produced(wgpu::TextureFormat::Rgba8Unorm, size, move |level, _| {
@@ -29,8 +30,8 @@ pub(super) fn check(gpu: &Gpu, advised: bool, faults: &mut Vec<String>) -> Resul
     let budget = Budget::device(BUDGET);
     let gpu = gpu.with_hints(if advised { budget.memory_hints() } else { Default::default() })?;
     let resources = Resources::new(&gpu.device, &gpu.queue, Memory::new(), Config::new(budget))?;
-    let textures: Vec<_> =
-        SIDES.into_iter().cycle().take(TEXTURES).map(|size| resources.create("black", black(size))).collect();
+    let create = |index: usize| resources.create(format!("black {index}").as_str(), black(SIDES[index % SIDES.len()]));
+    let textures: Vec<_> = (0..TEXTURES).map(create).collect();
     let mut rng = fastrand::Rng::with_seed(1);
     let mut most_held = Bytes::ZERO;
     let mut most_allocated = 0;
@@ -51,6 +52,7 @@ pub(super) fn check(gpu: &Gpu, advised: bool, faults: &mut Vec<String>) -> Resul
         ensure!(has_settled, "streaming has not settled");
     }
     resources.driver_memory().held.context("the allocator's report has no labels")?;
+    ensure!(most_allocated > BUDGET.get() / 4 * 3, "the budget was never filled");
     let allowed = BUDGET + budget.limit(Domain::Staging);
     if most_allocated > BUDGET.get() {
         faults.push(format!("textures took {} in a budget of {BUDGET}", Bytes::new(most_allocated)));
