@@ -1,10 +1,15 @@
 //! Writes the other files in this folder: `cargo run --example generate_assets`.
 //!
-//! They are a row of crates on a floor. Each has a 1024x1024 texture of its own: 37 MiB on the GPU, and little on disk.
+//! They are a row of crates on a floor. Each has a 1024x1024 texture of its own: 37 MiB as texels, and little on disk. There is
+//! also a garden with a scarecrow.
+
+mod garden;
 
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use image::{Rgb, RgbImage};
+use image::{DynamicImage, Rgb, RgbImage};
 use serde_json::{Value, json};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const COLOURS: [[u8; 3]; 7] =
     [[200, 60, 50], [230, 150, 40], [90, 170, 70], [40, 160, 170], [60, 90, 200], [160, 70, 180], [150, 150, 150]];
@@ -33,17 +38,18 @@ fn cube() -> Vec<[f32; 8]> {
     (0..6).flat_map(face).collect()
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn save(image: impl Into<DynamicImage>, file: &std::path::Path) -> Result<()> {
+    let encoder = PngEncoder::new_with_quality(std::fs::File::create(file)?, CompressionType::Best, FilterType::Up);
+    Ok(image.into().write_with_encoder(encoder)?)
+}
+
+fn main() -> Result<()> {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("assets");
     let name = |index: usize| if index == FLOOR { "floor.png".to_owned() } else { format!("crate-{index}.png") };
     for (index, colour) in COLOURS.into_iter().enumerate() {
-        let file = std::fs::File::create(folder.join(name(index)))?;
-        texture(colour).write_with_encoder(PngEncoder::new_with_quality(
-            file,
-            CompressionType::Best,
-            FilterType::Up,
-        ))?;
+        save(texture(colour), &folder.join(name(index)))?;
     }
+    garden::write(&folder)?;
     let vertices = cube();
     let bytes: &[u8] = bytemuck::cast_slice(&vertices);
     std::fs::write(folder.join("crates.bin"), bytes)?;

@@ -129,14 +129,14 @@ fn pipelines(screen: &Screen, layouts: [&wgpu::BindGroupLayout; 2]) -> [wgpu::Re
 }
 
 fn main() -> Result<()> {
-    let budget = std::env::args().nth(1).map_or(Ok(Bytes::mib(9)), |text| text.parse())?;
-    let screen = Screen::open(
-        Features::TEXTURE_BINDING_ARRAY | Features::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING,
-    )?;
-    let Screen { device, queue, .. } = &screen;
+    let budget = std::env::args().nth(1).map_or(Ok(Bytes::mib(12)), |text| text.parse())?;
     let layout =
         VertexLayout::default().usages(wgpu::BufferUsages::STORAGE).single_arena(Bytes::kib(64), Bytes::kib(16));
     let config = Config::new(Budget::device(budget)).vertex_layout(layout).swap_interval(4);
+    let arrays =
+        Features::TEXTURE_BINDING_ARRAY | Features::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING;
+    let screen = Screen::open_with(&config, arrays)?;
+    let Screen { device, queue, .. } = &screen;
     let resources = Resources::new(device, queue, Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets")), config)?;
 
     let crates: Asset<Model> = resources.stream("crates.gltf");

@@ -42,8 +42,8 @@ impl Loader for LevelLoader {
 }
 
 fn main() -> offscreen::Result<()> {
-    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(wgpu::Features::empty())?;
     let config = Config::new(Budget::device(Bytes::mib(16))).loader(LevelLoader);
+    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(&config)?;
     let resources = Resources::new(&device, &queue, Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets")), config)?;
     let level: Asset<Level> = resources.stream_with("yard.level", 2.0);
     resources.wait(&level, Duration::from_secs(60))?;

@@ -30,9 +30,13 @@ struct Renderer {
     layout: wgpu::BindGroupLayout,
 }
 
+fn config() -> Config {
+    Config::new(Budget::device(Bytes::mib(64)))
+}
+
 impl Renderer {
     fn new() -> Result<Self> {
-        let screen = Screen::open(wgpu::Features::empty())?;
+        let screen = Screen::open(&config())?;
         let pipeline = screen.pipeline(SHADER, None, &[], wgpu::CompareFunction::Always);
         Ok(Self { layout: pipeline.get_bind_group_layout(0), screen, pipeline })
     }
@@ -63,7 +67,7 @@ fn tints() -> TextureData {
 fn main() -> Result<()> {
     let old = Renderer::new()?;
     let assets = Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
-    let config = Config::new(Budget::device(Bytes::mib(64)));
+    let config = config();
     let resources = Resources::new(&old.screen.device, &old.screen.queue, assets, config)?;
     let from_file: Asset<Texture> = resources.load("crate-0.png");
     // What is made from memory needs a callback, or `Residence::Both`.

@@ -37,8 +37,8 @@ fn resolve(world: &mut hecs::World, resources: &Resources) {
 }
 
 fn main() -> offscreen::Result<()> {
-    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(wgpu::Features::empty())?;
     let config = Config::new(Budget::device(Bytes::mib(16))).manifest(Manifest::parse(MANIFEST)?);
+    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(&config)?;
     let resources = Resources::new(&device, &queue, Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets")), config)?;
     let mut world = hecs::World::new();
     for prop in serde_json::from_str::<Vec<Prop>>(SAVE)? {

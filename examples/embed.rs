@@ -1,4 +1,4 @@
-//! A small renderer that streams 37 MiB of textures through a budget of 8, and saves its last frame as `embed.png`.
+//! A small renderer that streams seven PNGs, 37 MiB as texels, through a budget of 8, and saves its last frame as `embed.png`.
 //!
 //! `cargo run --release --example embed [BUDGET]`, or with the inspector: `--features egui -- 8MiB inspect`
 
@@ -33,10 +33,11 @@ const SHADER: &str = "
 
 fn main() -> Result<()> {
     let budget = std::env::args().nth(1).map_or(Ok(Bytes::mib(8)), |text| text.parse())?;
-    let screen = Screen::open(wgpu::Features::empty())?;
+    let config = Config::new(Budget::device(budget));
+    let screen = Screen::open(&config)?;
     let Screen { device, queue, .. } = &screen;
     let assets = Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
-    let resources = Resources::new(device, queue, assets, Config::new(Budget::device(budget)))?;
+    let resources = Resources::new(device, queue, assets, config)?;
     let crates = resources.stream_with::<Model>("crates.gltf", ModelSettings::default().only_roles([Role::BaseColor]));
     let _placed = resources.place(&crates, resident::IDENTITY);
 

@@ -38,10 +38,11 @@ fn loading_screen(resources: &Resources, level: &Scope) -> offscreen::Result<()>
 }
 
 fn main() -> offscreen::Result<()> {
-    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(wgpu::Features::empty())?;
     let budget = Budget::device(std::env::args().nth(1).as_deref().unwrap_or("24MiB").parse()?);
     let assets = Dir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/assets"));
-    let resources = Resources::new(&device, &queue, assets, Config::shipping(budget))?;
+    let config = Config::shipping(budget);
+    let offscreen::Screen { device, queue, .. } = offscreen::Screen::open(&config)?;
+    let resources = Resources::new(&device, &queue, assets, config)?;
 
     let yard = level(&resources, "yard", [0, 1, 2]);
     loading_screen(&resources, &yard)?;

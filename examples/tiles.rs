@@ -61,13 +61,13 @@ fn paint(tile: Vec2, level: MipLevel, side: u32) -> Vec<u8> {
 }
 
 fn main() -> Result<()> {
-    let screen = Screen::open(wgpu::Features::empty())?;
-    let Screen { device, queue, .. } = &screen;
     // A window's event loop would be asked for a redraw here.
     let (wake, woken) = mpsc::channel();
     let config = Config::new(Budget::device(Bytes::mib(32)))
         .vertex_layout(VertexLayout::new([(Attribute::Position, VertexFormat::Float32x2)]))
         .wake(move || wake.send(()).unwrap_or_default());
+    let screen = Screen::open(&config)?;
+    let Screen { device, queue, .. } = &screen;
     let resources = Resources::new(device, queue, Dir::new("."), config)?;
 
     let mut buffers = resources.vertex_layout().buffers();

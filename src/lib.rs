@@ -67,6 +67,7 @@ pub use resident_runtime::*;
 #[doc = include_str!("../docs/regions.md")]
 #[doc = include_str!("../docs/reloading.md")]
 #[doc = include_str!("../docs/replay.md")]
+#[doc = include_str!("../docs/shipping.md")]
 #[doc = include_str!("../docs/streaming.md")]
 #[doc = include_str!("../docs/web.md")]
 struct Manual;

@@ -1,7 +1,8 @@
 //! Opens the device for a canvas: WebGPU, or else WebGL2.
 
 use anyhow::{Context as _, Result};
-use wgpu::{Backends, Features};
+use resident::{Budget, Config};
+use wgpu::Backends;
 
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -23,11 +24,7 @@ impl Gpu {
         let options = wgpu::RequestAdapterOptions { compatible_surface: Some(&surface), ..Default::default() };
         let adapter =
             instance.request_adapter(&options).await.ok().context("this browser has neither WebGPU nor WebGL2")?;
-        let compression =
-            Features::TEXTURE_COMPRESSION_BC | Features::TEXTURE_COMPRESSION_ETC2 | Features::TEXTURE_COMPRESSION_ASTC;
-        let required_features = adapter.features() & compression;
-        let required_limits = adapter.limits();
-        let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
+        let descriptor = Config::new(Budget::auto()).device_descriptor(&adapter);
         let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| anyhow::anyhow!("{error}"))?;
         device.on_uncaptured_error(std::sync::Arc::new(|error| crate::page::note(format_args!("wgpu error: {error}"))));
 

@@ -1,4 +1,4 @@
-//! What the examples have in place of a window: plain wgpu, with nothing of the library in it.
+//! What the examples have in place of a window: plain wgpu, on the device that the library asks for.
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -30,19 +30,22 @@ pub fn target(device: &wgpu::Device, format: wgpu::TextureFormat, [width, height
 }
 
 impl Screen {
-    pub fn open(required_features: wgpu::Features) -> Result<Self> {
+    #[allow(dead_code, reason = "an example that needs features does not call it")]
+    pub fn open(config: &resident::Config) -> Result<Self> {
+        Self::open_with(config, wgpu::Features::default())
+    }
+
+    /// With the features that the renderer's own shaders need.
+    pub fn open_with(config: &resident::Config, required_features: wgpu::Features) -> Result<Self> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
         let usual = pollster::block_on(instance.request_adapter(&Default::default()))?;
         let mut adapters =
             [usual].into_iter().chain(pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all())));
         let adapter = adapters.find(|adapter| adapter.features().contains(required_features));
         let adapter = adapter.ok_or_else(|| format!("no adapter has {}", required_features))?;
-        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features,
-            required_limits: adapter.limits(),
-            memory_hints: wgpu::MemoryHints::MemoryUsage,
-            ..Default::default()
-        }))?;
+        let mut descriptor = config.device_descriptor(&adapter);
+        descriptor.required_features |= required_features;
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))?;
         let [color, depth] = [COLOR, DEPTH].map(|format| target(&device, format, SIZE));
         Ok(Self { device, queue, color, depth })
     }

@@ -44,7 +44,7 @@ fn embed_shows_the_inspector_beside_the_same_picture() {
 #[test]
 fn bindless_draws_the_crates_with_shadows_in_its_budget() {
     let (picture, report) = run("bindless", &[]);
-    assert!(report.contains("of 9.0 MiB"), "{report}");
+    assert!(report.contains("of 12.0 MiB"), "{report}");
     assert!(psnr(&picture, &run("bindless", &["64MiB"]).0) > 40.0);
     assert!(psnr(&picture, &run("bindless", &["1500KiB"]).0) < 40.0, "the tails alone look as good");
     // The same view by vertex buffers and bind groups differs only in its light, so the hues must agree.
@@ -68,6 +68,27 @@ fn tiles_comes_to_rest_sharp_after_each_input() {
     // Only level 0 has white streets that are one texel wide. The screen starts 320 texels before a tile's edge.
     let row: Vec<_> = (0..640).map(|x| picture.get_pixel(x, 100).0).collect();
     assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 250) == (x % 32 == 0)), "{row:?}");
+}
+
+#[test]
+fn shipping_loads_until_it_can_be_shown_and_follows_its_setting() {
+    let (picture, report) = run("shipping", &[]);
+    assert!(report.contains("100% loaded\nthe first frame is 100.0% covered"), "{report}");
+    let (small, small_report) = run("shipping", &["64"]);
+    let bytes = |report: &str| report.split(' ').rev().nth(1).unwrap().parse::<u64>().unwrap();
+    assert!(4 * bytes(&small_report) < bytes(&report), "{report}{small_report}");
+    assert!((15.0..35.0).contains(&psnr(&picture, &small)));
+
+    let mean_x = |is_it: fn([u8; 4]) -> bool, rows: std::ops::Range<u32>| {
+        let found = picture.enumerate_pixels().filter(|&(_, y, pixel)| rows.contains(&y) && is_it(pixel.0));
+        let columns: Vec<_> = found.map(|(x, ..)| x).collect();
+        (columns.len(), columns.iter().sum::<u32>() / columns.len().max(1) as u32)
+    };
+    let is_scarecrow = |[red, green, blue, _]: [u8; 4]| blue > red.saturating_add(40) && green < 130;
+    let [head, post] = [90..130, 240..280].map(|rows| mean_x(is_scarecrow, rows).1);
+    assert!(head > 200 && head + 15 < post, "it does not lean: {head}, {post}");
+    let leaves = mean_x(|[red, green, ..]| green > red.saturating_add(30) && red < 90, 0..360).0;
+    assert!((8000..25_000).contains(&leaves), "the bushes are not cut out: {leaves}");
 }
 
 fn printed(example: &str, arguments: &[&str]) -> String {

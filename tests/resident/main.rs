@@ -71,6 +71,7 @@ mod reloads;
 mod replay;
 mod requests;
 mod scopes;
+mod shipping;
 mod simulated_game;
 #[cfg(target_os = "linux")]
 mod soak;

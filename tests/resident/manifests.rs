@@ -16,9 +16,8 @@ fn game() -> TempDir {
     let folder =
         folder(&[("assets/sky.ktx2", &Vec::from(Ktx2::numbered(512, 0))), ("assets/levels/1/notes.txt", b"hello")]);
     let crates = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets")).unwrap().map(|it| it.unwrap().path());
-    for file in
-        crates.filter(|file| ["gltf", "bin", "png"].iter().any(|it| file.extension().is_some_and(|own| own == *it)))
-    {
+    let is_of_crates = |name: &str| name.starts_with("crate") || name == "floor.png";
+    for file in crates.filter(|file| is_of_crates(file.file_name().unwrap().to_str().unwrap())) {
         fs::copy(&file, folder.path().join("assets/levels/1").join(file.file_name().unwrap())).unwrap();
     }
     ids(folder.path(), "assign assets");

@@ -21,7 +21,11 @@ fn middle(screen: &RgbaImage) -> RgbaImage {
 #[ignore = "it needs RESIDENT_CORPUS"]
 fn a_corpus_scene_is_explored_and_closed() {
     let corpus = crate::corpus::corpus();
-    let mut window = Window::open(&corpus.join("scenes/FlightHelmet/FlightHelmet.gltf"), &["--budget", "64MiB"], "1");
+    let mut window = Window::open(
+        &corpus.join("scenes/FlightHelmet/FlightHelmet.gltf"),
+        &["--budget", "64MiB", "--no-compress"],
+        "1",
+    );
     window.until_title(&["100.0% covered", "of 64.0 MiB", "settled"]);
     let is_leather = |pixel: &&image::Rgba<u8>| u32::from(pixel[0]) > u32::from(pixel[2]) + 15;
     let first = window.until_screen("the helmet shows", |it| middle(it).pixels().filter(is_leather).count() > 10_000);

@@ -7,7 +7,7 @@ use resident_core::identity::Key;
 use resident_io::pack::derived::CONTENT;
 use resident_io::pack::fields::{Digest, digest};
 use resident_io::pack::spool::Spool;
-use resident_io::pack::{DependencyKind, DerivedCache, Pack, PackChunk, PackEntry};
+use resident_io::pack::{DependencyKind, DerivedCache, PackChunk, PackEntry};
 use serde::{Deserialize, Serialize};
 
 use super::texture::Use;
@@ -54,7 +54,7 @@ pub(super) struct Artifact {
 
 impl Artifact {
     pub fn open(cache: &DerivedCache, name: Digest) -> Option<Self> {
-        let pack = cache.touch(&name).then(|| Pack::open(cache.path(&name)).ok())??;
+        let pack = cache.open_pack(&name)?;
         let entry = pollster::block_on(pack.entry(CONTENT)).ok()??;
         let cooked = Cooked { chunks: entry.chunks.clone(), notes: serde_json::from_str(&entry.settings).ok()? };
         Some(Self { name, cooked })
@@ -82,7 +82,7 @@ impl<'a> Shelf<'a> {
         self.bytes.resize(chunk.stored_len as usize, 0);
         let read = file.seek(io::SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut self.bytes));
         if read.is_err() || digest(&self.bytes) != chunk.hash {
-            _ = std::fs::remove_file(self.cache.path(name));
+            self.cache.remove(name);
             return None;
         }
         Some(&self.bytes)

@@ -7,16 +7,11 @@
 
 mod artifact;
 mod checks;
-mod deviation;
 mod inventory;
 mod journal;
 mod layout;
-mod levels;
-mod mesh;
 mod model;
-mod nearest;
 mod output;
-mod pieces;
 mod pool;
 mod product;
 mod rules;
@@ -163,7 +158,7 @@ impl Cooker {
         self
     }
 
-    /// Writes only what differs from `pack`, and deletes what is gone. Call it for the base and then for each patch on that.
+    /// Writes only the chunks that `pack` lacks, and deletes what is gone. Call it for the base and then for each patch on that.
     pub fn patch_against(mut self, pack: Pack) -> Self {
         self.below.push(pack);
         self

@@ -10,7 +10,7 @@ use resident_core::units::{Bytes, MipLevel};
 use resident_formats::assets::{MaterialTexture, MeshData, TextureSettings};
 use resident_formats::gltf::rewrite::{self, Built, Geometry, Rewrite};
 use resident_formats::gltf::{Container, Document, LevelError, ignored_features};
-use resident_formats::json;
+use resident_formats::{json, simplify};
 use resident_io::pack::derived::name_of;
 use resident_io::pack::{Compression, DependencyKind, PackChunk};
 use resident_runtime::internal::{Buffers, Detached, File, Gltf, HEAD_BYTES};
@@ -99,12 +99,7 @@ pub(super) fn cook(job: &Job, key: &Key, rule: &Rule) -> Result<Cooked> {
         let arrays = others.write(&block_on(model.buffers.fetch(&model.reader().context, others.slices()))?)?;
         job.add(&arrays.bytes, &PackChunk::starting_at(rewrite.add_others(&others, &arrays)))?
     };
-    let mut place = |part: Vec<PackChunk>, start: u64| {
-        for mut chunk in part {
-            chunk.start += start;
-            chunks.push(chunk);
-        }
-    };
+    let mut place = |part: Vec<PackChunk>, start: u64| chunks.extend(part.into_iter().map(|it| it.moved_by(start)));
     let mut with_levels = 0;
     for (geometry, cooked) in geometries.iter().zip(pool.map(&geometries, |it| model.mesh(it, rule))) {
         let levels = cooked?;
@@ -165,13 +160,10 @@ impl Model<'_> {
             let mut mesh =
                 plan.build(&block_on(self.buffers.fetch(&self.reader().context, plan.slices().cloned().collect()))?)?;
             if rule.optimizes {
-                super::mesh::optimize(&mut mesh, geometry.is_blended);
+                simplify::optimize(&mut mesh, geometry.is_blended);
             }
-            let coarser = if rule.has_levels {
-                super::levels::build(&mesh, geometry.is_blended, mesh.sampled_uv_sets.as_deref().unwrap_or(&[0]))
-            } else {
-                Vec::new()
-            };
+            let coarser =
+                if rule.has_levels { simplify::coarser_levels(&mesh, geometry.is_blended) } else { Vec::new() };
             let write = |(level, (error, mesh)): (usize, (LevelError, &MeshData))| {
                 let mut built = geometry.write(mesh);
                 let mut first = PackChunk::default();

@@ -1,12 +1,14 @@
 //! Puts the cooked files together, and writes the pack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufWriter, Write as _};
 use std::path::Path;
 
 use resident_core::error::{Error, ErrorKind, Result};
 use resident_io::disk::Draft;
 use resident_io::pack::PackEntry;
+use resident_io::pack::entry::Below;
+use resident_io::pack::fields::digest;
 use resident_io::pack::root::Outline;
 use resident_io::pack::sequence::Place;
 use resident_runtime::internal::io::disk;
@@ -61,8 +63,40 @@ fn patch(cooker: &Cooker, mut entries: Vec<PackEntry>) -> Result<Vec<PackEntry>>
     Ok(entries)
 }
 
+/// Leaves the chunks to the layers below that one of those has stored.
+fn borrow_chunks(cooker: &Cooker, product: &Product, state: &CookState, entries: &mut [PackEntry]) -> Result<()> {
+    // By the hash alone, and by the hash in the same file. That is read with its neighbours, and so comes first.
+    let mut stored = HashMap::new();
+    for pack in &cooker.below {
+        for entry in pollster::block_on(pack.entries())? {
+            for chunk in entry.chunks.iter().filter(|chunk| chunk.is_worth_borrowing()) {
+                for file in [None, Some(entry.key.clone())] {
+                    stored.entry((chunk.hash, file)).or_insert((&entry.key, chunk.start));
+                }
+            }
+        }
+    }
+    let mut shelf = Shelf::new(state.cache);
+    for entry in entries.iter_mut().filter(|_| !stored.is_empty()) {
+        for chunk in entry.chunks.iter_mut().filter(|chunk| chunk.is_worth_borrowing()) {
+            let found = [Some(entry.key.clone()), None].into_iter().find_map(|file| stored.get(&(chunk.hash, file)));
+            let Some(&(key, start)) = found else { continue };
+            let mut bytes = Vec::new();
+            let read = shelf.read(&product.packed_files[&entry.key].artifact.name, chunk.offset, chunk);
+            if !read.is_some_and(|read| chunk.compression.expand(read, chunk.len as usize, &mut bytes)) {
+                return Err(state.found_damage());
+            }
+            chunk.below = Some(Box::new(Below { key: key.clone(), start, hash: digest(&bytes) }));
+            chunk.offset = 0;
+            chunk.stored_len = 0;
+            chunk.neighbours = [0; 2];
+        }
+    }
+    Ok(())
+}
+
 impl Output {
-    pub fn new(cooker: &Cooker, product: &Product) -> Result<Self> {
+    pub fn new(cooker: &Cooker, product: &Product, state: &CookState) -> Result<Self> {
         let mut entries: Vec<_> = product.packed_files.values().map(|packed_file| packed_file.entry.clone()).collect();
         for chunk in
             entries.iter_mut().flat_map(|it| &mut it.chunks).filter(|it| cooker.is_coarse_only && !it.is_coarse())
@@ -73,6 +107,7 @@ impl Output {
             chunk.hash = [0; 16];
         }
         let mut entries = patch(cooker, entries)?;
+        borrow_chunks(cooker, product, state, &mut entries)?;
         let layout = lay_out(&mut entries, cooker.order.as_ref());
         let outline = Outline {
             target: cooker.target,

@@ -5,7 +5,8 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 use resident_core::error::{Error, Result};
 use resident_core::identity::Key;
-use resident_formats::cooked::{Content, Purpose};
+use resident_formats::compress::Kind;
+use resident_formats::purpose::{Content, Purpose};
 use resident_io::disk::At as _;
 use resident_io::manifest::RULES_FILE;
 use resident_io::pack::Compression;
@@ -27,6 +28,21 @@ pub(super) enum Format {
     Lossless,
     /// The file as it is, whatever its type.
     Copy,
+}
+
+impl Format {
+    /// `None` where the rules of compression are to choose.
+    pub fn kind(self) -> Option<Kind> {
+        Some(match self {
+            Self::Auto => return None,
+            Self::Bc1 => Kind::Bc1,
+            Self::Bc4 => Kind::Bc4,
+            Self::Bc5 => Kind::Bc5,
+            Self::Bc6h => Kind::Bc6h,
+            Self::Bc7 => Kind::Bc7,
+            Self::Lossless | Self::Copy => Kind::Lossless,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

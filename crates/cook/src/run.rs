@@ -162,7 +162,7 @@ impl Cooker {
             return Ok((report, product, None));
         }
         self.order.iter().try_for_each(|trace| report.follow(trace, &product))?;
-        let output = Output::new(self, &product)?;
+        let output = Output::new(self, &product, state)?;
         [report.written, report.deleted] = output.counts();
         if last.is_none_or(|last| last.header != output.header) {
             output.write(out, &product, state)?;

@@ -36,6 +36,7 @@ mod coverage;
 mod demand;
 mod driver_limit;
 mod importance;
+mod inherited;
 mod lifetime;
 mod parking;
 mod planner;
@@ -53,6 +54,7 @@ mod slots;
 mod storage;
 mod streaming;
 mod summary;
+mod texture_sizes;
 
 pub use coverage::{Coverage, Shortfall};
 pub use demand::{

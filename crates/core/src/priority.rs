@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
@@ -39,15 +39,21 @@ impl Priority {
 
 /// The priority of an entry's jobs, which can change while they wait. Clones share it.
 #[derive(Clone)]
-pub struct Urgency(Arc<(AtomicU8, AtomicBool)>);
+pub struct Urgency(Arc<Standing>);
+
+struct Standing {
+    priority: AtomicU8,
+    is_finishing: AtomicBool,
+    pixels: AtomicU32,
+}
 
 impl Urgency {
     pub fn new(priority: Priority) -> Self {
-        Self(Arc::new((AtomicU8::new(priority as u8), AtomicBool::new(false))))
+        Self(Arc::new(Standing { priority: (priority as u8).into(), is_finishing: false.into(), pixels: 0.into() }))
     }
 
     pub fn set(&self, priority: Priority) {
-        if self.0.0.swap(priority as u8, Ordering::Relaxed) < priority as u8 {
+        if self.0.priority.swap(priority as u8, Ordering::Relaxed) < priority as u8 {
             RAISES.fetch_add(1, Ordering::Release);
         }
     }
@@ -55,16 +61,25 @@ impl Urgency {
     /// A job that has only copying left goes before the others of its priority, and gives back its memory before they take more.
     /// Only the job itself says so, while it is in no queue.
     pub fn set_finishing(&self, is_finishing: bool) {
-        self.0.1.store(is_finishing, Ordering::Relaxed);
+        self.0.is_finishing.store(is_finishing, Ordering::Relaxed);
     }
 
     pub fn get(&self) -> Priority {
         let all = [Priority::Prefetch, Priority::Low, Priority::Normal, Priority::High, Priority::Urgent];
-        all[usize::from(self.0.0.load(Ordering::Relaxed))]
+        all[usize::from(self.0.priority.load(Ordering::Relaxed))]
+    }
+
+    /// Says how many pixels show a fallback until the entry has been opened.
+    pub fn set_pixels(&self, pixels: u32) {
+        self.0.pixels.store(pixels, Ordering::Relaxed);
+    }
+
+    pub fn pixels(&self) -> u32 {
+        self.0.pixels.load(Ordering::Relaxed)
     }
 
     fn rank(&self) -> u8 {
-        2 * self.0.0.load(Ordering::Relaxed) + u8::from(self.0.1.load(Ordering::Relaxed))
+        2 * self.0.priority.load(Ordering::Relaxed) + u8::from(self.0.is_finishing.load(Ordering::Relaxed))
     }
 }
 

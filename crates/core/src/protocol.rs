@@ -49,6 +49,10 @@ pub enum Action {
     Trim(Option<Bytes>),
     /// Gives up all of an entry that is not required.
     EvictDetail(EntryId),
+    /// Gives up the detail that nothing wants, now and while demand follows the next frames.
+    DropSpareDetail,
+    /// The longest side of the textures of an entry, or of all those that have none from an entry.
+    SetMaxTextureSize(Option<EntryId>, Option<u32>),
 
     /// Raises the priority of an entry and of what it depends on, until each has loaded.
     Raise(EntryId, Priority),
@@ -125,6 +129,8 @@ pub enum Event {
     Opened(EntryId, Result<Option<Box<dyn Storage>>>),
     /// How a pending revision compares with its entry. It comes before `Opened`, and one that is the same has no storage.
     Compared(EntryId, Comparison),
+    /// An entry that is being opened is a streamed image, which has only to be decoded.
+    Decoding(EntryId),
     Learned(EntryId, Fact),
     Progressed(VersionId, Progress),
     /// Answers [`Command::Upload`], once and always: no later step will submit a copy into the version.
@@ -221,6 +227,8 @@ pub enum Command {
     Limit(Bytes),
     /// The entry's jobs have this priority.
     Prioritise(EntryId, Priority),
+    /// An entry that has been opened has come to be held whole.
+    HeldWhole(EntryId),
     /// The entry has another [`State`](crate::State).
     Changed(EntryId),
     /// An entry that is in use has failed.

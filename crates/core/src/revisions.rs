@@ -334,7 +334,8 @@ impl Review<'_> {
             return false;
         }
         let sharpness = |storage: &dyn Streamed| Some(-storage.scale().footprint_of(storage.detail().resident?));
-        let has_all_it_may = new.detail().resident.is_some_and(|resident| !new.detail().allowed.finer_than(resident));
+        let allowed = new.detail().allowed.max(new.scale().finest);
+        let has_all_it_may = new.detail().resident.is_some_and(|resident| !allowed.finer_than(resident));
         sharpness(new) >= self.storages.streamed(entry).and_then(sharpness) || (self.is_planned && has_all_it_may)
     }
 

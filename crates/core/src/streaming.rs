@@ -1,20 +1,26 @@
 //! Has the planner choose among what the streamed storages offer, and moves each towards what it was given.
 
+use std::time::Duration;
+
 use slotmap::SecondaryMap;
 
 use crate::admission::Claims;
 use crate::demand::Wanted;
 use crate::identity::EntryId;
-use crate::importance::{Importance, Importances};
+use crate::importance::Importance;
+use crate::inherited::Inherited;
 use crate::planner::{Planner, Totals};
 use crate::policy::Policy;
 use crate::registry::Registry;
 use crate::storage::{Asked, Storages};
 use crate::units::{Bytes, MipLevel};
 
+/// Long enough for demand to have followed what the host has changed.
+const SPARE_DROPPED_FOR: Duration = Duration::from_secs(1);
+
 pub(crate) struct Streaming {
     pub planner: Planner,
-    pub importances: Importances,
+    pub importances: Inherited<Importance>,
     /// The entries that are wanted, have optional detail, or may have come to. Only those are planned for.
     listed: Vec<EntryId>,
     is_listed: SecondaryMap<EntryId, ()>,
@@ -23,19 +29,22 @@ pub(crate) struct Streaming {
     spare_room: Bytes,
     headroom: Bytes,
     detail_window: Bytes,
+    /// Until then, detail that nothing wants is given up although there is room.
+    drops_spare_until: Duration,
 }
 
 impl Streaming {
     pub fn new(policy: &Policy) -> Self {
         Self {
             planner: Planner::new(policy.eviction),
-            importances: Importances::default(),
+            importances: Inherited::default(),
             listed: Vec::new(),
             is_listed: SecondaryMap::new(),
             totals: Totals::default(),
             spare_room: Bytes::ZERO,
             headroom: policy.headroom,
             detail_window: policy.detail_window,
+            drops_spare_until: Duration::ZERO,
         }
     }
 
@@ -45,6 +54,10 @@ impl Streaming {
             self.is_listed.insert(id, ());
             self.listed.push(id);
         }
+    }
+
+    pub fn drop_spare(&mut self, now: Duration) {
+        self.drops_spare_until = now.saturating_add(SPARE_DROPPED_FOR);
     }
 
     /// What the last plan wanted and had no room for.
@@ -128,10 +141,11 @@ impl Streaming {
         }
         self.planner.clear();
         let now = registry.now();
+        let keeps_spare = now >= self.drops_spare_until;
         for &id in &self.listed {
             let Some(storage) = storages.streamed_mut(id) else { continue };
             let importance = self.importance(registry, id);
-            let asked = Asked { want: wanted.get(id), importance, whole: registry[id].is_whole(), now };
+            let asked = Asked { want: wanted.get(id), importance, whole: registry[id].is_whole(), keeps_spare, now };
             let domain = storage.scale().domain();
             storage.offer(&asked, &mut self.planner.offer(id, domain, now));
         }

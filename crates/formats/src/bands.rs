@@ -8,6 +8,8 @@ use std::sync::Arc;
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 
+use crate::slices;
+
 /// What a band should come to.
 const BAND_BYTES: usize = 64 << 10;
 /// Anything smaller is done before a helper has woken. Helpers also stop when they hold this much.
@@ -59,19 +61,20 @@ pub struct Band {
 }
 
 impl Sheet {
-    fn band_rows(&self) -> usize {
-        (BAND_BYTES / self.row_bytes).max(1).next_multiple_of(self.rows_together)
+    /// With bands of about `bytes`.
+    fn cut(self, bytes: usize) -> Self {
+        Self { rows_together: (bytes / self.row_bytes).max(1).next_multiple_of(self.rows_together), ..self }
     }
 
     fn bands_in_a_layer(&self) -> usize {
-        self.rows.div_ceil(self.band_rows())
+        self.rows.div_ceil(self.rows_together)
     }
 
     /// With its place in the result.
     fn band(&self, index: usize) -> (Band, Range<usize>) {
         let layer = index / self.bands_in_a_layer();
-        let first = index % self.bands_in_a_layer() * self.band_rows();
-        let rows = first..self.rows.min(first + self.band_rows());
+        let first = index % self.bands_in_a_layer() * self.rows_together;
+        let rows = first..self.rows.min(first + self.rows_together);
         let at = |row: usize| (layer * self.rows + row) * self.row_bytes;
         (Band { layer, rows: rows.clone() }, at(rows.start)..at(rows.end))
     }
@@ -120,10 +123,20 @@ pub async fn make(
     source: &mut Vec<u8>,
     paint: impl Fn(&[u8], Band, &mut [u8]) + Send + Sync + 'static,
 ) -> Vec<u8> {
-    share(sheet, source, Box::new(paint)).await
+    share(sheet.cut(BAND_BYTES), source, Box::new(paint), false).await
 }
 
-async fn share(sheet: Sheet, source: &mut Vec<u8>, paint: Box<Paint>) -> Vec<u8> {
+/// For work that takes so long for each byte that it needs smaller bands, and lets other jobs run between them. `paint` has its
+/// source with it.
+pub async fn make_slowly(
+    sheet: Sheet,
+    band_bytes: usize,
+    paint: impl Fn(&[u8], Band, &mut [u8]) + Send + Sync + 'static,
+) -> Vec<u8> {
+    share(sheet.cut(band_bytes), &mut Vec::new(), Box::new(paint), true).await
+}
+
+async fn share(sheet: Sheet, source: &mut Vec<u8>, paint: Box<Paint>, gives_way: bool) -> Vec<u8> {
     let mut result = vec![0; sheet.row_bytes * sheet.rows * sheet.layers];
     let shared = Arc::new(std::mem::take(source));
     let claims =
@@ -131,7 +144,9 @@ async fn share(sheet: Sheet, source: &mut Vec<u8>, paint: Box<Paint>) -> Vec<u8>
     let table = Arc::new(Table { sheet, paint, claims: Mutex::new(claims) });
     let (sender, done) = crossbeam_channel::unbounded();
     loop {
-        crate::slices::pause().await;
+        if gives_way || slices::is_over() {
+            slices::give_way().await;
+        }
         let (index, painted) = match done.try_recv() {
             Ok(sent) => sent,
             Err(_) => {

@@ -108,14 +108,19 @@ fn etc2(decode: fn(&[u8], &mut [u32]), block: &[u8], texels: &mut [u8], punched:
     }
 }
 
-/// `texture2ddecoder` reads these blocks in the wrong byte order, and keeps 8 of their 11 bits.
-fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
+/// What an index of an EAC block adds to its base, before the multiplier.
+pub(crate) fn eac_step(table: usize, index: usize) -> i32 {
     /// Indices 0 to 3 subtract these, and 4 to 7 add one less.
     #[rustfmt::skip]
     const STEPS: [[i32; 4]; 16] = [
         [3, 6, 9, 15], [3, 7, 10, 13], [2, 5, 8, 13], [2, 4, 6, 13], [3, 6, 8, 12], [3, 7, 9, 11], [4, 7, 8, 11], [3, 5, 8, 11],
         [2, 6, 8, 10], [2, 5, 8, 10], [2, 4, 8, 10], [2, 5, 7, 10], [3, 4, 7, 10], [1, 2, 3, 10], [4, 6, 8, 9], [3, 5, 7, 9],
     ];
+    if index < 4 { -STEPS[table][index] } else { STEPS[table][index - 4] - 1 }
+}
+
+/// `texture2ddecoder` reads these blocks in the wrong byte order, and keeps 8 of their 11 bits.
+fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
     let channels = block.as_chunks::<8>().0;
     for (channel, bytes) in channels.iter().enumerate() {
         let (base, least, one) = if signed {
@@ -124,10 +129,9 @@ fn eac(block: &[u8], signed: bool, texels: &mut [u8]) {
             (i32::from(bytes[0]) * 8 + 4, 0, 2047)
         };
         let scale = (i32::from(bytes[1] >> 4) * 8).max(1);
-        let steps = STEPS[usize::from(bytes[1] & 15)];
         for texel in 0..16 {
             let index = (u64::from_be_bytes(*bytes) >> (45 - 3 * texel)) as usize & 7;
-            let step = if index < 4 { -steps[index] } else { steps[index - 4] - 1 };
+            let step = eac_step(usize::from(bytes[1] & 15), index);
             let value = f16::from_f32((base + step * scale).clamp(least, one) as f32 / one as f32);
             // The block runs down its columns.
             texels.as_chunks_mut().0[(texel % 4 * 4 + texel / 4) * channels.len() + channel] = value.to_le_bytes();

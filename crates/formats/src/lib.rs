@@ -17,6 +17,7 @@ pub mod bands;
 pub mod basis;
 pub mod blocks;
 pub mod compat;
+pub mod compress;
 pub mod contrast;
 #[cfg(feature = "pack")]
 pub mod cooked;
@@ -44,8 +45,11 @@ pub mod mips;
 pub mod names;
 #[cfg(any(feature = "_image", feature = "tiff"))]
 pub mod orientation;
+pub mod purpose;
 pub mod recipe;
 mod rgba8;
+#[cfg(feature = "simplify")]
+pub mod simplify;
 pub mod slices;
 pub mod sniff;
 #[cfg(feature = "gltf")]

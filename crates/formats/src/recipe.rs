@@ -376,5 +376,5 @@ fn within_limits(
     if skipped > 0 {
         warn(format!("{too_large}, so it starts at level {skipped}"));
     }
-    Ok((TextureInfo { size: whole.level_size(skipped), mips: whole.mips - skipped, ..whole }, skipped))
+    Ok((whole.from_level(skipped), skipped))
 }

@@ -41,22 +41,26 @@ pub(super) fn halve_values(rows: [&[[Texel; 2]]; 2], target: &mut [Texel]) {
 pub(super) fn halve_light<const BY_ALPHA: bool>(rows: Rows<'_>, target: &mut [Texel], floor: f32) {
     let light = &*FROM_SRGB;
     let encoded = &TO_SRGB[..=LINEAR_STEPS];
+    let encode = |step: u32| encoded[(step as usize).min(LINEAR_STEPS)];
     let steps = &*STEPS;
-    for (texel, (&[a, b], &[c, d])) in target.iter_mut().zip(rows[0].iter().zip(rows[1])) {
-        let encode = |step: u32| encoded[(step as usize).min(LINEAR_STEPS)];
-        let alpha = ((u32::from(a[3]) + u32::from(b[3]) + u32::from(c[3]) + u32::from(d[3]) + 2) / 4) as u8;
-        if !BY_ALPHA || (a[3] ^ b[3]) | (a[3] ^ c[3]) | (a[3] ^ d[3]) == 0 {
-            let step = |value: u8| steps[usize::from(value)];
-            let mean = |at: usize| encode((step(a[at]) + step(b[at]) + step(c[at]) + step(d[at]) + 512) >> 10);
-            *texel = [mean(0), mean(1), mean(2), alpha];
+    let step = |value: u8| steps[usize::from(value)];
+    // By reference, each byte is a load. Taking words apart is a third slower.
+    for (texel, ([a, b], [c, d])) in target.iter_mut().zip(rows[0].iter().zip(rows[1])) {
+        let alpha = || ((u32::from(a[3]) + u32::from(b[3]) + u32::from(c[3]) + u32::from(d[3]) + 2) / 4) as u8;
+        let is_even = a[3] == b[3] && a[3] == c[3] && a[3] == d[3];
+        if !BY_ALPHA || is_even {
+            for at in 0..3 {
+                texel[at] = encode((step(a[at]) + step(b[at]) + step(c[at]) + step(d[at]) + 512) >> 10);
+            }
+            texel[3] = if is_even { a[3] } else { alpha() };
         } else {
-            let weighed = |it: Texel| {
+            let weighed = |it: &Texel| {
                 let light = |at: usize| light[usize::from(it[at])];
                 Vec4::new(light(0), light(1), light(2), 1.0) * (f32::from(it[3]) + floor * 255.0)
             };
             let sum = weighed(a) + weighed(b) + weighed(c) + weighed(d);
             let mean = sum * (LINEAR_STEPS as f32 / sum.w) + 0.5;
-            *texel = [encode(mean.x as u32), encode(mean.y as u32), encode(mean.z as u32), alpha];
+            *texel = [encode(mean.x as u32), encode(mean.y as u32), encode(mean.z as u32), alpha()];
         }
     }
 }

@@ -38,7 +38,14 @@ pub fn is_over() -> bool {
 
 /// Goes on in the next slice, if this one is over.
 pub async fn pause() {
-    let mut must_wait = is_over();
+    if is_over() {
+        give_way().await;
+    }
+}
+
+/// Lets the other jobs that are ready run first.
+pub async fn give_way() {
+    let mut must_wait = true;
     poll_fn(|context| {
         if !std::mem::take(&mut must_wait) {
             return Poll::Ready(());

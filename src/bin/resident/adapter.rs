@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
-use resident::Budget;
+use resident::{Budget, Config};
 use wgpu::{Features, MemoryHints};
 
 use crate::output;
@@ -100,18 +100,12 @@ impl Gpu {
         without: &[Compression],
         (memory_hints, more): (MemoryHints, Features),
     ) -> Result<Self> {
-        let wanted: Features = COMPRESSIONS
-            .into_iter()
-            .filter(|kind| !without.contains(kind))
-            .fold(Features::TEXTURE_BINDING_ARRAY | Features::TEXTURE_FORMAT_16BIT_NORM | more, |all, kind| {
-                all | kind.features()
-            });
-        let descriptor = wgpu::DeviceDescriptor {
-            required_features: adapter.features() & wanted,
-            required_limits: adapter.limits(),
-            memory_hints: memory_hints.clone(),
-            ..Default::default()
-        };
+        let mut descriptor = Config::new(Budget::auto()).device_descriptor(&adapter);
+        descriptor.required_features |= adapter.features() & (Features::TEXTURE_BINDING_ARRAY | more);
+        for kind in without {
+            descriptor.required_features.remove(kind.features());
+        }
+        descriptor.memory_hints = memory_hints.clone();
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .with_context(|| format!("the device of {} could not be opened", adapter.get_info().name))?;
         let errors = Arc::new(AtomicU64::new(0));

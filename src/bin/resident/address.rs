@@ -3,7 +3,7 @@
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 
 /// A file, an asset in a pack, or a whole pack. Each may be a URL.
 pub enum Address {
@@ -34,9 +34,11 @@ pub fn shown(path: &Path) -> String {
 #[cfg(feature = "cli")]
 pub fn within(pack: &Path, key: &str) -> PathBuf {
     match url(pack).map(parts) {
-        Some([origin, path, query]) => {
-            format!("{origin}{path}:{}{query}", utf8_percent_encode(key, NON_ALPHANUMERIC)).into()
-        }
+        Some([origin, path, query]) => format!(
+            "{origin}{path}:{}{query}",
+            percent_encoding::utf8_percent_encode(key, percent_encoding::NON_ALPHANUMERIC)
+        )
+        .into(),
         None => format!("{}:{key}", pack.display()).into(),
     }
 }

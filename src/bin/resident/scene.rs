@@ -23,9 +23,12 @@ pub struct Options {
     /// Read only the coarse tier of packs
     #[arg(long)]
     coarse_only: bool,
-    /// Keep what is downloaded here, and the mip chains of loose images
+    /// Keep what is downloaded here, and what is made of loose files [default for a flight or the viewer: only the latter, in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Keep nothing on disk
+    #[arg(long, conflicts_with = "cache")]
+    no_cache: bool,
     /// The most that this cache may take
     #[arg(long, default_value = CACHE_SIZE, value_name = "SIZE")]
     cache_size: Bytes,
@@ -165,10 +168,43 @@ impl Options {
         !self.layers.is_empty()
     }
 
+    /// With the cache that is named, if one is.
     pub fn configure(&self, config: Config) -> Config {
         self.cache
             .iter()
             .fold(config, |config, folder| config.derived_cache(DerivedCache::new(folder, self.cache_size)))
+    }
+
+    /// With the user's cache, unless the options say otherwise.
+    pub fn configure_cached(&self, config: Config) -> Config {
+        match usual_cache().filter(|_| self.cache.is_none() && !self.no_cache) {
+            Some(folder) => config.derived_cache(DerivedCache::new(folder, self.cache_size)),
+            None => self.configure(config),
+        }
+    }
+}
+
+/// The folder of the derived cache, unless a flag names another.
+pub fn usual_cache() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("resident").join("derived"))
+}
+
+/// The options that trade the picture for memory.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Quality options")]
+#[group(id = "quality")]
+pub struct Quality {
+    /// Keep no level of a texture that is over this many texels a side
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_texture_size: Option<u32>,
+    /// Leave streamed PNG, JPEG and WebP uncompressed, for comparison
+    #[arg(long)]
+    no_compress: bool,
+}
+
+impl Quality {
+    pub fn configure(&self, config: Config) -> Config {
+        config.max_texture_size(self.max_texture_size).compress(!self.no_compress)
     }
 }
 

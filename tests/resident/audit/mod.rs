@@ -63,6 +63,7 @@ impl Figures {
 
 /// The report and the last picture of a flight along `assets/path.json`.
 fn shoot(workshop: &Workshop, scene: &str, options: &str) -> (Value, RgbaImage) {
-    let flight = format!("fly {scene} --path assets/path.json --no-draw --screenshot a.png --json {options}");
+    let flight =
+        format!("fly {scene} --path assets/path.json --no-cache --no-draw --screenshot a.png --json {options}");
     (workshop.run(&flight).exits(0).json(), image::open(workshop.path("a.png")).unwrap().into_rgba8())
 }

@@ -9,7 +9,7 @@ mod models;
 mod pixels;
 mod solver;
 mod sounds;
-mod street;
+pub mod street;
 
 use std::path::PathBuf;
 

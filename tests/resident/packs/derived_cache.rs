@@ -58,12 +58,12 @@ fn an_image_is_decoded_once_and_then_streams_by_level_in_every_run() {
     let unkept = run(1, Role::Any, "a file");
     let first = run(1, Role::Any, "cache");
     let second = run(1, Role::Any, "cache");
-    assert_eq!([unkept.0, first.0, second.0, second.1], [3, 1, 0, 2]);
+    assert_eq!([unkept.0, first.0, second.0, second.1], [4, 1, 0, 2]);
     assert!(first.2 == unkept.2 && second.2 == unkept.2);
     assert_eq!([run(2, Role::Any, "cache").0, run(1, Role::Normal, "cache").0], [1, 1]);
     for file in kept(&workshop) {
         let mut bytes = std::fs::read(&file).unwrap();
-        bytes[1000] ^= 1;
+        bytes[20] ^= 1;
         std::fs::write(file, bytes).unwrap();
     }
     let mended = run(1, Role::Any, "cache");
@@ -85,6 +85,6 @@ fn it_stays_within_its_size_and_gives_the_same_texels_for_a_png() {
             (1..=1 << 20).contains(&kept(&workshop).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>())
         );
     }
-    workshop.put("a.png", photo(64, 1)).run("check assets/a.png --cache other").exits(0);
-    assert_eq!(std::fs::read_dir(workshop.path("other")).unwrap().count(), 2);
+    workshop.put("a.png", photo(128, 1)).run("check assets/a.png --cache other").exits(0);
+    assert!(std::fs::read_dir(workshop.path("other")).unwrap().count() > 2);
 }

@@ -101,11 +101,11 @@ fn a_damaged_chunk_fails_its_asset_alone_with_its_name_and_offset() {
     std::fs::write(workshop.path("game.pack"), &damaged).unwrap();
     workshop.run("verify game.pack").exits(1).complains(&message);
     workshop.run("fly game.pack --no-draw --frames 1").exits(1).complains(&message);
-    damaged[8] = 2;
+    damaged[8] = 3;
     let error = open(&damaged).unwrap_err();
     assert_eq!(
         (error.kind(), error.reason()),
-        (ErrorKind::Unsupported, "the pack is of version 2, and this program reads up to 1")
+        (ErrorKind::Unsupported, "the pack is of version 3, and this program reads up to 2")
     );
 }
 

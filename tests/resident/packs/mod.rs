@@ -29,6 +29,6 @@ pub fn photo(side: u32, seed: u64) -> Vec<u8> {
     encode(picture(side, side, seed, |_| 255), ImageFormat::Png)
 }
 
-fn whole(source: &impl Source, key: &str) -> std::io::Result<Vec<u8>> {
+pub fn whole(source: &impl Source, key: &str) -> std::io::Result<Vec<u8>> {
     pollster::block_on(source.read(&Key::new(key), 0..u64::MAX)).map(|chunk| chunk.bytes().to_vec())
 }

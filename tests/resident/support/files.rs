@@ -20,6 +20,8 @@ struct State {
     held: Option<Vec<Waker>>,
     /// Only those of files whose names start so.
     held_prefix: String,
+    /// And only those that end after this offset.
+    held_past: Option<u64>,
     /// The errors that the next reads of a file get.
     faults: HashMap<String, Vec<std::io::ErrorKind>>,
 }
@@ -38,6 +40,11 @@ impl Files {
 
     pub fn reads_of(&self, name: &str) -> Vec<Range<u64>> {
         self.0.lock().reads.iter().filter(|(read, _)| read == name).map(|(_, range)| range.clone()).collect()
+    }
+
+    /// The file of each read that has gone past an offset, in their order.
+    pub fn read_past(&self, offset: u64) -> Vec<String> {
+        self.0.lock().reads.iter().filter(|(_, range)| range.end > offset).map(|(name, _)| name.clone()).collect()
     }
 
     /// The files that have been read, in the order of their first reads.
@@ -60,6 +67,11 @@ impl Files {
         state.held_prefix = prefix.into();
     }
 
+    pub fn hold_past(&self, offset: u64) {
+        self.hold();
+        self.0.lock().held_past = Some(offset);
+    }
+
     pub fn release(&self) {
         let held = self.0.lock().held.take();
         held.into_iter().flatten().for_each(Waker::wake);
@@ -70,7 +82,8 @@ impl Source for Files {
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
         std::future::poll_fn(|context| {
             let state = &mut *self.0.lock();
-            if let Some(held) = state.held.as_mut().filter(|_| key.path().starts_with(&state.held_prefix)) {
+            let is_held = key.path().starts_with(&state.held_prefix) && state.held_past.is_none_or(|it| range.end > it);
+            if let Some(held) = state.held.as_mut().filter(|_| is_held) {
                 held.push(context.waker().clone());
                 return Poll::Pending;
             }

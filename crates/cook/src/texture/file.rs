@@ -3,8 +3,9 @@
 use ktx2::{Header, Index, LevelIndex, dfd};
 use resident_core::error::{Error, Result};
 use resident_core::units::MipLevel;
-use resident_formats::cooked::{Family, Note, Purpose, Variant};
+use resident_formats::cooked::{Note, Variant};
 use resident_formats::names::format_name;
+use resident_formats::purpose::{Family, Purpose};
 use resident_formats::{blocks, vulkan};
 use resident_io::pack::{PackChunk, Target};
 use resident_runtime::internal::{HEAD_BYTES, Rules};

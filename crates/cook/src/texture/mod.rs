@@ -1,7 +1,6 @@
 //! Cooks a texture: a variant for each way in which it is used, and for each family of formats that the target has.
 
 mod chain;
-mod damage;
 mod encode;
 mod file;
 mod uses;
@@ -11,14 +10,16 @@ use resident_core::error::Result;
 use resident_core::identity::Key;
 use resident_formats::assets::{ColorSpace, TextureSettings};
 use resident_formats::compat::Format as _;
-use resident_formats::cooked::{Content, Family, Findings, Note, Purpose};
+use resident_formats::compress::Wish;
+use resident_formats::cooked::{Findings, Note};
 use resident_formats::names::format_name;
+use resident_formats::purpose::{Content, Family, Purpose};
 use resident_formats::texels::Codec;
 use resident_io::pack::Target;
 use resident_runtime::internal::{Detached, File, TextureSource};
 use resident_runtime::wgpu::{Features, TextureFormat, TextureSampleType};
 
-use self::chain::{Chain, Wish};
+use self::chain::Chain;
 pub(super) use self::uses::{Use, Uses};
 use super::artifact::{Cooked, Notes};
 use super::inventory::Inputs;
@@ -198,7 +199,7 @@ pub(super) fn cook(
         }
         chain = rule.resizes.then(|| chain.resized(&settings)).flatten().unwrap_or(chain);
         let wish = Wish {
-            format,
+            kind: format.kind(),
             family,
             purpose: used,
             is_linear: findings.is_linear,

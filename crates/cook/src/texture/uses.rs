@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use resident_formats::assets::{Scalar, TextureSettings};
-use resident_formats::cooked::Purpose;
+use resident_formats::purpose::Purpose;
 use serde::{Deserialize, Serialize};
 
 /// The default is a load with the default settings, as is no use at all.
@@ -25,7 +25,7 @@ impl Use {
             settings.wanted_color_space().is_some() || purpose != Purpose::of(&TextureSettings::default(), true);
         Self {
             purpose: says_something.then_some(purpose),
-            is_nearest: settings.sampler.is_some_and(|sampler| sampler.is_nearest()),
+            is_nearest: settings.is_nearest(),
             reads_integers: settings.scalar().is_some_and(|scalar| scalar != Scalar::Float),
         }
     }

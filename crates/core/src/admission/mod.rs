@@ -193,7 +193,7 @@ impl<'a> Round<'a> {
             return Verdict::Never;
         }
         let outcome = match self.storages.get_as::<MeshStorage>(id) {
-            Some(mesh) => self.admit_mesh(id, mesh.shape(), sizes_known),
+            Some(mesh) => self.admit_mesh(id, mesh.shape(), self.registry.all_read_through(entry)),
             None => self.admit_own(id, domain, bytes),
         };
         let needed = match outcome {

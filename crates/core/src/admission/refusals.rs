@@ -80,9 +80,8 @@ impl Refusals {
         }
         let everything = self.required_then.and(lacking);
         for &id in unfit {
-            let entry = &registry[id];
-            // A tail is only a convenience for a texture that was held whole until now.
-            if !entry.is_published() || entry.is_whole() {
+            // A tail is only a convenience for a texture that was held whole until now, and a smaller version can wait.
+            if storages.get(id).is_some_and(|storage| storage.is_awaited(registry[id].is_whole())) {
                 let error = explain(registry, storages, id, [claimed, everything], driver_limit);
                 registry.fail(id, error);
             }

@@ -13,7 +13,8 @@ use crate::wgpu_types::Extent3d;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// A texture's width, height, depth or layers: 32,768 by default, and at most.
+    /// A texture's width, height, depth or layers: 32,768 by default, and at most. A larger one is refused. For a quality
+    /// setting, use [`Config::max_texture_size`](struct.Config.html#method.max_texture_size).
     pub texture_side: u32,
     /// What one asset decodes to, and what its decoder needs besides: 3 GiB each by default.
     pub decoded_bytes: Bytes,
@@ -51,7 +52,8 @@ impl Limits {
                 Err(Error::invalid(format!("it is {width}x{height}x{third}, and so empty")))
             }
             side if width.max(height).max(third) > side => {
-                Err(beyond(format!("it is {width}x{height}x{third}"), "texture_side", side))
+                let advice = "That refuses files. `Config::max_texture_size` loads them smaller";
+                Err(beyond(format!("it is {width}x{height}x{third}"), "texture_side", format!("{side}. {advice}")))
             }
             _ => Ok(()),
         }

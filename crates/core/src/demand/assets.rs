@@ -120,6 +120,11 @@ impl Assets {
         self.reloads.values().copied()
     }
 
+    /// A texture's width over its height.
+    pub fn aspect(&self, id: EntryId) -> f32 {
+        self.get(id).map_or(1.0, |asset| asset.sampling.aspect)
+    }
+
     pub fn alias_of(&self, id: EntryId) -> Option<EntryId> {
         self.get(id)?.sampling.alias_of
     }

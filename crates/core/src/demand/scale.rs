@@ -23,6 +23,8 @@ pub struct LevelScale {
     pub levels: u32,
     /// The levels from this one on are always there.
     pub tail: MipLevel,
+    /// The host allows no finer level, so none is needed.
+    pub finest: MipLevel,
 }
 
 impl LevelScale {
@@ -37,7 +39,24 @@ impl LevelScale {
             Metric::Texels { side_log2, .. } => (footprint + side_log2) as u32,
             Metric::Errors(errors) => errors.partition_point(|&error| error <= footprint) as u32,
         };
-        MipLevel::new(level.min(self.levels - 1))
+        self.clamp(MipLevel::new(level.min(self.levels - 1)))
+    }
+
+    /// The nearest level that it has, and may use.
+    pub fn clamp(&self, level: MipLevel) -> MipLevel {
+        level.min(MipLevel::new(self.levels - 1)).max(self.finest)
+    }
+
+    /// The longer side of a texture's level 0. `aspect` is its width over its height.
+    pub fn longer_side(&self, aspect: f32) -> Option<u32> {
+        let Metric::Texels { side_log2, .. } = self.metric else { return None };
+        Some((side_log2.exp2() * aspect.max(aspect.recip()).sqrt()).round() as u32)
+    }
+
+    /// The finest level of a texture that is no larger than `side`, or else its tail.
+    pub fn level_within(&self, side: u32, aspect: f32) -> MipLevel {
+        let longer = self.longer_side(aspect).unwrap_or(0);
+        (0..self.tail.get()).find(|level| longer >> level <= side).map_or(self.tail, MipLevel::new)
     }
 
     /// The least footprint for which a level does.

@@ -43,14 +43,16 @@ impl Detail {
     /// With the fraction by which a sampler blends the next level in.
     pub(super) fn exact_level(self, scale: &LevelScale) -> f32 {
         match (self, &scale.metric) {
-            (Self::Footprint(footprint), Metric::Texels { side_log2, .. }) => (footprint + side_log2).max(0.0),
+            (Self::Footprint(footprint), Metric::Texels { side_log2, .. }) => {
+                (footprint + side_log2).max(scale.finest.get() as f32)
+            }
             _ => self.level(scale).get() as f32,
         }
     }
 
     pub fn level(self, scale: &LevelScale) -> MipLevel {
         match self {
-            Self::Level(level) => level.min(MipLevel::new(scale.levels - 1)),
+            Self::Level(level) => scale.clamp(level),
             Self::Footprint(footprint) => scale.level_for(footprint),
         }
     }

@@ -96,6 +96,8 @@ pub struct Entry {
     /// The callers, dependants, leases and the cache that keep it.
     pub(crate) holds: u32,
     pub(crate) status: Status,
+    /// It is being opened, and has come to its first decode.
+    pub(crate) is_decoding: bool,
     /// Its holds that need every level.
     pub(super) whole_holds: u32,
     /// Its holds that are not the cache, or kept only by it.
@@ -123,6 +125,7 @@ impl Entry {
             leases: 0,
             holds: 0,
             status: Status::Unreadable,
+            is_decoding: false,
             whole_holds: 0,
             users: 0,
             request,

@@ -122,7 +122,7 @@ impl Registry {
         self.entries.retired()
     }
 
-    pub(crate) fn now(&self) -> Duration {
+    pub fn now(&self) -> Duration {
         self.now
     }
 

@@ -20,6 +20,30 @@ enum Milestone {
     Deadline,
 }
 
+/// For each concurrent load, so many images may wait to be decoded without holding other loads up.
+const DECODING_PER_LOAD: usize = 16;
+
+/// By priority: for each request, how many of the entries that it brought are not open yet.
+#[derive(Default)]
+struct Unopened([BTreeMap<RequestNumber, usize>; Priority::COUNT]);
+
+impl Unopened {
+    fn count(&mut self, entry: &Entry, change: isize) {
+        let counts = &mut self.0[entry.priority as usize];
+        let count = counts.entry(entry.request).or_default();
+        *count = count.checked_add_signed(change).expect("an unopened entry is counted");
+        if *count == 0 {
+            counts.remove(&entry.request);
+        }
+    }
+
+    /// Whether none was asked for up to this entry, and as urgently.
+    fn none_through(&self, entry: &Entry) -> bool {
+        let mut firsts = self.0[entry.priority as usize..].iter().filter_map(BTreeMap::first_key_value);
+        firsts.all(|(&first, _)| first > entry.request)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Schedule {
     max_opens: usize,
@@ -27,8 +51,11 @@ pub(super) struct Schedule {
     /// [`Command::Open`] moves them on.
     queue: Queue,
     opening: usize,
-    /// By priority: for each request, how many of the entries that it brought are not open yet.
-    unopened: [BTreeMap<RequestNumber, usize>; Priority::COUNT],
+    /// Those of them that are [decoding](Registry::note_decoding).
+    decoding: usize,
+    unopened: Unopened,
+    /// It leaves out those that are decoding.
+    unread: Unopened,
     last_request: RequestNumber,
     milestones: BTreeSet<(Duration, Milestone, EntryId)>,
 }
@@ -52,12 +79,14 @@ impl Schedule {
             self.queue.push(id, entry.priority, false, now);
         }
         self.opening += usize::from(entry.status == Status::Opening);
+        self.decoding += usize::from(entry.is_decoding);
         self.count_unopened(entry, 1);
     }
 
     pub fn leave(&mut self, id: EntryId, entry: &Entry) {
         self.queue.remove(id);
         self.opening -= usize::from(entry.status == Status::Opening);
+        self.decoding -= usize::from(entry.is_decoding);
         self.count_unopened(entry, -1);
     }
 
@@ -65,12 +94,15 @@ impl Schedule {
         if !entry.is_unopened() {
             return;
         }
-        let counts = &mut self.unopened[entry.priority as usize];
-        let count = counts.entry(entry.request).or_default();
-        *count = count.checked_add_signed(change).expect("an unopened entry is counted");
-        if *count == 0 {
-            counts.remove(&entry.request);
+        self.unopened.count(entry, change);
+        if !entry.is_decoding {
+            self.unread.count(entry, change);
         }
+    }
+
+    /// The opens that count towards `max_opens`.
+    fn loads(&self) -> usize {
+        self.opening - self.decoding.min(DECODING_PER_LOAD * self.max_opens)
     }
 }
 
@@ -96,14 +128,30 @@ impl Registry {
 
     /// Whether the size is known of all that was asked for up to this entry, and as urgently.
     pub(crate) fn all_open_through(&self, entry: &Entry) -> bool {
-        let mut firsts = self.schedule.unopened[entry.priority as usize..].iter().filter_map(BTreeMap::first_key_value);
-        firsts.all(|(&first, _)| first > entry.request)
+        self.schedule.unopened.none_through(entry)
+    }
+
+    /// As [`all_open_through`](Self::all_open_through), but for the streamed images that are being decoded.
+    pub(crate) fn all_read_through(&self, entry: &Entry) -> bool {
+        self.schedule.unread.none_through(entry)
+    }
+
+    /// Notes that an entry which is being opened is a streamed image, and has only to be decoded. That takes long, and it will
+    /// require no more than a tail, so neither other loads nor arenas wait for it.
+    pub(crate) fn note_decoding(&mut self, id: EntryId) {
+        if let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.status == Status::Opening) {
+            self.schedule.leave(id, entry);
+            entry.is_decoding = true;
+            self.schedule.enter(id, entry, self.now);
+            self.has_news = true;
+        }
     }
 
     pub(crate) fn set_status(&mut self, id: EntryId, status: Status) {
         let entry = &mut self.entries[id];
         self.schedule.leave(id, entry);
         entry.status = status;
+        entry.is_decoding = false;
         self.schedule.enter(id, entry, self.now);
         self.touch(id);
         self.has_news = true;
@@ -114,7 +162,7 @@ impl Registry {
             self.raise(id, Priority::Urgent);
         }
         while let Some(id) = self.schedule.queue.first()
-            && self.schedule.opening < share(self.schedule.max_opens, self[id].priority)
+            && self.schedule.loads() < share(self.schedule.max_opens, self[id].priority)
         {
             let turn = self.schedule.queue.remove(id).expect("it is first");
             self.schedule.queue.note_start(turn);

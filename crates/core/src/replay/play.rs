@@ -254,11 +254,12 @@ impl<'a> Player<'a> {
                 asset.form = None;
                 self.is_outdated = true;
             }
-            Line::Hold { number, whole, bias, floor } => {
+            Line::Hold { number, whole, bias, floor, side } => {
                 self.hold(number, whole.map(|whole| if whole { Interest::Whole } else { Interest::Streamed }));
                 let importance =
                     Some(Importance::default().bias(bias).floor(floor)).filter(|it| *it != Importance::default());
                 self.apply(number, |id| Action::SetImportance(id, importance));
+                self.apply(number, |id| Action::SetMaxTextureSize(Some(id), side));
             }
             Line::Contrasts { number, ref levels } => {
                 self.assets.entry(number).or_default().contrasts = levels;

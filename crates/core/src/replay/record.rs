@@ -12,7 +12,7 @@ use crate::budget::{Domain, Padding, Rounding};
 use crate::changes::Change;
 use crate::identity::{EntryId, Key};
 use crate::storage::{ChainStorage, ChargeStorage, MeshStorage, Storage as _};
-use crate::units::{Bytes, Levels};
+use crate::units::{Bytes, Levels, MipLevel};
 use crate::{Cache, Command, Contents, Importance, Part, PlacementId, Residency, Shape, VersionId};
 
 type Describe<'a> = &'a dyn Fn(EntryId) -> LevelFacts;
@@ -38,11 +38,14 @@ pub struct Recorder {
     is_loading: bool,
 }
 
+/// Whether it is held whole, unless nobody uses it; its importance; and its largest size.
+type Hold = (Option<bool>, Importance, Option<u32>);
+
 struct Written {
     name: (Key, usize),
     form: Option<Form>,
     alias_of: Option<u32>,
-    hold: (Option<bool>, Importance),
+    hold: Hold,
     contrasts: Box<[f32]>,
 }
 
@@ -233,12 +236,14 @@ impl Recorder {
             self.write(&Line::Contrasts { number, levels: contrasts.to_vec() });
         }
         let importance = chain.map(|_| residency.streaming.importances.get(id)).unwrap_or_default();
-        self.hold(number, (entry.is_used().then(|| entry.is_whole()), importance));
+        let scale = residency.storages.streamed(id).map(|it| it.scale()).filter(|it| it.finest != MipLevel::FINEST);
+        let side = scale.and_then(|scale| Some(scale.longer_side(1.0)? >> scale.finest.get()));
+        self.hold(number, (entry.is_used().then(|| entry.is_whole()), importance, side));
     }
 
-    fn hold(&mut self, number: u32, hold @ (whole, Importance { bias, floor }): (Option<bool>, Importance)) {
+    fn hold(&mut self, number: u32, hold @ (whole, Importance { bias, floor }, side): Hold) {
         if std::mem::replace(&mut self.assets[number as usize].hold, hold) != hold {
-            self.write(&Line::Hold { number, whole, bias, floor });
+            self.write(&Line::Hold { number, whole, bias, floor, side });
         }
     }
 

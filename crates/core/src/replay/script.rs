@@ -39,6 +39,9 @@ pub(super) enum Line {
         whole: Option<bool>,
         bias: f32,
         floor: f32,
+        /// The side of the finest level that the host allows, as if the texture were square.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        side: Option<u32>,
     },
     /// How much detail each level of a texture has.
     Contrasts {

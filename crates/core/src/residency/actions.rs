@@ -38,6 +38,15 @@ impl Residency {
             Action::Trim(size) => registry.trim_cache(size),
             Action::EvictDetail(id) if storages.optional_bytes(id) > Bytes::ZERO => storages.evict(registry, id),
             Action::EvictDetail(_) => {}
+            Action::DropSpareDetail => {
+                self.streaming.drop_spare(registry.now());
+                registry.announce();
+            }
+            Action::SetMaxTextureSize(Some(id), _) if !registry.contains(id) => {}
+            Action::SetMaxTextureSize(id, side) => {
+                self.texture_sizes.set(id, side);
+                registry.announce();
+            }
 
             Action::Raise(id, priority) => registry.raise(id, priority),
             Action::SetDeadline(id, time) => registry.set_deadline(id, time),

@@ -19,6 +19,7 @@ impl Residency {
             Event::Time(now) => self.registry.set_time(now),
             Event::Opened(id, result) => self.opened(id, result),
             Event::Compared(revision, comparison) => self.revisions.set_comparison(revision, comparison),
+            Event::Decoding(id) => self.registry.note_decoding(id),
             Event::Learned(id, fact) => self.learn(id, fact),
             Event::Progressed(version, progress) => {
                 if let Some(upload) = self.storages.memory.lifetimes.upload(version) {
@@ -64,7 +65,10 @@ impl Residency {
         let Self { registry, storages, .. } = self;
         let Some(entry) = registry.get(id).filter(|entry| entry.status == Status::Opening) else { return };
         let error = match result {
-            Ok(Some(storage)) => return storages.insert(registry, id, storage),
+            Ok(Some(storage)) => {
+                storages.insert(registry, id, storage);
+                return self.texture_sizes.apply(registry, storages, self.scene.assets(), id);
+            }
             Ok(None) => return registry.set_status(id, Status::Assembling),
             Err(error) => error,
         };

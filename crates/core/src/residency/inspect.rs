@@ -196,7 +196,26 @@ impl<'a> Inspect<'a> {
         self.0.storages.optional_bytes(id) > Bytes::ZERO && self.finest_level(id).is_some_and(is_finer)
     }
 
-    fn finest_level(self, id: EntryId) -> Option<MipLevel> {
+    /// The level that an entry is on its way to: the finest that its holders require, or that the budget has allowed.
+    pub fn planned_level(self, id: EntryId) -> Option<MipLevel> {
+        let storage = self.0.storages.streamed(id)?;
+        let scale = storage.scale();
+        Some(match storage.detail().resident {
+            _ if self.0.registry[id].is_whole() => scale.finest,
+            Some(_) => scale.clamp(storage.detail().allowed),
+            None => scale.tail,
+        })
+    }
+
+    /// The pixels of each surface that shows an entry which has not been opened yet.
+    pub fn awaited_pixels(self) -> impl Iterator<Item = (EntryId, f32)> + 'a {
+        let wanted = &self.0.wanted;
+        let all = wanted.surfaces.iter().flat_map(|it| wanted.needs_of(it).iter().map(|need| (need.entry, it.area)));
+        all.filter(move |&(id, _)| self.0.registry.get(id).is_some_and(|entry| !entry.has_been_opened()))
+    }
+
+    /// That is resident.
+    pub fn finest_level(self, id: EntryId) -> Option<MipLevel> {
         self.0.storages.streamed(id)?.detail().resident
     }
 
@@ -287,7 +306,7 @@ impl<'a> Inspect<'a> {
     pub fn coverage_ahead(self, id: PrefetchId) -> (Coverage, bool) {
         let audience = Audience::Prefetch(id);
         let [coverage, _] = self.measure(&self.0.wanted, audience, None);
-        let is_final = self.comparer(&self.0.wanted).is_final(audience);
+        let is_final = self.comparer(&self.0.wanted).is_final(audience) && !self.0.scene.is_stale();
         (coverage, is_final && !coverage.is_loading() && self.cameras().has_seen_through(id))
     }
 

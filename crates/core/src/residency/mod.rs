@@ -28,6 +28,7 @@ use crate::registry::{Origin, Registry};
 use crate::revisions::Revisions;
 use crate::storage::Storages;
 use crate::streaming::Streaming;
+use crate::texture_sizes::TextureSizes;
 use crate::units::{FrameId, Submission};
 
 /// Every decision: what is in GPU memory, what comes next, and what goes.
@@ -36,6 +37,7 @@ pub struct Residency {
     pub(crate) storages: Storages,
     pub(crate) scene: Scene,
     pub(crate) streaming: Streaming,
+    texture_sizes: TextureSizes,
     admission: Admission,
     compaction: Compaction,
     revisions: Revisions,

@@ -7,6 +7,7 @@ use crate::changes::{Change, Changes};
 use crate::demand::{Description, Scene, Wanted};
 use crate::driver_limit::DriverLimit;
 use crate::identity::EntryId;
+use crate::importance::Importance;
 use crate::parking::Parking;
 use crate::policy::Policy;
 use crate::protocol::Command;
@@ -21,6 +22,7 @@ impl Residency {
             registry: Registry::new(&policy),
             scene: Scene::new(&policy),
             streaming: Streaming::new(&policy),
+            texture_sizes: Default::default(),
             admission: Admission::default(),
             compaction: Compaction::default(),
             revisions: Revisions::default(),
@@ -58,6 +60,7 @@ impl Residency {
                 self.streaming.list(id);
             } else if !self.registry.contains(id) {
                 self.streaming.importances.set(id, None);
+                self.texture_sizes.set(Some(id), None);
             }
             // The floor of an importance holds only while the entry is in use.
             if self.streaming.importances.get(id).footprint().is_some() {
@@ -102,6 +105,7 @@ impl Residency {
         if self.has_device && !self.registry.is_closed() {
             self.registry.start_opens();
         }
+        self.texture_sizes.spread(&mut self.registry, &mut self.storages, self.scene.assets());
         self.settle();
         self.registry.take_news();
         self.work_out_demand();
@@ -125,7 +129,7 @@ impl Residency {
     }
 
     fn work_out_demand(&mut self) {
-        for id in self.streaming.importances.spread(&self.registry) {
+        for id in self.streaming.importances.spread(&self.registry, Importance::or_more) {
             if self.storages.streamed(id).is_some() {
                 self.streaming.list(id);
                 self.changes.note(Change::Entry(id));

@@ -35,7 +35,7 @@ impl Run {
                     self.opening.push(id);
                 }
                 Command::Prioritise(_, priority) => self.seen.note(Situation::Raise, priority > Priority::Normal),
-                Command::Changed(_) | Command::Heal(_) => {}
+                Command::Changed(_) | Command::Heal(_) | Command::HeldWhole(_) => {}
                 Command::Report(error) => self.seen.note(Situation::ChainOfCauses, error.causes().count() > 1),
                 Command::Late(_) => self.seen.note(Situation::MissedDeadline, true),
                 Command::Upload(entry, version, contents) => self.upload(entry, version, contents),

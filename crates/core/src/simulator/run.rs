@@ -332,6 +332,9 @@ impl Run {
         for id in std::mem::take(&mut self.opening) {
             if self.is_late(2) {
                 self.opening.push(id);
+                if self.one_in(4) {
+                    self.residency.handle(Event::Decoding(id));
+                }
                 continue;
             }
             let lacks_memory = self.disorder && self.one_in(12);
@@ -445,7 +448,8 @@ impl Run {
                 "the cache is over its size"
             );
         }
-        assert!(registry.opening() <= self.residency.policy.max_opens);
+        let decoding = registry.iter().filter(|(_, entry)| entry.is_decoding).count();
+        assert!(registry.opening() - decoding <= self.residency.policy.max_opens);
     }
 
     /// Steps until nothing is left to do, and checks that it stays so.

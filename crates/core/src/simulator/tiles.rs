@@ -40,7 +40,12 @@ impl Tiles {
         let octave = levels_above_tail + 5;
         let metric = Metric::Texels { side_log2: octave as f32, octave };
         Self {
-            scale: LevelScale { metric, levels: octave + 1, tail: MipLevel::new(levels_above_tail) },
+            scale: LevelScale {
+                metric,
+                levels: octave + 1,
+                tail: MipLevel::new(levels_above_tail),
+                finest: MipLevel::FINEST,
+            },
             resident: BTreeMap::new(),
             uploads: BTreeMap::new(),
             chosen: BTreeSet::new(),

@@ -97,12 +97,17 @@ impl Run {
         let row = 3 * self.rng.u32(..4);
         let textures = (0..3).filter_map(|_| self.any_entry()).collect::<Vec<_>>();
         let importance = Importance::default().bias(self.rng.f32() * 4.0 - 2.0).floor(self.rng.f32() * 200.0);
-        let action = match self.rng.u8(..9) {
+        let action = match self.rng.u8(..12) {
             0..=2 => Some(Action::SetFeedbackRows(FEEDBACK, row, textures)),
             3 => Some(Action::SetFeedbackRows(FEEDBACK, row, Vec::new())),
             4 => return self.prefetches.push(self.residency.prefetch_view(Camera::new(&mut self.rng).view())),
             5 => self.prefetches.pop().map(Action::EndViewPrefetch),
             8 => Some(Action::ShiftWorld(content::point(&mut self.rng) / 4.0)),
+            9 | 10 => {
+                let side = self.rng.bool().then(|| 32 << self.rng.u32(..5));
+                Some(Action::SetMaxTextureSize(textures.first().copied().filter(|_| self.rng.bool()), side))
+            }
+            11 => Some(Action::DropSpareDetail),
             kind => textures.first().map(|&id| Action::SetImportance(id, (kind == 6).then_some(importance))),
         };
         if let Some(action) = action {

@@ -90,8 +90,9 @@ impl ChainStorage {
     /// The top of the version that it lacks and must have, if any.
     fn missing_top(&self, whole: bool) -> Option<MipLevel> {
         // One that cannot be had whole is streamed as far as it can be read.
-        if whole && self.finest_readable == MipLevel::FINEST {
-            return self.published().is_none_or(|it| it.top != MipLevel::FINEST).then_some(MipLevel::FINEST);
+        let finest = self.scale.finest;
+        if whole && !finest.finer_than(self.finest_readable) {
+            return [self.detail, self.tail].into_iter().flatten().all(|it| it.top != finest).then_some(finest);
         }
         let can_copy = self.shape.copies && self.detail.is_some();
         let can_read = !self.shape.tail.finer_than(self.finest_readable);
@@ -100,7 +101,7 @@ impl ChainStorage {
 
     /// Whether the budget decides its detail.
     fn is_elastic(&self, whole: bool) -> bool {
-        self.tail.is_some() && !(whole && self.heading_for() == Some(MipLevel::FINEST))
+        self.tail.is_some() && !(whole && self.heading_for() == Some(self.scale.finest))
     }
 
     /// The charge for having `top`, beyond that for the tail.
@@ -142,7 +143,7 @@ impl ChainStorage {
         } else if lead > 0.0 {
             Some(Worth::Lead(weight * f64::from(lead)))
         } else {
-            is_held.then(|| Worth::Spare { last_wanted: self.last_wanted[from.index() - 1] })
+            (is_held && asked.keeps_spare).then(|| Worth::Spare { last_wanted: self.last_wanted[from.index() - 1] })
         }
     }
 }
@@ -165,11 +166,16 @@ impl Storage for ChainStorage {
     }
 
     fn sizes(&self, whole: bool) -> [Bytes; 2] {
-        [if whole { MipLevel::FINEST } else { self.shape.tail }, MipLevel::FINEST].map(|top| self.shape.charge(top))
+        [if whole { self.scale.finest } else { self.shape.tail }, self.scale.finest].map(|top| self.shape.charge(top))
     }
 
     fn missing(&self, whole: bool) -> Option<Bytes> {
         self.missing_top(whole).map(|top| self.shape.charge(top))
+    }
+
+    fn is_awaited(&self, whole: bool) -> bool {
+        let falls_short = |version: Version| whole && self.scale.finest.finer_than(version.top);
+        self.missing_top(whole).is_some() && self.published().is_none_or(falls_short)
     }
 
     fn start_missing(&mut self, whole: bool, charge: Charge, effects: &mut Effects<'_>) {
@@ -248,7 +254,7 @@ impl Streamed for ChainStorage {
     }
 
     fn fit(&self, level: MipLevel) -> (MipLevel, Bytes) {
-        let top = self.shape.top_for(level);
+        let top = self.shape.top_for(level.max(self.scale.finest));
         (top, self.shape.charge(top))
     }
 
@@ -274,7 +280,7 @@ impl Streamed for ChainStorage {
         let mut follows = None;
         for to in self.shape.tops_above(from) {
             let is_held = !to.finer_than(held);
-            let can_have = is_held || !to.finer_than(self.finest_readable);
+            let can_have = (is_held || !to.finer_than(self.finest_readable)) && !to.finer_than(self.scale.finest);
             let Some(worth) = self.worth([from, to], is_held, asked).filter(|_| can_have) else { break };
             let overlap = self.detail_charge(from);
             let bytes = self.detail_charge(to) - overlap;
@@ -341,6 +347,12 @@ impl Streamed for ChainStorage {
             effects.publish(tail.id);
             effects.retire(detail.id);
         }
+    }
+
+    fn set_finest(&mut self, level: MipLevel) -> bool {
+        let allowed = self.shape.tops_above(self.shape.tail).take_while(|top| !top.finer_than(level));
+        let finest = allowed.last().unwrap_or(self.shape.tail);
+        std::mem::replace(&mut self.scale.finest, finest) != finest
     }
 
     fn set_contrasts(&mut self, contrasts: Box<[f32]>) {

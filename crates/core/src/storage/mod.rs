@@ -50,6 +50,11 @@ pub trait Storage: Any + Send + Sync {
     /// What it lacks of its required set, unless that has failed. What is being uploaded still lacks.
     fn missing(&self, whole: bool) -> Option<Bytes>;
 
+    /// Whether its holders wait for that. They do not for a version that only takes the place of a better one.
+    fn is_awaited(&self, whole: bool) -> bool {
+        self.missing(whole).is_some() && (whole || !self.is_published())
+    }
+
     /// Starts on what is missing, for which `charge` has been reserved.
     fn start_missing(&mut self, whole: bool, charge: Charge, effects: &mut Effects<'_>);
 
@@ -84,6 +89,8 @@ pub struct Asked<'a> {
     pub importance: Importance,
     /// A holder needs everything.
     pub whole: bool,
+    /// What it has, and nothing wants, stays while there is room.
+    pub keeps_spare: bool,
     pub now: Duration,
 }
 
@@ -133,6 +140,11 @@ pub trait Streamed {
 
     /// Falls back to its required set, which needs neither I/O nor memory.
     fn evict(&mut self, effects: &mut Effects<'_>);
+
+    /// Gives up the levels that are finer than this one, even if it is held whole. Returns whether that is news.
+    fn set_finest(&mut self, _: MipLevel) -> bool {
+        false
+    }
 
     /// Says how much detail each level has, from 0 to 1.
     fn set_contrasts(&mut self, _: Box<[f32]>) {}

@@ -44,7 +44,7 @@ impl ChainShape {
     }
 
     pub(crate) fn scale(&self) -> LevelScale {
-        LevelScale { metric: self.metric.clone(), levels: self.levels(), tail: self.tail }
+        LevelScale { metric: self.metric.clone(), levels: self.levels(), tail: self.tail, finest: MipLevel::FINEST }
     }
 
     pub fn charge(&self, top: MipLevel) -> Bytes {

@@ -13,7 +13,7 @@ use crate::error::ErrorKind;
 use crate::identity::EntryId;
 use crate::lifetime::Lifetimes;
 use crate::policy::Policy;
-use crate::protocol::Progress;
+use crate::protocol::{Command, Progress};
 use crate::registry::{MemoryUse, Note, Phase, Queue, Registry, Status, Stored};
 use crate::units::Bytes;
 
@@ -206,8 +206,7 @@ impl Storages {
         self.optional = self.optional.minus(storage.domain(), before).plus(storage.domain(), optional);
 
         let is_published = storage.is_published();
-        let is_pending =
-            slot.requirement != Requirement::Refused && storage.missing(whole).is_some() && (whole || !is_published);
+        let is_pending = slot.requirement != Requirement::Refused && storage.is_awaited(whole);
         let phase = match slot.progress {
             _ if !storage.is_uploading() => Phase::Room,
             Progress::Reading => Phase::Reading,
@@ -299,7 +298,12 @@ impl Storages {
         loop {
             match registry.take_note() {
                 Some(Note::Removed(id)) => self.remove(registry, id),
-                Some(Note::Interest(id)) if registry.contains(id) => self.interest_changed(registry, id),
+                Some(Note::Interest(id)) if registry.contains(id) => {
+                    if registry[id].is_whole() && self.slots.contains_key(id) {
+                        registry.send(Command::HeldWhole(id));
+                    }
+                    self.interest_changed(registry, id);
+                }
                 Some(Note::Priority(id)) if registry.contains(id) => {
                     self.queue.change_priority(id, registry[id].priority)
                 }

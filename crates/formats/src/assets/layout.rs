@@ -99,11 +99,12 @@ impl fmt::Display for Attribute {
 /// ]);
 /// assert_eq!(layout.buffers()[0].as_ref().unwrap().array_stride, 28);
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VertexLayout {
     #[doc(hidden)]
     pub streams: Vec<Stream>,
-    defaults: Vec<(Attribute, [f32; 4])>,
+    /// With the bits of their values.
+    defaults: Vec<(Attribute, [u32; 4])>,
     #[doc(hidden)]
     pub index_format: IndexFormat,
     #[doc(hidden)]
@@ -114,7 +115,7 @@ pub struct VertexLayout {
 }
 
 /// The attributes that share one vertex buffer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stream {
     pub stride: u64,
     pub meanings: Vec<Attribute>,
@@ -158,7 +159,7 @@ impl VertexLayout {
     /// The value for meshes that lack `attribute`. With one for normals or tangents, those are not generated.
     #[must_use]
     pub fn default_value<const N: usize>(mut self, attribute: Attribute, value: [f32; N]) -> Self {
-        self.defaults.insert(0, (attribute, attribute.widen(value)));
+        self.defaults.insert(0, (attribute, attribute.widen(value).map(f32::to_bits)));
         self
     }
 
@@ -201,7 +202,7 @@ impl VertexLayout {
 
     #[doc(hidden)]
     pub fn own_default(&self, attribute: Attribute) -> Option<[f32; 4]> {
-        self.defaults.iter().find(|(meaning, _)| *meaning == attribute).map(|&(_, value)| value)
+        self.defaults.iter().find(|(meaning, _)| *meaning == attribute).map(|&(_, bits)| bits.map(f32::from_bits))
     }
 
     /// Whether normals or tangents must be made for a mesh that lacks them.

@@ -11,6 +11,7 @@ mod layout;
 mod material;
 mod mesh;
 mod model;
+mod model_settings;
 mod sampler;
 mod scene;
 mod settings;
@@ -28,11 +29,10 @@ pub use layout::{Attribute, VertexLayout};
 pub use material::{AlphaMode, Material, MaterialExtension, MaterialTexture};
 pub use mesh::{Mesh, MeshData};
 pub use model::{Instance, Model, ModelParts};
+pub use model_settings::{MeshSettings, ModelSettings};
 pub use resident_core::bounds::{Bounds, Surface, matrix};
 pub use resident_core::texture::{Expectation, Role, Scalar, Texture};
 pub use sampler::Sampler;
 pub use scene::{Camera, Light, LightKind, ModelMesh, Node, Primitive, Scene};
-pub use settings::{
-    AlphaUse, AudioSettings, ColorSpace, MeshSettings, Mips, ModelSettings, Residence, ShaderSettings, TextureSettings,
-};
+pub use settings::{AlphaUse, AudioSettings, ColorSpace, Mips, Residence, ShaderSettings, TextureSettings};
 pub use texture::{Geometry, TextureInfo};

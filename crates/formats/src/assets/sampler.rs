@@ -64,7 +64,6 @@ impl Sampler {
     }
 
     /// Whether it shows each texel as a square.
-    #[cfg(feature = "cook")]
     #[doc(hidden)]
     pub fn is_nearest(&self) -> bool {
         self.mag == FilterMode::Nearest || (self.min == FilterMode::Nearest && !self.uses_mips)

@@ -87,6 +87,9 @@ pub struct TextureSettings {
     pub sample_type: Option<TextureSampleType>,
     #[doc(hidden)]
     pub residence: Residence,
+    /// `None` to do so while it is only streamed.
+    #[doc(hidden)]
+    pub compresses: Option<bool>,
 }
 
 impl TextureSettings {
@@ -106,6 +109,7 @@ impl TextureSettings {
             accepted: None,
             sample_type: None,
             residence: Residence::default(),
+            compresses: None,
         }
     }
 
@@ -189,6 +193,29 @@ impl TextureSettings {
         self
     }
 
+    /// Whether an image such as a PNG is block-compressed for the GPU. By default it is if it has a material's [`Role`] and is only
+    /// streamed, and an asset that is loaded whole is exact.
+    ///
+    /// It stays exact in any case where blocks would visibly damage it, or another setting needs its texels.
+    pub fn compress(mut self, compress: bool) -> Self {
+        self.compresses = Some(compress);
+        self
+    }
+
+    /// Whether its sampler shows each texel as a square.
+    #[doc(hidden)]
+    pub fn is_nearest(&self) -> bool {
+        self.sampler.is_some_and(|sampler| sampler.is_nearest())
+    }
+
+    /// Whether nothing but a shader's samples depends on its format.
+    #[doc(hidden)]
+    pub fn allows_blocks(&self) -> bool {
+        let filters = matches!(self.sample_type, None | Some(TextureSampleType::Float { .. }));
+        let names_formats = self.accepted.is_some() || !self.view_formats.is_empty();
+        filters && !names_formats && self.usages.is_empty() && self.residence == Residence::Device
+    }
+
     /// The colour space that is asked for, or `None` for the file's own.
     pub fn wanted_color_space(&self) -> Option<ColorSpace> {
         self.color_space.or(match self.role {
@@ -259,34 +286,6 @@ impl From<Residence> for TextureSettings {
     }
 }
 
-/// How a mesh is loaded. It converts from a [`Residence`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct MeshSettings {
-    #[doc(hidden)]
-    pub residence: Residence,
-    #[doc(hidden)]
-    pub keeps_only_proxy: bool,
-}
-
-impl MeshSettings {
-    /// For geometry that the host keeps in its own buffers. Nothing goes to the GPU, and only what demand needs stays on the host: about
-    /// 13 bytes for each triangle. It can be placed as any mesh can.
-    pub fn only_proxy() -> Self {
-        Self { residence: Residence::Host, keeps_only_proxy: true }
-    }
-
-    /// Where it is kept.
-    pub fn wanted_residence(&self) -> Residence {
-        self.residence
-    }
-}
-
-impl From<Residence> for MeshSettings {
-    fn from(residence: Residence) -> Self {
-        Self { residence, keeps_only_proxy: false }
-    }
-}
-
 /// How a sound is loaded. There is nothing to set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -296,91 +295,3 @@ pub struct AudioSettings {}
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct ShaderSettings {}
-
-/// How a model's parts are loaded. Two loads of a model share the parts for which their settings agree.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[must_use]
-pub struct ModelSettings {
-    meshes: MeshSettings,
-    /// Newest first.
-    textures: Vec<TextureSettings>,
-    /// `None` for all.
-    roles: Option<Vec<Role>>,
-    without_extension_textures: bool,
-    #[doc(hidden)]
-    pub always_uses_mips: bool,
-    #[doc(hidden)]
-    pub keeps_deformed_meshes: bool,
-    variant: Option<String>,
-}
-
-impl ModelSettings {
-    /// The settings of its meshes.
-    pub fn meshes(mut self, settings: impl Into<MeshSettings>) -> Self {
-        self.meshes = settings.into();
-        self
-    }
-
-    /// The settings of its textures that have the role in `settings`; with [`Role::Any`], of all the others.
-    pub fn textures(mut self, settings: impl Into<TextureSettings>) -> Self {
-        self.textures.insert(0, settings.into());
-        self
-    }
-
-    /// Loads no textures: the handles in its materials are null.
-    pub fn without_textures(self) -> Self {
-        self.only_roles([])
-    }
-
-    /// Loads only the textures with these roles, and leaves the other handles null. Name those that your shaders sample:
-    /// any other would take its share of the budget, and count in the coverage.
-    pub fn only_roles(mut self, roles: impl IntoIterator<Item = Role>) -> Self {
-        self.roles = Some(roles.into_iter().collect());
-        self
-    }
-
-    /// Loads only the five textures of a [`Material`](struct.Material.html) itself, for a renderer that shades with no others.
-    pub fn without_extension_textures(mut self) -> Self {
-        self.without_extension_textures = true;
-        self
-    }
-
-    /// Keeps a copy on the host of each mesh that a skin or an animation deforms, for a renderer that poses those itself.
-    pub fn keep_deformed_meshes(mut self) -> Self {
-        self.keeps_deformed_meshes = true;
-        self
-    }
-
-    /// Gives mips to the samplers that ask for none, and leaves the rest of them as the file has it. Far surfaces then take
-    /// less memory and do not shimmer, but atlases and palettes bleed.
-    pub fn always_use_mips(mut self) -> Self {
-        self.always_uses_mips = true;
-        self
-    }
-
-    /// Draws the model with the materials of one of its [variants](struct.Model.html#method.variants). The same file with several
-    /// variants shares its meshes and textures.
-    pub fn variant(mut self, name: impl Into<String>) -> Self {
-        self.variant = Some(name.into());
-        self
-    }
-
-    /// For loaders: the variant that is asked for.
-    pub fn wanted_variant(&self) -> Option<&str> {
-        self.variant.as_deref()
-    }
-
-    /// For loaders: the settings of its meshes.
-    pub fn for_meshes(&self) -> &MeshSettings {
-        &self.meshes
-    }
-
-    /// For loaders: the settings of a texture, unless it is not to be loaded.
-    pub fn for_texture(&self, role: Role, of_extension: bool) -> Option<TextureSettings> {
-        let given = [role, Role::Any].into_iter().find_map(|role| self.textures.iter().find(|it| it.role == role));
-        let settings = TextureSettings { role, ..given.cloned().unwrap_or_default() };
-        let mips = if settings.mips == Mips::Auto { Mips::Always } else { settings.mips };
-        let has_role = self.roles.as_ref().is_none_or(|roles| roles.contains(&role));
-        (has_role && !(of_extension && self.without_extension_textures)).then(|| settings.mips(mips).ignore_exif())
-    }
-}

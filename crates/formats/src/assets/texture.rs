@@ -51,6 +51,12 @@ impl TextureInfo {
         Self { format, ..self }
     }
 
+    /// Of the texture that starts at `level`.
+    #[doc(hidden)]
+    pub fn from_level(self, level: u32) -> Self {
+        Self { size: self.level_size(level), mips: self.mips - level, ..self }
+    }
+
     #[doc(hidden)]
     pub fn new(format: TextureFormat, dimension: TextureViewDimension, size: Extent3d, mips: u32) -> Self {
         let usages = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;

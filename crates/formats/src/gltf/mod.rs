@@ -14,7 +14,7 @@ mod material;
 mod meshopt;
 mod morph;
 mod primitive;
-#[cfg(feature = "cook")]
+#[cfg(feature = "simplify")]
 pub mod rewrite;
 mod scene;
 mod values;

@@ -297,6 +297,11 @@ impl PrimitivePlan {
         (self.tangent_uvs.is_none() && self.draco.is_none()).then_some((vertices, indices))
     }
 
+    /// The size that the file states, before any vertex is split.
+    pub fn stated_counts(&self) -> Counts {
+        Counts { vertices: self.attributes[0].1.count, indices: self.list_len() as u32 }
+    }
+
     /// The most that any attribute, or the indices, may come to.
     fn most(&self) -> [u32; 2] {
         let stated = self.indices.as_ref().map_or(0, |indices| indices.count);

@@ -137,6 +137,13 @@ fn known_len(range: &Range<u64>) -> u64 {
     if range.end >= BEYOND { 0 } else { range.end - range.start }
 }
 
+impl Version {
+    /// A revision that comes with a tag is made from a strong one, or from the content.
+    fn chunk(&self, bytes: Vec<u8>) -> Chunk {
+        Chunk { stamp: self.tag.as_ref().map(|_| self.revision), ..Chunk::new(bytes, self.len, self.revision) }
+    }
+}
+
 impl Answer {
     fn place(&self, range: &Range<u64>) -> Range<usize> {
         let at = |offset: u64| offset.saturating_sub(self.start).min(self.bytes.len() as u64) as usize;
@@ -147,7 +154,7 @@ impl Answer {
         let notice = self
             .whole_since
             .map(|reason| format!("the server at {} {reason}, so files are downloaded whole", url.origin()));
-        Chunk { notice, ..Chunk::new(bytes, self.version.len, self.version.revision) }
+        Chunk { notice, ..self.version.chunk(bytes) }
     }
 
     fn copy(&self, url: &Url, range: &Range<u64>) -> Chunk {
@@ -175,7 +182,7 @@ impl Client {
         let range = range.start..range.end.max(range.start);
         let disk = &self.settings.disk;
         if range != (0..0) {
-            if !self.state.lock().files.contains_key(&url) && disk.version(&url).await.is_some() {
+            if !self.state.lock().files.contains_key(&url) && disk.version(&url).is_some() {
                 self.ask(url.clone(), 0..0).await?;
             }
             let (whole, version) = {
@@ -188,10 +195,10 @@ impl Client {
                 return Ok(whole.copy(&url, &range));
             }
             if let Some(version) = version
-                && let Some(bytes) = disk.load(&url, &version, range.clone()).await
+                && let Some(bytes) = disk.load(&url, &version, range.clone())
             {
                 self.state.lock().counters.cached_bytes += Bytes::of(&bytes);
-                return Ok(Chunk::new(bytes, version.len, version.revision));
+                return Ok(version.chunk(bytes));
             }
         }
         self.ask(url, range).await
@@ -325,7 +332,6 @@ impl Client {
             // `If-Modified-Since` would miss a return to an older file.
             None => disk
                 .version(url)
-                .await
                 .filter(|it| it.tag.as_ref().is_some_and(|tag| httpdate::parse_http_date(tag).is_err())),
             whole => whole,
         };
@@ -339,7 +345,7 @@ impl Client {
                 false,
             ));
         };
-        disk.store(url, &answer).await;
+        disk.store(url, &answer);
         let has_ranges = (answer.bytes.len() as u64) < answer.version.len;
         Ok((answer, has_ranges))
     }

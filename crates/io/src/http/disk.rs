@@ -29,14 +29,14 @@ impl Disk {
         crate::pack::derived::name_of(&[b"http 2", url.as_str().as_bytes(), self.headers.as_bytes(), part.as_bytes()])
     }
 
-    async fn get(&self, url: &Url, part: &str) -> Option<Vec<u8>> {
-        self.cache.as_ref()?.load_whole(&self.name(url, part)).await
+    fn get(&self, url: &Url, part: &str) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.load(&self.name(url, part))
     }
 
     /// A cache that cannot be written fails no read.
     fn put(&self, url: &Url, part: &str, bytes: &[u8]) {
         if let Some(cache) = &self.cache
-            && let Err(error) = cache.store(&self.name(url, part), [bytes].into_iter())
+            && let Err(error) = cache.store(&self.name(url, part), bytes)
         {
             tracing::warn!("{} cannot be written: {error}", cache.folder().display());
         }
@@ -49,7 +49,7 @@ impl Disk {
         false
     }
 
-    async fn get(&self, _: &Url, _: &str) -> Option<Vec<u8>> {
+    fn get(&self, _: &Url, _: &str) -> Option<Vec<u8>> {
         None
     }
 
@@ -72,25 +72,25 @@ impl Disk {
         }
     }
 
-    pub async fn version(&self, url: &Url) -> Option<Version> {
-        let text = String::from_utf8(self.get(url, "version 1").await?).ok()?;
+    pub fn version(&self, url: &Url) -> Option<Version> {
+        let text = String::from_utf8(self.get(url, "version 1")?).ok()?;
         let mut words = text.splitn(3, ' ');
         let len = words.next()?.parse().ok()?;
         let revision = words.next()?.parse().ok()?;
         Some(Version { len, revision, tag: words.next().filter(|tag| !tag.is_empty()).map(Into::into) })
     }
 
-    pub async fn load(&self, url: &Url, version: &Version, range: Range<u64>) -> Option<Vec<u8>> {
+    pub fn load(&self, url: &Url, version: &Version, range: Range<u64>) -> Option<Vec<u8>> {
         let end = range.end.min(version.len);
         let mut bytes = self.is_on().then(Vec::new)?;
         for start in (range.start / BLOCK * BLOCK..end).step_by(BLOCK as usize).filter(|_| range.start < end) {
-            let block = self.get(url, &format!("{} {start}", version.revision)).await?;
+            let block = self.get(url, &format!("{} {start}", version.revision))?;
             bytes.extend(block.get(range.start.saturating_sub(start) as usize..(end - start).min(BLOCK) as usize)?);
         }
         Some(bytes)
     }
 
-    pub async fn store(&self, url: &Url, Answer { version, start, bytes, may_be_stored, .. }: &Answer) {
+    pub fn store(&self, url: &Url, Answer { version, start, bytes, may_be_stored, .. }: &Answer) {
         if !self.is_on() || !may_be_stored || !start.is_multiple_of(BLOCK) {
             return;
         }
@@ -99,7 +99,7 @@ impl Disk {
                 self.put(url, &format!("{} {start}", version.revision), block);
             }
         }
-        if self.version(url).await.as_ref() != Some(version) {
+        if self.version(url).as_ref() != Some(version) {
             let text = format!("{} {} {}", version.len, version.revision, version.tag.as_deref().unwrap_or_default());
             self.put(url, "version 1", text.as_bytes());
         }

@@ -43,7 +43,10 @@ impl Pack {
         let payload = self.info().payload();
         let covered =
             chunks.iter().try_fold(payload.start, |end, (it, _)| (it.offset <= end).then(|| end.max(it.stored().end)));
-        let leaves_out_only_its_tier = absent.iter().all(|(chunk, _)| self.info().is_coarse_only && !chunk.is_coarse());
+        let leaves_out_only_its_tier = absent.iter().all(|(chunk, _)| match chunk.is_borrowed() {
+            true => self.info().patches.is_some(),
+            false => self.info().is_coarse_only && !chunk.is_coarse(),
+        });
         let agrees = covered == Some(payload.end) && entries.len() as u64 == self.info().assets;
         if errors.is_empty() && !(agrees && leaves_out_only_its_tier) {
             errors.push(Error::invalid("its index does not account for its assets and their bytes").of(&self.file.key));

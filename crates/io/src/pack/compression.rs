@@ -40,7 +40,8 @@ impl Compression {
     }
 
     /// Appends `len` bytes to `target`, which has room for them. Returns whether the data holds exactly those.
-    pub(super) fn expand(self, stored: &[u8], len: usize, target: &mut Vec<u8>) -> bool {
+    #[doc(hidden)]
+    pub fn expand(self, stored: &[u8], len: usize, target: &mut Vec<u8>) -> bool {
         let start = target.len();
         if self == Self::None {
             target.extend_from_slice(stored);

@@ -1,8 +1,9 @@
-//! A folder of what was made from source files, each result a small pack under the hash of what it was made from.
+//! A folder of what was made from source files, each result under the hash of what it was made from.
+//!
+//! A result that is read in parts is a pack. One that is read whole is its bytes, and then their XXH3.
 
 use std::fs::{self, File};
-use std::io;
-use std::ops::Range;
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -10,16 +11,15 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use resident_core::identity::Key;
 use resident_core::units::Bytes;
+use twox_hash::XxHash3_64;
 
-use super::entry::CHUNK_BYTES;
 use super::fields::{Digest, hex};
 use super::spool::Spool;
-use super::{Compression, Pack, PackChunk, PackEntry};
-use crate::disk::Draft;
-use crate::source::Source as _;
+use super::{Pack, PackChunk, PackEntry};
+use crate::disk::{self, Draft};
 
 /// Part of every name. Its last number goes up with each change to what a decoder, a filter or an encoder makes.
-pub const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
+pub const TOOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+7");
 const SUFFIX: &str = ".derived";
 pub const JOURNAL_SUFFIX: &str = ".journal";
 const DRAFTS: &str = "drafts";
@@ -96,34 +96,44 @@ impl DerivedCache {
         total
     }
 
-    async fn read(&self, name: &Digest, range: Range<u64>) -> Option<Vec<u8>> {
-        let pack = self.touch(name).then(|| Pack::open(self.path(name)).ok())??;
-        Some(pack.read(&Key::file(CONTENT), range).await.ok()?.bytes)
+    /// The bytes of a result, if it is there and sound.
+    #[doc(hidden)]
+    pub fn load(&self, name: &Digest) -> Option<Vec<u8>> {
+        let mut bytes = self.touch(name).then(|| disk::read(&self.path(name)).ok())??;
+        let hash = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
+        (hash == XxHash3_64::oneshot(&bytes).to_le_bytes()).then_some(bytes)
     }
 
-    /// Some bytes of a result, if it is there and sound.
+    /// Returns whether it fits.
     #[doc(hidden)]
-    pub async fn load(&self, name: &Digest, range: Range<u64>) -> Option<Vec<u8>> {
-        self.read(name, range.clone()).await.filter(|bytes| bytes.len() as u64 == range.end - range.start)
-    }
-
-    #[cfg(feature = "http")]
-    #[doc(hidden)]
-    pub async fn load_whole(&self, name: &Digest) -> Option<Vec<u8>> {
-        self.read(name, 0..u64::MAX).await
-    }
-
-    /// Keeps a result whose `pieces` can be read apart. Returns whether it fits.
-    #[doc(hidden)]
-    pub fn store<'a>(&self, name: &Digest, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {
-        let spool = Spool::new(self.draft(name)?)?;
-        let mut chunks = Vec::<PackChunk>::new();
-        for bytes in pieces.flat_map(|piece| piece.chunks(CHUNK_BYTES)) {
-            let start = chunks.last().map_or(0, PackChunk::end);
-            let added = spool.add(&[(bytes, Compression::Lz4.compress(bytes))], Compression::Lz4)?;
-            chunks.extend(added.into_iter().map(|chunk| PackChunk { start, ..chunk }));
+    pub fn store(&self, name: &Digest, bytes: &[u8]) -> io::Result<bool> {
+        if Bytes::of(bytes) > self.size {
+            return Ok(false);
         }
-        let draft = spool.finish(&[PackEntry::new(Key::file(CONTENT), chunks)])?;
+        let mut draft = self.draft(name)?;
+        draft.file.write_all(bytes)?;
+        draft.file.write_all(&XxHash3_64::oneshot(bytes).to_le_bytes())?;
+        self.publish(name, draft)
+    }
+
+    /// A result that has been stored as a pack, under the key [`CONTENT`].
+    #[doc(hidden)]
+    pub fn open_pack(&self, name: &Digest) -> Option<Pack> {
+        self.touch(name).then(|| Pack::open(self.path(name)).ok())?
+    }
+
+    /// Keeps a result whose `chunks` are in `spool`. Returns whether it fits.
+    #[doc(hidden)]
+    pub fn store_pack(&self, name: &Digest, spool: Spool, chunks: Vec<PackChunk>) -> io::Result<bool> {
+        self.publish(name, spool.finish(&[PackEntry::new(Key::file(CONTENT), chunks)])?)
+    }
+
+    #[doc(hidden)]
+    pub fn remove(&self, name: &Digest) {
+        _ = fs::remove_file(self.path(name));
+    }
+
+    fn publish(&self, name: &Digest, draft: Draft) -> io::Result<bool> {
         let len = draft.file.metadata()?.len();
         let estimate = &mut *self.estimate.lock();
         if len > self.size.get() {

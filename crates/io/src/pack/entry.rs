@@ -18,6 +18,10 @@ pub const LONGEST_SPAN: u64 = 4 << 20;
 /// For each of three lanes, the coarse tier and the full one.
 pub const STREAMS: usize = 6;
 const NO_LEVEL: u8 = u8::MAX;
+/// In place of a compression, for a chunk that is [`Below`].
+const BELOW: u8 = 3;
+/// A chunk up to this size takes no more room than saying where it is below.
+const SMALLEST_BORROWED: u32 = 128;
 
 /// Why one asset names another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -77,7 +81,7 @@ pub struct PackChunk {
     pub stream: u8,
     /// Where it is in the pack.
     pub offset: u64,
-    /// Its length there: 0 if the pack leaves its tier out.
+    /// Its length there: 0 if the pack leaves its tier out, or [borrows](Self::is_borrowed) it.
     pub stored_len: u32,
     /// How it is stored.
     pub compression: Compression,
@@ -91,6 +95,18 @@ pub struct PackChunk {
     /// How many bytes before and after it are worth reading with it.
     #[doc(hidden)]
     pub neighbours: [u32; 2],
+    #[doc(hidden)]
+    pub below: Option<Box<Below>>,
+}
+
+/// Where the layers under a patch have a chunk that the patch does not store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Below {
+    pub key: Key,
+    /// In that cooked file.
+    pub start: u64,
+    /// Of its bytes there.
+    pub hash: Digest,
 }
 
 impl PackChunk {
@@ -99,10 +115,32 @@ impl PackChunk {
         self.stream.is_multiple_of(2)
     }
 
+    /// Whether it is a patch's, and is read from the packs below, where it is the same.
+    pub fn is_borrowed(&self) -> bool {
+        self.below.is_some()
+    }
+
+    /// Whether a patch would borrow it from a pack that has it.
+    #[doc(hidden)]
+    pub fn is_worth_borrowing(&self) -> bool {
+        self.stored_len > SMALLEST_BORROWED
+    }
+
+    /// Whether its tier is left out.
+    pub(super) fn is_absent(&self) -> bool {
+        self.stored_len == 0 && !self.is_borrowed()
+    }
+
     /// One that has only its place in its entry.
     #[doc(hidden)]
     pub fn starting_at(start: u64) -> Self {
         Self { start, ..Self::default() }
+    }
+
+    /// So much later in the cooked file.
+    #[doc(hidden)]
+    pub fn moved_by(self, bytes: u64) -> Self {
+        Self { start: self.start + bytes, ..self }
     }
 
     #[doc(hidden)]
@@ -123,19 +161,28 @@ impl PackChunk {
         let label = fields.text()?.into();
         let level = fields.u8()?;
         let stream = fields.u8()?;
-        let compression = fields.choice(&Compression::ALL)?;
+        let storage = fields.u8()?;
+        let compression =
+            if storage == BELOW { Compression::None } else { *Compression::ALL.get(usize::from(storage))? };
         let gap = fields.u32()?;
         let len = fields.u32()?;
         let stored_len = fields.u32()?;
         let offset = fields.u64()?;
         let neighbours = [fields.u32()?, fields.u32()?];
         let hash = fields.array()?;
+        let below = match storage {
+            BELOW => {
+                Some(Box::new(Below { key: Key::file(fields.text()?), start: fields.u64()?, hash: fields.array()? }))
+            }
+            _ => None,
+        };
         let end = offset.checked_add(u64::from(stored_len) + u64::from(neighbours[1]))?;
         let is_sound = (level == NO_LEVEL || usize::from(level) < MipLevel::COUNT)
             && usize::from(stream) < STREAMS
             && gap <= LONGEST_GAP
             && (1..=LONGEST_CHUNK).contains(&len)
             && stored_len <= len
+            && below.as_ref().is_none_or(|below| stored_len == 0 && below.start.checked_add(len.into()).is_some())
             && (compression != Compression::None || stored_len == len || stored_len == 0)
             && neighbours.iter().all(|&it| u64::from(it) <= LONGEST_SPAN)
             && u64::from(neighbours[0]) <= offset
@@ -151,13 +198,22 @@ impl PackChunk {
             hash,
             start: after + u64::from(gap),
             neighbours,
+            below,
         })
     }
 
     fn write(&self, record: &mut Record, after: u64) {
         record.text(&self.label).u8(self.level.map_or(NO_LEVEL, |level| level.get() as u8)).u8(self.stream);
-        record.choice(&Compression::ALL, self.compression).u32((self.start - after) as u32).u32(self.len);
+        if self.is_borrowed() {
+            record.u8(BELOW)
+        } else {
+            record.choice(&Compression::ALL, self.compression)
+        };
+        record.u32((self.start - after) as u32).u32(self.len);
         record.u32(self.stored_len).u64(self.offset).u32(self.neighbours[0]).u32(self.neighbours[1]).bytes(&self.hash);
+        if let Some(below) = &self.below {
+            record.text(below.key.path()).u64(below.start).bytes(&below.hash);
+        }
     }
 }
 
@@ -196,7 +252,14 @@ impl PackEntry {
     }
 
     fn placeless(&self) -> Self {
-        let chunks = self.chunks.iter().map(|chunk| PackChunk { offset: 0, neighbours: [0; 2], ..chunk.clone() });
+        let chunks = self.chunks.iter().map(|chunk| PackChunk {
+            offset: 0,
+            stored_len: 0,
+            compression: Compression::None,
+            neighbours: [0; 2],
+            below: None,
+            ..chunk.clone()
+        });
         Self { chunks: chunks.collect(), ..self.clone() }
     }
 

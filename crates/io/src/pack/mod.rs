@@ -1,6 +1,7 @@
 //! Packs: many cooked files in one, as a source.
 
 mod audit;
+pub(crate) mod borrowed;
 mod compression;
 #[cfg(not(target_family = "wasm"))]
 pub mod derived;
@@ -33,6 +34,7 @@ use resident_core::units::Bytes;
 pub use root::{PackInfo, Target};
 pub use trace::Trace;
 
+use self::borrowed::Incomplete;
 use self::fields::has_digest;
 use self::file::PackFile;
 use self::index::Index;
@@ -226,7 +228,7 @@ impl Pack {
     }
 
     /// `range` lies within the cooked file, and `chunks` are those that have a part of it.
-    async fn assemble(&self, chunks: &[PackChunk], mut stored: Stored, range: Range<u64>) -> io::Result<Vec<u8>> {
+    async fn assemble(&self, chunks: &[&PackChunk], mut stored: Stored, range: Range<u64>) -> io::Result<Vec<u8>> {
         let damage = |chunk: &PackChunk| self.file.damage("chunk", chunk.offset);
         for chunk in chunks {
             resident_formats::slices::pause().await;
@@ -240,7 +242,8 @@ impl Pack {
         let is_in_place =
             |it: &PackChunk| it.compression == Compression::None && it.offset + start == it.start + offset;
         let is_whole = chunks.iter().map(|chunk| u64::from(chunk.len)).sum::<u64>() == end - start;
-        let as_read = (is_whole && chunks.iter().all(is_in_place)).then(|| stored.take(offset..offset + end - start));
+        let as_read =
+            (is_whole && chunks.iter().copied().all(is_in_place)).then(|| stored.take(offset..offset + end - start));
         let mut bytes = as_read.flatten().unwrap_or_default();
         if bytes.is_empty() {
             bytes.try_reserve_exact(usize::try_from(end - start).unwrap_or(usize::MAX))?;
@@ -281,16 +284,21 @@ impl Pack {
         let range = range.start.min(end)..end;
         let chunks = &entry.chunks[..entry.chunks.partition_point(|chunk| chunk.start < end && !range.is_empty())];
         let chunks = &chunks[chunks.partition_point(|chunk| chunk.end() <= range.start)..];
-        if chunks.iter().any(|chunk| chunk.stored_len == 0 || (self.is_coarse_only && !chunk.is_coarse())) {
+        if chunks.iter().any(|chunk| chunk.is_absent() || (self.is_coarse_only && !chunk.is_coarse())) {
             let cause = format!("only the coarse tier of {} can be read, and that lacks some of it", self.file.key);
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
-        let bytes = self.assemble(chunks, self.payload.read(chunks).await?, range).await.inspect_err(|_| {
-            // The next try reads them again.
-            for chunk in chunks.iter() {
-                self.payload.plan.lock().forget(chunk.stored(), |_| true);
-            }
-        })?;
+        let (borrowed, own): (Vec<_>, Vec<_>) = chunks.iter().partition(|chunk| chunk.is_borrowed());
+        // Borrowed chunks are checked whole.
+        let covered = borrowed.iter().fold(range.clone(), |all, it| all.start.min(it.start)..all.end.max(it.end()));
+        let chunks = &own[..];
+        let bytes =
+            self.assemble(chunks, self.payload.read(chunks).await?, covered.clone()).await.inspect_err(|_| {
+                // The next try reads them again.
+                for chunk in chunks.iter() {
+                    self.payload.plan.lock().forget(chunk.stored(), |_| true);
+                }
+            })?;
         let provenance = Provenance {
             layer: self.file.key.to_string(),
             cooked_from: Some(entry.key.clone()),
@@ -298,14 +306,20 @@ impl Pack {
             is_coarse_only: self.is_coarse_only,
             source_hash: Some(entry.source_hash),
         };
-        Ok(Chunk {
+        let revision = entry.revision();
+        let chunk = Chunk {
+            stamp: Some(revision),
             is_look_alike: warning.is_some(),
             warning,
             notice: self.file.notice.clone(),
             provenance: Some(Arc::new(provenance)),
             stored_len: chunks.iter().map(|chunk| u64::from(chunk.stored_len)).sum(),
-            ..Chunk::new(bytes, entry.size().get(), entry.revision())
-        })
+            ..Chunk::new(bytes, entry.size().get(), revision)
+        };
+        if borrowed.is_empty() {
+            return Ok(chunk);
+        }
+        Err(Incomplete::new(self.file.key.clone(), chunk, covered.start, range, &borrowed).into())
     }
 }
 

@@ -75,8 +75,8 @@ impl Payload {
         Self { file, plan, turns: Default::default(), is_ordered: info.is_ordered() }
     }
 
-    pub async fn read(&self, chunks: &[PackChunk]) -> io::Result<Stored> {
-        let mut chunks = chunks.iter().collect::<Vec<_>>();
+    pub async fn read(&self, chunks: &[&PackChunk]) -> io::Result<Stored> {
+        let mut chunks = chunks.to_vec();
         let mut arrivals = Vec::new();
         chunks.sort_by_key(|chunk| (chunk.stream, chunk.offset));
         for chunks in chunks.chunk_by(|a, b| a.stream == b.stream) {

@@ -13,7 +13,8 @@ use super::entry::STREAMS;
 use super::fields::{Digest, Fields, Record, damaged, digest, has_digest};
 
 pub const MAGIC: [u8; 8] = *b"\x89RPK\r\n\x1A\n";
-const VERSION: u32 = 1;
+/// Only a patch that borrows chunks is of the newest, so that older programs read all other packs.
+const VERSION: u32 = 2;
 pub(super) const HEADER_BYTES: u64 = 64;
 /// A page of the index is closed once it has this much.
 const PAGE_BYTES: usize = 32 << 10;
@@ -91,6 +92,7 @@ impl PackInfo {
 }
 
 pub(super) struct Header {
+    version: u32,
     pub root: Range<u64>,
     pub pack_len: u64,
     pub root_hash: Digest,
@@ -105,7 +107,8 @@ impl Header {
             }));
         }
         let fields = &mut Fields(bytes.get(MAGIC.len()..).unwrap_or_default());
-        if let Some(version) = fields.u32().filter(|&version| version > VERSION) {
+        let version = fields.u32().unwrap_or_default();
+        if version > VERSION {
             let cause = format!("the pack is of version {version}, and this program reads up to {VERSION}");
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
@@ -114,14 +117,14 @@ impl Header {
             rest().ok_or_else(|| damaged(format!("the pack is cut short in its header, after {file_len} bytes")))?;
         let root = start..start.saturating_add(root_len.into());
         match () {
-            () if !has_digest(&bytes[..48], own_hash) || bytes[8..12] == [0; 4] || root.end > pack_len => {
+            () if !has_digest(&bytes[..48], own_hash) || version == 0 || root.end > pack_len => {
                 Err(damaged("the pack's header is damaged"))
             }
             () if file_len < pack_len => {
                 Err(damaged(format!("the pack is cut short: it has {file_len} bytes of {pack_len}")))
             }
             () if file_len > pack_len => Err(damaged(format!("the pack has {file_len} bytes, and says {pack_len}"))),
-            () => Ok(Self { root, pack_len, root_hash }),
+            () => Ok(Self { version, root, pack_len, root_hash }),
         }
     }
 }
@@ -154,7 +157,7 @@ pub(super) fn parse(header: &Header, root: &[u8]) -> Option<(PackInfo, Vec<Page>
         if index_is_first { end == header.pack_len } else { (end, index_end) == (header.root.start, header.pack_len) };
     let is_sound = fills && fields.0.is_empty() && lens.iter().all(|(len, ordered)| ordered <= len);
     let info = PackInfo {
-        version: VERSION,
+        version: header.version,
         identity: header.root_hash,
         patches,
         target,
@@ -200,7 +203,9 @@ impl Outline {
 
         let mut header = Record::default();
         let payload = self.streams.iter().map(|[len, _]| len).sum::<u64>();
-        header.bytes(&MAGIC).u32(VERSION).u32(root_len).u64(HEADER_BYTES + if index_is_first { 0 } else { payload });
+        let borrows = entries.iter().flat_map(|entry| &entry.chunks).any(|chunk| chunk.is_borrowed());
+        let version = if borrows { VERSION } else { 1 };
+        header.bytes(&MAGIC).u32(version).u32(root_len).u64(HEADER_BYTES + if index_is_first { 0 } else { payload });
         let own_hash = digest(&header.u64(HEADER_BYTES + payload + index.0.len() as u64).bytes(&root_hash).0);
         header.bytes(&own_hash);
         [header.0, index.0]

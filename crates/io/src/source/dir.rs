@@ -4,6 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use resident_core::identity::Key;
 
@@ -135,6 +136,7 @@ impl Dir {
         let metadata = file.metadata()?;
         Ok(Chunk {
             provenance: Some(self.provenance.clone()),
+            stamp: stamp(&metadata),
             ..Chunk::new(bytes, metadata.len(), revision(&metadata))
         })
     }
@@ -163,6 +165,22 @@ fn revision(metadata: &Metadata) -> u64 {
     #[cfg(unix)]
     std::os::unix::fs::MetadataExt::ino(metadata).hash(&mut hasher);
     hasher.finish()
+}
+
+/// `None` for a file so new that another write could leave its time as it is.
+fn stamp(metadata: &Metadata) -> Option<u64> {
+    let modified = metadata.modified().ok()?;
+    let has_fine_times = modified.duration_since(UNIX_EPOCH).ok()?.subsec_nanos() > 0;
+    let tick = Duration::from_millis(if has_fine_times { 20 } else { 2000 });
+    let mut hasher = DefaultHasher::new();
+    revision(metadata).hash(&mut hasher);
+    // Tools that copy a file can set its other times, but not this one.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt as _;
+        (metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
+    }
+    (modified.elapsed().ok()? > tick).then(|| hasher.finish())
 }
 
 impl Source for Dir {

@@ -26,6 +26,18 @@ impl Layers {
         self.0.push(Box::new(source));
         self
     }
+
+    /// With what a patch borrows from the layers below it.
+    async fn read_layer(&self, index: usize, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
+        let result = self.0[index].read_boxed(key, range).await;
+        #[cfg(feature = "pack")]
+        let result = match result.map_err(io::Error::downcast::<crate::pack::borrowed::Incomplete>) {
+            Ok(chunk) => Ok(chunk),
+            Err(Ok(incomplete)) => Box::pin(incomplete.complete(&self.0[..index])).await,
+            Err(Err(error)) => Err(error),
+        };
+        result
+    }
 }
 
 impl Source for Layers {
@@ -44,8 +56,8 @@ impl Source for Layers {
         let mut misses = Vec::new();
         let mut origin = None;
         let is_exact = |error: &io::Error| Some(error.get_ref()?.downcast_ref::<Deleted>()?.is_exact);
-        for (index, layer) in self.0.iter().enumerate().rev() {
-            let mut chunk = match layer.read_boxed(key, range.clone()).await {
+        for index in (0..self.0.len()).rev() {
+            let mut chunk = match self.read_layer(index, key, range.clone()).await {
                 Err(error) if is_exact(&error) == Some(true) => return look_alike.and_then(Result::ok).ok_or(error),
                 Err(error) if is_exact(&error).is_some() => {
                     look_alike.get_or_insert(Err(error));

@@ -125,6 +125,9 @@ pub struct Chunk {
     /// What its bytes take in storage.
     #[doc(hidden)]
     pub stored_len: u64,
+    /// A revision that can be trusted in a later run too, if the source has one.
+    #[doc(hidden)]
+    pub stamp: Option<u64>,
 }
 
 /// Where a file came from.
@@ -189,6 +192,7 @@ impl Chunk {
             is_look_alike: false,
             notice: None,
             provenance: None,
+            stamp: None,
         }
     }
 

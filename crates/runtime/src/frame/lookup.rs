@@ -2,7 +2,7 @@
 
 use resident_core::Pool;
 use resident_core::units::{Bytes, MipLevel};
-use resident_formats::assets::{Bounds, TextureInfo};
+use resident_formats::assets::{Bounds, TextureInfo, VertexLayout};
 
 use crate::gpu::{Fallback, GpuMesh, GpuTexture};
 
@@ -122,7 +122,13 @@ impl<'a> MeshRef<'a> {
 
     /// The format of the indices.
     pub fn index_format(&self) -> wgpu::IndexFormat {
-        self.gpu.index_format
+        self.gpu.layout.index_format
+    }
+
+    /// The layout of its vertices: the one in its [settings](crate::MeshSettings::vertex_layout), or else the manager's, which a
+    /// fallback always has. Choose the pipeline by this.
+    pub fn layout(&self) -> &'a VertexLayout {
+        &self.gpu.layout
     }
 
     /// The number of indices.

@@ -65,7 +65,7 @@ pub(crate) struct GpuMesh {
     /// The bytes of each stream, and of the indices, from their place on.
     pub streams: Vec<Range<u64>>,
     pub index_bytes: u64,
-    pub index_format: wgpu::IndexFormat,
+    pub layout: Arc<VertexLayout>,
     pub counts: Counts,
     pub topology: wgpu::PrimitiveTopology,
     pub surface: Surface,

@@ -36,7 +36,6 @@ use resident_core::units::{Bytes, Submission};
 use resident_core::{ArenaId, Span, VersionId};
 use resident_formats::assets::Sampler;
 pub use rules::Rules;
-#[cfg(feature = "cook")]
 pub use rules::TAIL_SIDE;
 use slotmap::SecondaryMap;
 pub(crate) use textures::GpuTexture;

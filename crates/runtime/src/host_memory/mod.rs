@@ -3,6 +3,7 @@
 //! A job asks for all that it needs at once, and holds nothing while it waits. What it wants to keep between two
 //! stages goes into the cache, from which any waiting job can take the room back. So jobs cannot deadlock.
 
+mod backlog;
 mod cache;
 
 use std::future::poll_fn;
@@ -16,6 +17,8 @@ use resident_core::error::{Error, Result};
 use resident_core::priority::{Turnstile, Urgency};
 use resident_core::units::Bytes;
 
+use self::backlog::Backlog;
+pub(crate) use self::backlog::{ImageWork, Turn};
 use self::cache::Cache;
 
 /// The limits are high enough for the largest ordinary file. These windows keep ordinary use far below them: a job
@@ -63,6 +66,7 @@ struct Gate {
     cache_size: Bytes,
     /// Jobs queue here, so that small ones cannot starve a large one.
     turnstile: Turnstile,
+    backlog: Arc<Backlog>,
     state: Mutex<GateState>,
 }
 
@@ -85,30 +89,48 @@ impl HostMemory {
             decoding_window,
             cache_size,
             turnstile: Default::default(),
+            backlog: Arc::new(Backlog::new(decoding_window)),
             state: Default::default(),
         }))
     }
 
     /// Waits for `needs`; fails if they do not fit even when no other job holds anything.
     pub async fn admit(&self, needs: Needs, urgency: &Urgency) -> Result<Grant> {
+        self.admit_counting(needs, needs, urgency).await
+    }
+
+    /// For long work on a streamed image, which has a queue and a window of its own, so that it holds no quick job up. `bytes`
+    /// is what it will really take of its `needs`.
+    pub async fn admit_image(
+        &self,
+        work: ImageWork,
+        (needs, bytes): (Needs, Bytes),
+        urgency: &Urgency,
+    ) -> Result<(Grant, Turn)> {
+        let turn = self.0.backlog.enter(work, bytes, urgency).await;
+        Ok((self.admit_counting(needs, Needs::default(), urgency).await?, turn))
+    }
+
+    /// `counted` is the part of `needs` that counts towards the windows.
+    async fn admit_counting(&self, needs: Needs, counted: Needs, urgency: &Urgency) -> Result<Grant> {
         if self.0.turnstile.is_free()
-            && let Poll::Ready(result) = self.try_admit(needs, None)
+            && let Poll::Ready(result) = self.try_admit(needs, counted, None)
         {
             return result;
         }
         let _turn = self.0.turnstile.enter(urgency).await;
-        poll_fn(|context| self.try_admit(needs, Some(context.waker()))).await
+        poll_fn(|context| self.try_admit(needs, counted, Some(context.waker()))).await
     }
 
-    fn try_admit(&self, needs: Needs, waker: Option<&Waker>) -> Poll<Result<Grant>> {
+    fn try_admit(&self, needs: Needs, counted: Needs, waker: Option<&Waker>) -> Poll<Result<Grant>> {
         let mut state = self.0.state.lock();
         let fits =
             |held: Bytes, more: Bytes, window| held == Bytes::ZERO || more == Bytes::ZERO || held + more <= window;
-        if fits(state.encoded, needs.encoded, ENCODED_WINDOW)
-            && fits(state.unstaged, needs.encoded, UNSTAGED_WINDOW)
-            && fits(state.decoding, needs.decoded + needs.scratch, self.0.decoding_window)
+        if fits(state.encoded, counted.encoded, ENCODED_WINDOW)
+            && fits(state.unstaged, counted.encoded, UNSTAGED_WINDOW)
+            && fits(state.decoding, counted.decoded + counted.scratch, self.0.decoding_window)
         {
-            match self.grant(&mut state, needs) {
+            match self.grant(&mut state, needs, counted) {
                 Err(_) if state.passes > 0 => {}
                 result => return Poll::Ready(result),
             }
@@ -119,7 +141,7 @@ impl HostMemory {
 
     /// For work that cannot wait its turn. Only the limits apply.
     pub fn admit_now(&self, needs: Needs) -> Result<Grant> {
-        self.grant(&mut self.0.state.lock(), needs)
+        self.grant(&mut self.0.state.lock(), needs, needs)
     }
 
     /// Charges memory that belongs to no job, and stays for as long as its owner likes.
@@ -133,9 +155,9 @@ impl HostMemory {
         &self.0.ledger
     }
 
-    fn grant(&self, state: &mut GateState, needs: Needs) -> Result<Grant> {
+    fn grant(&self, state: &mut GateState, needs: Needs, counted: Needs) -> Result<Grant> {
         let [encoded, decoded, scratch] = self.reserve(state, needs.amounts())?;
-        Ok(Grant { encoded, decoded, scratch, pass: self.pass(state, needs) })
+        Ok(Grant { encoded, decoded, scratch, pass: self.pass(state, counted) })
     }
 
     /// Empties the cache as far as that takes.
@@ -145,7 +167,7 @@ impl HostMemory {
                 return Ok(charges);
             }
             let cache_helps = amounts.iter().any(|(domain, _)| matches!(domain, Domain::Encoded | Domain::Decoded));
-            if !cache_helps || state.cache.remove_oldest().is_none() {
+            if !cache_helps || state.cache.evict().is_none() {
                 return Err(self.refusal(&amounts));
             }
         }
@@ -183,7 +205,7 @@ impl HostMemory {
             let usage = self.0.ledger.usage();
             [Domain::Encoded, Domain::Decoded].iter().any(|&d| usage.domain(d).total() > usage.domain(d).limit)
         };
-        while over() && state.cache.remove_oldest().is_some() {}
+        while over() && state.cache.evict().is_some() {}
         state.wake();
     }
 
@@ -195,7 +217,7 @@ impl HostMemory {
 
     /// Lets a job use a blob that is kept anyway.
     pub fn hold(&self, blob: Arc<Blob>) -> Held {
-        Held { blob, _pass: self.pass(&mut self.0.state.lock(), Needs::default()) }
+        Held { blob, pass: self.pass(&mut self.0.state.lock(), Needs::default()) }
     }
 
     /// Makes jobs that lack memory wait for as long as the result lives: something is about to be freed.
@@ -205,7 +227,7 @@ impl HostMemory {
 
     /// An empty place in the cache.
     pub fn cached(&self) -> Cached {
-        Cached { memory: self.clone(), frame_guard: AtomicU64::new(0) }
+        Cached { memory: self.clone(), number: AtomicU64::new(0) }
     }
 }
 
@@ -218,7 +240,7 @@ impl GateState {
 }
 
 /// Says that a job holds memory which it will give back without needing more.
-struct Pass {
+pub(crate) struct Pass {
     memory: HostMemory,
     needs: Needs,
     unstaged: Bytes,
@@ -269,6 +291,18 @@ impl Grant {
         [self.encoded, self.decoded, self.scratch]
     }
 
+    /// Returns the memory that has not been taken.
+    pub fn into_pass(self) -> Pass {
+        drop((self.encoded, self.decoded, self.scratch));
+        self.pass
+    }
+
+    /// Gives `bytes` their part of the decoded memory.
+    pub fn blob(&mut self, bytes: Vec<u8>) -> Arc<Blob> {
+        let charge = self.take_decoded(Bytes::of(&bytes));
+        Blob::new(bytes, charge)
+    }
+
     /// Takes a part of the decoded memory, for something that outlasts the job.
     pub fn take_decoded(&mut self, bytes: Bytes) -> Charge {
         let mut charge = self.decoded.split(bytes);
@@ -286,51 +320,59 @@ impl Grant {
     /// Keeps `bytes`, as they were read, and returns the rest of the grant.
     pub fn keep_encoded(self, bytes: Vec<u8>) -> Held {
         drop((self.decoded, self.scratch));
-        Held { blob: Blob::new(bytes, self.encoded), _pass: self.pass }
+        Held { blob: Blob::new(bytes, self.encoded), pass: self.pass }
     }
 
     /// Keeps decoded `bytes`, and returns the rest of the grant. All of it still counts towards the windows: decoding
     /// further ahead of the belt doubles the memory of a load, and does not shorten it.
     pub fn keep_decoded(self, bytes: Vec<u8>) -> Held {
         drop((self.encoded, self.scratch));
-        Held { blob: Blob::new(bytes, self.decoded), _pass: self.pass }
+        Held { blob: Blob::new(bytes, self.decoded), pass: self.pass }
     }
 }
 
 /// A blob that a job is using.
 pub(crate) struct Held {
     pub blob: Arc<Blob>,
-    _pass: Pass,
+    pub pass: Pass,
 }
 
 /// A place in the cache, emptied when it is dropped or when the room is needed.
 pub(crate) struct Cached {
     memory: HostMemory,
     /// Changed only under the gate's lock.
-    frame_guard: AtomicU64,
+    number: AtomicU64,
 }
 
 impl Cached {
-    pub fn put(&self, held: &Held) {
+    pub fn put(&self, blob: &Arc<Blob>) {
         let gate = &self.memory.0;
         let mut state = gate.state.lock();
-        let frame_guard = state.cache.insert(held.blob.clone());
-        state.cache.remove(self.frame_guard.swap(frame_guard, Ordering::Relaxed));
+        let number = state.cache.insert(blob.clone());
+        state.cache.remove(self.number.swap(number, Ordering::Relaxed));
         while state.cache.bytes() > gate.cache_size {
-            state.cache.remove_oldest();
+            state.cache.evict();
         }
+    }
+
+    pub fn is_filled(&self) -> bool {
+        self.memory.0.state.lock().cache.contains(self.number.load(Ordering::Relaxed))
     }
 
     pub fn get(&self) -> Option<Held> {
         let mut state = self.memory.0.state.lock();
-        let blob = state.cache.remove(self.frame_guard.load(Ordering::Relaxed))?;
-        self.frame_guard.store(state.cache.insert(blob.clone()), Ordering::Relaxed);
-        Some(Held { blob, _pass: self.memory.pass(&mut state, Needs::default()) })
+        let blob = state.cache.remove(self.number.load(Ordering::Relaxed))?;
+        self.number.store(state.cache.insert(blob.clone()), Ordering::Relaxed);
+        Some(Held { blob, pass: self.memory.pass(&mut state, Needs::default()) })
     }
 
     pub fn clear(&self) {
-        let blob = self.memory.0.state.lock().cache.remove(self.frame_guard.load(Ordering::Relaxed));
-        drop(blob);
+        if self.number.load(Ordering::Relaxed) != 0 {
+            let mut state = self.memory.0.state.lock();
+            let blob = state.cache.remove(self.number.swap(0, Ordering::Relaxed));
+            drop(state);
+            drop(blob);
+        }
     }
 }
 
@@ -347,7 +389,8 @@ mod tests {
     use super::*;
 
     fn must_wait(memory: &HostMemory, mib: u64) -> bool {
-        memory.try_admit(Needs::encoded(Bytes::mib(mib)), None).is_pending()
+        let needs = Needs::encoded(Bytes::mib(mib));
+        memory.try_admit(needs, needs, None).is_pending()
     }
 
     #[test]

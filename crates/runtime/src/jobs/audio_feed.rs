@@ -243,7 +243,7 @@ pub(crate) async fn feed(
     control: Arc<Control>,
     mut ring: rtrb::Producer<f32>,
 ) {
-    let reads = Reads { reader: &environment.reader, timers: &timers, urgency: None };
+    let reads = Reads { reader: &environment.reader, timers: &timers, urgency: None, parent: None };
     let sound = Sound {
         key: &key,
         failing_since: None,

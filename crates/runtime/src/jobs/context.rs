@@ -13,6 +13,8 @@ use resident_core::Need;
 use resident_core::budget::{Blob, Charge, Domain, Limits};
 use resident_core::error::{Error, Result};
 use resident_core::identity::{EntryId, Handle, Key, Owner};
+#[cfg(feature = "cache")]
+use resident_core::platform::BoxFuture;
 use resident_core::platform::MaybeSync;
 use resident_core::priority::Urgency;
 use resident_core::units::Bytes;
@@ -42,6 +44,18 @@ pub(crate) trait Parent: MaybeSync {
     fn uses_device(&self);
     /// Says how long the entry's own file is.
     fn measured(&self, file_len: u64);
+    /// Counts bytes that have come from the source.
+    fn has_read(&self, bytes: u64);
+    /// Says that the entry is a streamed image, which has only to be decoded.
+    fn decodes(&self);
+    /// Whether no holder needed every level when the load began.
+    fn is_streamed(&self) -> bool;
+    /// Runs a job beside the entry's own on each of the other workers, until the tasks are dropped.
+    #[cfg(feature = "cache")]
+    fn spawn_helpers(&self, job: &dyn Fn() -> BoxFuture<'static, ()>) -> Vec<super::Task>;
+    /// Runs a job when nothing else is loading. It outlives the entry.
+    #[cfg(feature = "cache")]
+    fn defer(&self, job: BoxFuture<'static, ()>);
     /// Says where a file that the entry is made from came from. The first counts.
     fn served(&self, provenance: &Arc<Provenance>);
     /// Makes the entry hold GPU memory.
@@ -59,7 +73,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub fn fetch(&self) -> Fetch<'_> {
-        Fetch::new(&self.environment, &self.urgency)
+        Fetch { parent: Some(&*self.parent), ..Fetch::new(&self.environment, &self.urgency) }
     }
 }
 
@@ -70,6 +84,8 @@ pub struct LoadContext {
     /// The file is already the part that the key's label names.
     is_located: bool,
     job: Job,
+    /// Of a mesh that has its own.
+    pub(super) layout: Option<Arc<VertexLayout>>,
     reservation: async_lock::Mutex<MemoryReservation>,
     /// The last one that was read, and its chunk without the bytes.
     head: Mutex<Option<(File, Arc<Blob>, Chunk)>>,
@@ -80,7 +96,7 @@ pub struct LoadContext {
 }
 
 impl LoadContext {
-    pub(super) fn new(key: Key, file: Option<File>, job: Job) -> Self {
+    pub(crate) fn new(key: Key, file: Option<File>, job: Job) -> Self {
         let is_located = file.is_some();
         let file = file.unwrap_or_else(|| File::new(&key));
         Self {
@@ -88,6 +104,7 @@ impl LoadContext {
             file,
             is_located,
             job,
+            layout: None,
             reservation: Default::default(),
             head: Default::default(),
             digest: Default::default(),
@@ -213,9 +230,14 @@ impl LoadContext {
         if !domain.on_device() {
             return self.reservation.lock().await.reserve(self.job.fetch(), domain, bytes).await;
         }
-        self.reservation.lock().await.stand_aside();
+        self.stand_aside().await;
         let room = self.job.parent.ask_for_room(domain, bytes)?;
         poll_fn(|context| self.job.parent.poll_room(room, context.waker())).await
+    }
+
+    /// Call before waiting for other jobs, which must then not wait for this one's memory.
+    pub(crate) async fn stand_aside(&self) {
+        self.reservation.lock().await.stand_aside();
     }
 
     /// Makes a file of bytes that were decoded here, for dependencies to read. They are charged while it lives.
@@ -276,16 +298,16 @@ impl LoadContext {
         &self.environment().limits
     }
 
-    /// The layout that meshes are converted to.
+    /// The layout that the mesh is converted to, or for another asset the manager's.
     pub fn vertex_layout(&self) -> &VertexLayout {
-        &self.environment().layout
+        self.layout.as_ref().unwrap_or(&self.environment().layout)
     }
 
-    pub(super) fn environment(&self) -> &Environment {
+    pub(crate) fn environment(&self) -> &Environment {
         &self.job.environment
     }
 
-    pub(super) fn job(&self) -> Job {
+    pub(crate) fn job(&self) -> Job {
         self.job.clone()
     }
 
@@ -293,8 +315,16 @@ impl LoadContext {
         self.head.lock().as_ref().filter(|(known, ..)| known.is_same(file)).map(|(_, blob, _)| blob.clone())
     }
 
+    /// Stands for the content of a file whose head has just been read, in later runs too, if its source can vouch for that.
+    pub(crate) fn stamp_of(&self, file: &File) -> Option<String> {
+        let head = self.head.lock();
+        let (_, blob, chunk) = head.as_ref().filter(|(known, ..)| known.is_same(file))?;
+        let layer = chunk.provenance().map(|it| &it.layer);
+        Some(format!("{layer:?} {file:?} {} {} {}", chunk.file_len, chunk.stamp?, XxHash3_64::oneshot(&blob.bytes)))
+    }
+
     /// Fails with `error`, unless that came of a lack of memory which waiting may end.
-    pub(super) async fn start_again(&mut self, error: Error) -> Result<()> {
+    pub(crate) async fn start_again(&mut self, error: Error) -> Result<()> {
         *self.digest.get_mut() = 0;
         self.reservation.get_mut().start_again(self.job.fetch(), error).await
     }

@@ -8,6 +8,7 @@ use resident_core::Need;
 use resident_core::budget::{Budget, Domain, Ledger};
 use resident_core::error::{Error, Result};
 use resident_core::identity::{EntryId, Key, Owner};
+use resident_core::platform::BoxFuture;
 use resident_core::priority::{Priority, Urgency};
 use resident_core::units::Bytes;
 use resident_formats::assets::{Texture, TextureSettings};
@@ -50,6 +51,20 @@ impl Parent for Warnings {
 
     fn measured(&self, _: u64) {}
 
+    fn has_read(&self, _: u64) {}
+
+    fn decodes(&self) {}
+
+    fn is_streamed(&self) -> bool {
+        false
+    }
+
+    fn spawn_helpers(&self, _: &dyn Fn() -> BoxFuture<'static, ()>) -> Vec<super::Task> {
+        Vec::new()
+    }
+
+    fn defer(&self, _: BoxFuture<'static, ()>) {}
+
     fn served(&self, _: &Arc<Provenance>) {}
 
     fn ask_for_room(&self, _: Domain, _: Bytes) -> Result<EntryId> {
@@ -81,7 +96,8 @@ impl Detached {
             layout: Default::default(),
             limits: Default::default(),
             loaders: Default::default(),
-            chains: Default::default(),
+            derived: Default::default(),
+            compresses: false,
         };
         let warnings = Arc::<Warnings>::default();
         let urgency = Urgency::new(Priority::Normal);

@@ -11,8 +11,8 @@ use resident_core::priority::Urgency;
 use resident_core::units::Bytes;
 use resident_formats::assets::VertexLayout;
 
-use super::{Loaders, Reader, Reads, Timers};
-use crate::host_memory::{Grant, HostMemory, Needs};
+use super::{Loaders, Parent, Reader, Reads, Timers};
+use crate::host_memory::{Grant, HostMemory, ImageWork, Needs, Turn};
 
 /// What the device can take.
 #[derive(Clone, Debug)]
@@ -31,10 +31,12 @@ pub(crate) struct Environment {
     pub timers: Arc<Timers>,
     pub memory: HostMemory,
     pub capabilities: RwLock<Arc<Capabilities>>,
-    pub layout: VertexLayout,
+    pub layout: Arc<VertexLayout>,
     pub limits: Limits,
     pub loaders: Loaders,
-    pub chains: super::Chains,
+    pub derived: super::Derived,
+    /// Whether streamed images are compressed where their settings do not say.
+    pub compresses: bool,
     #[cfg(target_family = "wasm")]
     pub web_worker: super::web_worker::WebWorker,
 }
@@ -54,6 +56,8 @@ impl<F: Fn(Progress) + MaybeSync> Report for F {}
 pub(crate) struct Fetch<'a> {
     pub environment: &'a Environment,
     pub urgency: &'a Urgency,
+    /// Hears of what is read.
+    pub parent: Option<&'a dyn Parent>,
     /// Tells how far it has come.
     pub report: &'a dyn Report,
     /// It does not wait for memory, so a payload that is not in a file is there at the first poll.
@@ -62,16 +66,37 @@ pub(crate) struct Fetch<'a> {
 
 impl<'a> Fetch<'a> {
     pub fn new(environment: &'a Environment, urgency: &'a Urgency) -> Self {
-        Self { environment, urgency, report: &|_| {}, at_once: false }
+        Self { environment, urgency, parent: None, report: &|_| {}, at_once: false }
     }
 
     pub fn reads(self) -> Reads<'a> {
-        Reads { reader: &self.environment.reader, timers: &self.environment.timers, urgency: Some(self.urgency) }
+        Reads {
+            reader: &self.environment.reader,
+            timers: &self.environment.timers,
+            urgency: Some(self.urgency),
+            parent: self.parent,
+        }
     }
 
     pub(super) async fn admit(self, needs: Needs) -> Result<Grant> {
         self.environment.limits.check_bytes(needs.decoded.max(needs.scratch))?;
         let memory = &self.environment.memory;
         if self.at_once { memory.admit_now(needs) } else { memory.admit(needs, self.urgency).await }
+    }
+
+    /// `bytes` is what the work will really take of its `needs`. Unless that is little, it waits for a turn.
+    pub(super) async fn admit_image(
+        self,
+        work: ImageWork,
+        needs: Needs,
+        bytes: Bytes,
+    ) -> Result<(Grant, Option<Turn>)> {
+        const LITTLE: Bytes = Bytes::kib(512);
+        if self.at_once || bytes <= LITTLE {
+            return Ok((self.admit(needs).await?, None));
+        }
+        self.environment.limits.check_bytes(needs.decoded.max(needs.scratch))?;
+        let (grant, turn) = self.environment.memory.admit_image(work, (needs, bytes), self.urgency).await?;
+        Ok((grant, Some(turn)))
     }
 }

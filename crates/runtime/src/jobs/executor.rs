@@ -290,8 +290,12 @@ impl Executor {
         task
     }
 
+    pub(crate) fn workers(&self) -> usize {
+        self.0.threading.workers
+    }
+
     pub fn has_workers(&self) -> bool {
-        self.0.threading.workers > 0
+        self.workers() > 0
     }
 
     pub(crate) fn has_own_threads(&self) -> bool {

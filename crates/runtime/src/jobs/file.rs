@@ -30,6 +30,9 @@ pub struct File {
 enum Store {
     Source(Key, Arc<Revisions>),
     Memory(Arc<Blob>),
+    /// What the derived cache has made of the file with this key.
+    #[cfg(feature = "cache")]
+    Derived(Key, Arc<super::DerivedFile>),
 }
 
 impl File {
@@ -40,6 +43,11 @@ impl File {
 
     pub(super) fn memory(blob: Arc<Blob>) -> Self {
         Self { len: Some(blob.bytes.len() as u64), store: Store::Memory(blob), start: 0 }
+    }
+
+    #[cfg(feature = "cache")]
+    pub(crate) fn derived(of: &Key, file: super::DerivedFile) -> Self {
+        Self { store: Store::Derived(of.whole(), Arc::new(file)), start: 0, len: None }
     }
 
     /// Some bytes of it, as a file of their own.
@@ -63,7 +71,7 @@ impl File {
         Some(Self::new(key))
     }
 
-    pub(super) fn key(&self) -> Option<&Key> {
+    pub(crate) fn key(&self) -> Option<&Key> {
         if let Store::Source(key, _) = &self.store { Some(key) } else { None }
     }
 
@@ -71,6 +79,8 @@ impl File {
         let same_store = match (&self.store, &other.store) {
             (Store::Source(_, a), Store::Source(_, b)) => Arc::ptr_eq(a, b),
             (Store::Memory(a), Store::Memory(b)) => Arc::ptr_eq(a, b),
+            #[cfg(feature = "cache")]
+            (Store::Derived(_, a), Store::Derived(_, b)) => Arc::ptr_eq(a, b),
             _ => false,
         };
         same_store && (self.start, self.len) == (other.start, other.len)
@@ -81,7 +91,7 @@ impl File {
             Store::Source(key, _) => {
                 Error::invalid(format!("the file is cut short: it has {len} bytes, and {needed} are needed")).of(key)
             }
-            Store::Memory(_) => Error::invalid("its inline data has fewer bytes than are needed"),
+            _ => Error::invalid("its inline data has fewer bytes than are needed"),
         }
     }
 
@@ -117,6 +127,11 @@ impl File {
             Store::Memory(blob) => {
                 let bytes = blob.bytes.get(range.start as usize..range.end as usize).unwrap_or_default();
                 Ok(Chunk::new(bytes.to_vec(), blob.bytes.len() as u64, 0))
+            }
+            // The model is then loaded again, from its own file.
+            #[cfg(feature = "cache")]
+            Store::Derived(key, file) => {
+                Box::pin(file.read(range)).await.ok_or_else(|| super::revisions::changed().of(key))
             }
         }
     }

@@ -60,15 +60,23 @@ impl Loaded<Texture> for TextureData {
                 context.note_file(file);
             }
             let head = data.file().and_then(|file| context.head_of(file));
+            let stamp = data.file().filter(|_| data.decoder_name.is_some()).and_then(|file| context.stamp_of(file));
             let mut source = TextureSource::new(context.environment(), data, &mut |message| context.warn(message))?;
-            source.adopt(head, context.environment(), context.kept(), digest);
+            source.adopt(head, context.kept(), digest);
             let job = context.job();
             // A job that holds memory must not wait for more.
             drop(context);
-            Ok(match source.share(&request.settings, &job).await {
-                Some(of) => Opened::Alias { of, sampler: source.info.sampler },
-                None => Opened::Texture(Arc::new(source)),
-            })
+            let wish = source.wish(&request.settings, &job);
+            if let Some(of) = source.share(&request.settings, wish, &job).await {
+                return Ok(Opened::Alias { of, sampler: source.info.sampler });
+            }
+            if source.has_first_use() {
+                // Boxed, so that it does not enlarge the job of every other texture.
+                Box::pin(source.first_use(&job, wish, stamp)).await?;
+            }
+            source.is_lossy_unasked =
+                wish.is_some() && request.settings.compresses.is_none() && source.info.format.is_compressed();
+            Ok(Opened::Texture(Arc::new(source)))
         }))
     }
 

@@ -35,6 +35,7 @@ pub(crate) struct MeshSource {
     pub counts: Counts,
     pub topology: PrimitiveTopology,
     pub residence: Residence,
+    pub layout: Arc<VertexLayout>,
     keeps_only_proxy: bool,
     /// Known once it has been built.
     pub surface: OnceLock<Surface>,
@@ -50,8 +51,8 @@ pub(crate) struct MeshSource {
     built: Cached,
     /// Its levels of detail after this one, each with the footprint of its error.
     pub coarser: Vec<(f32, Arc<MeshSource>)>,
-    #[cfg_attr(not(feature = "pack"), expect(dead_code, reason = "only a trace has it"))]
-    read_bytes: Option<u64>,
+    /// What its loader reads, if that is known.
+    pub read_bytes: Option<u64>,
     /// The share of the surface that looks different than in the level before.
     changed: Option<f32>,
 }
@@ -68,6 +69,7 @@ impl MeshSource {
             counts,
             topology,
             residence: settings.residence,
+            layout: settings.layout.clone().unwrap_or_else(|| environment.layout.clone()),
             keeps_only_proxy: settings.keeps_only_proxy,
             facts: Mutex::default(),
             surface: Default::default(),
@@ -88,7 +90,10 @@ impl MeshSource {
         let residence = request.settings.residence;
         let (counts, topology) = size.unwrap_or_default();
         let request = Arc::new(request);
+        let layout = request.settings.layout.clone().unwrap_or_else(|| environment.layout.clone());
+        vertices::check_layout(&layout, &environment.capabilities().limits)?;
         let of = |request: &Arc<Dependency<Mesh>>, counts| Self {
+            layout: layout.clone(),
             read_bytes: request.read_bytes,
             changed: request.changed,
             ..Self::of(
@@ -100,8 +105,7 @@ impl MeshSource {
             )
         };
         let mut source = of(&request, counts);
-        let layout = &environment.layout;
-        if size.is_some() && residence == Residence::Device && layout.single_arena.is_none() {
+        if size.is_some() && residence == Residence::Device && environment.layout.single_arena.is_none() {
             let mut footprint = f32::MIN;
             let mut finer = counts;
             for (error, level) in request.coarser.iter().take(MipLevel::COUNT - 1) {
@@ -114,7 +118,7 @@ impl MeshSource {
         }
         if size.is_none() {
             let built = source.build(job.fetch()).await?;
-            source.built.put(&built.packed);
+            source.built.put(&built.packed.blob);
             source.counts = built.counts;
             source.topology = built.topology;
         }
@@ -122,7 +126,9 @@ impl MeshSource {
     }
 
     pub fn new(environment: &Environment, data: MeshData) -> Result<Self> {
-        let counts = Counts::completed(&data, &environment.layout);
+        let layout = data.settings.layout.as_ref().unwrap_or(&environment.layout);
+        vertices::check_layout(layout, &environment.capabilities().limits)?;
+        let counts = Counts::completed(&data, layout);
         let topology = data.topology;
         let settings = data.settings.clone();
         let _charge = environment.memory.charge(Domain::Decoded, data.host_bytes())?;
@@ -131,7 +137,7 @@ impl MeshSource {
     }
 
     fn checked(self, environment: &Environment) -> Result<Self> {
-        let [vertices, indices] = self.counts.bytes(&environment.layout);
+        let [vertices, indices] = self.counts.bytes(&self.layout);
         let bytes = Bytes::new(vertices.max(indices));
         let limit = environment.capabilities().largest_arena;
         if bytes > limit && self.residence != Residence::Host {
@@ -150,19 +156,21 @@ impl MeshSource {
     }
 
     pub fn shape(&self, environment: &Environment) -> Shape {
-        let layout = &environment.layout;
-        let in_arenas = || Shape::Mesh(MeshShape(self.counts.bytes(layout).map(Bytes::new)));
-        self.chain(layout, &environment.capabilities().rules).map_or_else(in_arenas, Shape::Chain)
+        let [vertices, indices] = self.counts.bytes(&self.layout);
+        // In an arena, each mesh starts at a whole vertex of the manager's layout.
+        let vertices = vertices.next_multiple_of(environment.layout.vertex_bytes());
+        let in_arenas = || Shape::Mesh(MeshShape([vertices, indices].map(Bytes::new)));
+        self.chain(&environment.capabilities().rules).map_or_else(in_arenas, Shape::Chain)
     }
 
     /// `None` unless it has levels of detail.
-    pub fn chain(&self, layout: &VertexLayout, rules: &Rules) -> Option<ChainShape> {
+    pub fn chain(&self, rules: &Rules) -> Option<ChainShape> {
         if self.coarser.is_empty() {
             return None;
         }
         let rounding = rules.buffers();
         let charge = |level: &Self| {
-            Some(level.counts.bytes(layout).into_iter().map(|size| Bytes::new(rounding.charge(size))).sum())
+            Some(level.counts.bytes(&self.layout).into_iter().map(|size| Bytes::new(rounding.charge(size))).sum())
         };
         let mut shape = ChainShape {
             metric: Metric::Errors(self.coarser.iter().map(|&(footprint, _)| footprint).collect()),
@@ -202,7 +210,7 @@ impl MeshSource {
     /// Builds it for that, and keeps the result for the first fetch.
     pub async fn find_digest(&self, fetch: Fetch<'_>) -> Option<u64> {
         if self.digest.get().is_none() && self.coarser.is_empty() {
-            self.built.put(&self.fetch(fetch).await.ok()?);
+            self.built.put(&self.fetch(fetch).await.ok()?.blob);
         }
         self.digest()
     }
@@ -210,7 +218,8 @@ impl MeshSource {
     /// From the host's copy, or from data that has not been uploaded yet.
     pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
         let origin = self.host.get().cloned().map(MeshInput::Memory).or_else(|| self.origin.lock().clone())?;
-        Some(Self::of(environment, origin, self.counts, self.topology, &self.residence.into()).checked(environment))
+        let again = Self::of(environment, origin, self.counts, self.topology, &self.residence.into());
+        Some(Self { layout: self.layout.clone(), ..again }.checked(environment))
     }
 
     pub fn has_origin(&self) -> bool {
@@ -226,11 +235,12 @@ impl MeshSource {
 
     async fn build(&self, fetch: Fetch<'_>) -> Result<Built> {
         let origin = self.origin.lock().clone();
-        let layout = &fetch.environment.layout;
+        let layout = &self.layout;
         let kept = self.residence != Residence::Device;
         let (grant, (packed, counts, topology)) = match origin {
             Some(MeshInput::Loader(request, job)) => {
                 let mut context = request.context(job);
+                context.layout = Some(layout.clone());
                 let mut data = loop {
                     match self.load(&request, &context).await {
                         Ok(data) => break data,
@@ -300,7 +310,7 @@ impl MeshSource {
     fn measure(&self, mesh: &MeshData, environment: &Environment) {
         self.surface.get_or_init(|| {
             let _span = tracing::debug_span!("proxy").entered();
-            let is_named = |target| environment.layout.attributes().any(|it| it == Attribute::MorphPosition(target));
+            let is_named = |target| self.layout.attributes().any(|it| it == Attribute::MorphPosition(target));
             let charged = |proxy: Proxy| {
                 let charge = environment.memory.ledger().reserve(Domain::Proxies, proxy.bytes());
                 charge.map(|mut charge| {
@@ -327,7 +337,7 @@ impl MeshSource {
     }
 
     fn pack(&self, mesh: &MeshData, environment: &Environment) -> Result<(Vec<u8>, Counts, PrimitiveTopology)> {
-        let layout = &environment.layout;
+        let layout = &self.layout;
         let _span = tracing::debug_span!("pack").entered();
         let mut mesh = Cow::Borrowed(mesh);
         mesh.validate()?;

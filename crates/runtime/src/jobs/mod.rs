@@ -5,8 +5,8 @@
 mod alarm;
 #[cfg(feature = "audio")]
 pub(crate) mod audio_feed;
-mod chains;
 mod context;
+mod derived;
 #[cfg(feature = "cook")]
 pub(crate) mod detached;
 mod environment;
@@ -28,11 +28,11 @@ mod traits;
 #[cfg(target_family = "wasm")]
 mod web_worker;
 
-pub(crate) use chains::Chains;
-#[cfg(feature = "cook")]
-pub use context::HEAD_BYTES;
-pub use context::LoadContext;
+pub use context::{HEAD_BYTES, LoadContext};
 pub(crate) use context::{Job, Parent};
+pub(crate) use derived::Derived;
+#[cfg(feature = "cache")]
+pub(crate) use derived::{DerivedFile, Name};
 pub(crate) use environment::{Capabilities, Environment, Fetch};
 pub use executor::Executor;
 #[cfg(not(target_family = "wasm"))]

@@ -9,7 +9,7 @@ use resident_core::error::Result;
 use resident_core::identity::EntryId;
 use resident_core::platform::AnyValue;
 use resident_core::priority::{Priority, Urgency};
-use resident_core::units::Bytes;
+use resident_core::units::{Bytes, MipLevel};
 use resident_formats::assets::{Residence, Sampler};
 
 use super::{Environment, Executor, Fetch, LevelData, MeshSource, TextureSource};
@@ -145,6 +145,18 @@ impl Opened {
         }
     }
 
+    /// What has still to be read for it to have `level`, if the finest that it has is `resident`.
+    pub fn bytes_to_read(&self, level: MipLevel, resident: Option<MipLevel>) -> u64 {
+        match self {
+            _ if resident.is_some_and(|resident| !level.finer_than(resident)) => 0,
+            Self::Texture(source) => {
+                source.bytes_to_read(level.get()..resident.map_or(source.info.mips, MipLevel::get))
+            }
+            Self::Mesh(source) => source.level(level.get()).read_bytes.unwrap_or(0),
+            Self::Value(_) | Self::Alias { .. } => 0,
+        }
+    }
+
     /// Whether it goes on reading its file after it is published.
     pub fn streams_from_file(&self) -> bool {
         match self {
@@ -156,12 +168,12 @@ impl Opened {
 
     /// What a trace records of its levels.
     #[cfg(feature = "pack")]
-    pub fn level_facts(&self, environment: &Environment) -> resident_core::LevelFacts {
+    pub fn level_facts(&self) -> resident_core::LevelFacts {
         let under = |&padding: &resident_core::budget::Padding| {
             let rules = crate::gpu::Rules::with_padding(padding);
             match self {
                 Self::Texture(source) => Some((padding, source.shape_under(&rules))),
-                Self::Mesh(source) => Some((padding, source.chain(&environment.layout, &rules)?)),
+                Self::Mesh(source) => Some((padding, source.chain(&rules)?)),
                 Self::Value(_) | Self::Alias { .. } => None,
             }
         };

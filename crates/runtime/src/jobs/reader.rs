@@ -14,10 +14,10 @@ use resident_core::priority::{Priority, Urgency};
 use resident_io::source::{AnySource, Chunk, ReadContext, Retry, may_pass, origin_of};
 use tracing::Instrument as _;
 
-use super::Timers;
 use super::revisions::Revisions;
 use super::seen::SeenFiles;
 use super::throttle::Throttle;
+use super::{Parent, Timers};
 
 /// A try gets the timeout once more for each time that this much is being read.
 const BYTES_PER_TIMEOUT: u64 = 8 << 20;
@@ -60,6 +60,7 @@ pub(crate) struct Reads<'a> {
     pub timers: &'a Timers,
     /// `None` on the audio lane.
     pub urgency: Option<&'a Urgency>,
+    pub parent: Option<&'a dyn Parent>,
 }
 
 impl Reads<'_> {
@@ -134,6 +135,9 @@ impl Reads<'_> {
         self.reader.seen.note(key, &chunk);
         self.reader.given_bytes.fetch_add(chunk.bytes.len() as u64, Ordering::Relaxed);
         self.reader.read_bytes.fetch_add(chunk.stored_len, Ordering::Relaxed);
+        if let Some(parent) = self.parent {
+            parent.has_read(chunk.stored_len);
+        }
         let found = chunk.bytes.len() as u64;
         let expected = range.end.min(chunk.file_len).saturating_sub(range.start);
         if found != expected {

@@ -43,7 +43,7 @@ struct Piece {
     hash: u64,
 }
 
-fn changed() -> Error {
+pub(super) fn changed() -> Error {
     let error = Error::new(ErrorKind::Changed, "the file has changed since it was opened");
     error.with_transient(Transient::new(Fault::Changed))
 }

@@ -44,6 +44,8 @@ pub struct Traits {
     pub follows_alpha_use: bool,
     /// The file has an EXIF orientation that changes it.
     pub is_turned: bool,
+    /// The loader gives plain texels, since the device has no compressed format.
+    pub lacks_feature: bool,
     /// The file's colours are multiplied by alpha, and the loader undoes that.
     #[cfg_attr(not(feature = "cook"), allow(dead_code, reason = "only the cooker asks"))]
     pub is_premultiplied: bool,
@@ -144,8 +146,8 @@ impl TextureData {
         }
     }
 
-    /// Lets the derived cache keep the chain that is built from what its decoder makes. That
-    /// must depend only on the level's bytes, the format and the size. `name` stands for the decoder and its version.
+    /// Treats it as an image: the derived cache keeps the chain that is built from what its decoder makes, and it may be
+    /// [compressed](TextureSettings::compress). What the decoder makes must depend only on the level's bytes, the format and the size. `name` stands for the decoder and its version.
     pub fn cacheable(mut self, name: &'static str) -> Self {
         self.decoder_name = Some(name);
         self

@@ -116,6 +116,7 @@ impl Resources {
             held.retain(|asset| asset.keepers.iter().any(is_users));
             engine.entries.catalog.cancel_jobs();
             engine.updates = Default::default();
+            engine.chores = Default::default();
             engine.entries.apply(Action::Close);
             held
         });

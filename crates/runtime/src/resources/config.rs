@@ -10,7 +10,7 @@ use resident_io::source::Retry;
 
 use super::notifier::Wake;
 use crate::gpu::{Fallback, FallbackOverrides};
-use crate::jobs::{Chains, Clock, Loader, Loaders, Threading};
+use crate::jobs::{Clock, Derived, Loader, Loaders, Threading};
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
 #[derive(Clone)]
@@ -29,7 +29,9 @@ pub struct Config {
     pub(super) listing: super::listing::Setup,
     #[cfg(feature = "pack")]
     pub(super) records_trace: bool,
-    pub(super) chains: Chains,
+    pub(super) derived: Derived,
+    pub(super) compresses: bool,
+    pub(super) max_texture_size: Option<u32>,
     pub(super) upload_allowance: Bytes,
     pub(super) frame_time: Option<Duration>,
     pub(super) decoded_cache: Bytes,
@@ -63,7 +65,9 @@ impl Config {
             listing: Default::default(),
             #[cfg(feature = "pack")]
             records_trace: false,
-            chains: Chains::default(),
+            derived: Derived::default(),
+            compresses: true,
+            max_texture_size: None,
             upload_allowance: Bytes::mib(16),
             frame_time: None,
             decoded_cache: Bytes::mib(256),
@@ -95,6 +99,49 @@ impl Config {
     pub fn shipping(budget: Budget) -> Self {
         let cache = Cache::LeastRecent(budget.device_limit().min(Bytes::gib(2)));
         Self::new(budget).cache(cache).retry(Retry::default().times(5))
+    }
+
+    /// What to open the device with: the adapter's compressed formats and its limits, and memory hints that suit the budget.
+    /// Add your own features to it.
+    ///
+    /// ```no_run
+    /// # mod resident { pub use resident_runtime::*; }
+    /// # use resident::{Budget, Config, wgpu};
+    /// # async fn run(adapter: wgpu::Adapter) -> Result<(), wgpu::RequestDeviceError> {
+    /// let config = Config::new(Budget::auto());
+    /// let (device, queue) = adapter.request_device(&config.device_descriptor(&adapter)).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn device_descriptor(&self, adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+        use wgpu::Features as F;
+        let wanted = F::TEXTURE_COMPRESSION_BC
+            | F::TEXTURE_COMPRESSION_BC_SLICED_3D
+            | F::TEXTURE_COMPRESSION_ASTC
+            | F::TEXTURE_COMPRESSION_ASTC_SLICED_3D
+            | F::TEXTURE_COMPRESSION_ETC2
+            | F::TEXTURE_FORMAT_16BIT_NORM;
+        wgpu::DeviceDescriptor {
+            required_features: adapter.features() & wanted,
+            required_limits: adapter.limits(),
+            memory_hints: self.budget.memory_hints(),
+            ..Default::default()
+        }
+    }
+
+    /// Keeps no level of a texture that is wider or higher than `side`, whether it is streamed or loaded whole. By default there is
+    /// no limit. [`Resources::set_max_texture_size`](crate::Resources::set_max_texture_size) changes it.
+    ///
+    /// A texture always keeps its tail, which starts at 64x64. One that has no mips, or is made from texels in memory, stays as it is.
+    pub fn max_texture_size(mut self, side: impl Into<Option<u32>>) -> Self {
+        self.max_texture_size = side.into();
+        self
+    }
+
+    /// Whether streamed images are [compressed](crate::TextureSettings::compress) where their settings do not say, as they are by
+    /// default.
+    pub fn compress(mut self, compress: bool) -> Self {
+        self.compresses = compress;
+        self
     }
 
     /// What becomes of assets that nobody holds any more.
@@ -136,7 +183,7 @@ impl Config {
         self
     }
 
-    /// The layout that every mesh is converted to.
+    /// The layout that meshes are converted to, unless their [settings](crate::ModelSettings::vertex_layout) name another.
     pub fn vertex_layout(mut self, layout: VertexLayout) -> Self {
         self.layout = layout;
         self
@@ -189,17 +236,27 @@ impl Config {
         self
     }
 
-    /// How much host memory keeps mip chains that were built from PNG and JPEG, so that streaming them does not decode
-    /// them again: 256 MiB by default. It counts in the decoded domain, and gives way to jobs.
+    /// How much host memory keeps levels that were made from PNG and JPEG, so that streaming them does not decode them again:
+    /// 256 MiB by default. The finest go first. It counts in the decoded domain, and gives way to jobs.
     pub fn decoded_cache(mut self, bytes: Bytes) -> Self {
         self.decoded_cache = bytes;
         self
     }
 
-    /// Keeps those chains on disk instead, so that an image is decoded once, and streams by level in every later run too.
+    /// Keeps those levels on disk instead, so that an image is decoded once, and streams by level in every later run too. With the
+    /// `cache` feature, streamed models get levels of detail there.
     #[cfg(all(feature = "pack", not(target_family = "wasm")))]
     pub fn derived_cache(mut self, cache: resident_io::pack::DerivedCache) -> Self {
-        self.chains = Chains(Some(cache));
+        self.derived = Derived(Some(cache));
+        self
+    }
+
+    /// A [derived cache](Self::derived_cache) of up to 8 GiB, in the folder `application` of the user's cache folder. If the user
+    /// has none, nothing is kept on disk.
+    #[cfg(feature = "cache")]
+    pub fn derived_cache_for(mut self, application: &str) -> Self {
+        let folder = dirs::cache_dir().map(|caches| caches.join(application).join("derived"));
+        self.derived = Derived(folder.map(|folder| resident_io::pack::DerivedCache::new(folder, Bytes::gib(8))));
         self
     }
 

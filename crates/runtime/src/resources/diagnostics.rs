@@ -54,6 +54,8 @@ pub struct Counters {
     pub filling: usize,
     /// The textures and buffers that the GPU is done with, and that a worker has yet to destroy.
     pub being_destroyed: usize,
+    /// The models whose levels of detail are still to be made for the derived cache. Nothing waits for those.
+    pub being_cached: usize,
     /// The assets that are in the cache, without their parts.
     pub idle: usize,
     /// What only the cache keeps, on the GPU and the host together.
@@ -281,6 +283,7 @@ impl Resources {
             opening: registry.opening(),
             waiting_for_room: depths.waiting_for_room,
             filling: depths.uploading,
+            being_cached: engine.chores.len(),
             being_destroyed: self.shared.disposal.pending(),
             idle: registry.idle_count(),
             idle_bytes: registry.idle_memory().total(),

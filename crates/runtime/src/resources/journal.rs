@@ -31,11 +31,12 @@ pub enum Event {
     /// From the manager: the driver has run out of memory, so this is the device's limit for now. It is told again each time
     /// that it is raised, until it is the budget's. An [automatic](crate::Budget::auto) budget tells of each change in this way too.
     DeviceLimit(Bytes),
-    /// From the manager: files are not watched as they should be, or the manifest has a key that means nothing.
+    /// From the manager: the device lacks a feature for compressed textures, files are not watched as they should be, or the
+    /// manifest has a key that means nothing.
     Warning(String),
     /// From a scope: one of its assets is ready.
     Loaded(Key),
-    /// From a scope: each of its assets is ready or has failed.
+    /// From a scope: each of its assets is ready or has failed, and its [first view](crate::Scope::include_view) can be shown.
     Finished,
     /// From a scope, in place of `Finished`: it does not fit beside the one that it [replaces](crate::Scope::replace).
     DoesNotFit(Error),
@@ -80,12 +81,23 @@ pub(super) struct Journal {
     pub missed_deadlines: u64,
     /// The limits have changed, and the host has not heard that they hold.
     pub budget_is_new: bool,
+    has_told_of_features: bool,
 }
 
 impl Journal {
     pub fn warn(&mut self, message: String) {
         tracing::warn!("{message}");
         self.events.push(Event::Warning(message));
+    }
+
+    /// The host hears of only the first such texture.
+    pub fn note_lacking_feature(&mut self, key: &Key) {
+        if !std::mem::replace(&mut self.has_told_of_features, true) {
+            self.warn(format!(
+                "{key} and its like are not compressed on the GPU, and take four times the memory or more: the device lacks a feature \
+                 for that. `Config::device_descriptor` asks for those that the adapter has"
+            ));
+        }
     }
 
     pub fn note_late(&mut self, key: &Key) {

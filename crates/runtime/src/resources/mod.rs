@@ -11,6 +11,7 @@ mod blocking;
 mod cache;
 mod catalog;
 mod charges;
+mod chores;
 mod config;
 mod device;
 mod diagnostics;
@@ -37,6 +38,7 @@ mod outages;
 mod pace;
 mod placements;
 mod publisher;
+mod quality;
 #[cfg(feature = "pack")]
 mod recorder;
 mod recovery;
@@ -158,7 +160,8 @@ impl Resources {
         std::mem::take(&mut *self.shared.audio.lock()).stop(patience / 2);
         self.shared.survey_thread.stop(patience / 8);
         self.shared.driver_thread.stop(patience / 8);
-        self.shared.executor.stop(patience / 2);
+        self.shared.executor.stop(patience / 4);
+        self.shared.chore_thread.stop(patience / 4);
     }
 
     /// Says how an asset's detail fares when the budget is short. It passes to what the asset holds, as from a model to its
@@ -251,7 +254,7 @@ impl Resources {
         self.shared.ledger.usage()
     }
 
-    /// The layout that meshes have.
+    /// The layout that meshes have, unless their settings name another.
     pub fn vertex_layout(&self) -> &VertexLayout {
         &self.shared.environment.layout
     }

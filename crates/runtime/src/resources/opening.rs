@@ -1,5 +1,6 @@
 //! Opens entries: runs their loaders, answers what those ask for, and tells the decisions the result.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Waker};
@@ -8,6 +9,8 @@ use parking_lot::Mutex;
 use resident_core::budget::Domain;
 use resident_core::error::{Error, ErrorKind, Result};
 use resident_core::identity::{EntryId, Key, Owner};
+#[cfg(feature = "cache")]
+use resident_core::platform::BoxFuture;
 use resident_core::units::Bytes;
 use resident_core::{Action, Comparison, Event, Need, Origin, Reason, Shape};
 use resident_formats::assets::TextureSettings;
@@ -19,6 +22,7 @@ use super::entries::Entries;
 use super::mailbox::Message;
 use super::making::Made;
 use super::notifier::News;
+use super::quality;
 use super::recovery::Recovery;
 use super::shared::Shared;
 use crate::frame::Contents;
@@ -29,6 +33,9 @@ pub(super) struct OpenAttempt {
     shared: Weak<Shared>,
     entry: EntryId,
     pub file_len: AtomicU64,
+    /// From the source, for the entry and its uploads.
+    pub read_bytes: AtomicU64,
+    is_streamed: bool,
     pub other_files: Mutex<Vec<Key>>,
     pub uses_device: AtomicBool,
     /// It is a pending revision, with the content that its entry has.
@@ -111,6 +118,35 @@ impl Parent for OpenAttempt {
         self.file_len.store(file_len, Ordering::Relaxed);
     }
 
+    fn has_read(&self, bytes: u64) {
+        self.read_bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    fn decodes(&self) {
+        Shared::reach(&self.shared, |engine, shared| {
+            engine.entries.handle(Event::Decoding(self.entry));
+            shared.mailbox.notifier.notify(News::Work);
+        });
+    }
+
+    fn is_streamed(&self) -> bool {
+        self.is_streamed
+    }
+
+    #[cfg(feature = "cache")]
+    fn spawn_helpers(&self, job: &dyn Fn() -> BoxFuture<'static, ()>) -> Vec<crate::jobs::Task> {
+        let spawn = |engine: &mut super::engine::Engine, shared: &Arc<Shared>| {
+            let urgency = &engine.entries.catalog.get(self.entry)?.urgency;
+            Some((1..shared.executor.workers()).map(|_| shared.executor.spawn(urgency.clone(), job())).collect())
+        };
+        Shared::reach(&self.shared, spawn).flatten().unwrap_or_default()
+    }
+
+    #[cfg(feature = "cache")]
+    fn defer(&self, job: BoxFuture<'static, ()>) {
+        Shared::reach(&self.shared, |engine, shared| engine.chores.add(shared, job));
+    }
+
     fn served(&self, provenance: &Arc<Provenance>) {
         self.provenance.get_or_init(|| provenance.clone());
     }
@@ -150,6 +186,7 @@ pub(super) fn start(shared: &Arc<Shared>, entries: &mut Entries, contents: &Cont
     let old = entries.inspect().reloaded_entry(entry);
     let shown = old.filter(|&old| contents.entry(old).is_ok());
     let print = shown.and_then(|old| entries.catalog[old].opened.as_ref()?.print());
+    let is_streamed = entries.registry().get(entry).is_some_and(|it| !it.is_whole());
     let record = &mut entries.catalog[entry];
     let file_to_refresh = (old.is_some() && record.request.stands_alone()).then(|| record.request.key.whole());
     let opener = record.request.opener.take().expect("what the host makes is opened at once");
@@ -162,6 +199,8 @@ pub(super) fn start(shared: &Arc<Shared>, entries: &mut Entries, contents: &Cont
         entry,
         key,
         file_len: AtomicU64::new(0),
+        read_bytes: AtomicU64::new(0),
+        is_streamed,
         other_files: Mutex::default(),
         uses_device: AtomicBool::new(false),
         is_same: AtomicBool::new(false),
@@ -191,6 +230,20 @@ pub(super) fn start(shared: &Arc<Shared>, entries: &mut Entries, contents: &Cont
     entries.catalog.start_job(entry, shared.executor.spawn(urgency, job.instrument(span)));
 }
 
+/// Tells the jobs that are opening textures how much of the picture waits for each. Call it after a plan.
+pub(super) fn update_pixels(entries: &Entries) {
+    if !entries.inspect().is_opening() {
+        return;
+    }
+    let mut sums = BTreeMap::<_, f32>::new();
+    for (id, pixels) in entries.inspect().awaited_pixels() {
+        *sums.entry(id).or_insert(1.0) += pixels;
+    }
+    for (id, pixels) in sums {
+        entries.catalog[id].urgency.set_pixels(pixels as u32);
+    }
+}
+
 /// Opens an entry with content that the host has made.
 pub(super) fn open_made(shared: &Shared, entries: &mut Entries, id: EntryId, made: Made) {
     for message in made.warnings {
@@ -217,6 +270,9 @@ pub(super) fn hear_result(
 fn finish(shared: &Shared, entries: &mut Entries, id: EntryId, result: Result<Opened>) {
     entries.catalog.end_job(id);
     entries.catalog.index_files(id);
+    if quality::is_wrongly_lossy(entries, id, result.as_ref().ok()) {
+        return entries.apply(Action::Reopen(id));
+    }
     let record = &mut entries.catalog[id];
     let is_same = record.opening.as_ref().is_some_and(|it| it.is_same.load(Ordering::Relaxed));
     let opened = match result {

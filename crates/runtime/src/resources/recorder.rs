@@ -17,7 +17,7 @@ use super::catalog::Record;
 use super::entries::Entries;
 use super::{Config, Resources};
 use crate::gpu::{Fallbacks, Rules};
-use crate::jobs::{Environment, Opened};
+use crate::jobs::Opened;
 
 pub(super) struct Recorder {
     script: resident_core::Recorder,
@@ -74,8 +74,8 @@ impl Recorder {
     }
 
     /// Call after the plan.
-    pub fn record_step(&mut self, environment: &Environment, entries: &mut Entries, now: Duration, is_frame: bool) {
-        let facts = |id| entries.catalog[id].opened.as_ref().map(|it| it.level_facts(environment)).unwrap_or_default();
+    pub fn record_step(&mut self, entries: &mut Entries, now: Duration, is_frame: bool) {
+        let facts = |id| entries.catalog[id].opened.as_ref().map(Opened::level_facts).unwrap_or_default();
         self.script.record_step(&mut entries.residency, is_frame, &facts);
         for (id, level) in entries.inspect().wanted_levels() {
             self.note_level(now, &entries.catalog[id], level.get());

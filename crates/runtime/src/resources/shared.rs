@@ -9,7 +9,7 @@ use resident_core::budget::Ledger;
 use resident_core::error::{Error, Result};
 use resident_core::identity::Owner;
 use resident_core::platform::MaybeSend;
-use resident_core::{Policy, Residency, View};
+use resident_core::{Action, Policy, Residency, View};
 use resident_io::source::AnySource;
 
 use super::auto_budget::AutoBudget;
@@ -44,6 +44,7 @@ pub(super) struct Shared {
     pub survey_thread: SideThread,
     /// Allocates arenas, frees memory, and asks for the driver's budget.
     pub driver_thread: SideThread,
+    pub chore_thread: SideThread,
     pub disposal: Arc<Disposal>,
     pub environment: Arc<Environment>,
     pub engine: Mutex<Engine>,
@@ -127,14 +128,18 @@ impl Shared {
             timers: timers.clone(),
             memory,
             capabilities: Arc::new(capabilities).into(),
-            layout: config.layout,
+            layout: Arc::new(config.layout),
             limits: config.limits,
             loaders: config.loaders,
-            chains: config.chains,
+            derived: config.derived,
+            compresses: config.compresses,
             #[cfg(target_family = "wasm")]
             web_worker: Default::default(),
         };
-        let entries = Entries::new(Residency::new(ledger.clone(), policy));
+        let mut entries = Entries::new(Residency::new(ledger.clone(), policy));
+        if config.max_texture_size.is_some() {
+            entries.apply(Action::SetMaxTextureSize(None, config.max_texture_size));
+        }
         let uploads = Uploads::new(config.frame_time.map(|target| Pace::new(target, config.upload_allowance)));
         let reloads = Reloads::new(config.debounce);
         let engine = Mutex::new(Engine::new(
@@ -167,6 +172,7 @@ impl Shared {
             tracker,
             survey_thread: SideThread::default(),
             driver_thread: SideThread::default(),
+            chore_thread: SideThread::default(),
             disposal,
             #[cfg(feature = "audio")]
             audio: Mutex::default(),

@@ -19,7 +19,7 @@ use super::making::Prepared;
 use super::pace::Pace;
 use super::shared::Shared;
 use crate::gpu::{BufferSlot, ChunkId, Gpu, GpuMesh, GpuTexture, Places, TextureSlot, Uploader};
-use crate::jobs::{Executor, Fetch, LevelData, MeshSource, Opened, Payload, Task, TextureSource};
+use crate::jobs::{Executor, Fetch, LevelData, MeshSource, Opened, Parent, Payload, Task, TextureSource};
 
 struct Upload {
     entry: EntryId,
@@ -51,8 +51,7 @@ fn create_texture(
 
 async fn upload_mesh(source: &MeshSource, fetch: Fetch<'_>, uploader: &mut Uploader, places: Places) -> Result<()> {
     let packed = source.fetch(fetch).await?;
-    let parts: [&[u8]; 2] =
-        packed.blob.bytes.split_at(source.counts.bytes(&fetch.environment.layout)[0] as usize).into();
+    let parts: [&[u8]; 2] = packed.blob.bytes.split_at(source.counts.bytes(&source.layout)[0] as usize).into();
     (fetch.report)(Progress::Uploading);
     for ((buffer, offset), bytes) in places.into_iter().zip(parts) {
         uploader.range(&buffer, offset, bytes).instrument(tracing::debug_span!("upload")).await?;
@@ -94,8 +93,8 @@ impl Work {
             }
             Self::Level { source, level, slot } => {
                 let level = source.level(level);
-                let layout = &fetch.environment.layout;
-                let places = uploader.buffers(&slot, level.counts.bytes(layout), layout.usages).await?;
+                let usages = fetch.environment.layout.usages;
+                let places = uploader.buffers(&slot, level.counts.bytes(&level.layout), usages).await?;
                 upload_mesh(level, fetch, uploader, places).await?;
             }
         }
@@ -111,8 +110,6 @@ pub(super) struct DirectUpload {
     payload: Payload,
     staging: Charge,
     uploader: Uploader,
-    /// Of a mesh.
-    vertex_bytes: usize,
 }
 
 impl DirectUpload {
@@ -123,8 +120,9 @@ impl DirectUpload {
                 let create = |device: &_| create_texture(device, &self.key, source, upload.start, self.version);
                 self.uploader.write_texture(slot, create, data.levels())
             }
-            (Work::Mesh { places, .. }, Payload::Mesh(packed)) => {
-                self.uploader.write_mesh(places, packed.blob.bytes.split_at(self.vertex_bytes).into());
+            (Work::Mesh { source, places }, Payload::Mesh(packed)) => {
+                let vertex_bytes = source.counts.bytes(&source.layout)[0] as usize;
+                self.uploader.write_mesh(places, packed.blob.bytes.split_at(vertex_bytes).into());
                 Ok(())
             }
             _ => unreachable!("an entry is uploaded as what it was opened as"),
@@ -163,13 +161,13 @@ impl Uploads {
         let key = record.request.key.clone();
         let mut uploader = gpu.uploader(record.urgency.clone());
         if let Some((_, Prepared { payload, staging })) = self.expected.take_if(|(id, _)| *id == entry) {
-            let vertex_bytes = if let Contents::Mesh(spans) = &contents { spans[0].size() as usize } else { 0 };
-            self.direct = Some(DirectUpload { key, version, work, payload, staging, uploader, vertex_bytes });
+            self.direct = Some(DirectUpload { key, version, work, payload, staging, uploader });
             self.running.insert(version, Upload { entry, contents, job: None, is_wanted: true });
             return;
         }
         let environment = shared.environment.clone();
         let urgency = record.urgency.clone();
+        let opening = record.opening.clone();
         let span = tracing::debug_span!("fill", %key);
         // However the job ends, even unstarted, this tells the next step.
         let guard = shared.mailbox.post_on_drop(Message::Stopped(version, Outcome::Cancelled));
@@ -179,7 +177,8 @@ impl Uploads {
                 mailbox.stamp(&environment.timers);
                 mailbox.post(Message::Progressed(version, progress));
             };
-            let fetch = Fetch { report: &report, ..Fetch::new(&environment, &urgency) };
+            let parent = opening.as_deref().map(|it| it as &dyn Parent);
+            let fetch = Fetch { report: &report, parent, ..Fetch::new(&environment, &urgency) };
             let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
             guard.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
@@ -244,7 +243,7 @@ impl Uploads {
         }
         for (version, _, outcome) in self.staged.extract_if(.., |(_, chunk, _)| *chunk <= taken) {
             let upload = self.running.remove(&version).expect("an upload ends once");
-            upload.end(shared, entries, gpu, version, outcome);
+            upload.end(entries, gpu, version, outcome);
         }
     }
 
@@ -262,7 +261,6 @@ impl Uploads {
     /// Returns its entry, if that still wanted it.
     pub fn end_direct(
         &mut self,
-        shared: &Shared,
         entries: &mut Entries,
         gpu: &mut Gpu,
         direct: DirectUpload,
@@ -278,24 +276,24 @@ impl Uploads {
             }
             entries.apply(Action::ShowToLiveFrames(direct.version));
         }
-        upload.end(shared, entries, gpu, direct.version, written.map_or_else(Outcome::Failed, |()| Outcome::Uploaded));
+        upload.end(entries, gpu, direct.version, written.map_or_else(Outcome::Failed, |()| Outcome::Uploaded));
         upload.is_wanted.then_some(upload.entry)
     }
 }
 
 impl Upload {
-    fn end(&self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, version: VersionId, outcome: Outcome) {
+    fn end(&self, entries: &mut Entries, gpu: &mut Gpu, version: VersionId, outcome: Outcome) {
         // Ending another may have made the decisions cancel this one, and that command is still to come.
         let is_wanted = self.is_wanted && entries.inspect().upload_priority(version).is_some();
         let outcome = if is_wanted { outcome } else { Outcome::Cancelled };
         if matches!(outcome, Outcome::Uploaded) {
-            self.complete(shared, entries, gpu, version);
+            self.complete(entries, gpu, version);
         }
         entries.handle(Event::Ended(version, outcome));
     }
 
     /// Does what is left when all the bytes of a version are on their way.
-    fn complete(&self, shared: &Shared, entries: &mut Entries, gpu: &mut Gpu, version: VersionId) {
+    fn complete(&self, entries: &mut Entries, gpu: &mut Gpu, version: VersionId) {
         entries.note_host_bytes(self.entry);
         entries.note_sampling(self.entry);
         if let Contents::Levels { upload, copy_from: Some(from) } = &self.contents {
@@ -306,7 +304,7 @@ impl Upload {
                 [source.contrasts.get().map(|contrasts| Fact::Contrasts(contrasts[..].into())), None]
             }
             Some(Opened::Mesh(source)) => {
-                let mesh = self.mesh(shared, gpu, source, version);
+                let mesh = self.mesh(gpu, source, version);
                 let facts = [source.contrasts(), source.level(mesh.level.get()).take_facts()];
                 gpu.meshes.insert(version, Arc::new(mesh));
                 facts
@@ -318,18 +316,18 @@ impl Upload {
         }
     }
 
-    fn mesh(&self, shared: &Shared, gpu: &Gpu, source: &MeshSource, version: VersionId) -> GpuMesh {
+    fn mesh(&self, gpu: &Gpu, source: &MeshSource, version: VersionId) -> GpuMesh {
         let (places, level) = match &self.contents {
             Contents::Mesh(spans) => (gpu.places(spans), 0),
             Contents::Levels { upload, .. } => (gpu.own_places(version), upload.start),
         };
-        let layout = &shared.environment.layout;
+        let layout = &source.layout;
         let own = source.level(level);
         GpuMesh {
             places,
             streams: GpuMesh::streams(layout, own.counts),
             index_bytes: u64::from(own.counts.indices.max(1)) * index_bytes(layout),
-            index_format: layout.index_format,
+            layout: layout.clone(),
             counts: own.counts,
             topology: source.topology,
             surface: own.surface.get().copied().unwrap_or_default(),

@@ -83,8 +83,11 @@ fn with_product(cooker: Cooker, file: &Path) -> Result<Cooker> {
 }
 
 fn cooker(args: &Args, root: Option<&Path>) -> Result<Cooker> {
-    let usual = || Some(dirs::cache_dir()?.join("resident").join("derived"));
-    let cache = args.cache.clone().or_else(usual).context("there is no cache folder; name one with --cache")?;
+    let cache = args
+        .cache
+        .clone()
+        .or_else(crate::scene::usual_cache)
+        .context("there is no cache folder; name one with --cache")?;
     let mut cooker =
         Cooker::new(&args.source, DerivedCache::new(cache, args.cache_size)).target(args.target).memory(args.memory);
     if let Some(root) = root {

@@ -1,5 +1,8 @@
 //! Fetches any run of a texture's levels, as often as it is needed.
 
+mod built;
+mod first_use;
+mod kept;
 mod renewal;
 mod sharing;
 
@@ -20,10 +23,10 @@ use resident_formats::{contrast, slices};
 use tracing::Instrument as _;
 use twox_hash::XxHash3_64;
 
-use super::chains::Name;
+use self::kept::KeptLevels;
 use super::texture_data::{Decode, Stored, Traits};
 use super::{Environment, Fetch, File, TextureData, file};
-use crate::host_memory::{Cached, Held, Needs};
+use crate::host_memory::{Cached, Held, Needs, Pass, Turn};
 
 /// What any decoder may take, however small its level is.
 const DECODER_BYTES: u64 = 1 << 20;
@@ -46,6 +49,11 @@ pub struct TextureSource {
     /// The mean alpha of its tail, once that has been fetched.
     pub opacity: OnceLock<Option<f32>>,
     pub traits: Traits,
+    /// It takes more memory than it would if the device had a feature for compressed formats.
+    pub lacks_feature: bool,
+    /// It has been compressed because it was only streamed.
+    pub is_lossy_unasked: bool,
+    /// It leaves out the compression of an image.
     recipe: Recipe,
     /// For the versions that start at a level which is no whole number of blocks, if it has any.
     decoded: Option<Box<Recipe>>,
@@ -56,10 +64,9 @@ pub struct TextureSource {
     scratch: Bytes,
     /// The start of the file, until the first fetch.
     head: Cached,
-    built: Cached,
+    /// If its chain is built from level 0, and it may stream.
+    kept: Option<Box<KeptLevels>>,
     decoder_name: Option<&'static str>,
-    /// Of the chain in the derived cache, once the file has been read.
-    chain_name: OnceLock<Name>,
     /// Of what its loader has read.
     digest: Option<u64>,
     /// Of each level in the file, or 0 until that has been read.
@@ -81,14 +88,20 @@ enum TextureInput {
 #[doc(hidden)]
 #[allow(missing_debug_implementations)]
 pub struct LevelData {
-    held: Held,
-    ranges: Vec<Range<usize>>,
+    /// Finest first.
+    places: Vec<(Arc<Blob>, Range<usize>)>,
+    _pass: Pass,
+    _turn: Option<Turn>,
 }
 
 impl LevelData {
+    fn within(Held { blob, pass }: Held, ranges: Vec<Range<usize>>) -> Self {
+        Self { places: ranges.into_iter().map(|range| (blob.clone(), range)).collect(), _pass: pass, _turn: None }
+    }
+
     /// Finest first.
     pub fn levels(&self) -> impl Iterator<Item = &[u8]> {
-        self.ranges.iter().map(|range| &self.held.blob.bytes[range.clone()])
+        self.places.iter().map(|(blob, range)| &blob.bytes[range.clone()])
     }
 }
 
@@ -117,7 +130,11 @@ impl TextureSource {
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
         let needs_decoding = shape.tops_above(MipLevel::new(shape.levels())).any(|top| !recipe.info.can_start_at(top));
-        let [head, built] = [(); 2].map(|()| environment.memory.cached());
+        let may_stream = residence == Residence::Device && !matches!(origin, TextureInput::Memory(_));
+        let kept =
+            (recipe.builds_chain() && may_stream).then(|| Box::new(KeptLevels::new(&recipe, &environment.memory)));
+        let is_decoded = recipe.stored.format.is_compressed() && !recipe.info.format.is_compressed();
+        let lacks_feature = is_decoded && !device.0.contains(recipe.stored.format.required_features());
         let mut info = recipe.info;
         info.device_bytes = device_bytes;
         if let Some(original) = data.original {
@@ -135,6 +152,8 @@ impl TextureSource {
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
             settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings)),
             traits: data.traits,
+            lacks_feature: lacks_feature || data.traits.lacks_feature,
+            is_lossy_unasked: false,
             recipe,
             decoded: decoded.filter(|_| needs_decoding).map(Box::new),
             origin,
@@ -142,24 +161,17 @@ impl TextureSource {
             #[cfg(target_family = "wasm")]
             decode_job: data.decode_job,
             scratch: data.scratch,
-            head,
-            built,
+            head: environment.memory.cached(),
+            kept,
             decoder_name: data.decoder_name,
-            chain_name: OnceLock::new(),
             _charges: Vec::new(),
         })
     }
 
     /// Takes over what its loader has read and reserved.
-    pub(super) fn adopt(
-        &mut self,
-        head: Option<Arc<Blob>>,
-        environment: &Environment,
-        charges: Vec<Charge>,
-        digest: Option<u64>,
-    ) {
+    pub(super) fn adopt(&mut self, head: Option<Arc<Blob>>, charges: Vec<Charge>, digest: Option<u64>) {
         if let Some(head) = head {
-            self.head.put(&environment.memory.hold(head));
+            self.head.put(&head);
         }
         self._charges = charges;
         self.digest = digest;
@@ -169,9 +181,14 @@ impl TextureSource {
         self.decoded.as_deref().filter(|_| !self.info.can_start_at(top)).unwrap_or(&self.recipe)
     }
 
+    /// Of the versions that start at a level which is no whole number of blocks.
+    fn decoded_format(&self) -> Option<wgpu::TextureFormat> {
+        Some(self.decoded.as_deref().unwrap_or(&self.recipe).info.format).filter(|format| !format.is_compressed())
+    }
+
     /// With the format of a version that starts at `top`.
     pub fn info_from(&self, top: MipLevel) -> &TextureInfo {
-        &self.recipe_from(top).info
+        if self.info.can_start_at(top) { &self.info } else { &self.recipe_from(top).info }
     }
 
     /// The first of `levels` is the top of the version that they are for.
@@ -199,15 +216,17 @@ impl TextureSource {
         let host = match self.host.get() {
             Some(host) => host,
             None => {
-                let LevelData { held, ranges } = self.make(fetch, 0..self.info.mips).await?;
-                self.host.get_or_init(|| Arc::new(Texels { info: self.info, blob: held.blob.clone(), levels: ranges }))
+                let data = self.make(fetch, 0..self.info.mips).await?;
+                let blob = data.places[0].0.clone();
+                let levels = data.places.iter().map(|(_, range)| range.clone()).collect();
+                self.host.get_or_init(|| Arc::new(Texels { info: self.info, blob, levels }))
             }
         };
         if self.info_from(MipLevel::new(levels.start)).format != self.info.format {
             return self.make(fetch, levels).await;
         }
         let ranges = host.levels[levels.start as usize..levels.end as usize].to_vec();
-        Ok(LevelData { held: fetch.environment.memory.hold(host.blob.clone()), ranges })
+        Ok(LevelData::within(fetch.environment.memory.hold(host.blob.clone()), ranges))
     }
 
     /// Frees the texels that the texture was made from. Such a texture never changes its levels.
@@ -221,7 +240,7 @@ impl TextureSource {
         let recipe = self.recipe_from(MipLevel::new(levels.start));
         let wanted = levels.start + recipe.skipped..levels.end + recipe.skipped;
         if recipe.builds_chain() {
-            return self.build(fetch, wanted).await;
+            return Box::pin(self.build(fetch, levels)).await;
         }
         if recipe.changes_nothing()
             && let Some(raw) = self.raw(fetch, wanted.clone()).await?
@@ -231,48 +250,7 @@ impl TextureSource {
         let grant = fetch.admit(self.needs_for(recipe, wanted.clone())).await?;
         let read = self.read(fetch, wanted.clone()).await?;
         let held = grant.keep_decoded(self.decode(fetch, recipe, wanted.clone(), &read).await?);
-        Ok(LevelData { held, ranges: recipe.whole.packed_ranges(wanted.start, wanted) })
-    }
-
-    /// Some levels of a chain that is built from level 0, unless one of the caches has it.
-    async fn build(&self, fetch: Fetch<'_>, wanted: Levels) -> Result<LevelData> {
-        let whole = &self.recipe.whole;
-        let chains = &fetch.environment.chains;
-        let [in_chain, alone] = [0, wanted.start].map(|first| whole.packed_ranges(first, wanted.clone()));
-        if let Some(held) = self.built.get() {
-            return Ok(LevelData { held, ranges: in_chain });
-        }
-        let range = whole.packed_bytes(0..wanted.start) as usize..whole.packed_bytes(0..wanted.end) as usize;
-        if let Some(name) = self.chain_name.get() {
-            let len = Bytes::new(range.len() as u64);
-            let grant = fetch.admit(Needs { encoded: len, decoded: len, scratch: Bytes::ZERO }).await?;
-            if let Some(bytes) = chains.load(name, range.clone()).await {
-                return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
-            }
-        }
-        let grant = fetch.admit(self.needs(0..1)).await?;
-        let read = self.read(fetch, 0..1).await?;
-        let name = self.decoder_name.and_then(|decoder| chains.name(&format!("{decoder} {}", self.recipe), &read));
-        if let Some(name) = name.filter(|&name| self.chain_name.set(name).is_ok())
-            && let Some(bytes) = chains.load(&name, range).await
-        {
-            return Ok(LevelData { held: grant.keep_decoded(bytes), ranges: alone });
-        }
-        let held = grant.keep_decoded(self.decode(fetch, &self.recipe, 0..1, &read).await?);
-        drop(read);
-        let levels = whole.packed_ranges(0, 0..whole.mips).into_iter().map(|level| &held.blob.bytes[level]);
-        if wanted.len() < self.info.mips as usize {
-            let streamed = (0..self.shape.tail.get()).zip(levels.clone().skip(self.recipe.skipped as usize));
-            let all: Option<_> = streamed.map(|(level, bytes)| contrast::of(&self.info, level, bytes)).collect();
-            if let Some(all) = all {
-                _ = self.contrasts.set(all);
-            }
-        }
-        // A texture that is uploaded all at once does not stream, and will not ask again.
-        if !name.is_some_and(|name| chains.store(&name, levels)) && wanted.len() < self.info.mips as usize {
-            self.built.put(&held);
-        }
-        Ok(LevelData { held, ranges: in_chain })
+        Ok(LevelData::within(held, recipe.whole.packed_ranges(wanted.start, wanted)))
     }
 
     /// The pieces of `levels`, and the reads that cover them.
@@ -323,7 +301,7 @@ impl TextureSource {
     async fn raw(&self, fetch: Fetch<'_>, levels: Levels) -> Result<Option<LevelData>> {
         if let Some(texels) = self.texels()? {
             let ranges = self.recipe.stored.packed_ranges(0, levels);
-            return Ok(Some(LevelData { held: fetch.environment.memory.hold(texels), ranges }));
+            return Ok(Some(LevelData::within(fetch.environment.memory.hold(texels), ranges)));
         }
         // What the host keeps counts as decoded, and so is not the bytes as they were read.
         let (pieces, reads) = self.locate(levels.clone());
@@ -337,7 +315,7 @@ impl TextureSource {
         }
         let grant = fetch.admit(Needs::encoded(total(&reads))).await?;
         let held = grant.keep_unstaged(self.read(fetch, levels).await?.remove(0));
-        Ok(Some(LevelData { held, ranges: pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect() }))
+        Ok(Some(LevelData::within(held, pieces.iter().map(|level| file::find(&reads, &level[0]).1).collect())))
     }
 
     /// As its loader gave it.
@@ -349,17 +327,24 @@ impl TextureSource {
     /// The shape that it would have with another driver.
     #[cfg(feature = "pack")]
     pub(crate) fn shape_under(&self, rules: &crate::gpu::Rules) -> ChainShape {
-        let shape = rules.shape(&self.info, self.decoded.as_ref().map(|it| it.info.format));
+        let shape = rules.shape(&self.info, self.decoded_format());
         let is_streamed = !matches!(self.origin, TextureInput::Memory(_));
         ChainShape { tail: if is_streamed { shape.tail } else { MipLevel::FINEST }, ..shape }
     }
 
     /// What is read for each level. An image without stored mips is read once, and kept.
-    #[cfg(feature = "pack")]
     pub fn level_reads(&self) -> Vec<u64> {
         let stored =
             |level: u32| total(&self.locate(level + self.recipe.skipped..level + self.recipe.skipped + 1).1).get();
         (0..self.info.mips).map(|level| if self.recipe.builds_chain() { 0 } else { stored(level) }).collect()
+    }
+
+    /// What has still to be read for `levels`.
+    pub(crate) fn bytes_to_read(&self, levels: Levels) -> u64 {
+        if self.recipe.builds_chain() && !levels.is_empty() && self.level_digests[0].load(Ordering::Relaxed) == 0 {
+            return total(&self.locate(0..1).1).get();
+        }
+        self.level_reads()[levels.start as usize..levels.end as usize].iter().sum()
     }
 
     /// For reading and decoding the stored `levels`.

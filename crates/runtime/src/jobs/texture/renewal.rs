@@ -26,12 +26,15 @@ impl TextureSource {
         }
         for level in (0..self.recipe.stored.mips).rev() {
             let digest = |source: &Self| source.level_digests[level as usize].load(Ordering::Relaxed);
-            if digest(old) != 0 {
+            if digest(old) == 0 {
+                continue;
+            }
+            if digest(self) == 0 {
                 let _grant = fetch.admit(Needs::encoded(total(&self.locate(level..level + 1).1))).await?;
                 self.read(fetch, level..level + 1).await?;
-                if digest(self) != digest(old) {
-                    return Ok(false);
-                }
+            }
+            if digest(self) != digest(old) {
+                return Ok(false);
             }
         }
         // An upload of the old one may still add to them.

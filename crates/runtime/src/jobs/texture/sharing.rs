@@ -2,6 +2,7 @@
 
 use resident_core::identity::EntryId;
 use resident_formats::assets::{Residence, TextureSettings};
+use resident_formats::compress::Wish;
 use resident_formats::texels::Codec;
 
 use super::TextureSource;
@@ -10,13 +11,15 @@ use crate::jobs::Job;
 #[doc(hidden)]
 impl TextureSource {
     /// The oldest such entry, which the job's entry then holds. `own` are the settings that this was opened with.
-    pub(in crate::jobs) async fn share(&self, own: &TextureSettings, job: &Job) -> Option<EntryId> {
+    pub(in crate::jobs) async fn share(&self, own: &TextureSettings, wish: Option<Wish>, job: &Job) -> Option<EntryId> {
         // The host may write to one with other usages.
         if own.residence != Residence::Device || !own.usages.is_empty() {
             return None;
         }
         for (id, other) in job.parent.older_textures() {
-            if self.is_same_with(own, &other, job).await && job.parent.hold(id) {
+            // One that is filtered may have been compressed, though it is pixel art.
+            let is_too_rough = own.is_nearest() && !other.is_nearest() && wish.is_some();
+            if !is_too_rough && self.is_same_with(own, &other, job).await && job.parent.hold(id) {
                 return Some(id);
             }
         }

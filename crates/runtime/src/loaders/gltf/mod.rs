@@ -1,5 +1,7 @@
 //! glTF and GLB. Opening a file reads only its JSON: each part is an asset that reads its own ranges.
 
+#[cfg(feature = "cache")]
+mod levels;
 mod model;
 mod parts;
 
@@ -66,8 +68,11 @@ impl<'a> Gltf<'a> {
     }
 
     pub async fn open_with_text(context: &'a LoadContext) -> Result<(Self, String)> {
-        let file = context.file();
-        let head = context.head(context.file()).await?;
+        Self::open_file(context, context.file()).await
+    }
+
+    async fn open_file(context: &'a LoadContext, file: &File) -> Result<(Self, String)> {
+        let head = context.head(file).await?;
         let Container { json, binary } = Container::parse(head.bytes(), head.file_len())?;
         let bytes = context.read_range(file, json).await?;
         context

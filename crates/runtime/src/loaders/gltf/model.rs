@@ -22,7 +22,8 @@ impl Loader for ModelLoader {
     type Asset = Model;
 
     async fn load(&self, context: &LoadContext, settings: &ModelSettings) -> Result<Model> {
-        let mut gltf = Gltf::open(context).await?;
+        #[cfg_attr(not(feature = "cache"), expect(unused_variables))]
+        let (mut gltf, text) = Gltf::open_with_text(context).await?;
         context.reserve(Domain::Decoded, Bytes::new(gltf.document.pose_bytes())).await?;
         resident_formats::slices::pause().await;
         let mut parts = gltf.document.model_parts()?;
@@ -53,7 +54,11 @@ impl Loader for ModelLoader {
         if parts.meshes.iter().flat_map(|mesh| &mesh.primitives).any(|primitive| primitive.material == in_file) {
             parts.materials.push(Material::default());
         }
-        gltf.request_meshes(&mut parts, &meshes, settings).await;
+        #[cfg(feature = "cache")]
+        let with_levels = Box::pin(super::levels::find(&gltf, &text, settings.for_meshes())).await;
+        #[cfg(not(feature = "cache"))]
+        let with_levels = None;
+        with_levels.as_ref().unwrap_or(&gltf).request_meshes(&mut parts, &meshes, settings).await;
         gltf.request_animations(&mut parts);
         Model::new(parts, context.limits())
     }
@@ -139,10 +144,11 @@ impl Gltf<'_> {
     }
 
     fn settings_of(&self, mesh: usize, settings: &ModelSettings) -> MeshSettings {
-        let usual = settings.for_meshes();
-        let is_kept =
-            settings.keeps_deformed_meshes && usual.residence == Residence::Device && self.document.is_deformed(mesh);
-        if is_kept { Residence::Both.into() } else { usual.clone() }
+        let mut own = settings.for_meshes().clone();
+        if settings.keeps_deformed_meshes && own.residence == Residence::Device && self.document.is_deformed(mesh) {
+            own.residence = Residence::Both;
+        }
+        own
     }
 
     async fn request_meshes(&self, parts: &mut ModelParts, meshes: &[usize], settings: &ModelSettings) {

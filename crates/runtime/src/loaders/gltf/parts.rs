@@ -67,10 +67,10 @@ impl Loader for Planned<AnimationPlan> {
     }
 }
 
-pub(super) fn options<'a>(context: &'a LoadContext, settings: &MeshSettings) -> Options<'a> {
+pub(super) fn options<'a>(context: &'a LoadContext, settings: &'a MeshSettings) -> Options<'a> {
     let residence = settings.wanted_residence();
     Options {
-        layout: context.vertex_layout(),
+        layout: settings.layout.as_deref().unwrap_or(context.vertex_layout()),
         drawn: residence != Residence::Host,
         kept: residence != Residence::Device,
         unnamed: false,

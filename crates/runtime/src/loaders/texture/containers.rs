@@ -183,7 +183,9 @@ impl TextureOpener<'_> {
         };
         let mut basis = formats::basis::Basis::new(ktx2, [descriptor.clone(), global.clone()], &arrangement, keeps)?;
         basis.unpacker.unmultiplies = texels.unmultiplies;
-        let data = self.container(&basis.unpacker, shape, levels)?;
+        let mut data = self.container(&basis.unpacker, shape, levels)?;
+        data.traits.lacks_feature =
+            formats::purpose::Family::best_of(self.context.features()) == formats::purpose::Family::None;
         let scratch = Bytes::new(basis.scratch_bytes());
         let format = basis.unpacker.result().filter(|_| texels.unmultiplies.is_none());
         let data = data.decoder(scratch, move |level, _, bytes| basis.transcode(level.get(), bytes));

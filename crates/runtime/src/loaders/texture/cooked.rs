@@ -4,8 +4,9 @@ use resident_core::error::{Error, Result};
 use resident_core::units::Bytes;
 use resident_formats::assets::{ColorSpace, Mips, Residence, Role, Scalar};
 use resident_formats::compat::Format as _;
-use resident_formats::cooked::{Family, Note, Purpose};
+use resident_formats::cooked::Note;
 use resident_formats::ktx2::{Arrangement, Ktx2};
+use resident_formats::purpose::{Family, Purpose};
 
 use super::TextureOpener;
 use crate::jobs::TextureData;

@@ -13,7 +13,7 @@ use crate::frame::Published;
 use crate::resources::mailbox::Message;
 use crate::resources::notifier::News;
 use crate::resources::shared::Shared;
-use crate::resources::{Event as HostEvent, opening};
+use crate::resources::{Event as HostEvent, opening, quality};
 
 fn start_survey(shared: &Shared, mut survey: Box<Survey>) {
     let mailbox = shared.mailbox.clone();
@@ -52,6 +52,12 @@ impl Engine {
                 }
             }
             self.entries.residency.take_commands(&mut commands);
+            while commands.is_empty()
+                && let Some(id) = self.may_be_lossy.pop()
+            {
+                quality::make_exact(&mut self.entries, id);
+                self.entries.residency.take_commands(&mut commands);
+            }
         }
         self.commands = commands;
         self.waiters.note_scopes(self.scopes.take_finished());
@@ -101,8 +107,13 @@ impl Engine {
                     publisher.alias_in_live_frames(entry, revision);
                     self.leases.follow(entry, revision);
                 }
+                self.may_be_lossy.push(entry);
             }
-            Command::Adopt { entry, revision } => entries.catalog.adopt([entry, revision]),
+            Command::Adopt { entry, revision } => {
+                entries.catalog.adopt([entry, revision]);
+                self.may_be_lossy.push(entry);
+            }
+            Command::HeldWhole(id) => self.may_be_lossy.push(id),
             Command::Abandon { entries: failed, tried } => self.reloads.hold_back(entries, failed, &tried),
             Command::Limit(limit) => {
                 journal.events.push(HostEvent::DeviceLimit(limit));

@@ -46,7 +46,7 @@ impl Engine {
 
     /// Publishes what has been written, also to the frames that have begun.
     pub fn end_making(&mut self, shared: &Arc<Shared>, upload: DirectUpload, written: Result<()>) {
-        let end = |this: &mut Self| this.uploads.end_direct(shared, &mut this.entries, &mut this.gpu, upload, written);
+        let end = |this: &mut Self| this.uploads.end_direct(&mut this.entries, &mut this.gpu, upload, written);
         if let Some(id) = self.change(shared, end) {
             self.publisher.show_to_live_frames(id);
         }

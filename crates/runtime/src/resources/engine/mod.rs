@@ -8,9 +8,11 @@ mod making;
 use std::sync::Arc;
 use std::time::Duration;
 
+use resident_core::identity::EntryId;
 use resident_core::{Action, Command, Event, Policy, View};
 
 use super::auto_budget::AutoBudget;
+use super::chores::Chores;
 use super::entries::Entries;
 use super::feedback::FeedbackBuffers;
 use super::journal::Journal;
@@ -29,6 +31,7 @@ use super::updates::Updates;
 use super::uploads::Uploads;
 use super::waiters::Waiters;
 use crate::gpu::{Batch, Gpu};
+use crate::jobs::Opened;
 
 pub(super) struct Engine {
     pub entries: Entries,
@@ -46,6 +49,7 @@ pub(super) struct Engine {
     pub feedbacks: FeedbackBuffers,
     pub leases: Leases,
     pub journal: Journal,
+    pub chores: Chores,
     #[cfg(feature = "pack")]
     pub recorder: Option<super::recorder::Recorder>,
     /// The manager has been dropped. What outlives it must not use the engine.
@@ -54,6 +58,8 @@ pub(super) struct Engine {
     /// While releases wait for their turn, this makes a job wait for host memory that would otherwise fail.
     expected_release: Option<Box<dyn Send>>,
     commands: Vec<Command>,
+    /// Those that are looked at when the commands are done, in case they are held whole and not exact.
+    may_be_lossy: Vec<EntryId>,
 }
 
 impl Engine {
@@ -82,12 +88,14 @@ impl Engine {
             feedbacks: FeedbackBuffers::default(),
             leases: Leases::default(),
             journal: Journal::default(),
+            chores: Chores::default(),
             #[cfg(feature = "pack")]
             recorder: None,
             has_ended: false,
             inbox,
             expected_release: None,
             commands: Vec::new(),
+            may_be_lossy: Vec::new(),
         }
     }
 
@@ -136,7 +144,7 @@ impl Engine {
         self.plan(shared);
         #[cfg(feature = "pack")]
         if let Some(recorder) = &mut self.recorder {
-            recorder.record_step(&shared.environment, &mut self.entries, now, views.is_some());
+            recorder.record_step(&mut self.entries, now, views.is_some());
         }
         self.change(shared, |this| {
             this.updates.start_waiting(shared, &mut this.entries);
@@ -147,6 +155,7 @@ impl Engine {
         });
         self.journal.watch_budget(&shared.ledger);
         let inspect = self.entries.inspect();
+        self.chores.start_if_quiet(shared, inspect);
         self.auto_budget.watch_for_room(shared, inspect.budget().is_auto() && inspect.is_short_of_room());
         if !self.entries.inspect().has_device() {
             return None;
@@ -204,6 +213,7 @@ impl Engine {
         }
         if has_news {
             self.uploads.update_priorities(&self.entries);
+            opening::update_pixels(&self.entries);
         }
     }
 
@@ -245,7 +255,14 @@ impl Engine {
         let Self { entries, publisher, .. } = self;
         match message {
             Message::Time(time) => entries.handle(Event::Time(time)),
-            Message::Opened(id, result, attempt) => opening::hear_result(shared, entries, id, result, attempt),
+            Message::Opened(id, result, attempt) => {
+                if matches!(&result, Ok(Opened::Texture(source)) if source.lacks_feature)
+                    && let Some(entry) = entries.registry().get(id)
+                {
+                    self.journal.note_lacking_feature(&entry.key);
+                }
+                opening::hear_result(shared, entries, id, result, attempt);
+            }
             Message::Notice(notice, time) => self.reloads.hear(shared, &mut self.journal, notice, time),
             Message::Reload(file) => self.reloads.at_once(file),
             Message::OutageOver(cause) => self.outages.end(shared, entries, &mut self.reloads, cause),
@@ -289,6 +306,7 @@ impl Engine {
         self.has_ended = true;
         self.uploads.cancel_all();
         self.entries.catalog = Default::default();
+        self.chores = Chores::default();
         self.reloads.stop();
         self.auto_budget.stop();
         self.outages = Outages::default();

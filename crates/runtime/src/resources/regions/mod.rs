@@ -136,16 +136,10 @@ impl Regions {
     pub fn progress(&self) -> Progress {
         let sum = |engine: &mut Engine, _: &_| {
             let scopes: Vec<_> = engine.worlds.0[self.id].held.values().map(|held| held.scope).collect();
-            scopes.into_iter().map(|scope| engine.scopes.progress(&engine.entries, scope)).fold(
-                Progress::default(),
-                |a, b| Progress {
-                    total: a.total + b.total,
-                    loaded: a.loaded + b.loaded,
-                    failed: a.failed + b.failed,
-                    total_bytes: a.total_bytes + b.total_bytes,
-                    done_bytes: a.done_bytes + b.done_bytes,
-                },
-            )
+            scopes
+                .into_iter()
+                .map(|scope| engine.scopes.progress(&engine.entries, scope))
+                .fold(Progress::default(), Progress::and)
         };
         Shared::reach(&self.shared, sum).unwrap_or_default()
     }

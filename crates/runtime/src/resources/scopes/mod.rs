@@ -1,5 +1,6 @@
 //! Sets of assets that are taken and released together.
 
+mod progress;
 mod state;
 
 use std::fmt;
@@ -7,12 +8,12 @@ use std::future::poll_fn;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 
+pub use progress::Progress;
 use resident_core::error::{Error, Result};
 use resident_core::identity::{EntryId, Handle, Owner};
 use resident_core::platform::MaybeSend;
 use resident_core::priority::Priority;
-use resident_core::units::Bytes;
-use resident_core::{Action, Importance};
+use resident_core::{Action, Importance, View};
 pub(super) use state::{ScopeId, Scopes};
 
 use super::engine::Engine;
@@ -23,48 +24,6 @@ use super::waiters::{Subject, manager_is_gone};
 use super::{DropGuard, Event, Request, Resources};
 use crate::jobs::{AssetType, LoadRequest};
 use crate::resources::mailbox::Release;
-
-/// How far a [`Scope`] has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The assets that were added.
-    pub total: usize,
-    /// Those that are ready, with all that they depend on.
-    pub loaded: usize,
-    /// Those that have failed.
-    pub failed: usize,
-    /// The size of their files and of their dependencies', each once. A manifest gives it from the start. Without one it
-    /// grows as files are opened, and leaves out a model's separate buffers.
-    pub total_bytes: Bytes,
-    /// The part of that which is done, or has failed.
-    pub done_bytes: Bytes,
-}
-
-impl Progress {
-    /// Whether each asset is ready or has failed. That is also so of a scope that [does not fit](Event::DoesNotFit), so end a
-    /// loading screen on [`Event::Finished`].
-    pub fn is_finished(&self) -> bool {
-        self.loaded + self.failed == self.total
-    }
-
-    /// From 0 to 1, by count.
-    pub fn by_count(&self) -> f32 {
-        if self.is_finished() { 1.0 } else { (self.loaded + self.failed) as f32 / self.total as f32 }
-    }
-
-    /// From 0 to 1, by bytes. Without a manifest it jumps about as files are opened, so a bar should go by count.
-    pub fn by_bytes(&self) -> f32 {
-        if self.is_finished() { 1.0 } else { self.done_bytes.get() as f32 / self.total_bytes.get().max(1) as f32 }
-    }
-}
-
-impl fmt::Display for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} assets, {} of {}", self.loaded, self.total, self.done_bytes, self.total_bytes)?;
-        if self.failed > 0 { write!(f, ", {} failed", self.failed) } else { Ok(()) }
-    }
-}
 
 /// A set of assets that is held as one, such as a level. Dropping it releases them, and cancels those that nobody else
 /// wants. Once the manager is gone it is empty.
@@ -106,6 +65,24 @@ impl Scope {
             shared.mailbox.notifier.notify(News::Work);
             (shared.owner, id)
         })
+    }
+
+    /// Makes the scope wait for the levels that a camera will need too, so that [`Event::Finished`] means that it can be shown.
+    ///
+    /// [Place](Resources::place) the scope's models right after adding them. The view need not be given to `begin_frame` meanwhile.
+    /// Where the budget is short, it is ready with what that allows.
+    pub fn include_view(&self, view: View) {
+        Shared::reach(&self.shared, |engine, shared| {
+            let id = engine.entries.residency.prefetch_view(view);
+            engine.scopes.include_view(self.id, (id, shared.mailbox.release_on_drop(Release::View(id))));
+            shared.mailbox.notifier.notify(News::Work);
+        });
+    }
+
+    /// [`Resources::set_max_texture_size_of`] each of its assets, and those that are added later. When the scope ends, they have
+    /// that of another scope which holds them, or the manager's.
+    pub fn set_max_texture_size(&self, side: impl Into<Option<u32>>) {
+        self.change(|engine| engine.scopes.set_max_texture_size(&mut engine.entries, self.id, side.into()));
     }
 
     /// As of the last step. It costs a little for each asset, so ask once a frame.

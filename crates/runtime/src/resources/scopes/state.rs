@@ -1,15 +1,17 @@
 //! What the engine knows of each scope.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
 
 use resident_core::error::{Error, Result};
-use resident_core::identity::{EntryId, Key};
-use resident_core::units::Bytes;
-use resident_core::{Action, Importance, Interest, State, StateKind};
+use resident_core::identity::EntryId;
+use resident_core::{Action, Importance, Interest, PrefetchId, State, StateKind};
 use slotmap::SlotMap;
 
+use super::progress::Meter;
 use super::{Progress, Scope};
 use crate::jobs::LoadRequest;
+use crate::resources::DropGuard;
 use crate::resources::entries::Entries;
 use crate::resources::journal::{Event, Events};
 use crate::resources::requests::Terms;
@@ -19,12 +21,13 @@ slotmap::new_key_type! {
     pub(in crate::resources) struct ScopeId;
 }
 
+/// A first view stays in demand for so long after it is ready, in which time the host begins to draw it.
+const VIEW_KEPT_FOR: Duration = Duration::from_secs(1);
+
 struct ScopeMember {
     interest: Interest,
     /// As the events have told it.
     state: StateKind,
-    /// Of the files that it was the first to need, if the manifest has them or it has finished.
-    bytes: Option<Bytes>,
 }
 
 #[derive(Default)]
@@ -34,11 +37,13 @@ struct ScopeState {
     entries: VecDeque<EntryId>,
     members: HashMap<EntryId, ScopeMember>,
     loading: usize,
-    /// The files whose sizes have been counted.
-    files: HashSet<Key>,
+    meter: Meter,
+    /// The views that it waits for too.
+    views: Vec<(PrefetchId, DropGuard)>,
     events: Events,
     outgoing: Option<Scope>,
     importance: Option<Importance>,
+    max_texture_size: Option<u32>,
     /// Its end has been told since it last changed.
     is_finished: bool,
     /// It has been dropped, and its members are being released.
@@ -56,6 +61,8 @@ pub(in crate::resources) struct Scopes {
     finished: Vec<ScopeId>,
     /// Those that are too large to be released in one step.
     ending: VecDeque<ScopeId>,
+    /// The first views that are ready, each with the time when it is let go.
+    ready_views: VecDeque<(Duration, DropGuard)>,
 }
 
 impl Scopes {
@@ -112,10 +119,14 @@ impl Scopes {
     ) -> EntryId {
         let state = &mut self.all[scope];
         #[cfg(feature = "manifest")]
-        let bytes = shared.listing.new_bytes(&request.key, &mut state.files);
+        let listed = (terms.interest == Interest::Whole)
+            .then(|| shared.listing.new_bytes(&request.key, &mut state.meter.listed_files));
         #[cfg(not(feature = "manifest"))]
-        let bytes = None;
+        let listed = None;
         let id = entries.hold(shared, request, terms);
+        if state.max_texture_size.is_some() {
+            entries.apply(Action::SetMaxTextureSize(Some(id), state.max_texture_size));
+        }
         if state.importance.is_some() {
             entries.apply(Action::SetImportance(id, state.importance));
         }
@@ -126,7 +137,8 @@ impl Scopes {
             entries.apply(Action::Release(id, spare));
             return id;
         }
-        state.members.insert(id, ScopeMember { interest: terms.interest, state: StateKind::Loading, bytes });
+        state.members.insert(id, ScopeMember { interest: terms.interest, state: StateKind::Loading });
+        state.meter.add(id, listed.flatten());
         state.entries.push_back(id);
         state.loading += 1;
         self.memberships.insert((id, scope));
@@ -140,6 +152,18 @@ impl Scopes {
         for &id in &self.all[scope].entries {
             entries.apply(Action::SetImportance(id, importance));
         }
+    }
+
+    pub(super) fn set_max_texture_size(&mut self, entries: &mut Entries, scope: ScopeId, side: Option<u32>) {
+        self.all[scope].max_texture_size = side;
+        for &id in &self.all[scope].entries {
+            entries.apply(Action::SetMaxTextureSize(Some(id), side));
+        }
+    }
+
+    pub(super) fn include_view(&mut self, scope: ScopeId, view: (PrefetchId, DropGuard)) {
+        self.all[scope].views.push(view);
+        self.reopen(scope);
     }
 
     /// Whether nothing of it is loading.
@@ -189,6 +213,10 @@ impl Scopes {
                 let remaining = self.of(id).find_map(|(_, other)| self.all[other].importance);
                 entries.apply(Action::SetImportance(id, remaining));
             }
+            if self.all[scope].max_texture_size.is_some() {
+                let remaining = self.of(id).filter_map(|(_, other)| self.all[other].max_texture_size).max();
+                entries.apply(Action::SetMaxTextureSize(Some(id), remaining));
+            }
             entries.apply(action(id, self.all[scope].members[&id].interest));
         }
         let is_empty = self.all[scope].entries.is_empty();
@@ -235,10 +263,18 @@ impl Scopes {
     /// Tells of the members that have changed and of the scopes that have loaded, and releases what those replace.
     pub fn finish(&mut self, entries: &mut Entries) {
         self.update_members(entries);
+        let now = entries.registry().now();
+        while self.ready_views.pop_front_if(|(until, _)| *until <= now).is_some() {}
         for scope in std::mem::take(&mut self.unfinished) {
             if self.all.get(scope).is_none_or(|state| state.is_finished || state.is_ending || state.loading > 0) {
                 continue;
             }
+            if !self.all[scope].views.iter().all(|&(view, _)| entries.inspect().coverage_ahead(view).1) {
+                self.unfinished.insert(scope);
+                continue;
+            }
+            let views = self.all[scope].views.drain(..);
+            self.ready_views.extend(views.map(|(_, guard)| (now.saturating_add(VIEW_KEPT_FOR), guard)));
             let failures = self.failures(entries, scope);
             let event = self.misfit(scope, &failures).map_or(Event::Finished, Event::DoesNotFit);
             let state = &mut self.all[scope];
@@ -280,28 +316,11 @@ impl Scopes {
 
     pub fn progress(&mut self, entries: &Entries, scope: ScopeId) -> Progress {
         self.update_members(entries);
-        let ScopeState { entries: ids, members, files, .. } = &mut self.all[scope];
-        let mut progress = Progress { total: ids.len(), ..Progress::default() };
-        let mut found = HashSet::new();
-        for id in ids {
-            let member = members.get_mut(id).expect("it is a member");
-            let is_done = member.state != StateKind::Loading;
-            let family = if is_done && member.bytes.is_some() { Vec::new() } else { entries.registry().family(*id) };
-            let records = family.iter().map(|&it| &entries.catalog[it]);
-            let records = records.filter(|it| it.request.key.label().is_none() && it.file_len() > Bytes::ZERO);
-            let mut is_new = |key: &Key| {
-                if is_done { files.insert(key.clone()) } else { !files.contains(key) && found.insert(key.clone()) }
-            };
-            let bytes = member
-                .bytes
-                .unwrap_or_else(|| records.filter(|it| is_new(&it.request.key)).map(|it| it.file_len()).sum());
-            if is_done {
-                member.bytes = Some(bytes);
-            }
-            let pending = family.iter().filter(|&&it| !is_done && entries.registry()[it].is_pending()).count();
-            progress.total_bytes += bytes;
-            progress.done_bytes +=
-                bytes - Bytes::new((u128::from(bytes.get()) * pending as u128 / family.len().max(1) as u128) as u64);
+        let state = &mut self.all[scope];
+        let views: Vec<_> = state.views.iter().map(|&(view, _)| view).collect();
+        let mut progress = state.meter.read(entries, &views, |id| state.members[&id].state == StateKind::Loading);
+        progress.total = state.members.len();
+        for member in state.members.values() {
             progress.loaded += usize::from(member.state == StateKind::Ready);
             progress.failed += usize::from(member.state == StateKind::Failed);
         }

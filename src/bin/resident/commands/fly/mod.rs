@@ -94,6 +94,8 @@ pub struct Args {
     #[arg(long, value_name = "FORMATS", value_delimiter = ',', requires = "lose_device_at")]
     then_without: Vec<Compression>,
     #[command(flatten)]
+    quality: crate::scene::Quality,
+    #[command(flatten)]
     source: crate::scene::Options,
 }
 
@@ -132,7 +134,8 @@ pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown>
     let time = clock.clone();
     let config = Config::new(budget).vertex_layout(resident_viewer::vertex_layout()).lead(!args.no_lead);
     // The source may be as slow as the flags say.
-    let config = args.source.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
+    let config = args.quality.configure(config.retry(resident::Retry::default().timeout(Duration::MAX)));
+    let config = if args.reference { args.source.configure(config) } else { args.source.configure_cached(config) };
     let flyer = std::thread::current();
     let config = config.wake(move || flyer.unpark()).watch(args.watch).eviction_policy(args.policy);
     let config = config.record_trace(args.trace.is_some() || args.report.is_some());
@@ -158,6 +161,8 @@ pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown>
     let last_gpu = flight.gpu.clone();
     report.peak_driver_bytes = flight.peak_driver_bytes.map(Bytes::get);
     let chronicle = std::mem::take(&mut flight.chronicle);
+    storage.summarise(&mut report);
+    flight.finish_caching()?;
     drop((flight, stage));
     report.arena_bytes = counters.arena_bytes.get();
     report.arena_slack_bytes = counters.arena_slack.get();
@@ -167,7 +172,6 @@ pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown>
     report.reloads = counters.reloads;
     report.rays = counters.rays;
     report.proxy_bytes = resources.usage().domain(resident::Domain::Proxies).peak.get();
-    storage.summarise(&mut report);
     for counters in scene.packs.iter().map(|pack| pack.counters()) {
         report.backward_reads += counters.backward_reads;
         report.repeated_reads += counters.repeated_reads;

@@ -163,6 +163,16 @@ impl<'a> Flight<'a> {
         Ok(())
     }
 
+    /// Waits for the levels of detail that the next flight will find in the cache.
+    pub fn finish_caching(&mut self) -> Result<()> {
+        let resources = self.resources;
+        if resources.counters().being_cached > 0 {
+            output::note("Making levels of detail for the cache. With --no-cache, a flight does without");
+            drop(self.run_until(None, None, |_| resources.counters().being_cached == 0)?);
+        }
+        Ok(())
+    }
+
     fn note_driver_memory(&mut self) {
         self.peak_driver_bytes = self.peak_driver_bytes.max(self.resources.driver_memory().held);
     }

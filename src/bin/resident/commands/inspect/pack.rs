@@ -1,6 +1,6 @@
 //! What a pack holds, and where.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use pollster::block_on;
@@ -24,8 +24,7 @@ fn stored<'a>(chunks: impl IntoIterator<Item = &'a PackChunk>) -> Bytes {
 }
 
 /// What they take if equal ones are stored once.
-fn distinct<'a>(entries: impl IntoIterator<Item = &'a PackEntry>) -> Bytes {
-    let chunks = entries.into_iter().flat_map(|entry| &entry.chunks);
+fn distinct<'a>(chunks: impl Iterator<Item = &'a PackChunk>) -> Bytes {
     stored(chunks.map(|chunk| (chunk.hash, chunk)).collect::<HashMap<_, _>>().into_values())
 }
 
@@ -55,7 +54,7 @@ pub fn entry(entry: &PackEntry) -> Dump {
         let stream = STREAMS[usize::from(chunk.stream)];
         let offset = Some(offset).filter(|_| *stored_len > 0);
         let part = format!("{label} {}", level.map(|level| format!("level {level}")).unwrap_or_default());
-        let place = offset.map_or("left out".into(), u64::to_string);
+        let place = offset.map_or(if chunk.is_borrowed() { "below" } else { "left out" }.into(), u64::to_string);
         lines.push(format!("{place:>12}{stored_len:>10}{len:>10}  {compression:<6}{stream:<13}{}", part.trim()));
         chunks.push(json!({
             "label": label, "level": level.map(MipLevel::get), "stream": stream, "offset": offset, "stored_bytes": stored_len,
@@ -72,7 +71,7 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
     let payload: Bytes = info.streams.iter().map(|stream| Bytes::new(stream.end - stream.start)).sum();
     let shared = stored(entries.iter().flat_map(|entry| &entry.chunks)) - payload;
     let index = info.size - payload;
-    let duplicated = payload - distinct(entries.iter().copied());
+    let duplicated = payload - distinct(entries.iter().flat_map(|entry| &entry.chunks));
     let mut json = json!({
         "version": info.version, "identity": hex(&info.identity), "patches": info.patches.map(|it| hex(&it)),
         "target": info.target.to_string(), "coarse_only": info.is_coarse_only, "assets": info.assets,
@@ -98,12 +97,12 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
         json!({"name": name, "offset": range.start, "bytes": bytes, "ordered_bytes": ordered})
     }))
     .collect();
-    let mut types = BTreeMap::<_, Vec<_>>::new();
+    let mut types = BTreeMap::<_, Vec<&PackEntry>>::new();
     for &it in entries.iter().filter(|entry| !entry.is_deleted) {
         types.entry(&it.asset_type).or_default().push(it);
     }
     json["types"] = (types.into_iter().map(|(name, all)| {
-        let bytes = distinct(all.iter().copied());
+        let bytes = distinct(all.iter().flat_map(|entry| &entry.chunks));
         let assets = all.len();
         lines.push(row(name, format!("{bytes} in {assets} assets")));
         json!({"type": name, "assets": assets, "stored_bytes": bytes})
@@ -122,10 +121,13 @@ pub fn whole(pack: &Pack, trace: Option<&Trace>, old: Option<&Pack>) -> Result<D
         });
     }
     if let Some(old) = old.map(|old| block_on(old.entries())).transpose()? {
+        let chunks = old.iter().flat_map(|entry| &entry.chunks);
+        let below: HashSet<_> = chunks.filter(|chunk| chunk.is_worth_borrowing()).map(|chunk| chunk.hash).collect();
         let mut old: HashMap<_, _> = old.into_iter().map(|entry| (&entry.key, entry)).collect();
         let differs = |entry: &&PackEntry| old.remove(&entry.key).is_none_or(|old| !old.is_same_as(entry));
         let mut changed: Vec<_> = entries.iter().copied().filter(differs).collect();
-        let bytes = distinct(changed.iter().copied());
+        let bytes =
+            distinct(changed.iter().flat_map(|entry| &entry.chunks).filter(|chunk| !below.contains(&chunk.hash)));
         let deleted = old.values().filter(|it| !it.is_deleted && pack.info().patches.is_none()).count();
         let deleted = deleted + changed.extract_if(.., |entry| entry.is_deleted).count();
         lines.push(row(

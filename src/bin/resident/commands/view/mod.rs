@@ -57,6 +57,8 @@ pub struct Args {
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
+    quality: crate::scene::Quality,
+    #[command(flatten)]
     source: crate::scene::Options,
 }
 

@@ -47,7 +47,9 @@ impl Session {
         let Subject { key, content, source, storage, clock, siblings } = subject;
         // The source may be as slow as the sliders say.
         let config = Config::new(budget).retry(Retry::default().timeout(Duration::MAX));
-        let config = args.source.configure(config.vertex_layout(resident_viewer::vertex_layout()).watch(args.watch));
+        let config =
+            args.source.configure_cached(config.vertex_layout(resident_viewer::vertex_layout()).watch(args.watch));
+        let config = args.quality.configure(config);
         let resources = Resources::new(&gpu.device, &gpu.queue, source, config)?;
         let shown = match content {
             Content::Scene(script) => Shown::Scene(Box::new(Tour::new(Stage::new(&resources, script, false)?, path))),

@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
+use crate::assets::{Attribute, MeshData};
 use glam::{Vec2, Vec3, Vec3A, Vec4};
-use resident_formats::assets::{Attribute, MeshData};
 
 use super::nearest::TriangleTree;
 use super::pieces::{self, Limits};

@@ -1,7 +1,7 @@
 //! Finds the connected pieces of a mesh, and how far each may be bent. A merged mesh has many: each post or kerbstone is one or more.
 
+use crate::assets::MeshData;
 use glam::Vec3;
-use resident_formats::assets::MeshData;
 
 /// A piece may be bent by this share of its size.
 const MOST_BEND: f32 = 0.08;

@@ -1,8 +1,8 @@
 //! Orders a mesh for the GPU. It draws the same triangles afterwards.
 
-use resident_formats::assets::MeshData;
-use resident_formats::vertices;
-use resident_runtime::wgpu::PrimitiveTopology;
+use crate::assets::MeshData;
+use crate::vertices;
+use wgpu::PrimitiveTopology;
 
 /// For each vertex, the first that is equal to it.
 fn first_equals(mesh: &MeshData) -> Vec<u32> {
@@ -20,7 +20,7 @@ fn first_equals(mesh: &MeshData) -> Vec<u32> {
 
 /// Joins equal vertices, orders the triangles for the vertex cache unless their order shows, and then the vertices by
 /// their first use. Those that nothing uses stay, at the end: they count in the bounds.
-pub(super) fn optimize(mesh: &mut MeshData, is_blended: bool) {
+pub fn optimize(mesh: &mut MeshData, is_blended: bool) {
     let firsts = first_equals(mesh);
     for index in mesh.indices.iter_mut() {
         *index = firsts[*index as usize];

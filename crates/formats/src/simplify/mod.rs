@@ -1,17 +1,23 @@
 //! Builds a mesh's levels of detail.
 //!
-//! Each level is made from the one before, within a tolerance. Where the result [deviates](super::deviation) by more, those vertices are
+//! Each level is made from the one before, within a tolerance. Where the result deviates by more, those vertices are
 //! locked, and it is made again. So thin parts, borders and seams stay, and the error that a level states has been measured.
 
+mod deviation;
+mod nearest;
+mod order;
+mod pieces;
+
+use crate::assets::{Attribute, MeshData};
 use meshopt::{SimplifyOptions, VertexDataAdapter};
 use resident_core::units::MipLevel;
-use resident_formats::assets::{Attribute, MeshData};
 
-use super::deviation::{Gauge, Samples};
-use resident_formats::gltf::LevelError;
+use self::deviation::{Gauge, Samples};
+pub use self::order::optimize;
+use crate::gltf::LevelError;
 
 /// A mesh with fewer triangles has no levels.
-const LEAST_TRIANGLES: usize = 256;
+pub const LEAST_TRIANGLES: usize = 256;
 /// A level with fewer is the last.
 const TAIL_TRIANGLES: usize = 96;
 /// Tolerances are shares of the mesh's diagonal. Each is twice the one before.
@@ -102,8 +108,9 @@ impl Simplifier<'_> {
     }
 }
 
-/// Finest first, each with its error as a share of the diagonal of the mesh's bounds. `uv_sets` are those that its materials use.
-pub(super) fn build(mesh: &MeshData, is_blended: bool, uv_sets: &[u8]) -> Vec<(LevelError, MeshData)> {
+/// The levels after the mesh itself, finest first, each with its error as a share of the diagonal of the mesh's bounds.
+pub fn coarser_levels(mesh: &MeshData, is_blended: bool) -> Vec<(LevelError, MeshData)> {
+    let uv_sets = mesh.sampled_uv_sets.as_deref().unwrap_or(&[0]);
     let diagonal = mesh.surface().bounds.diagonal();
     let mut levels = Vec::new();
     let positions = VertexDataAdapter::new(bytemuck::cast_slice(&mesh.attributes[0].1), size_of::<[f32; 4]>(), 0);
@@ -138,7 +145,7 @@ pub(super) fn build(mesh: &MeshData, is_blended: bool, uv_sets: &[u8]) -> Vec<(L
 /// With only the vertices that those triangles use.
 fn part_of(mesh: &MeshData, indices: &[u32]) -> MeshData {
     let mut indices = meshopt::optimize_vertex_cache(indices, mesh.vertex_count());
-    let sources = super::mesh::number_by_use(&mut indices, mesh.vertex_count(), []);
+    let sources = order::number_by_use(&mut indices, mesh.vertex_count(), []);
     let gather = |(attribute, values): &(Attribute, Vec<_>)| {
         (*attribute, sources.iter().map(|&at| values[at as usize]).collect())
     };

@@ -1,47 +1,31 @@
 //! Measures what an encoder has done to a level.
 
-use std::collections::HashSet;
 use std::fmt;
 
+use crate::blocks;
+use crate::compat::Format as _;
+use crate::texels::{self, Codec};
 use glam::Vec4;
-use resident_formats::blocks;
-use resident_formats::compat::Format as _;
-use resident_formats::texels::{self, Codec};
-use resident_runtime::wgpu::{Extent3d, TextureFormat};
+use wgpu::{Extent3d, TextureFormat};
 
-use super::chain::Chain;
-use crate::pool::WorkerPool;
+use crate::assets::{Geometry, TextureInfo};
 
-/// A palette has no more, even with a few shades of each colour.
-const FEW_COLORS: usize = 1024;
 /// The side of the squares in which damage is looked for that the mean would hide.
-const TILE: usize = 16;
+pub(super) const TILE: usize = 16;
 /// In decibels. Less than these is visible.
 const LEAST_PSNR: f32 = 32.0;
 const LEAST_TILE_PSNR: f32 = 22.0;
 /// A mip has more detail in each block, and is seen smaller. The coarser ones are too small to show what they lose.
 const LEAST_MIP_PSNR: f32 = 28.0;
-pub(super) const MEASURED_MIPS: usize = 2;
+pub const MEASURED_MIPS: usize = 2;
 /// By this share, the texels that pass an alpha test may become more or fewer.
 const MOST_CUTOUT_CHANGE: f32 = 0.03;
 
-/// Fully transparent texels do not count.
-pub(super) fn has_few_colors(codec: Codec, level: &[u8]) -> bool {
-    let mut colors = HashSet::new();
-    let mut last: &[u8] = &[];
-    level.chunks_exact(codec.texel_bytes()).all(|texel| {
-        if std::mem::replace(&mut last, texel) != texel && codec.texel(texel).w > 0.0 {
-            colors.insert(texel);
-        }
-        colors.len() <= FEW_COLORS
-    })
-}
-
 /// In decibels, of the values as a display would show them.
 #[derive(Clone, Copy)]
-pub(super) struct Damage {
-    level: usize,
-    pub psnr: f32,
+pub struct Damage {
+    pub(super) level: usize,
+    pub(super) psnr: f32,
     worst_tile_psnr: f32,
     /// The texels that pass the alpha test, as a share of those that did.
     kept_cutout: f32,
@@ -49,14 +33,14 @@ pub(super) struct Damage {
 
 /// What a texture's alpha means.
 #[derive(Clone, Copy)]
-pub(super) struct Alpha {
+pub struct Alpha {
     /// A colour counts as much as it shows.
     pub is_opacity: bool,
     pub cutoff: Option<f32>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tile {
+pub struct Tile {
     squared_errors: f32,
     texels: f32,
     /// Those that pass the alpha test, before and after.
@@ -76,33 +60,34 @@ fn as_seen(format: TextureFormat, is_hdr: bool, bytes: &[u8]) -> Vec<Vec4> {
 }
 
 impl Damage {
-    /// `encoded` is a level of `source` in `format`.
+    /// `original` and `encoded` are one level, of the size and format of `source`. `map` runs a function for each number below a count.
     pub fn of(
-        source: &Chain,
-        level: usize,
+        (source, original): (&TextureInfo, &[u8]),
         (format, encoded): (TextureFormat, &[u8]),
+        level: usize,
         alpha: Alpha,
-        pool: &WorkerPool,
+        map: impl FnOnce(usize, &(dyn Fn(usize) -> Vec<Tile> + Sync)) -> Vec<Vec<Tile>>,
     ) -> Self {
-        let codec = Codec::of(source.info.format).expect("it is plain");
+        let codec = Codec::of(source.format).expect("it is plain");
         let plain = blocks::decoded_format(format).unwrap_or(format);
-        let width = source.info.level_size(level as u32).width as usize;
-        let [from, to] = [source.info, source.info.with_format(format)].map(|info| info.geometry(level as u32));
-        let strips = |bytes, geometry: resident_formats::assets::Geometry, rows: usize| {
+        let width = source.size.width as usize;
+        let [from, to] = [*source, source.with_format(format)].map(|info| info.geometry(0));
+        let strips = |bytes, geometry: Geometry, rows: usize| {
             let pitch = geometry.row_bytes as usize;
             <[u8]>::chunks(bytes, pitch * geometry.rows as usize).flat_map(move |layer| layer.chunks(pitch * rows))
         };
         let block_rows = TILE / format.block_dimensions().1 as usize;
-        let strips: Vec<_> = strips(&source.levels[level], from, TILE).zip(strips(encoded, to, block_rows)).collect();
+        let strips: Vec<_> = strips(original, from, TILE).zip(strips(encoded, to, block_rows)).collect();
         let channels = format.components().min(3);
 
-        let measure = |&(before, after): &(&[u8], &[u8])| {
+        let measure = |strip: usize| {
+            let (before, after) = strips[strip];
             let height = (before.len() / from.row_bytes as usize) as u32;
             let size = Extent3d { width: width as u32, height, depth_or_array_layers: 1 };
             let after = if format.is_compressed() { blocks::decode(format, size, after) } else { after.to_vec() };
-            let before = match Codec::of(plain).filter(|_| plain.in_srgb() && !source.info.format.in_srgb()) {
+            let before = match Codec::of(plain).filter(|_| plain.in_srgb() && !source.format.in_srgb()) {
                 Some(srgb) => as_seen(plain, false, &texels::convert([codec, srgb], before, |it| it)),
-                None => as_seen(source.info.format, codec.is_float(), before),
+                None => as_seen(source.format, codec.is_float(), before),
             };
             let mut tiles = vec![Tile::default(); width.div_ceil(TILE)];
             let after = as_seen(plain, codec.is_float(), &after);
@@ -121,7 +106,7 @@ impl Damage {
             }
             tiles
         };
-        let tiles = pool.map(&strips, measure).concat();
+        let tiles = map(strips.len(), &measure).concat();
         let sum = |of: fn(&Tile) -> f32| tiles.iter().map(|tile| f64::from(of(tile))).sum::<f64>();
         let worst = tiles.iter().map(|tile| tile.squared_errors / tile.texels).fold(0.0, f32::max);
         Self {
@@ -133,11 +118,17 @@ impl Damage {
         }
     }
 
+    /// With the worst square of another part of the same level, if that is worse.
+    #[cfg(feature = "compress")]
+    pub(super) fn and_worst_of(self, other: Self) -> Self {
+        Self { worst_tile_psnr: self.worst_tile_psnr.min(other.worst_tile_psnr), ..self }
+    }
+
     fn changes_cutout(self) -> bool {
         self.level == 0 && (self.kept_cutout - 1.0).abs() > MOST_CUTOUT_CHANGE
     }
 
-    pub fn is_visible(self) -> bool {
+    pub(super) fn is_visible(self) -> bool {
         match self.level {
             0 => self.psnr < LEAST_PSNR || self.worst_tile_psnr < LEAST_TILE_PSNR || self.changes_cutout(),
             _ => self.psnr < LEAST_MIP_PSNR,
