@@ -2,6 +2,9 @@
 # Sourced by the other scripts: installs what this machine lacks, and says what it does.
 
 build="${CARGO_TARGET_DIR:-$PWD/target}"
+# The members that build for this machine with the features of `resident`, and without Bevy.
+# shellcheck disable=SC2034
+members=(--workspace --exclude resident-web --exclude bevy_resident)
 
 say() {
     echo "==> $*" >&2
@@ -23,6 +26,14 @@ need_packages() {
     say "Installing ${missing[*]} with apt-get"
     "${root[@]}" apt-get update -qq
     "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# shellcheck disable=SC2034
+peers="$build/peers/release"
+
+# Bevy declares a newer Rust than it needs.
+build_peers() {
+    cargo build --locked --release --ignore-rust-version --manifest-path benches/peers/Cargo.toml --target-dir "$build/peers" "$@"
 }
 
 need_rust() {

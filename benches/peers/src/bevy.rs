@@ -1,14 +1,14 @@
 //! Bevy, headless, with its asset server and its render world. Its schedules run on one thread, so that a frame can be timed.
 
+mod bevy_mips;
 mod mips;
 mod trial;
 
-use anyhow::{Context as _, bail};
-use bevy::asset::io::Reader;
-use bevy::asset::{AssetLoader, LoadContext, RenderAssetUsages};
+use anyhow::{anyhow, bail};
+use bevy::asset::RenderAssetUsages;
 use bevy::ecs::schedule::SingleThreadedExecutor;
 use bevy::gltf::{Gltf, GltfLoaderSettings};
-use bevy::image::{CompressedImageFormats, ImageLoader, ImageLoaderError, ImageLoaderSettings};
+use bevy::image::{CompressedImageFormats, ImageLoader, ImageLoaderSettings};
 use bevy::log::LogPlugin;
 use bevy::prelude::*;
 use bevy::render::RenderApp;
@@ -20,41 +20,13 @@ use bevy::render::renderer::{RenderAdapterInfo, RenderDevice, RenderQueue};
 use bevy::render::texture::GpuImage;
 use bevy::window::ExitCondition;
 
+use crate::bevy_mips::WithMips;
 use crate::trial::{Contender, Job, Program, Reach};
-
-/// Bevy's own loader, and then the mips that it does not build.
-#[derive(TypePath)]
-struct WithMips(ImageLoader);
-
-impl AssetLoader for WithMips {
-    type Asset = Image;
-    type Settings = ImageLoaderSettings;
-    type Error = ImageLoaderError;
-
-    async fn load(
-        &self,
-        reader: &mut dyn Reader,
-        settings: &ImageLoaderSettings,
-        context: &mut LoadContext<'_>,
-    ) -> Result<Image, ImageLoaderError> {
-        let mut image = self.0.load(reader, settings, context).await?;
-        let descriptor = &mut image.texture_descriptor;
-        if let Some(texels) = image.data.as_mut().filter(|_| descriptor.format.block_copy_size(None) == Some(4)) {
-            let size = [descriptor.size.width, descriptor.size.height];
-            descriptor.mip_level_count = mips::extend(texels, size, descriptor.format.is_srgb());
-        }
-        Ok(image)
-    }
-
-    fn extensions(&self) -> &[&str] {
-        &["png", "jpg"]
-    }
-}
 
 fn parts(job: &Job) -> anyhow::Result<Vec<String>> {
     let mut parts = Vec::new();
     for model in job.files()?.iter().filter(|file| file.ends_with(".gltf")) {
-        let (folder, _) = model.rsplit_once('/').context("a model is in a folder")?;
+        let (folder, _) = model.rsplit_once('/').expect("a model is in a folder");
         let document = gltf::json::Root::from_slice(&std::fs::read(job.folder.join(model))?)?;
         parts.extend(document.images.iter().filter_map(|image| Some(format!("{folder}/{}", image.uri.as_ref()?))));
     }
@@ -86,7 +58,10 @@ impl Bevy {
             })
             .set(WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() })
             .set(LogPlugin { level: bevy::log::Level::ERROR, ..default() })
-            .disable::<PipelinedRenderingPlugin>();
+            .disable::<PipelinedRenderingPlugin>()
+            // Nothing is drawn, and no other program has a renderer.
+            .disable::<bevy::pbr::PbrPlugin>()
+            .disable::<bevy::core_pipeline::CorePipelinePlugin>();
         let mut app = App::new();
         app.add_plugins(plugins);
         while app.plugins_state() == bevy::app::PluginsState::Adding {
@@ -179,7 +154,7 @@ impl Program for Bevy {
 }
 
 fn main() -> anyhow::Result<()> {
-    let job: Job = serde_json::from_str(&std::env::args().nth(2).context("it is started by `peers`")?)?;
+    let job: Job = serde_json::from_str(&std::env::args().nth(2).ok_or(anyhow!("it is started by `peers`"))?)?;
     let mut bevy = Bevy::new(&job)?;
     let is_software = format!("{:?}", bevy.render::<RenderAdapterInfo>().device_type) == "Cpu";
     trial::run(&job, &mut bevy, trial::memory("VmRSS:"), is_software)

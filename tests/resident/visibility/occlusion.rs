@@ -64,6 +64,16 @@ fn a_parallel_projection_sees_what_is_in_front_of_its_camera_whichever_way_its_d
 }
 
 #[test]
+fn what_is_in_another_layer_is_not_seen_and_hides_nothing() {
+    let rig = rig();
+    let poster = Poster::new(&rig);
+    let (_model, placed) = wall(&rig, json!({}));
+    placed.set_layers(0b110);
+    let is_seen = [0b001, 0b011, 0b1000, u64::MAX].map(|mask| poster.is_seen(&rig, facing(1200.0).layers(mask)));
+    assert_eq!(is_seen, [true, false, false, false]);
+}
+
+#[test]
 fn a_placement_and_a_view_can_opt_out() {
     let rig = rig();
     let poster = Poster::new(&rig);

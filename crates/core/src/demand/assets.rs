@@ -191,10 +191,11 @@ impl Assets {
 
     pub(super) fn known(&self, id: EntryId) -> Option<Known> {
         let asset = self.get(id)?;
+        let has_no_levels = asset.description.scale.is_none() && !matches!(asset.form, Form::Nothing);
         Some(Known {
             sampling: asset.sampling,
             scale: asset.description.scale.clone(),
-            tail_footprint: self.tail_footprint(id),
+            tail_footprint: if has_no_levels { f32::NEG_INFINITY } else { self.tail_footprint(id) },
             proxy: self.mesh_facts(id).and_then(|facts| facts.proxy.clone()),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{DMat4, Mat2};
+use glam::{DMat4, Mat2, Vec2};
 
 use super::tree::{Extent, Object};
 use crate::bounds::{Bounds, Surface};
@@ -100,6 +100,8 @@ pub struct Part {
     /// Without one, its demand is estimated from its bounds.
     pub proxy: Option<ProxyUse>,
     pub rig: Option<Arc<Rig>>,
+    /// `None` for the first layer alone.
+    pub layers: Option<u64>,
 }
 
 impl MeshFacts {
@@ -122,6 +124,7 @@ impl MeshFacts {
                 mesh: has_levels.then(|| (mesh, self.surface.bounds.diagonal())),
                 proxy: self.proxy.as_ref().map(|_| ProxyUse { mesh, joint, shading: shading.clone() }),
                 rig: None,
+                layers: None,
             };
             (joint, part)
         })
@@ -135,16 +138,24 @@ pub(super) fn stretches(transform: &DMat4) -> [f32; 2] {
 }
 
 impl Part {
+    pub(super) fn is_in(&self, layers: u64) -> bool {
+        self.layers.unwrap_or(1) & layers != 0
+    }
+
     pub(super) fn placed(&self, transform: DMat4) -> Object {
         let transform = transform * self.transform;
         let (center, half) = self.bounds.placed(&transform);
         // Texels are largest where it is stretched most.
         let [of_area, of_length] = stretches(&transform);
+        let scale_log2 = of_area.log2() / 2.0;
+        let size_log2 = self.mesh.map(|(_, diagonal)| (diagonal * of_length).log2());
+        let least_density = self.textures.iter().fold(f32::INFINITY, |least, &(_, density)| least.min(density));
         Object {
             extent: Extent { center, half: half.into() },
             area: self.area * of_area,
-            scale_log2: of_area.log2() / 2.0,
-            size_log2: self.mesh.map_or(0.0, |(_, diagonal)| (diagonal * of_length).log2()),
+            scale_log2,
+            size_log2: size_log2.unwrap_or(0.0),
+            least_offsets: Vec2::new(least_density - scale_log2, size_log2.map_or(f32::INFINITY, |it| -it)),
             ..Object::default()
         }
     }

@@ -20,6 +20,7 @@ pub enum PostureChange {
     Weights(Vec<f32>),
     Bounds(Option<Bounds>),
     Opaque(bool),
+    Layers(u64),
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -29,6 +30,7 @@ pub(super) struct Posture {
     weights: Option<Vec<f32>>,
     bounds: Option<Bounds>,
     is_opaque: Option<bool>,
+    layers: Option<u64>,
 }
 
 /// Returns whether that has changed it.
@@ -47,6 +49,7 @@ impl Posture {
             PostureChange::Weights(weights) => set(&mut self.weights, Some(weights)),
             PostureChange::Bounds(bounds) => set(&mut self.bounds, bounds),
             PostureChange::Opaque(is_opaque) => set(&mut self.is_opaque, Some(is_opaque)),
+            PostureChange::Layers(mask) => set(&mut self.layers, Some(mask)),
         }
     }
 
@@ -60,7 +63,7 @@ impl Posture {
     }
 
     fn posed(&self, unposed: &Part) -> Part {
-        let mut part = unposed.clone();
+        let mut part = Part { layers: self.layers, ..unposed.clone() };
         if let Some(rig) = &unposed.rig {
             self.move_by(rig, &mut part);
         }

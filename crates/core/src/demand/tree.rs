@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use glam::{DVec3, Vec3A};
+use glam::{DVec3, Vec2, Vec3A};
 
 use super::culling::Sights;
 use super::placements::PlacementId;
@@ -58,6 +58,8 @@ pub(super) struct Object {
     pub scale_log2: f32,
     /// The `log2` of the diagonal of its mesh, where that is stretched most.
     pub size_log2: f32,
+    /// The least that is added to the `log2` of a pixel's size to give a footprint: of its textures, and of its mesh.
+    pub least_offsets: Vec2,
     /// `None` until it has been worked out.
     pub reach: Option<Reach>,
 }
@@ -99,12 +101,18 @@ pub(super) enum Content {
 pub(super) struct Node {
     pub extent: Extent,
     pub count: usize,
+    /// The least of its objects'.
+    pub least_offsets: Vec2,
     /// With when it was worked out.
     pub distant: Option<(Epochs, Distant)>,
     is_tidy: bool,
     /// Its count when it was last tidy.
     tidy_count: usize,
     pub content: Content,
+}
+
+fn least_offsets(objects: &[Object]) -> Vec2 {
+    objects.iter().fold(Vec2::INFINITY, |least, it| least.min(it.least_offsets))
 }
 
 impl Default for Node {
@@ -118,6 +126,7 @@ impl Node {
     fn of(objects: &mut [Object], were_in_view: bool) -> Self {
         let count = objects.len();
         let extent = Extent::around(objects.iter().map(|it| it.extent));
+        let least_offsets = least_offsets(objects);
         let content = if count <= CLUSTER {
             Content::Leaf(Cluster { objects: objects.to_vec(), sights: Sights::urgent(were_in_view), gauged: None })
         } else {
@@ -128,7 +137,7 @@ impl Node {
             let halves: [_; 2] = objects.split_at_mut(count / 2).into();
             Content::Split { axis, middle, halves: Box::new(halves.map(|half| Self::of(half, were_in_view))) }
         };
-        Self { extent, count, distant: None, is_tidy: true, tidy_count: count, content }
+        Self { extent, count, least_offsets, distant: None, is_tidy: true, tidy_count: count, content }
     }
 
     /// The cluster where an object belongs, which is about to change. `None` if it would belong to another at `other_center`.
@@ -178,11 +187,13 @@ impl Node {
         match &mut self.content {
             Content::Leaf(cluster) if count <= CLUSTER => {
                 self.extent = Extent::around(cluster.objects.iter().map(|it| it.extent));
+                self.least_offsets = least_offsets(&cluster.objects);
             }
             Content::Split { halves, .. } if count > CLUSTER / 2 && !halves.iter().any(is_lopsided) => {
                 for half in halves.iter_mut() {
                     half.tidy();
                 }
+                self.least_offsets = halves[0].least_offsets.min(halves[1].least_offsets);
                 match halves.iter().position(|half| half.count == 0) {
                     Some(empty) => *self = std::mem::take(&mut halves[1 - empty]),
                     None => self.extent = Extent::around(halves.iter().map(|it| it.extent)),

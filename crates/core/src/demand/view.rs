@@ -27,6 +27,7 @@ pub struct View {
     pub(crate) anisotropy: f32,
     pub(crate) geometry_only: bool,
     pub(crate) has_occlusion: bool,
+    pub(crate) layers: u64,
     /// In pixels.
     pub(crate) geometry_error: f32,
     pub(crate) feedback: Option<FeedbackId>,
@@ -91,6 +92,7 @@ impl View {
             anisotropy: 16.0,
             geometry_only: false,
             has_occlusion: true,
+            layers: u64::MAX,
             geometry_error: 1.0,
             feedback: None,
         }
@@ -217,6 +219,13 @@ impl View {
     #[must_use]
     pub fn without_occlusion(mut self) -> Self {
         self.has_occlusion = false;
+        self
+    }
+
+    /// Sees only the placements that have one of these bits in their [layers](struct.Placement.html#method.set_layers). By default it sees all.
+    #[must_use]
+    pub fn layers(mut self, mask: u64) -> Self {
+        self.layers = mask;
         self
     }
 

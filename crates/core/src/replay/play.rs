@@ -331,6 +331,7 @@ impl<'a> Player<'a> {
                 }),
                 proxy: part.traced.then(Default::default),
                 rig: None,
+                layers: None,
             });
             self.residency.handle(Event::Learned(model, Fact::Parts(parts.collect())));
         }

@@ -247,6 +247,7 @@ impl Run {
                     shading: Arc::new(Shading { textures, cover, sides: Sides::Both }),
                 }),
                 rig: None,
+                layers: None,
             }
         });
         self.residency.handle(Event::Learned(id, Fact::Parts(parts.collect())));

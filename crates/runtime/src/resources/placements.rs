@@ -63,6 +63,12 @@ impl Placement {
     pub fn set_opaque(&self, is_opaque: bool) {
         self.apply(Action::Pose(self.id, PostureChange::Opaque(is_opaque)));
     }
+
+    /// Puts it in the layers whose bits are set. A view that has none of them in its [own](crate::View::layers) neither sees it nor has
+    /// anything hidden by it. By default it is in the first layer alone.
+    pub fn set_layers(&self, mask: u64) {
+        self.apply(Action::Pose(self.id, PostureChange::Layers(mask)));
+    }
 }
 
 impl fmt::Debug for Placement {

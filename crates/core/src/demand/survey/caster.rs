@@ -134,7 +134,7 @@ impl<'a> Caster<'a> {
 
     fn draw_object(&mut self, object: &'a Object) -> Option<()> {
         let (subject, transform, part) = self.world.part(object.name);
-        let used = part.proxy.as_ref()?;
+        let used = part.proxy.as_ref().filter(|_| part.is_in(self.grid.view.layers))?;
         let proxy = self.world.asset(used.mesh)?.proxy.as_deref()?;
         let root = proxy.root(used.joint)?;
         let transform = *transform * part.transform;

@@ -12,7 +12,7 @@ use super::sighting::{Bound, Sighting};
 use super::world::{PlacementChanges, World};
 use crate::demand::View;
 use crate::demand::frustum::{self, Frustum};
-use crate::demand::tree::{Content, Node};
+use crate::demand::tree::{Content, Extent, Node};
 use crate::demand::want::HIDDEN_LEVELS;
 
 /// A margin, and each place ahead, gets one ray for this many of the view's.
@@ -127,10 +127,19 @@ struct Bounds<'a> {
 }
 
 impl Bounds<'_> {
+    /// Whether tails will do for all that is in a box, so that a survey need not look at every object of a large world.
+    fn is_too_far(&self, extent: &Extent, least_offsets: Vec2, frustum: &Frustum) -> bool {
+        let offset = (least_offsets + Vec2::new(self.view.mip_bias, self.view.geometry_error.log2())).min_element();
+        frustum
+            .pixel_size(extent)
+            .is_some_and(|size| size.log2() + offset + HIDDEN_LEVELS > self.world.tail_footprint())
+    }
+
     /// It leaves out the assets whose tails will do.
     fn add(&mut self, node: &Node, frustum: &Frustum, is_in_view: bool) {
         let objects = match &node.content {
             _ if node.count == 0 || !frustum.may_see(&node.extent) => return,
+            _ if self.is_too_far(&node.extent, node.least_offsets, frustum) => return,
             Content::Leaf(cluster) => &cluster.objects,
             Content::Split { halves, .. } => {
                 self.add(&halves[0], frustum, is_in_view);
@@ -140,6 +149,9 @@ impl Bounds<'_> {
         for object in objects {
             let Some(pixel_log2) = frustum.pixel_size(&object.extent).map(f32::log2) else { continue };
             let (.., part) = self.world.part(object.name);
+            if !part.is_in(self.view.layers) {
+                continue;
+            }
             let textures = part.textures.iter().filter(|_| !self.view.geometry_only);
             let textures = textures.map(|&(id, density)| (id, density - object.scale_log2 + self.view.mip_bias));
             let mesh = part.mesh.map(|(id, _)| (id, self.view.geometry_error.log2() - object.size_log2));

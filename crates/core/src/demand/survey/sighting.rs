@@ -68,7 +68,7 @@ impl Sighting {
         let biased = (view.mip_bias - own.mip_bias).abs().max((view.geometry_error / own.geometry_error).log2().abs());
         let edges = (view.lens.min - own.lens.min).abs().max((view.lens.max - own.lens.max).abs());
         let reframed = (edges / (own.lens.max - own.lens.min)).max_element();
-        let kind = |it: &View| (it.lens.perspective, it.geometry_only, it.has_occlusion, it.anisotropy);
+        let kind = |it: &View| (it.lens.perspective, it.geometry_only, it.has_occlusion, it.layers, it.anisotropy);
         let distance = moved.max(turned).max(f64::from(zoomed.max(biased).max(reframed) / MOST_ZOOM));
         (kind(own) == kind(view) && distance < 1.0).then_some(distance)
     }

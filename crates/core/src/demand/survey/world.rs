@@ -2,7 +2,7 @@
 //!
 //! It goes to a worker with each survey and comes back with the result, so that the render thread hands over only what has changed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use glam::DMat4;
 use rustc_hash::FxHashMap;
@@ -52,10 +52,13 @@ pub(super) struct World {
     assets: SecondaryMap<EntryId, Known>,
     placements: FxHashMap<PlacementId, (EntryId, Planting)>,
     trees: Trees,
+    /// The largest of the assets', once it has been worked out.
+    tail_footprint: OnceLock<f32>,
 }
 
 impl World {
     pub fn set_asset(&mut self, id: EntryId, known: Option<Known>) {
+        self.tail_footprint.take();
         match known {
             Some(known) => self.assets.insert(id, known),
             None => self.assets.remove(id),
@@ -86,6 +89,13 @@ impl World {
             self.placements.get_mut(&id).expect("it is placed").1.plant(id, &mut self.trees);
         }
         self.trees.tidy();
+    }
+
+    /// From this footprint on, no asset needs anything that it may lack.
+    pub fn tail_footprint(&self) -> f32 {
+        *self
+            .tail_footprint
+            .get_or_init(|| self.assets.values().fold(f32::NEG_INFINITY, |most, it| most.max(it.tail_footprint)))
     }
 
     pub fn tree(&self) -> &Node {
