@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bevy::asset::AssetEventSystems;
+use bevy::asset::{AssetEventSystems, AssetMetaCheck};
 use bevy::prelude::*;
 use bevy::render::RenderApp;
 use bevy::render::renderer::{RenderDevice, RenderQueue};
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use resident::{Bytes, Cache, Config, DerivedCache, Layers, Resources, Source};
 
 use crate::files::Files;
+use crate::gltf::Stubbing;
 use crate::images::Images;
 use crate::materials::{self, StreamMaterials as _};
 use crate::{Streaming, TextureBudget, TextureImportance, TextureQuality};
@@ -76,6 +77,19 @@ impl ResidentPlugin {
         }
         self.configs.lock().drain(..).fold(config, |config, change| change(config))
     }
+
+    fn start(&self, app: &mut App) -> Result<Stubbing> {
+        let world = app.world();
+        let device = world.get_resource::<RenderDevice>().ok_or("add ResidentPlugin after DefaultPlugins")?;
+        let queue = world.resource::<RenderQueue>();
+        let files = Files::new(world.resource::<AssetServer>().clone(), self.sources.lock().drain(..));
+        let resources = Arc::new(Resources::new(device.wgpu_device(), queue, files.source(), self.config(world))?);
+        let images = Images::new(resources.clone(), files.clone(), app);
+        let stubs = images.stubs();
+        app.insert_resource(Streaming::new(resources, images));
+        let never_reads_meta = |plugin: &&AssetPlugin| matches!(plugin.meta_check, AssetMetaCheck::Never);
+        Ok(Stubbing { files, stubs, reads_meta: !app.get_added_plugins::<AssetPlugin>().iter().any(never_reads_meta) })
+    }
 }
 
 impl Plugin for ResidentPlugin {
@@ -100,26 +114,13 @@ impl Plugin for ResidentPlugin {
             streaming::plugin,
         ));
         app.stream_material::<StandardMaterial>();
+        gltf::reserve_loader(app);
     }
 
     fn finish(&self, app: &mut App) {
-        let world = app.world();
-        let Some(device) = world.get_resource::<RenderDevice>() else {
-            if app.get_sub_app(RenderApp).is_some() {
-                error!("no texture is streamed: add ResidentPlugin after DefaultPlugins");
-            }
-            return;
-        };
-        let files = Files::new(world.resource::<AssetServer>().clone(), self.sources.lock().drain(..));
-        let queue = world.resource::<RenderQueue>();
-        match Resources::new(device.wgpu_device(), queue, files.source(), self.config(world)) {
-            Ok(resources) => {
-                let resources = Arc::new(resources);
-                let images = Images::new(resources.clone(), files.clone(), app);
-                gltf::register_loader(app, files, images.stubs());
-                app.insert_resource(Streaming::new(resources, images));
-            }
-            Err(error) => error!("no texture is streamed: {error}"),
+        if app.get_sub_app(RenderApp).is_some() {
+            let stubbing = self.start(app).inspect_err(|error| error!("no texture is streamed: {error}"));
+            gltf::register_loader(app, stubbing.ok());
         }
     }
 }

@@ -1,63 +1,33 @@
-//! A loader in the place of Bevy's for glTF, which leaves the images unread.
+//! Loads a glTF without reading its images.
 //!
 //! Bevy's loader does the work, on a copy of the file in which each image is one texel. Those then become stubs: images of the true
 //! size, without data, that Bevy does not upload.
 
 mod document;
+mod loader;
 
 use std::sync::Arc;
 
 use bevy::asset::io::Reader;
-use bevy::asset::{AssetLoader, AssetMetaCheck, AssetPath, LoadContext, RenderAssetUsages};
-use bevy::gltf::extensions::GltfExtensionHandlers;
-use bevy::gltf::{DefaultGltfImageSampler, Gltf, GltfError, GltfLoader, GltfLoaderSettings, GltfPlugin, gltf};
-use bevy::image::{CompressedImageFormatSupport, ToExtents as _};
-use bevy::log::tracing::subscriber::{self, NoSubscriber};
+use bevy::asset::{AssetPath, LoadContext, RenderAssetUsages};
+use bevy::gltf::{Gltf, GltfError, GltfLoader, GltfLoaderSettings, gltf};
+use bevy::image::ToExtents as _;
 use bevy::prelude::*;
 use futures_util::{StreamExt as _, stream};
 
 use self::document::Document;
+pub(crate) use self::loader::{register_loader, reserve_loader};
 use crate::files::{Files, ImageFile, Location};
 use crate::images::{self, Stub, Stubs, Watch};
 
 const HEADERS_AT_ONCE: usize = 32;
 
-pub(crate) fn register_loader(app: &mut App, files: Files, stubs: Arc<Stubs>) {
-    let Some(plugin) = app.get_added_plugins::<GltfPlugin>().pop() else { return };
-    let world = app.world();
-    let inner = GltfLoader {
-        supported_compressed_formats: world.resource::<CompressedImageFormatSupport>().0,
-        custom_vertex_attributes: plugin.custom_vertex_attributes.clone(),
-        default_sampler: world.resource::<DefaultGltfImageSampler>().get_internal(),
-        default_convert_coordinates: plugin.convert_coordinates,
-        extensions: world.resource::<GltfExtensionHandlers>().0.clone(),
-        default_skinned_mesh_bounds_policy: plugin.skinned_mesh_bounds_policy,
-        default_mesh_compression: plugin.mesh_compression.clone(),
-    };
-    let never_reads_meta = |plugin: &&AssetPlugin| matches!(plugin.meta_check, AssetMetaCheck::Never);
-    let reads_meta = !app.get_added_plugins::<AssetPlugin>().iter().any(never_reads_meta);
-    // Bevy would warn that a second loader needs `.meta` files. It does not: the last one wins.
-    subscriber::with_default(NoSubscriber::new(), || {
-        app.register_asset_loader(StubbingLoader { inner, files, stubs, reads_meta });
-    });
-}
-
-struct StubbingLoader {
-    inner: GltfLoader,
-    files: Files,
-    stubs: Arc<Stubs>,
-    reads_meta: bool,
-}
-
-/// It has the name of Bevy's loader, which `.meta` files give.
-impl TypePath for StubbingLoader {
-    fn type_path() -> &'static str {
-        GltfLoader::type_path()
-    }
-
-    fn short_type_path() -> &'static str {
-        GltfLoader::short_type_path()
-    }
+/// Leaves a glTF's images unread.
+pub(crate) struct Stubbing {
+    pub files: Files,
+    pub stubs: Arc<Stubs>,
+    /// Whether Bevy looks for `.meta` files.
+    pub reads_meta: bool,
 }
 
 /// An image that is left unread.
@@ -69,7 +39,7 @@ struct Unread {
     watch: Option<Handle<Watch>>,
 }
 
-impl StubbingLoader {
+impl Stubbing {
     /// `None` leaves the image to Bevy, which also reports what is wrong with it.
     async fn examine(
         &self,
@@ -121,15 +91,10 @@ impl StubbingLoader {
         let handle = context.add_labeled_asset(label, image);
         self.stubs.add(&handle, Stub { file: unread.file.clone(), usage, watch: unread.watch.clone() });
     }
-}
-
-impl AssetLoader for StubbingLoader {
-    type Asset = Gltf;
-    type Settings = GltfLoaderSettings;
-    type Error = GltfError;
 
     async fn load(
         &self,
+        inner: &GltfLoader,
         reader: &mut dyn Reader,
         settings: &GltfLoaderSettings,
         context: &mut LoadContext<'_>,
@@ -140,20 +105,16 @@ impl AssetLoader for StubbingLoader {
         let is_drawn = settings.load_materials.contains(RenderAssetUsages::RENDER_WORLD);
         let found = if is_drawn { self.without_images(&bytes, context.path()).await } else { None };
         let Some((rewritten, unread)) = found else {
-            return GltfLoader::load_gltf(&self.inner, &bytes, context, settings).await;
+            return GltfLoader::load_gltf(inner, &bytes, context, settings).await;
         };
         let source = settings.include_source.then(|| gltf::Gltf::from_slice_without_validation(&bytes)).transpose()?;
         drop(bytes);
-        let loaded = GltfLoader::load_gltf(&self.inner, &rewritten, context, settings).await?;
+        let loaded = GltfLoader::load_gltf(inner, &rewritten, context, settings).await?;
         for image in &unread {
             for &texture in &image.textures {
                 self.add_stub(context, image, texture);
             }
         }
         Ok(Gltf { source, ..loaded })
-    }
-
-    fn extensions(&self) -> &[&str] {
-        self.inner.extensions()
     }
 }

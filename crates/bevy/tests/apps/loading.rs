@@ -55,6 +55,29 @@ fn the_images_of_a_gltf_stream_wherever_they_are() {
 }
 
 #[test]
+fn a_gltf_streams_if_its_load_begins_early_or_its_meta_file_names_bevys_loader() {
+    let meta = br#"(meta_format_version: "1.0", asset: Load(loader: "bevy_gltf::loader::GltfLoader", settings: ()))"#;
+    let model = glb(&waves(256, 0));
+    let assets = folder(&[("early.glb", &model), ("named.glb", &model), ("named.glb.meta", meta)]);
+    let mut early = None;
+    let mut game = Game::with(assets.path(), Some(plugin()), |app| {
+        let scene = WorldAssetRoot(app.world().load_asset("early.glb#Scene0"));
+        early = Some(app.world_mut().spawn(scene).id());
+        // Until the load has chosen its loader.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    });
+    let is_streamed = |game: &mut Game| {
+        game.settle();
+        let image = game.base_color();
+        game.streaming().texture(image).is_some()
+    };
+    assert!(is_streamed(&mut game));
+    game.world().despawn(early.unwrap());
+    game.scene("named.glb");
+    assert!(is_streamed(&mut game));
+}
+
+#[test]
 fn an_image_is_whole_while_the_game_holds_it_unless_that_is_allowed() {
     let assets = folder(&[("a.ktx2", &tinted())]);
     let mut game = Game::new(assets.path());
