@@ -45,7 +45,7 @@ pub fn extend(texels: &mut Vec<u8>, [width, height]: [u32; 2], is_srgb: bool) ->
         width = columns;
         height = rows;
         start = end;
-        levels = levels + 1;
+        levels += 1;
     }
     levels
 }
