@@ -1,42 +1,94 @@
-//! The layer between files and a wgpu renderer.
+//! Texture and mesh streaming for [wgpu], under a hard GPU memory budget.
 //!
-//! The renderer names what it needs and where its camera is. [`Resources`] decides what is in GPU memory, moves it
-//! there off the render thread, never exceeds the [`Budget`], and says in a [`Coverage`] how good the picture is and
-//! why.
+//! You keep the device, the pipelines and the frame loop. The library loads files on worker threads, keeps on the GPU only the mip
+//! levels that your cameras need, and always gives you something to draw.
 //!
 //! ```no_run
-//! use resident::{Asset, Budget, Bytes, Config, Dir, Model, Resources, View};
+//! use resident::{Asset, Budget, Bytes, Config, Dir, Model, Resources, View, wgpu};
 //!
-//! # fn run(device: resident::wgpu::Device, queue: resident::wgpu::Queue, view: View) -> Result<(), resident::Error> {
+//! # async fn run(adapter: wgpu::Adapter, camera: fn() -> View) -> Result<(), Box<dyn std::error::Error>> {
 //! let config = Config::new(Budget::device(Bytes::mib(512)));
+//! let (device, queue) = adapter.request_device(&config.device_descriptor(&adapter)).await?;
 //! let resources = Resources::new(&device, &queue, Dir::new("assets"), config)?;
+//!
 //! let city: Asset<Model> = resources.stream("city.glb");
 //! let _placed = resources.place(&city, resident::IDENTITY);
 //! loop {
-//!     let frame = resources.begin_frame(&[view]);
+//!     let frame = resources.begin_frame(&[camera()]);
 //!     for instance in frame.get(&city).map_or(&[][..], Model::instances) {
 //!         let mesh = frame.mesh(instance.mesh);
-//!         // Set a bind group, and call `mesh.draw`.
+//!         // Set your pipeline and the material's bind group, and call `mesh.draw`.
 //!     }
-//!     // Submit, and only then drop the frame.
+//!     // Submit here, before the frame is dropped.
+//!     println!("{}", frame.coverage()); // 98.7% covered (reading 1.3%)
 //! }
 //! # }
 //! ```
 //!
-//! The manual is in the repository's `docs` folder, and `examples/embed.rs` is a whole renderer.
+//! # How it works
+//!
+//! 1. **[`Resources`] is the manager.** It has your device, a [`Source`] of files such as a [`Dir`], and a [`Config`] with a
+//!    [`Budget`]. GPU memory never exceeds that budget.
+//! 2. **You ask for assets by key,** which is a path in the source. [`stream`](Resources::stream) keeps a texture's *tail* on the GPU,
+//!    its mips from 64x64 down, and finer mips only while they are needed. [`load`](Resources::load) keeps every mip. Both return an
+//!    [`Asset`] at once, which keeps the thing loaded until you drop it. A [`Handle`] only names it.
+//! 3. **You say what is where.** [`place`](Resources::place) stands a [`Model`] in the world, and each frame gets its cameras as
+//!    [`View`]s. From those the library works out the *demand*: which mips are seen, or soon will be.
+//! 4. **You draw from a [`Frame`].** [`begin_frame`](Resources::begin_frame) returns a snapshot of what is on the GPU. Its lookups
+//!    never wait, and give a [`Fallback`] for what has not loaded. **Keep the frame until the work that uses it is submitted.**
+//! 5. **Textures are replaced** as they gain and lose mips. So describe each bind group once with [`bind`](Resources::bind), and take it
+//!    from each frame with [`Frame::bind_group`].
+//! 6. **[`Coverage`] says how good the picture is:** the share of pixels that have every mip which they need, and why the others do not.
+//!
+//! # Where to look
+//!
+//! | To | See |
+//! |---|---|
+//! | choose vertex attributes, or a texture's format and sampler | [`VertexLayout`], [`TextureSettings`], [`ModelSettings`] |
+//! | load a level, with a progress bar | [`Scope`] |
+//! | make textures and meshes in code | [`TextureData`], [`MeshData`] |
+//! | show an image of any size | [`Tiles`], [`ImageWindow`], and with the `egui` feature `ImageViewer` |
+//! | use bindless textures | [`Resources::table`] |
+//! | hear of failures | [`Resources::take_events`], [`Resources::explain`] |
+//! | add a file format | [`Loader`] |
+//! | stream in Bevy | the crate `bevy_resident` |
+//!
+//! The repository's `docs` folder has a tutorial and the manual.
+//!
+//! # Cargo features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `gltf`, `png`, `jpeg`, `ktx2` | those formats. They are on by default |
+//! | `compress` | block compression of streamed images. It is on by default |
+//! | `wgpu-30`, `wgpu-31` | the version of wgpu. Choose exactly one; the first is the default |
+//! | `all-formats` | `atlas`, `audio`, `basis`, `bmp`, `dds`, `draco`, `dzi`, `exr`, `font`, `gif`, `hdr`, `meshopt`, `tga`, `tiff`, `webp` and `wgsl` |
+//! | `cache` | a folder that keeps decoded images and levels of detail between runs |
+//! | `pack`, `cook` | reading packs of cooked assets, and making them |
+//! | `manifest` | ids for assets, and lists of them |
+//! | `http` | a source that reads from a server |
+//! | `watch` | reloading files when they are saved |
+//! | `egui` | an inspector, and a viewer for huge images |
+//! | `cli`, `cli-headless` | the `resident` command, with its viewer or without |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
-// The inspector names the crate as its users do.
+// The widgets name the crate as its users do.
 #[cfg(feature = "egui")]
 extern crate self as resident;
 
+#[cfg(feature = "egui")]
+mod canvas;
+#[cfg(feature = "egui")]
+mod image_viewer;
 #[cfg(feature = "egui")]
 mod inspector;
 
 #[cfg(feature = "egui")]
 pub use egui;
+#[cfg(feature = "egui")]
+pub use image_viewer::ImageViewer;
 #[cfg(feature = "egui")]
 pub use inspector::{Inspector, TextureInspector};
 #[cfg(feature = "cook")]
@@ -49,15 +101,12 @@ pub use resident_runtime::*;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/2d.md")]
-#[doc = include_str!("../docs/audio.md")]
 #[doc = include_str!("../docs/cooking.md")]
 #[doc = include_str!("../docs/devices.md")]
-#[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/drivers.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/feedback.md")]
 #[doc = include_str!("../docs/formats.md")]
-#[doc = include_str!("../docs/geometry.md")]
 #[cfg_attr(feature = "egui", doc = include_str!("../docs/viewer.md"))]
 #[doc = include_str!("../docs/platforms.md")]
 #[doc = include_str!("../docs/loaders.md")]
@@ -69,5 +118,7 @@ pub use resident_runtime::*;
 #[doc = include_str!("../docs/replay.md")]
 #[doc = include_str!("../docs/shipping.md")]
 #[doc = include_str!("../docs/streaming.md")]
+#[doc = include_str!("../docs/tiles.md")]
+#[doc = include_str!("../docs/troubleshooting.md")]
 #[doc = include_str!("../docs/web.md")]
 struct Manual;

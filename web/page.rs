@@ -10,10 +10,15 @@ fn window() -> web_sys::Window {
 }
 
 /// From the query of the page's address.
-pub fn option<T: std::str::FromStr>(name: &str) -> Result<Option<T>> {
-    let query = window().location().search().and_then(|it| web_sys::UrlSearchParams::new_with_str(&it)).ok();
-    let parse = |text: String| text.parse().ok().with_context(|| format!("`{text}` is no value for `{name}`"));
-    query.and_then(|query| query.get(name)).map(parse).transpose()
+pub fn option(name: &str) -> Option<String> {
+    window().location().search().and_then(|it| web_sys::UrlSearchParams::new_with_str(&it)).ok()?.get(name)
+}
+
+pub fn number<T: std::str::FromStr>(name: &str) -> Result<Option<T>> {
+    let parse = |text: String| {
+        text.parse().ok().with_context(|| format!("`{name}` in the address is `{text}`, and must be a number"))
+    };
+    option(name).map(parse).transpose()
 }
 
 pub fn element(id: &str) -> JsValue {
@@ -24,14 +29,37 @@ pub fn get(id: &str, property: &str) -> JsValue {
     Reflect::get(&element(id), &property.into()).unwrap_or_default()
 }
 
-pub fn set(id: &str, property: &str, text: impl ToString) {
-    _ = Reflect::set(&element(id), &property.into(), &text.to_string().into());
+pub fn set(id: &str, property: &str, value: impl Into<JsValue>) {
+    _ = Reflect::set(&element(id), &property.into(), &value.into());
+}
+
+/// Text that stays as it is can be selected.
+pub fn write(id: &str, text: &str) {
+    if get(id, "textContent").as_string().as_deref() != Some(text) {
+        set(id, "textContent", text);
+    }
+}
+
+/// For as long as the page lives.
+pub fn listen<E: JsCast + 'static>(id: &str, event: &str, mut hear: impl FnMut(E) + 'static) {
+    let listener = Closure::<dyn FnMut(JsValue)>::new(move |event: JsValue| hear(event.unchecked_into()));
+    let target: web_sys::EventTarget = element(id).unchecked_into();
+    _ = target.add_event_listener_with_callback(event, listener.into_js_value().unchecked_ref());
+}
+
+/// A canvas keeps its first context for good, even a lost one. So each device gets a new canvas.
+pub fn new_canvas() -> web_sys::HtmlCanvasElement {
+    set("stage", "innerHTML", "<canvas id='picture'></canvas>");
+    element("picture").unchecked_into()
+}
+
+pub fn pixels_per_point() -> f64 {
+    window().device_pixel_ratio()
 }
 
 /// In the screen's pixels.
 pub fn size(id: &str) -> [u32; 2] {
-    ["clientWidth", "clientHeight"]
-        .map(|side| (get(id, side).as_f64().unwrap_or(1.0) * window().device_pixel_ratio()) as u32)
+    ["clientWidth", "clientHeight"].map(|side| (get(id, side).as_f64().unwrap_or(1.0) * pixels_per_point()) as u32)
 }
 
 pub fn milliseconds() -> f64 {
@@ -60,6 +88,13 @@ impl std::io::Write for Console {
 }
 
 pub fn log_to_console() {
-    std::panic::set_hook(Box::new(|panic| note(format_args!("error: {panic}"))));
+    std::panic::set_hook(Box::new(|panic| {
+        write(
+            "trouble",
+            "The program has stopped on an error of its own, which is in the console. Reload the page to start again.",
+        );
+        write("status", "");
+        note(format_args!("error: {panic}"));
+    }));
     tracing_subscriber::fmt().without_time().with_max_level(tracing::Level::WARN).with_writer(|| Console).init();
 }

@@ -1,14 +1,11 @@
-//! Small pictures of textures. They are drawn on the GPU and read back, so that any painter of egui can show them.
+//! Small pictures of textures.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
 
-use egui::{ColorImage, Rect, TextureHandle, TextureOptions};
+use egui::Rect;
 use resident::{Resources, TextureRef};
 use wgpu::util::DeviceExt as _;
 use wgpu::{TextureFormat, TextureSampleType, TextureViewDimension};
-
-const FORMAT: TextureFormat = TextureFormat::Rgba8Unorm;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Channels {
@@ -80,31 +77,13 @@ fn preamble(dimension: TextureViewDimension, sample_type: TextureSampleType) -> 
     ))
 }
 
-/// The version of a texture, and what is shown of it.
-type Subject = (u64, Look);
-
-/// One picture, and the next while that is on its way.
-#[derive(Default)]
-pub(super) struct Picture {
-    shown: Option<(Subject, TextureHandle)>,
-    coming: Option<(Subject, wgpu::Buffer, Arc<OnceLock<bool>>)>,
-}
+/// With the version of a texture, and what is shown of it.
+pub(super) type Picture = crate::canvas::Canvas<(u64, Look)>;
 
 impl Picture {
     /// With the part of the texture that it has.
-    pub fn get(&self) -> Option<(egui::TextureId, Rect)> {
-        self.shown.as_ref().map(|((_, look), texture)| (texture.id(), look.window))
-    }
-
-    fn receive(&mut self, context: &egui::Context) {
-        let Some((subject, buffer, outcome)) = self.coming.take_if(|(.., outcome)| outcome.get().is_some()) else {
-            return;
-        };
-        let Some(Ok(padded)) = (outcome.get() == Some(&true)).then(|| buffer.get_mapped_range(..)) else { return };
-        let [width, height] = subject.1.size.map(|side| side as usize);
-        let pixels = padded.chunks(padded.len() / height).map(|row| &row[..4 * width]).collect::<Vec<_>>().concat();
-        let image = ColorImage::from_rgba_premultiplied([width, height], &pixels);
-        self.shown = Some((subject, context.load_texture("resident", image, TextureOptions::NEAREST)));
+    pub(super) fn get(&self) -> Option<(egui::TextureId, Rect)> {
+        self.shown().map(|((_, look), texture)| (texture, look.window))
     }
 }
 
@@ -127,25 +106,12 @@ impl Painter {
 
     /// Brings `picture` nearer to showing this. The frame of `texture` is alive, so what is submitted here is safe.
     pub fn update(&mut self, context: &egui::Context, picture: &mut Picture, texture: TextureRef, look: Look) {
-        picture.receive(context);
-        let subject = (texture.version(), look);
-        if picture.coming.is_none() && picture.shown.as_ref().is_none_or(|(shown, _)| *shown != subject) {
-            picture.coming = self.draw(texture, look).map(|buffer| {
-                let outcome = Arc::new(OnceLock::new());
-                let told = outcome.clone();
-                buffer.map_async(wgpu::MapMode::Read, .., move |result| _ = told.set(result.is_ok()));
-                (subject, buffer, outcome)
-            });
-        }
-        if let Some((device, _)) = self.gpu.as_ref().filter(|_| picture.coming.is_some()) {
-            // The host may paint on another device, and then submits nothing that would bring the picture back.
-            _ = device.poll(wgpu::PollType::Poll);
-            context.request_repaint();
-        }
+        let Some(gpu) = self.gpu.clone() else { return };
+        picture.update(context, &gpu, ((texture.version(), look), look.size), || self.prepare(texture, look));
     }
 
-    fn draw(&mut self, texture: TextureRef, look: Look) -> Option<wgpu::Buffer> {
-        let (device, queue) = self.gpu.as_ref()?;
+    fn prepare(&mut self, texture: TextureRef, look: Look) -> Option<(wgpu::RenderPipeline, wgpu::BindGroup)> {
+        let (device, _) = self.gpu.as_ref()?;
         let info = texture.info();
         let (sample_type, scale) = match info.format.sample_type(None, None)? {
             TextureSampleType::Float { .. } => (TextureSampleType::Float { filterable: false }, 1.0),
@@ -156,7 +122,6 @@ impl Painter {
         let pipeline = self.pipelines.entry((info.dimension, sample_type)).or_insert_with(make).as_ref()?;
 
         let label = Some("inspector");
-        let [width, height] = look.size;
         let uniform = look.uniform(info.format, scale);
         let usage = wgpu::BufferUsages::UNIFORM;
         let contents = bytemuck::cast_slice(&uniform);
@@ -170,44 +135,7 @@ impl Painter {
             .collect();
         let layout = &pipeline.get_bind_group_layout(0);
         let group = device.create_bind_group(&wgpu::BindGroupDescriptor { label, layout, entries: &entries });
-        let target = device.create_texture(&wgpu::TextureDescriptor {
-            label,
-            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-            mip_level_count: 1,
-            sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
-            format: FORMAT,
-            usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC,
-            view_formats: &[],
-        });
-        let pitch = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let buffer = device.create_buffer(&wgpu::BufferDescriptor {
-            label,
-            size: u64::from(pitch) * u64::from(height),
-            usage: wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
-            mapped_at_creation: false,
-        });
-
-        let mut encoder = device.create_command_encoder(&Default::default());
-        let view = &target.create_view(&Default::default());
-        let attachment =
-            wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops: Default::default() };
-        let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &[Some(attachment)],
-            ..Default::default()
-        });
-        pass.set_pipeline(pipeline);
-        pass.set_bind_group(0, &group, &[]);
-        pass.draw(0..3, 0..1);
-        drop(pass);
-        let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
-        encoder.copy_texture_to_buffer(
-            target.as_image_copy(),
-            wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
-            target.size(),
-        );
-        queue.submit([encoder.finish()]);
-        Some(buffer)
+        Some((pipeline.clone(), group))
     }
 }
 
@@ -216,10 +144,7 @@ fn pipeline(
     view_dimension: TextureViewDimension,
     sample_type: TextureSampleType,
 ) -> Option<wgpu::RenderPipeline> {
-    let label = Some("inspector");
     let source = preamble(view_dimension, sample_type)? + include_str!("../../shaders/look.wgsl");
-    let module = &device
-        .create_shader_module(wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) });
     let types = [
         wgpu::BindingType::Buffer {
             ty: wgpu::BufferBindingType::Uniform,
@@ -236,19 +161,5 @@ fn pipeline(
         count: None,
     };
     let entries: Vec<_> = (0..).zip(types).map(entry).collect();
-    let group = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
-    let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
-    let entry_point = None;
-    let targets = &[Some(FORMAT.into())];
-    Some(device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-        label,
-        layout: Some(&device.create_pipeline_layout(&layout)),
-        vertex: wgpu::VertexState { module, entry_point, compilation_options: Default::default(), buffers: &[] },
-        fragment: Some(wgpu::FragmentState { module, entry_point, compilation_options: Default::default(), targets }),
-        primitive: Default::default(),
-        depth_stencil: None,
-        multisample: Default::default(),
-        multiview_mask: None,
-        cache: None,
-    }))
+    Some(crate::canvas::pipeline(device, source, &entries))
 }

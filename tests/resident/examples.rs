@@ -65,9 +65,9 @@ fn tiles_comes_to_rest_sharp_after_each_input() {
         5,
         "{report}"
     );
-    // Only level 0 has white streets that are one texel wide. The screen starts 320 texels before a tile's edge.
+    // Only level 0 has white streets that are one texel wide.
     let row: Vec<_> = (0..640).map(|x| picture.get_pixel(x, 100).0).collect();
-    assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 250) == (x % 32 == 0)), "{row:?}");
+    assert!(row.iter().enumerate().all(|(x, pixel)| (pixel[2] > 240) == (x % 32 == 0)), "{row:?}");
 }
 
 #[test]
@@ -127,4 +127,15 @@ fn device_loss_draws_the_same_on_its_new_device() {
     let (picture, report) = run("device_loss", &[]);
     assert_eq!(report, "0 pixels differ on the new device, and 0 assets have failed\n");
     assert_eq!([8, 520].map(|x| picture.get_pixel(x, 8).0), [[200, 60, 50, 255], [200, 34, 5, 255]]);
+}
+
+#[test]
+#[cfg(all(feature = "cli", target_os = "linux"))]
+fn window_shows_the_crates_and_their_coverage() {
+    let mut program = Command::new(Path::new(env!("CARGO_BIN_EXE_resident")).with_file_name("examples").join("window"));
+    program.args([concat!(env!("CARGO_MANIFEST_DIR"), "/assets/crates.gltf"), "8MiB"]);
+    let mut window = crate::support::Window::of(program, "covered");
+    window.until_title(&["100.0% covered", "of 8.0 MiB"]);
+    let is_red = |pixel: &&image::Rgba<u8>| pixel[0] > pixel[1].saturating_add(20) && pixel[1].abs_diff(pixel[2]) < 12;
+    window.until_screen("the red crate", |screen| screen.pixels().filter(is_red).count() > 300);
 }

@@ -84,6 +84,7 @@ mod texture_formats;
 mod texture_settings;
 mod textures;
 mod threads;
+mod tiles;
 mod typed_files;
 mod view_modes;
 #[cfg(all(feature = "cli", target_os = "linux"))]

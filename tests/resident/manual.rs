@@ -31,3 +31,11 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
     assert!(broken.is_empty() && count > 100, "{broken:#?}");
 }
+
+#[test]
+fn the_steps_of_the_tutorial_are_its_example() {
+    let read = |path| std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let tutorial = read("docs/tutorial.md");
+    let steps: Vec<_> = tutorial.split("```").filter_map(|block| block.strip_prefix("rust\n")).collect();
+    assert_eq!(steps.join("\n"), read("examples/window.rs").split_once("\n\n").unwrap().1);
+}

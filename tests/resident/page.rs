@@ -26,8 +26,14 @@ fn check(file: &std::path::Path, verdict: &str, pictures: usize) {
     let bytes = file.metadata().unwrap().len();
     assert!(visit.console.is_empty() && visit.requests.is_empty(), "{:?} {:?}", visit.console, visit.requests);
     assert!(bytes < 5 << 20 && !visit.document.contains("<script"), "{bytes}");
-    for text in [verdict, "<td>&lt;script&gt;&amp;\"'.png</td>", "Timeline", "most wasteful", "Coverage against budget"]
-    {
+    for text in [
+        verdict,
+        "<td>&lt;script&gt;&amp;\"'.png</td>",
+        "Timeline",
+        "most wasteful",
+        "Coverage against budget",
+        "Terms",
+    ] {
         assert!(visit.document.contains(text), "{text}");
     }
     assert_eq!(visit.document.matches("<img").count(), pictures);
@@ -77,4 +83,45 @@ fn the_browser_would_tell_of_an_error_and_a_request() {
     let visit = visit(&file);
     assert!(visit.console.iter().any(|line| line.contains("nonsense")), "{:?}", visit.console);
     assert!(visit.requests.iter().any(|url| url.contains("a.png")), "{:?}", visit.requests);
+}
+
+/// The text of the page, with the rows of its table of budgets.
+fn report_of(flags: &str) -> (String, Vec<(f64, f64)>) {
+    let workshop = workshop();
+    workshop.put("a.ktx2", crate::support::encode::Ktx2::noise(crate::support::encode::RGBA8, 1024, 1024));
+    workshop.put("scene.glb", Gltf::squares([("a.ktx2", [0.0; 3])]).glb());
+    let flight =
+        "fly assets/scene.glb --path path.json --frames 45 --fps 10 --no-draw --no-cache --report a.html --json";
+    let measured = workshop.run(&format!("{flight} {flags}")).exits(0).json();
+    let page = String::from_utf8(workshop.bytes("a.html")).unwrap().replace('\u{a0}', " ");
+    let table = page.split("<th>Mean coverage</th>").nth(1).unwrap().split("</table>").next().unwrap();
+    let row = |row: &str| {
+        let cells: Vec<_> = row.lines().filter_map(|cell| cell.strip_suffix("</td>")?.rsplit('>').next()).collect();
+        Some((cells.first()?.parse::<resident::Bytes>().ok()?.get() as f64, cells[2].parse().ok()?))
+    };
+    let rows: Vec<(f64, f64)> = table.split("<tr>").filter_map(row).collect();
+    let (_, own) = rows.iter().find(|(budget, _)| measured["budget_bytes"].as_f64() == Some(*budget)).unwrap();
+    assert!((own - measured["coverage"]["mean"].as_f64().unwrap()).abs() < 1e-4, "{rows:?} {measured}");
+    (page, rows)
+}
+
+#[test]
+fn a_report_names_a_budget_that_does_what_it_says() {
+    let (page, _) = report_of("--budget 1MiB --warm --min-coverage 0 --resolution 800x600");
+    assert!(
+        page.contains("800x600 at 10 frames a second")
+            && page.contains("loose files on disk")
+            && page.contains("without feedback")
+    );
+    let (page, rows) = report_of("--budget 1MiB --warm");
+    let advised = page.split("the budget is too small. Raise it to ").nth(1).unwrap_or_else(|| panic!("{rows:?}"));
+    let advised = advised.split(',').next().unwrap().replace(' ', "");
+    assert!(report_of(&format!("--budget {advised} --warm")).0.contains("which meets 0.99"), "{advised}");
+}
+
+#[test]
+fn a_report_says_when_no_budget_would_do_and_why() {
+    let (page, rows) = report_of("--budget 64MiB --throughput 100KiB --no-compress");
+    assert!(page.contains("mostly because levels are read too late. No budget reaches 0.99"), "{rows:?}");
+    assert!(rows.iter().all(|&(_, coverage)| coverage < 0.99));
 }

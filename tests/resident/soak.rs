@@ -1,4 +1,4 @@
-//! Everything at once on a real adapter, with workers: flights, level changes, saves, budgets, faults and lost devices.
+//! Everything at once on a real adapter, with workers: flights, tiles, level changes, saves, budgets, outages and lost devices.
 //!
 //! An error of wgpu's panics. `RESIDENT_SOAK_MINUTES` makes it a long run, which also checks that memory does not grow.
 
@@ -23,13 +23,14 @@ const LEVELS: u8 = 4;
 const SQUARES: u8 = 12;
 const SHORT_RUN: usize = 2000;
 
-/// A folder whose reads fail now and then, most of them for a reason that passes.
-struct Flaky(Dir, Arc<Mutex<Option<Rng>>>);
+/// A folder whose reads fail now and then, most of them for a reason that passes. Until its instant, all do.
+struct Flaky(Dir, Arc<Mutex<Option<Rng>>>, Arc<Mutex<Instant>>);
 
 impl Source for Flaky {
     async fn read(&self, key: &Key, range: Range<u64>) -> std::io::Result<Chunk> {
         let luck = self.1.lock().as_mut().map(|rng| rng.u32(..400));
         match luck {
+            Some(_) if Instant::now() < *self.2.lock() => Err(ErrorKind::TimedOut.into()),
             Some(0) => Err(ErrorKind::PermissionDenied.into()),
             Some(1..10) => Err(ErrorKind::ConnectionReset.into()),
             _ => self.0.read(key, range).await,
@@ -53,7 +54,12 @@ struct Soak {
     workshop: Workshop,
     rig: Rig,
     probe: (wgpu::ComputePipeline, wgpu::BindGroupLayout),
+    /// For a pool, and for a table.
+    tile_probes: [wgpu::ComputePipeline; 2],
     level: Option<Level>,
+    /// In tiles.
+    map: Asset<Texture>,
+    outage_end: Arc<Mutex<Instant>>,
     groups: BTreeMap<Handle<Texture>, BindGroup>,
     /// Recorded, and not yet submitted, as on a render thread that is behind.
     queued: VecDeque<(Frame, wgpu::CommandBuffer)>,
@@ -70,6 +76,11 @@ fn probe(gpu: &Gpu) -> (wgpu::ComputePipeline, wgpu::BindGroupLayout) {
     (pipeline, layout)
 }
 
+fn tile_probes(gpu: &Gpu) -> [wgpu::ComputePipeline; 2] {
+    [("2d_array<f32>", "textureLoad(t, vec2u(0), 0, 0)"), ("2d<u32>", "vec4f(textureLoad(t, vec2u(0), 0))")]
+        .map(|(kind, read)| gpu.probe(&format!("@group(0) @binding(0) var t: texture_{kind};"), read))
+}
+
 /// Its green says which it is. In KTX2, its red is its level.
 fn texture_file(rng: &mut Rng, index: u8) -> Vec<u8> {
     let side = 128 << rng.u32(..3);
@@ -80,6 +91,15 @@ fn level_file(rng: &mut Rng, level: u8) -> Vec<u8> {
     let square =
         |at: u8| (format!("t{}", (level * SQUARES / 2 + at) % TEXTURES), [2.0 * f32::from(at), rng.f32(), 0.0]);
     Gltf::squares((0..SQUARES).map(square)).glb()
+}
+
+fn write_map(workshop: &Workshop) {
+    for zoom in 0..=4 {
+        let tile = png(256, [0, 0, zoom, 255]);
+        for at in 0..1 << (2 * zoom) {
+            workshop.put(&format!("map/{zoom}/{}/{}.png", at >> zoom, at % (1 << zoom)), &tile[..]);
+        }
+    }
 }
 
 impl Soak {
@@ -94,12 +114,18 @@ impl Soak {
             .decoded_cache(Bytes::mib(4))
             .debounce(Duration::from_millis(5))
             .retry(Retry::default().delay(Duration::from_millis(2)));
-        let rig = Rig::over(&gpu, Flaky(Dir::new(workshop.path("assets")), faults.clone()), config);
+        let outage_end = Arc::new(Mutex::new(Instant::now()));
+        write_map(&workshop);
+        let rig = Rig::over(&gpu, Flaky(Dir::new(workshop.path("assets")), faults.clone(), outage_end.clone()), config);
+        let map = rig.resources.stream_with("map/{z}/{x}/{y}.png#zoom/4", TextureSettings::default().tiled_above(0));
         let mut soak = Self {
             rng,
             workshop,
             rig,
+            map,
+            outage_end,
             probe: probe(&gpu),
+            tile_probes: tile_probes(&gpu),
             level: Default::default(),
             groups: Default::default(),
             queued: Default::default(),
@@ -143,6 +169,7 @@ impl Soak {
         self.rig.gpu.device.destroy();
         self.rig.gpu = Gpu::new();
         let gpu = &self.rig.gpu;
+        self.tile_probes = tile_probes(gpu);
         let (_, old) = std::mem::replace(&mut self.probe, probe(&self.rig.gpu));
         self.rig.resources.set_device(Handover::new(&gpu.device, &gpu.queue).layout(&old, &self.probe.1)).unwrap();
         self.note("lost device");
@@ -165,6 +192,10 @@ impl Soak {
             }
             45..60 => self.rig.resources.retry_all(),
             60..75 => self.camera[2..].fill_with(|| self.rng.f32() * 0.4 - 0.2),
+            75 | 76 => {
+                *self.outage_end.lock() = Instant::now() + Duration::from_millis(self.rng.u64(20..400));
+                self.note("outage");
+            }
             _ => {}
         }
     }
@@ -224,6 +255,18 @@ impl Soak {
             }
         }
         self.groups = groups;
+        let tiles = frame.tiles(&self.map);
+        for (reader, view) in self.tile_probes.iter().zip([tiles.pool(), tiles.table()]) {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(reader);
+            pass.set_bind_group(
+                0,
+                &gpu.group(&reader.get_bind_group_layout(0), &[wgpu::BindingResource::TextureView(view)]),
+                &[],
+            );
+            pass.set_bind_group(1, &gpu.group(&reader.get_bind_group_layout(1), &[results.as_entire_binding()]), &[]);
+            pass.dispatch_workgroups(1, 1, 1);
+        }
         self.queued.push_back((frame, encoder.finish()));
         let keep = self.rng.usize(..4);
         self.submit(keep);
@@ -231,7 +274,14 @@ impl Soak {
 
     fn step(&mut self) {
         let view = self.view();
+        let [left, side] = [self.camera[0] / 22.0, self.camera[1] / 20.0].map(f64::from);
+        self.rig
+            .resources
+            .demand_window(&self.map, ImageWindow::new([left, 0.3], [left + side, 0.3 + side], [300.0; 2]));
         let frame = self.rig.resources.begin_frame(&[view]);
+        if frame.tiles(&self.map).table().texture().height() > 1 {
+            self.note("tiles");
+        }
         if self.ceiling.1.take_if(|change| change.holds()).is_some() {
             self.ceiling.0 = self.rig.resources.budget().device_limit();
             self.note("budget");
@@ -267,8 +317,8 @@ impl Soak {
             frame.is_settled() && frame.coverage().ratio() == 1.0 && scope.wait(PATIENCE).is_ok()
         }));
         println!("{:?}", self.seen);
-        assert_eq!(self.seen.len(), 8, "{:?}", self.seen);
-        drop((self.level, self.groups));
+        assert_eq!(self.seen.len(), 10, "{:?}", self.seen);
+        drop((self.level, self.groups, self.map));
         self.rig.finish();
     }
 }

@@ -52,6 +52,8 @@ impl Drop for ImageFile {
 struct Registry {
     server: AssetServer,
     files: Mutex<HashMap<Key, Weak<ImageFile>>>,
+    /// Those of tiled images, which may be in many files. Each has the start of their keys.
+    folders: Mutex<HashMap<String, AssetPath<'static>>>,
 }
 
 impl Registry {
@@ -61,6 +63,13 @@ impl Registry {
             AssetServerMode::Unprocessed => Ok(source.reader()),
             AssetServerMode::Processed => source.processed_reader().map_err(io::Error::other),
         }
+    }
+
+    fn in_folder(&self, key: &Key) -> Option<AssetPath<'static>> {
+        self.folders.lock().iter().find_map(|(start, folder)| {
+            let rest = key.path().strip_prefix(start).filter(|rest| !rest.starts_with("../"))?;
+            Some(AssetPath::from(folder.path().join(rest)).with_source(folder.source().clone_owned()))
+        })
     }
 
     /// Returns the length of the file too.
@@ -96,8 +105,9 @@ fn slice(bytes: &[u8], range: Range<u64>) -> (Vec<u8>, u64) {
 impl Source for Registry {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let file = self.files.lock().get(key).cloned();
-        let file = file.and_then(|file| file.upgrade()).ok_or(io::ErrorKind::NotFound)?;
-        let (location, revision) = file.location.lock().clone();
+        let file = file.and_then(|file| file.upgrade()).map(|file| file.location.lock().clone());
+        let in_folder = || Some((Location::File(self.in_folder(key)?), 0));
+        let (location, revision) = file.or_else(in_folder).ok_or(io::ErrorKind::NotFound)?;
         let (bytes, len) = match location {
             Location::File(path) => self.read_file(&path, range).await?,
             Location::Memory(bytes) => slice(&bytes, range),
@@ -128,7 +138,7 @@ pub(crate) struct Files {
 
 impl Files {
     pub fn new(server: AssetServer, others: impl ExactSizeIterator<Item = impl FnOnce(Layers) -> Layers>) -> Self {
-        let registry = Arc::new(Registry { server, files: default() });
+        let registry = Arc::new(Registry { server, files: default(), folders: default() });
         let has_other_sources = others.len() > 0;
         let layers = others.fold(Layers::new().with(registry.clone()), |layers, add| add(layers));
         Self { registry, layers: Arc::new(layers), has_other_sources }
@@ -154,6 +164,17 @@ impl Files {
         let file = Arc::new(ImageFile { key: key.clone(), location: Mutex::new((location, 0)), registry });
         files.insert(key, Arc::downgrade(&file));
         file
+    }
+
+    /// Lets the library read an image, and the files beside and below it. Returns its key.
+    pub fn open_folder_of(&self, path: &AssetPath<'static>) -> Key {
+        let key = Key::file(&path.without_label().to_string());
+        let name = path.path().to_string_lossy().replace('\\', "/");
+        let (folder, rest) =
+            name.split_at(name[..name.find('{').unwrap_or(name.len())].rfind('/').map_or(0, |at| at + 1));
+        let folder = AssetPath::from(std::path::PathBuf::from(folder)).with_source(path.source().clone_owned());
+        self.registry.folders.lock().insert(key.path().strip_suffix(rest).unwrap_or_default().into(), folder);
+        path.label().map_or(key.clone(), |label| Key::new(&format!("{key}#{label}")))
     }
 
     pub async fn has_meta(&self, path: &AssetPath<'static>) -> bool {

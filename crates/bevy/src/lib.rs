@@ -25,6 +25,7 @@ mod render;
 mod settings;
 mod slots;
 mod streaming;
+mod tiled;
 
 pub use resident;
 
@@ -34,6 +35,7 @@ pub use self::plugin::ResidentPlugin;
 pub use self::readiness::ready_to_show;
 pub use self::settings::{TextureBudget, TextureQuality};
 pub use self::streaming::Streaming;
+pub use self::tiled::{TiledImage, TiledMaterial};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -13,7 +13,7 @@ use crate::gltf::Stubbing;
 use crate::images::Images;
 use crate::materials::{self, StreamMaterials as _};
 use crate::{Streaming, TextureBudget, TextureImportance, TextureQuality};
-use crate::{demand, gltf, images, readiness, render, settings, streaming};
+use crate::{demand, gltf, images, readiness, render, settings, streaming, tiled};
 
 const CACHE_SIZE: Bytes = Bytes::gib(8);
 
@@ -86,7 +86,8 @@ impl ResidentPlugin {
         let resources = Arc::new(Resources::new(device.wgpu_device(), queue, files.source(), self.config(world))?);
         let images = Images::new(resources.clone(), files.clone(), app);
         let stubs = images.stubs();
-        app.insert_resource(Streaming::new(resources, images));
+        let tiled = tiled::TiledImages::new(app.world().resource());
+        app.insert_resource(Streaming::new(resources, images, tiled));
         let never_reads_meta = |plugin: &&AssetPlugin| matches!(plugin.meta_check, AssetMetaCheck::Never);
         Ok(Stubbing { files, stubs, reads_meta: !app.get_added_plugins::<AssetPlugin>().iter().any(never_reads_meta) })
     }
@@ -113,7 +114,7 @@ impl Plugin for ResidentPlugin {
             settings::plugin,
             streaming::plugin,
         ));
-        app.stream_material::<StandardMaterial>();
+        app.stream_material::<StandardMaterial>().add_plugins(tiled::plugin);
         gltf::reserve_loader(app);
     }
 

@@ -6,6 +6,7 @@ use resident::{Bytes, Coverage, Event, Frame, Resources, Shortfall, Texture};
 
 use crate::images::Images;
 use crate::plugin::Stage;
+use crate::tiled::TiledImages;
 
 /// A share of the pixels.
 const NEGLIGIBLE: f32 = 0.01;
@@ -21,6 +22,7 @@ pub(crate) fn is_loading(coverage: Coverage) -> bool {
 pub struct Streaming {
     resources: Arc<Resources>,
     pub(crate) images: Images,
+    pub(crate) tiled: TiledImages,
     coverage: Coverage,
     is_settled: bool,
     /// How many frames on end have had none in view.
@@ -37,8 +39,8 @@ impl Streaming {
     /// The diagnostic for the budget in force, in MiB.
     pub const BUDGET: DiagnosticPath = DiagnosticPath::const_new("resident/budget");
 
-    pub(crate) fn new(resources: Arc<Resources>, images: Images) -> Self {
-        Self { resources, images, coverage: default(), is_settled: false, frames_without_fallbacks: 0 }
+    pub(crate) fn new(resources: Arc<Resources>, images: Images, tiled: TiledImages) -> Self {
+        Self { resources, images, tiled, coverage: default(), is_settled: false, frames_without_fallbacks: 0 }
     }
 
     /// How many of the pixels with streamed textures have every mip that they need, and why the others have not.
@@ -59,7 +61,8 @@ impl Streaming {
 
     /// The library's handle for an image that is streamed, to use with [`resources`](Self::resources). `None` if Bevy has it whole.
     pub fn texture(&self, image: impl Into<AssetId<Image>>) -> Option<resident::Handle<Texture>> {
-        self.images.texture(image.into())
+        let id = image.into();
+        self.images.texture(id).or_else(|| self.tiled.texture(id))
     }
 
     /// Streams an image although your code holds a handle to it, as a collection of assets does. You promise that only materials of

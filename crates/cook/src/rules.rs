@@ -78,6 +78,8 @@ struct Written {
     alpha: Option<Alpha>,
     alpha_cutoff: Option<f32>,
     resize: Option<bool>,
+    #[serde(alias = "tiled")]
+    tiles: Option<bool>,
     #[serde(alias = "optimise")]
     optimize: Option<bool>,
     #[serde(alias = "lod", alias = "lods")]
@@ -103,6 +105,8 @@ pub(super) struct Rule {
     pub format: Format,
     pub purpose: Option<Purpose>,
     pub resizes: bool,
+    /// `None` leaves that to the size.
+    pub has_tiles: Option<bool>,
     pub optimizes: bool,
     /// Of detail, for meshes.
     pub has_levels: bool,
@@ -116,8 +120,8 @@ pub(super) struct Rule {
 impl Rule {
     /// What of it decides the cooked bytes.
     pub fn settings(&self) -> String {
-        let Self { format, purpose, resizes, optimizes, has_levels, compression, coarse_side, .. } = self;
-        format!("{:?}", (format, purpose, resizes, optimizes, has_levels, compression, coarse_side))
+        let Self { format, purpose, resizes, has_tiles, optimizes, has_levels, compression, coarse_side, .. } = self;
+        format!("{:?}", (format, purpose, resizes, has_tiles, optimizes, has_levels, compression, coarse_side))
     }
 }
 
@@ -201,6 +205,7 @@ impl Rules {
             format: rules.iter().find_map(|it| it.format).unwrap_or_default(),
             purpose: content.map(|content| Purpose { alpha_is_data, ..Purpose::new(content, alpha_cutoff) }),
             resizes: rules.iter().find_map(|it| it.resize).unwrap_or(false),
+            has_tiles: rules.iter().find_map(|it| it.tiles),
             optimizes: rules.iter().find_map(|it| it.optimize).unwrap_or(true),
             has_levels: rules.iter().find_map(|it| it.levels).unwrap_or(true),
             compression: rules.iter().find_map(|it| it.compression),

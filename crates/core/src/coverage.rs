@@ -3,12 +3,12 @@
 use std::fmt;
 
 use crate::budget::Domain;
-use crate::demand::{Audience, Need, Scene, VisibleSurface, Wanted};
+use crate::demand::{Audience, Need, Scene, Spot, VisibleSurface, Wanted};
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
 use crate::protocol::Progress;
 use crate::registry::{Entry, Registry};
-use crate::storage::{Detail, Requirement, Storages};
+use crate::storage::{Detail, Requirement, Storages, Tiles};
 use crate::units::{Bytes, MipLevel};
 
 /// What a fallback is taken to lack, while the size of what it stands for is not known.
@@ -53,6 +53,17 @@ impl fmt::Display for Shortfall {
 /// measured by rays, or by [feedback](struct.Feedback.html). It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
 ///
 /// Meshes with levels of detail have [one of their own](struct.Frame.html#method.geometry_coverage).
+///
+/// ```
+/// # mod resident { pub use resident_core::{*, budget::*, error::Error, identity::*, units::*}; }
+/// # use resident::*;
+/// # fn run(coverage: Coverage) {
+/// // From `frame.coverage()`.
+/// if coverage.share(Shortfall::Budget) > 0.1 {
+///     println!("{coverage}: the mean pixel is {:.1} mips too coarse", coverage.missing_levels());
+/// }
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Coverage {
     area: f64,
@@ -185,7 +196,7 @@ impl Comparer<'_> {
             let needs = self.wanted.needs_of(surface).iter();
             let mut verdict = None;
             let mut levels = 0.0;
-            for &Need { entry: id, level, exact, is_deferred } in
+            for &Need { entry: id, level, exact, is_deferred, tile } in
                 needs.filter(|it| only.is_none_or(|only| self.concerns(only, surface, it.entry)))
             {
                 let Some(entry) = self.registry.get(id) else { continue };
@@ -193,7 +204,15 @@ impl Comparer<'_> {
                 if top.is_none() {
                     coverage.note_fallback(entry);
                 }
-                let is_short = top.is_none_or(|top| level.finer_than(top));
+                if !is_all {
+                    demanded.push((id, level));
+                }
+                if let Some((lack, reason)) = tile.zip(top).and_then(|(need, top)| self.lack_of_tiles(id, need, top)) {
+                    verdict = Some(verdict.flatten().or(Some(reason)));
+                    levels = lack.max(levels);
+                    continue;
+                }
+                let is_short = top.is_none_or(|top| tile.is_none() && level.finer_than(top));
                 let reason = || match self.shortfall(id, level) {
                     Shortfall::Budget if is_deferred && top.is_some() && self.would_fit(id, level) => {
                         Shortfall::Reading
@@ -205,9 +224,6 @@ impl Comparer<'_> {
                     let coarsest =
                         || self.storages.streamed(id).map_or(UNKNOWN_LEVELS, |it| it.scale().levels as f32 - 1.0);
                     levels = (top.map_or_else(coarsest, |top| top.get() as f32) - exact).max(levels);
-                }
-                if !is_all {
-                    demanded.push((id, level));
                 }
             }
             if let Some(shortfall) = verdict {
@@ -232,11 +248,28 @@ impl Comparer<'_> {
             .filter_map(|id| Some((id, self.wanted.get(id).finest_visible()?)));
         for (id, level) in demanded.into_iter().chain(visible) {
             if let Some(storage) = self.storages.streamed(id) {
-                both[index_of(storage.scale().domain())].demand += storage.fit(level).1;
+                let tiles = storage.tiles().map_or(Bytes::ZERO, Tiles::visible_bytes);
+                both[index_of(storage.scale().domain())].demand += storage.fit(level).1 + tiles;
             }
         }
         self.count_missing_models(&mut both, audience, only, shown);
         both
+    }
+
+    /// By how many levels the tiles fall short of the level `exact` at a spot, and why, if they do. `top` is that of the base.
+    fn lack_of_tiles(&self, id: EntryId, (spot, exact): (Spot, f32), top: MipLevel) -> Option<(f32, Shortfall)> {
+        let tiles = self.storages.tiles(id)?;
+        let (finest, needed) = match spot {
+            Spot::In(tile) => (tiles.finest_at(tile), tile.level),
+            Spot::Anywhere | Spot::Unknown => (tiles.finest_whole(), exact as u32),
+        };
+        let finest = finest.unwrap_or(tiles.tiling().base + top.get());
+        let reason = || match spot {
+            Spot::In(tile) => tiles.shortfall(Some(tile)),
+            Spot::Anywhere => tiles.shortfall(None),
+            Spot::Unknown => Shortfall::Reading,
+        };
+        (finest > needed).then(|| ((finest as f32 - exact).max(0.0), reason()))
     }
 
     /// A model that has not appeared has no bounds yet, so it may be all that there is to see.
@@ -273,6 +306,7 @@ impl Comparer<'_> {
             let most = |it: Detail| if is_deferred { it.readable } else { it.allowed.max(it.readable) };
             let detail = self.storages.streamed(id).map(|storage| storage.detail());
             !self.registry.get(id).is_some_and(Entry::is_pending)
+                && !self.storages.tiles(id).is_some_and(Tiles::is_busy)
                 && detail.is_none_or(|it| it.resident.is_none_or(|top| !level.max(most(it)).finer_than(top)))
         };
         let surfaces = self.wanted.surfaces.iter().filter(|surface| surface.audience == audience);

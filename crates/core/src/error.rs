@@ -207,6 +207,22 @@ impl Error {
         self
     }
 
+    /// Says which part of its asset it is about, unless it names a file of its own.
+    #[doc(hidden)]
+    pub fn at(mut self, part: impl fmt::Display) -> Self {
+        if self.0.key.is_none() {
+            let details = Arc::make_mut(&mut self.0);
+            details.cause = format!("{part}: {}", details.cause);
+        }
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn with_advice(mut self, advice: &str) -> Self {
+        Arc::make_mut(&mut self.0).cause += &format!(". {advice}");
+        self
+    }
+
     #[doc(hidden)]
     pub fn with_transient(mut self, transient: Transient) -> Self {
         Arc::make_mut(&mut self.0).transient = Some(transient);

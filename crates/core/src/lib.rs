@@ -28,6 +28,7 @@ pub mod platform;
 pub mod priority;
 pub mod proxy;
 pub mod texture;
+pub mod tiling;
 pub mod units;
 
 mod admission;
@@ -58,8 +59,9 @@ mod texture_sizes;
 
 pub use coverage::{Coverage, Shortfall};
 pub use demand::{
-    BINS, CountsInto, Cover, Demand, FeedbackId, MeshFacts, Metric, Part, Piece, PlacementId, PostureChange,
-    PrefetchId, ProxyUse, Reading, Rig, Sampling, Shading, Sides, Survey, SurveyPolicy, TextureUse, View,
+    BINS, CountsInto, Cover, Demand, FeedbackId, ImageWindow, MeshFacts, Metric, Part, Piece, PlacementId,
+    PostureChange, PrefetchId, ProxyUse, Reading, Rig, Sampling, Shading, Sides, Survey, SurveyPolicy, TILE_ROWS,
+    TextureUse, View,
 };
 pub use importance::Importance;
 pub use lifetime::VersionId;
@@ -73,5 +75,5 @@ pub use replay::{LevelFacts, Recorder, Replay, ReplayFrame, ReplayReport};
 pub use residency::{Depths, Facts, Inspect, Residency};
 pub use revisions::{Comparison, Reason};
 pub use slots::Slots;
-pub use storage::{ArenaId, ChainShape, MeshShape, Pool, Pools, Ranges, Shape, Span, Storage};
+pub use storage::{ArenaId, ChainShape, MeshShape, Pool, PoolSize, Pools, Ranges, Shape, Span, Storage, TileShape};
 pub use summary::AssetSummary;

@@ -46,6 +46,10 @@ pub(crate) struct Lifetimes {
     uploads: BTreeMap<VersionId, Upload>,
     /// The uploads whose end has not been heard of, the cancelled ones included.
     running: usize,
+    /// Those of them that write into another version, with that.
+    writers: BTreeMap<VersionId, VersionId>,
+    /// Given up under such a writer. The end of the last one retires it.
+    being_written: Vec<VersionId>,
     next_frame: FrameId,
     live_frames: Vec<FrameId>,
     /// Retired, with the frames that saw them. Dropping the last of those moves one on.
@@ -79,7 +83,20 @@ impl Lifetimes {
     /// `None` if it was cancelled.
     pub fn end_upload(&mut self, version: VersionId) -> Option<Upload> {
         self.running -= 1;
+        let whole = self.writers.remove(&version);
+        if let Some(at) = self.being_written.iter().position(|&it| Some(it) == whole) {
+            let whole = self.being_written.swap_remove(at);
+            self.retire(whole);
+        }
         self.uploads.remove(&version)
+    }
+
+    pub fn note_writer(&mut self, upload: VersionId, whole: VersionId) {
+        self.writers.insert(upload, whole);
+    }
+
+    pub fn contains(&self, version: VersionId) -> bool {
+        self.versions.contains_key(version)
     }
 
     pub fn upload(&self, version: VersionId) -> Option<Upload> {
@@ -129,6 +146,9 @@ impl Lifetimes {
     /// Gives up a version that new frames no longer see. Even one that no frame saw needs a fence, for the copies into it.
     pub fn retire(&mut self, version: VersionId) {
         self.advance(version, Stage::Retiring);
+        if self.writers.values().any(|&whole| whole == version) {
+            return self.being_written.push(version);
+        }
         let seen = self.versions[version].first_frame.unwrap_or(self.next_frame)..self.next_frame;
         if self.live_frames.iter().any(|live| seen.contains(live)) {
             self.watched.push((version, seen));

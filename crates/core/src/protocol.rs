@@ -7,7 +7,7 @@ use glam::{DMat4, DVec3};
 
 use crate::budget::Charge;
 use crate::demand::{
-    Demand, FeedbackId, MeshFacts, Part, PlacementId, PostureChange, PrefetchId, Reading, Sampling, Survey,
+    Demand, FeedbackId, ImageWindow, MeshFacts, Part, PlacementId, PostureChange, PrefetchId, Reading, Sampling, Survey,
 };
 use crate::error::{Error, Result};
 use crate::identity::EntryId;
@@ -17,6 +17,7 @@ use crate::priority::Priority;
 use crate::registry::{Eviction, Interest, Need};
 use crate::revisions::{Comparison, Reason};
 use crate::storage::{ArenaId, Pools, Span, Storage};
+use crate::tiling::Tile;
 use crate::units::{Bytes, FrameId, Levels, Submission};
 
 /// A request that needs no answer.
@@ -93,6 +94,7 @@ pub enum Action {
     ShiftWorld(DVec3),
     /// Adds to the demand of the next frame.
     Demand(EntryId, Demand),
+    DemandWindow(EntryId, ImageWindow),
     /// Whether the host draws an entry. That counts only for one that has never been placed or demanded.
     SetDrawn(EntryId, bool),
     /// With `None` it follows what holds it again.
@@ -103,6 +105,8 @@ pub enum Action {
     EndViewPrefetch(PrefetchId),
     /// From the next frame on, the rows from this one on count these textures. Without any, the rows are free.
     SetFeedbackRows(FeedbackId, u32, Vec<EntryId>),
+    /// From the next frame on, [`TILE_ROWS`](crate::TILE_ROWS) from this one on count where a texture is seen.
+    SetFeedbackTiles(FeedbackId, u32, EntryId),
     RemoveFeedback(FeedbackId),
 
     /// Keeps a charge until the next step's submission is done.
@@ -186,6 +190,12 @@ pub enum Contents {
     Levels { upload: Levels, copy_from: Option<VersionId> },
     /// A span in each [`Pool`](crate::Pool).
     Mesh([Span; 2]),
+    /// Empty slots for tiles.
+    Pool { slots: u32 },
+    /// A tile in a slot of a pool. It has no memory of its own.
+    Tile { tile: Tile, pool: VersionId, slot: u32 },
+    /// Which tile is in which slot of a pool with so many.
+    Table { pool: VersionId, slots: u32, entries: Arc<[(Tile, u32)]> },
 }
 
 #[derive(Debug)]
@@ -237,7 +247,7 @@ pub enum Command {
     Heal(EntryId),
     /// The entry is still loading at a deadline.
     Late(EntryId),
-    /// New frames see this version of the entry.
+    /// New frames see this version of the entry, with its [table](crate::Inspect::tile_table) if it has one.
     Publish(EntryId, VersionId),
     /// New frames see the entry's own value: it waits for no dependency any more.
     Assemble(EntryId),

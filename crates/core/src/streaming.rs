@@ -120,11 +120,13 @@ impl Streaming {
         }
         let is_trimmed = self.trim(registry, storages);
         let has_grown = self.grow(registry, storages, is_trimmed && !claims.is_waiting);
+        let is_filled = self.fill(registry, storages);
         self.listed.retain(|&id| {
             let stays = storages.get(id).is_some_and(|storage| {
                 storage.is_uploading()
                     || storages.optional_bytes(id) > Bytes::ZERO
                     || wanted.get(id).finest().is_some()
+                    || wanted.tiles.get(id).is_some()
                     || self.importances.get(id).footprint().is_some()
             });
             if !stays {
@@ -132,24 +134,34 @@ impl Streaming {
             }
             stays
         });
-        is_trimmed && has_grown
+        is_trimmed && has_grown && is_filled
     }
 
     fn choose(&mut self, registry: &Registry, storages: &mut Storages, wanted: &Wanted, claims: Claims) {
-        for id in wanted.entries().filter(|&id| registry.contains(id)) {
+        for id in wanted.entries().chain(wanted.tiles.entries()).filter(|&id| registry.contains(id)) {
             self.list(id);
         }
         self.planner.clear();
         let now = registry.now();
+        let rooms = claims.required.rooms(&storages.memory.ledger.budget());
         let keeps_spare = now >= self.drops_spare_until;
         for &id in &self.listed {
             let Some(storage) = storages.streamed_mut(id) else { continue };
             let importance = self.importance(registry, id);
-            let asked = Asked { want: wanted.get(id), importance, whole: registry[id].is_whole(), keeps_spare, now };
+            let asked = Asked {
+                want: wanted.get(id),
+                tiles: storage.tiles().and_then(|_| wanted.tiles.get(id)),
+                pixels: wanted.pixels as f32,
+                room: rooms[0].min(rooms[1]) - self.headroom,
+                headroom: self.headroom,
+                importance,
+                whole: registry[id].is_whole(),
+                keeps_spare,
+                now,
+            };
             let domain = storage.scale().domain();
             storage.offer(&asked, &mut self.planner.offer(id, domain, now));
         }
-        let rooms = claims.required.rooms(&storages.memory.ledger.budget());
         self.totals = self.planner.choose(rooms.map(|room| room - self.headroom));
         self.spare_room = rooms[0] - self.wanted_bytes();
         for (id, unit) in self.planner.chosen() {
@@ -190,13 +202,25 @@ impl Streaming {
                 storages.versions_changed(registry, id);
             }
         }
-        let memory = &storages.memory;
-        let room_is_coming =
-            memory.lifetimes.running_uploads() > 0 || memory.ledger.usage().device().retiring > Bytes::ZERO;
-        if let Some(&(_, cheapest)) = stuck.iter().min().filter(|_| !room_is_coming) {
-            storages.evict(registry, cheapest);
-        }
+        unstick(registry, storages, &stuck);
         stuck.is_empty()
+    }
+
+    /// Gives the pools their tiles. Returns whether all of that is under way.
+    fn fill(&self, registry: &mut Registry, storages: &mut Storages) -> bool {
+        let mut is_under_way = true;
+        let mut stuck = Vec::new();
+        for &id in &self.listed {
+            if storages.tiles(id).is_none() {
+                continue;
+            }
+            match storages.edit_streamed(registry, id, |it, effects| Some(it.tiles_mut()?.fill(effects))).flatten() {
+                Some(Err(bytes)) => stuck.push((bytes, id)),
+                filled => is_under_way &= filled != Some(Ok(false)),
+            }
+        }
+        unstick(registry, storages, &stuck);
+        is_under_way && stuck.is_empty()
     }
 
     /// Starts the missing detail, the worthiest first, if that is allowed. Returns whether that was all.
@@ -215,5 +239,14 @@ impl Streaming {
             storages.edit_streamed(registry, id, |storage, effects| storage.grow(unit.name, charge, effects));
         }
         true
+    }
+}
+
+/// Of the entries that lack so many bytes to go on, takes the cheapest back to its tail, unless room is coming by itself.
+fn unstick(registry: &mut Registry, storages: &mut Storages, stuck: &[(Bytes, EntryId)]) {
+    let Some(&(_, cheapest)) = stuck.iter().min() else { return };
+    let memory = &storages.memory;
+    if memory.lifetimes.running_uploads() == 0 && memory.ledger.usage().device().retiring == Bytes::ZERO {
+        storages.evict(registry, cheapest);
     }
 }

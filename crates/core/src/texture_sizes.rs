@@ -40,7 +40,8 @@ impl TextureSizes {
         // A storage outlasts its entry until the removal has been heard.
         let Some(storage) = storages.streamed_mut(id).filter(|_| registry.contains(id)) else { return };
         let side = self.stated.get(id).or(self.general).unwrap_or(u32::MAX);
-        if storage.set_finest(storage.scale().level_within(side, assets.aspect(id))) {
+        let has_other_tiles = storage.tiles_mut().is_some_and(|tiles| tiles.set_largest_side(side));
+        if storage.set_finest(storage.scale().level_within(side, assets.aspect(id))) || has_other_tiles {
             storages.interest_changed(registry, id);
             registry.touch(id);
         }

@@ -16,7 +16,7 @@ pub struct Exr {
     pub scratch_bytes: u64,
 }
 
-fn damaged(error: exr::error::Error) -> Error {
+pub(crate) fn damaged(error: exr::error::Error) -> Error {
     match error {
         exr::error::Error::NotSupported(what) => Error::unsupported(format!("the EXR image is not supported: {what}")),
         error => Error::invalid(format!("the EXR image is damaged, cut short or of a rare kind: {error}")),
@@ -24,7 +24,7 @@ fn damaged(error: exr::error::Error) -> Error {
 }
 
 /// Which channels are red, green, blue and alpha. X, Y and Z keep their values, since they may be vectors.
-fn choose(names: &[String]) -> [Option<usize>; 4] {
+pub(crate) fn choose(names: &[String]) -> [Option<usize>; 4] {
     let find = |pass: &str, letter| {
         names.iter().position(|name| name.strip_prefix(pass).is_some_and(|it| it.eq_ignore_ascii_case(letter)))
     };

@@ -46,6 +46,7 @@ pub mod names;
 #[cfg(any(feature = "_image", feature = "tiff"))]
 pub mod orientation;
 pub mod purpose;
+pub mod pyramid;
 pub mod recipe;
 mod rgba8;
 #[cfg(feature = "simplify")]

@@ -21,6 +21,7 @@ pub fn needs(attribute: Attribute, uv_sets: &[u8]) -> bool {
 pub fn of(
     mesh: &MeshData,
     is_applied: impl Fn(u16) -> bool,
+    keeps_uvs: bool,
     keep: Option<impl FnOnce(Proxy) -> Option<Proxy>>,
 ) -> MeshFacts {
     let mut facts = MeshFacts::of(mesh.surface());
@@ -49,6 +50,7 @@ pub fn of(
         indices: mesh.triangles(),
         uv_sets: uv_sets.collect(),
         joints: &joints,
+        keeps_uvs,
     };
     facts.proxy = keep.and_then(|keep| keep(triangles.to_proxy()?)).map(Arc::new);
     facts

@@ -61,7 +61,16 @@ impl Filter {
                 let slices = if is_volume { taps(z, depth) } else { [(z, 1.0), (z, 0.0), (z, 0.0)] };
                 match kernel {
                     Some(kernel) => halve_even(kernel, layer(z), target, sizes[1][0], rows.start),
-                    None => filter.halve(slices.map(|(z, weight)| (layer(z), weight)), target, sizes, rows.start),
+                    None => {
+                        let columns: Vec<_> = (0..sizes[1][0]).map(|x| taps(x, sizes[0][0])).collect();
+                        let rows: Vec<_> = rows.map(|y| taps(y, sizes[0][1])).collect();
+                        filter.halve(
+                            slices.map(|(z, weight)| (layer(z), weight)),
+                            sizes[0][0],
+                            [&columns, &rows],
+                            target,
+                        );
+                    }
                 }
             };
             let sheet = Sheet { row_bytes: to.row_bytes as usize, rows: to.rows as usize, layers, rows_together: 4 };
@@ -84,24 +93,32 @@ impl Filter {
         }
     }
 
-    /// `target` has rows from `first` on.
-    fn halve(&self, slices: [(&[u8], f32); 3], target: &mut [u8], [from, to]: [[usize; 2]; 2], first: usize) {
-        let [from_pitch, to_pitch] = [from[0], to[0]].map(|width| width * self.codec.texel_bytes());
-        let columns: Vec<_> = (0..to[0]).map(|x| taps(x, from[0])).collect();
-        let mut line = vec![Vec4::ZERO; from[0]];
-        let mut sums = vec![Vec4::ZERO; from[0]];
-        for (y, row) in (first..).zip(target.chunks_mut(to_pitch)) {
+    /// Makes a part of a level from a part of the one before, which is `width` wide. Its columns and rows have these taps in that.
+    pub(crate) fn halve_part(&self, source: &[u8], width: usize, [columns, rows]: [&[Taps]; 2], target: &mut [u8]) {
+        let filter = Self { normals: self.normals && holds_unit_normals(self.codec, source), ..*self };
+        let are_pairs =
+            |all: &[Taps]| all.iter().all(|&[(a, share), (b, _), (_, third)]| (a + 1, share, third) == (b, 0.5, 0.0));
+        match filter.kernel().filter(|_| width == 2 * columns.len() && are_pairs(columns) && are_pairs(rows)) {
+            Some(kernel) => halve_even(kernel, &source[rows[0][0].0 * width * 4..], target, columns.len(), 0),
+            None => filter.halve([(source, 1.0), (source, 0.0), (source, 0.0)], width, [columns, rows], target),
+        }
+    }
+
+    /// The slices are `width` wide, and `target` has a texel for each of the columns and rows.
+    fn halve(&self, slices: [(&[u8], f32); 3], width: usize, [columns, rows]: [&[Taps]; 2], target: &mut [u8]) {
+        let [from_pitch, to_pitch] = [width, columns.len()].map(|width| width * self.codec.texel_bytes());
+        let mut line = vec![Vec4::ZERO; width];
+        let mut sums = vec![Vec4::ZERO; width];
+        for (row_taps, row) in rows.iter().zip(target.chunks_mut(to_pitch)) {
             sums.fill(Vec4::ZERO);
-            let rows = slices
-                .iter()
-                .flat_map(|&(slice, share)| taps(y, from[1]).map(|(y, weight)| (slice, y, weight * share)));
+            let rows = slices.iter().flat_map(|&(slice, share)| row_taps.map(|(y, weight)| (slice, y, weight * share)));
             for (slice, source_y, weight) in rows.filter(|&(.., weight)| weight > 0.0) {
                 self.codec.read(&slice[source_y * from_pitch..][..from_pitch], &mut line);
                 for (sum, texel) in sums.iter_mut().zip(&line) {
                     *sum += if self.by_alpha { texel.with_w(1.0) * (texel.w + ALPHA_FLOOR) } else { *texel } * weight;
                 }
             }
-            for (texel, taps) in line.iter_mut().zip(&columns) {
+            for (texel, taps) in line.iter_mut().zip(columns) {
                 *texel = self.finish(taps.iter().map(|&(x, weight)| sums[x] * weight).sum());
             }
             self.codec.write(&line, row);
@@ -150,8 +167,11 @@ fn halve_even(kernel: Kernel, source: &[u8], target: &mut [u8], width: usize, fi
     }
 }
 
-/// The texels of a line of `len` that texel `index` of the next level covers, with the share of each.
-fn taps(index: usize, len: usize) -> [(usize, f32); 3] {
+/// The texels of a line that one texel of the next level covers, with the share of each.
+pub(crate) type Taps = [(usize, f32); 3];
+
+/// For texel `index`, where the line has `len`.
+pub(crate) fn taps(index: usize, len: usize) -> Taps {
     let first = index * 2;
     if len == 1 {
         [(0, 1.0), (0, 0.0), (0, 0.0)]
@@ -216,7 +236,8 @@ mod tests {
             let [mut quick, mut general] = [[0; 35 * 15 * 4]; 2];
             halve_even(filter.kernel().unwrap(), &source, &mut quick, 35, 0);
             let slices = [1.0, 0.0, 0.0].map(|weight| (&source[..], weight));
-            filter.halve(slices, &mut general, [[70, 30], [35, 15]], 0);
+            let [columns, rows] = [70, 30].map(|len| (0..len / 2).map(|at| taps(at, len)).collect::<Vec<_>>());
+            filter.halve(slices, 70, [&columns, &rows], &mut general);
             let errors = quick.iter().zip(general).map(|(a, b)| usize::from(a.abs_diff(b)));
             assert!(errors.clone().all(|error| error <= 1) && errors.sum::<usize>() < quick.len() / 20, "{role:?}");
         }

@@ -12,7 +12,7 @@ use super::blocks;
 use super::mips::Filter;
 use super::names::{format_name, usage_names};
 use super::texels::{self, Codec};
-use crate::assets::{ColorSpace, Mips, Role, Scalar, TextureInfo, TextureSettings};
+use crate::assets::{Mips, Role, Scalar, TextureInfo, TextureSettings};
 use crate::bands;
 use crate::compat::Format as _;
 
@@ -48,11 +48,7 @@ impl Recipe {
         warn: &mut dyn FnMut(String),
     ) -> Result<Self> {
         stored.dimension = dimension_for(&stored, settings.role)?;
-        stored.format = match settings.wanted_color_space() {
-            Some(ColorSpace::Srgb) => stored.format.add_srgb_suffix(),
-            Some(ColorSpace::Linear) => stored.format.remove_srgb_suffix(),
-            None => stored.format,
-        };
+        stored.format = settings.in_wanted_color_space(stored.format);
         let choice = Choice { stored, settings, features, limits };
         let (from, format) = choice.choose(warn)?;
 

@@ -10,6 +10,9 @@ pub enum FileType {
     Basis,
     Dds,
     Exr,
+    /// The library's own pyramid.
+    Tiles,
+    DeepZoom,
     /// With the name of its feature, which is also an extension of such files.
     Image(&'static str),
     Glb,
@@ -27,6 +30,7 @@ const SIGNATURES: &[(&[u8], FileType)] = &[
     (b"sB\x13\0", FileType::Basis),
     (b"DDS ", FileType::Dds),
     (b"v/1\x01", FileType::Exr),
+    (crate::pyramid::tile_file::MAGIC, FileType::Tiles),
     (b"\x89PNG", FileType::Image("png")),
     (b"\xFF\xD8\xFF", FileType::Image("jpeg")),
     (b"GIF8", FileType::Image("gif")),
@@ -76,6 +80,7 @@ impl FileType {
                 Self::Other("a Git LFS pointer (`git lfs pull` fetches the file)")
             }
             _ if text.starts_with('{') => Self::Json,
+            _ if text.starts_with('<') && is_deep_zoom(head) => Self::DeepZoom,
             _ if text.starts_with('<') => Self::PAGE,
             _ => Self::Unknown,
         }
@@ -89,6 +94,8 @@ impl FileType {
             Self::Basis => "a Basis Universal texture",
             Self::Dds => "a DDS texture",
             Self::Exr => "an EXR image",
+            Self::Tiles => "an image in tiles",
+            Self::DeepZoom => "a Deep Zoom image",
             Self::Image(name) => &format!("a {} image", name.to_uppercase()),
             Self::Glb => "a glTF model",
             Self::Json => "JSON text",
@@ -102,12 +109,19 @@ impl FileType {
     }
 }
 
+/// For the start of an XML file.
+fn is_deep_zoom(head: &[u8]) -> bool {
+    super::text::decode_lossily(head[..head.len().min(1024)].to_vec(), || {}).contains("TileSize")
+}
+
 /// The type of asset that a file's extension suggests, as a manifest calls it.
 pub fn type_by_name(path: &std::path::Path) -> &'static str {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str().unwrap_or_default() {
         "gltf" | "glb" | "vrm" => "model",
-        "ktx" | "ktx2" | "basis" | "dds" => "texture",
+        "ktx" | "ktx2" | "basis" | "dds" | "dzi" => "texture",
         "png" | "jpg" | "jpeg" | "webp" | "bmp" | "tga" | "gif" | "tif" | "tiff" | "hdr" | "exr" => "texture",
+        // Aperio's slides, and names for BigTIFF.
+        "svs" | "btf" | "tf8" => "texture",
         "wav" | "ogg" | "oga" | "flac" | "mp3" => "audio",
         "ttf" | "otf" | "ttc" | "otc" => "font",
         "wgsl" => "shader",
@@ -116,12 +130,17 @@ pub fn type_by_name(path: &std::path::Path) -> &'static str {
     }
 }
 
+/// Whether a key names a folder of tiles by its pattern.
+pub fn is_pattern(path: &str) -> bool {
+    path.contains("{z}") && path.contains("{x}") && (path.contains("{y}") || path.contains("{-y}"))
+}
+
 /// A file's type, if its first bytes tell.
 pub fn type_by_content(head: &[u8]) -> Option<&'static str> {
     match FileType::of(head) {
         FileType::Glb => Some("model"),
         FileType::Ktx1 | FileType::Ktx2 | FileType::Basis | FileType::Dds => Some("texture"),
-        FileType::Exr | FileType::Image(_) => Some("texture"),
+        FileType::Exr | FileType::Tiles | FileType::DeepZoom | FileType::Image(_) => Some("texture"),
         FileType::Audio => Some("audio"),
         FileType::Font => Some("font"),
         _ => None,

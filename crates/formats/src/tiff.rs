@@ -163,16 +163,33 @@ impl Tiff {
             // Each row starts at a whole byte.
             let stride = (columns * interleaved * self.bits).next_multiple_of(8) / self.bits;
             let mut row = vec![Vec4::ZERO; columns];
+            let plain = self.plain_samples(&chunks, codec);
             for y in 0..chunk_height.min(height - top) as usize {
+                let start = ((top as usize + y) * width as usize + left as usize) * codec.texel_bytes();
+                let target = &mut texels[start..][..columns * codec.texel_bytes()];
+                if let Some(samples) = plain.and_then(|all| all.get(y * stride..(y + 1) * stride)) {
+                    for (texel, samples) in target.as_chunks_mut().0.iter_mut().zip(samples.chunks_exact(interleaved)) {
+                        *texel = [samples[0], samples[1], samples[2], self.alpha.map_or(255, |(at, _)| samples[at])];
+                    }
+                    continue;
+                }
                 for (x, texel) in row.iter_mut().enumerate() {
                     let at = y * stride + x * interleaved;
                     *texel = self.texel(|band| self.sample(&chunks[band / interleaved], at + band % interleaved));
                 }
-                let start = ((top as usize + y) * width as usize + left as usize) * codec.texel_bytes();
-                codec.write(&row, &mut texels[start..][..columns * codec.texel_bytes()]);
+                codec.write(&row, target);
             }
         }
         Ok(texels)
+    }
+
+    /// The samples of a chunk, if they are the bytes of RGB that `codec` has as they are.
+    fn plain_samples<'a>(&self, planes: &'a [DecodingResult], codec: Codec) -> Option<&'a [u8]> {
+        let is_straight = self.alpha.is_none_or(|(_, is_multiplied)| !is_multiplied);
+        match (planes, &self.model, self.bits) {
+            ([DecodingResult::U8(all)], Model::Rgb, 8) if is_straight && codec.rgba8().is_some() => Some(all),
+            _ => None,
+        }
     }
 
     /// Integers are from 0 to 1.

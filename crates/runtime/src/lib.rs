@@ -21,7 +21,7 @@ mod resources;
 mod shader;
 mod signals;
 
-pub use frame::{Frame, MeshRef, Presence, TextureRef};
+pub use frame::{Frame, MeshRef, Presence, TextureRef, Tiles};
 pub use gpu::Fallback;
 #[cfg(not(target_family = "wasm"))]
 pub use jobs::ThreadPool;
@@ -35,8 +35,8 @@ pub use resident_core::platform::{MaybeSend, MaybeSync};
 pub use resident_core::priority::Priority;
 pub use resident_core::units::{Bytes, MipLevel};
 pub use resident_core::{
-    AssetSummary, Cache, CountsInto, Coverage, Demand, Eviction, EvictionPolicy, Importance, Phase, Shortfall, State,
-    View,
+    AssetSummary, Cache, CountsInto, Coverage, Demand, Eviction, EvictionPolicy, ImageWindow, Importance, Phase,
+    Shortfall, State, View,
 };
 #[cfg(feature = "pack")]
 pub use resident_core::{Replay, ReplayFrame, ReplayReport};
@@ -79,13 +79,14 @@ pub use wgpu;
 /// For the cooker, the command and the demo viewer. It is no part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use resident_core::tiling;
     pub use resident_formats::{self as formats, compat};
     pub use resident_io as io;
 
     #[cfg(feature = "cook")]
     pub use crate::gpu::{Rules, TAIL_SIDE};
     #[cfg(feature = "cook")]
-    pub use crate::jobs::{Executor, File, HEAD_BYTES, TextureSource, detached::Detached};
+    pub use crate::jobs::{Executor, File, HEAD_BYTES, Rows, TextureSource, detached::Detached};
     #[cfg(feature = "cook")]
     pub use crate::loaders::gltf::{Buffers, Gltf};
 }

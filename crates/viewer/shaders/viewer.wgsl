@@ -21,7 +21,7 @@ struct Material {
     transmission: f32,
     unlit: f32,
     blended: f32,
-    // Two rows for each texture. The first row's w is the UV set.
+    // Two rows for each texture. The first row's w is the UV set, and the second's has the wrap modes.
     uv_rows: array<vec4f, 10>,
     // For each texture, its index in the feedback, or one beyond all.
     feedback: array<vec4u, 2>,
@@ -40,6 +40,19 @@ struct Material {
 @group(1) @binding(8) var emissive_map: texture_2d<f32>;
 @group(1) @binding(9) var emissive_sampler: sampler;
 @group(1) @binding(10) var<uniform> material: Material;
+@group(1) @binding(11) var base_color_pool: texture_2d_array<f32>;
+@group(1) @binding(12) var base_color_table: texture_2d<u32>;
+@group(1) @binding(13) var normal_pool: texture_2d_array<f32>;
+@group(1) @binding(14) var normal_table: texture_2d<u32>;
+@group(1) @binding(15) var metallic_roughness_pool: texture_2d_array<f32>;
+@group(1) @binding(16) var metallic_roughness_table: texture_2d<u32>;
+@group(1) @binding(17) var occlusion_pool: texture_2d_array<f32>;
+@group(1) @binding(18) var occlusion_table: texture_2d<u32>;
+@group(1) @binding(19) var emissive_pool: texture_2d_array<f32>;
+@group(1) @binding(20) var emissive_table: texture_2d<u32>;
+
+// A bit for each of the five textures that is tiled. The others do not pay for looking tiles up.
+override TILED: u32 = 0;
 
 const PI = 3.14159265;
 const TO_SUN = vec3f(0.48, 0.64, 0.6);
@@ -100,6 +113,21 @@ fn uv(in: Fragment, texture: u32) -> vec2f {
     return vec2f(dot(u.xyz, chosen), dot(v.xyz, chosen));
 }
 
+fn is_tiled(texture: u32) -> bool {
+    return ((TILED >> texture) & 1) == 1;
+}
+
+fn read(in: Fragment, texture: u32, map: texture_2d<f32>, pool: texture_2d_array<f32>, table: texture_2d<u32>, filtering: sampler) -> vec4f {
+    if is_tiled(texture) {
+        return resident_sample(map, pool, table, filtering, uv(in, texture));
+    }
+    return textureSample(map, filtering, uv(in, texture));
+}
+
+fn base_color(in: Fragment) -> vec4f {
+    return material.base_color * in.color * read(in, 0, base_color_map, base_color_pool, base_color_table, base_color_sampler);
+}
+
 // The light from a direction; `blur` stands in for averaging over a lobe.
 fn sky(up: f32, blur: f32) -> vec3f {
     let above = mix(HORIZON, ZENITH, sqrt(saturate(up)) * (1.0 - 0.55 * blur));
@@ -111,11 +139,11 @@ fn tone_map(light: vec3f) -> vec3f {
 }
 
 fn shade(in: Fragment, front: bool) -> vec4f {
-    let base = material.base_color * in.color * textureSample(base_color_map, base_color_sampler, uv(in, 0));
-    let bump = textureSample(normal_map, normal_sampler, uv(in, 1)).xy * 2.0 - 1.0;
-    let surface = textureSample(metallic_roughness_map, metallic_roughness_sampler, uv(in, 2));
-    let open = mix(1.0, textureSample(occlusion_map, occlusion_sampler, uv(in, 3)).r, material.occlusion_strength);
-    let glow = material.emissive * textureSample(emissive_map, emissive_sampler, uv(in, 4)).rgb;
+    let base = base_color(in);
+    let bump = read(in, 1, normal_map, normal_pool, normal_table, normal_sampler).xy * 2.0 - 1.0;
+    let surface = read(in, 2, metallic_roughness_map, metallic_roughness_pool, metallic_roughness_table, metallic_roughness_sampler);
+    let open = mix(1.0, read(in, 3, occlusion_map, occlusion_pool, occlusion_table, occlusion_sampler).r, material.occlusion_strength);
+    let glow = material.emissive * read(in, 4, emissive_map, emissive_pool, emissive_table, emissive_sampler).rgb;
 
     // z is worked out, so that two-channel normal maps shade as well.
     let along = unit(in.tangent.xyz);

@@ -5,8 +5,7 @@
 @group(2) @binding(1) var nearest: texture_2d<f32>;
 
 fn is_solid(in: Fragment) -> bool {
-    let texel = textureSample(base_color_map, base_color_sampler, uv(in, 0));
-    return material.base_color.a * in.color.a * texel.a >= material.alpha_cutoff;
+    return base_color(in).a >= material.alpha_cutoff;
 }
 
 @fragment
@@ -19,10 +18,23 @@ fn depth_masked(in: Fragment) {
     }
 }
 
+// Two bits for each axis say whether it clamps, repeats or mirrors.
+fn wrapped(at: vec2f, texture: u32) -> vec2f {
+    let modes = (vec2u(u32(material.uv_rows[2 * texture + 1].w)) >> vec2u(0, 2)) & vec2u(3);
+    let mirrored = 1.0 - abs(2.0 * fract(at / 2.0) - 1.0);
+    return select(select(saturate(at), fract(at), modes == vec2u(1)), mirrored, modes == vec2u(2));
+}
+
 fn count_texture(in: Fragment, texture: u32, size: vec2u, pixels: u32) {
     let at = uv(in, texture);
     let index = material.feedback[texture / 4][texture % 4];
-    resident_count_grad(index, size, dpdx(at) / camera.coarseness.x, dpdy(at) / camera.coarseness.y, 1.0, pixels);
+    let dx = dpdx(at) / camera.coarseness.x;
+    let dy = dpdy(at) / camera.coarseness.y;
+    if is_tiled(texture) {
+        resident_count_tiles_grad(index, size, wrapped(at, texture), dx, dy, 1.0, pixels);
+    } else {
+        resident_count_grad(index, size, dx, dy, 1.0, pixels);
+    }
 }
 
 fn count(in: Fragment, is_drawn: bool) {

@@ -65,7 +65,9 @@ pub fn visible<'a>(
             }
             let transform = (from_eye * posed.transform.as_dmat4()).as_mat4();
             let material = &model.materials()[instance.material];
-            let variant = Variant::new(material, frame.mesh(instance.mesh).topology(), transform.determinant() < 0.0);
+            let tiled = super::materials::tiled(frame, material);
+            let variant =
+                Variant::new(material, frame.mesh(instance.mesh).topology(), transform.determinant() < 0.0, tiled);
             let distance = center.length() * if variant.pass == Pass::Blended { -1.0 } else { 1.0 };
             let rows = [0, 1, 2].map(|row| transform.row(row).into());
             let attributes = Attributes { rows, status: super::modes::status(frame, instance, material) };

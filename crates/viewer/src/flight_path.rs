@@ -110,6 +110,22 @@ impl FlightPath {
         Self::new((0..=KEYS).map(key).collect())
     }
 
+    /// Over an image on its quad: from seeing all of it down to one texel for each pixel, and then sideways.
+    pub fn dive(texels_across: u32, pixels_down: u32) -> Self {
+        const KEYS: u32 = 90;
+        let to_distance = 0.5 / f64::from(usual_fov().to_radians() / 2.0).tan();
+        let screen = (2.0 * f64::from(pixels_down) / f64::from(texels_across)).min(2.0);
+        let key = |seconds: f64, x: f64, height: f64| PathKey {
+            seconds,
+            eye: [x, 0.0, height * to_distance],
+            target: [x, 0.0, 0.0],
+            cut: false,
+        };
+        let down = (0..=KEYS).map(|at| f64::from(at) / f64::from(KEYS));
+        let down = down.map(|share| key(6.0 * share, 0.0, 2.0 * (screen / 2.0).powf(share)));
+        Self::new(down.chain([key(10.0, (2.0 * screen).min(1.0 - screen / 2.0), screen)]).collect())
+    }
+
     pub fn seconds(&self) -> f64 {
         self.keys.last().map_or(0.0, |key| key.seconds)
     }

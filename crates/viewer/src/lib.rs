@@ -9,10 +9,14 @@ mod camera;
 mod draws;
 mod feedback;
 pub mod flight_path;
+pub mod map;
 mod materials;
 mod modes;
+#[cfg(feature = "egui")]
+mod pilot;
 mod pipelines;
 mod posing;
+mod scene;
 
 use std::collections::HashMap;
 
@@ -23,21 +27,19 @@ pub use self::camera::{Camera, sphere};
 use self::draws::Draw;
 pub use self::draws::Placed;
 pub use self::modes::Mode;
+#[cfg(feature = "egui")]
+pub use self::pilot::Pilot;
 pub use self::pipelines::vertex_layout;
 use self::pipelines::{DEPTH_FORMAT, Pass, Pipelines, Product, Variant};
 use self::posing::Posed;
 pub use self::posing::pose_at;
+pub use self::scene::{Loading, Scene, model_settings};
 
 /// Of the targets that are read back.
 pub const SHOT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8UnormSrgb;
 
 /// lavapipe holds about 150 KB for each draw until its submission is done, so it gets no more than these at a time.
 const SOFTWARE_DRAWS: usize = 64;
-
-/// The renderer shades with no texture of a material extension, and deforms meshes on the processor.
-pub fn model_settings() -> resident::ModelSettings {
-    resident::ModelSettings::default().without_extension_textures().keep_deformed_meshes()
-}
 
 /// For each model that is posed: its version and pose, and its instances in that.
 type Poses = HashMap<Handle<Model>, ((u64, resident::Pose), Vec<Option<Posed>>)>;
@@ -124,7 +126,10 @@ impl Renderer {
         let mut known = std::mem::take(&mut self.materials);
         let mut known_poses = std::mem::take(&mut self.poses);
         let feedback = self.counting.as_ref().map(|counting| &counting.feedback);
-        let bind = |material| materials::bind(&self.device, resources, &self.material_layout, material, feedback);
+        let bind = |material| {
+            let feedback = feedback.map(|feedback| (feedback, frame));
+            materials::bind(&self.device, resources, &self.material_layout, material, feedback)
+        };
         for (handle, model, version) in
             models.iter().filter_map(|&(it, _)| Some((it, frame.get(it)?, frame.version(it)?)))
         {
@@ -137,7 +142,14 @@ impl Renderer {
                 self.poses.insert(handle, (state, instances));
             }
             self.materials.entry(handle).or_insert_with(|| {
-                let same = known.remove(&handle).filter(|&(known, _)| known == version);
+                let counts_rightly = |all: &[materials::Bound]| {
+                    feedback.is_none()
+                        || all
+                            .iter()
+                            .zip(model.materials())
+                            .all(|(it, material)| it.counts_tiles == materials::tiled(frame, material))
+                };
+                let same = known.remove(&handle).filter(|(known, all)| *known == version && counts_rightly(all));
                 same.unwrap_or_else(|| (version, model.materials().iter().map(bind).collect()))
             });
         }
@@ -154,8 +166,10 @@ impl Renderer {
     ) -> (Vec<Draw<'a>>, wgpu::Buffer) {
         let radius =
             models.iter().map(|&(model, _)| sphere(frame.get(model).and_then(Model::bounds)).1).fold(0.0, f64::max);
-        let clip_from_eye =
-            camera.clip_from_eye(size, if radius > 0.0 { (radius * 1e-3).min(0.01) as f32 } else { 0.01 });
+        let near = if radius > 0.0 { (radius * 1e-3).min(0.01) } else { 0.01 };
+        // A huge image is looked at from very close.
+        let near = near.min(camera.eye.distance(camera.target) / 4.0).max(near * 1e-3);
+        let clip_from_eye = camera.clip_from_eye(size, near as f32);
         let uniform =
             [&clip_from_eye.to_cols_array()[..], &clip_from_eye.inverse().to_cols_array(), &[across, down, 0.0, 0.0]];
         let uniform = [uniform.concat(), self.mode.palette().concat()].concat();

@@ -1,9 +1,9 @@
 //! Gives each material of a model its bind group.
 
 use resident::wgpu::util::DeviceExt as _;
-use resident::{AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Handle, Material, Resources, Texture, wgpu};
-
-const UNIFORM_BINDING: u32 = 10;
+use resident::{
+    AlphaMode, BindGroup, Binding, Feedback, FeedbackSlot, Frame, Handle, Material, Resources, Texture, Tiles, wgpu,
+};
 
 /// `Material` in the shader.
 #[repr(C)]
@@ -26,7 +26,9 @@ struct Uniform {
 
 pub struct Bound {
     pub group: BindGroup,
-    _slot: Option<FeedbackSlot>,
+    /// A bit for each texture that has tiles in the feedback.
+    pub counts_tiles: u32,
+    _slots: Vec<FeedbackSlot>,
 }
 
 pub fn uniform_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
@@ -38,21 +40,28 @@ pub fn uniform_entry(binding: u32) -> wgpu::BindGroupLayoutEntry {
     wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::VERTEX_FRAGMENT, ty, count: None }
 }
 
+/// Five textures with their samplers, the uniform, and then the pool and the table of each texture's tiles.
 pub fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
-    let texture = wgpu::BindingType::Texture {
-        sample_type: wgpu::TextureSampleType::Float { filterable: true },
-        view_dimension: wgpu::TextureViewDimension::D2,
-        multisampled: false,
-    };
-    let types = [texture, wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering)].into_iter().cycle();
-    let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
-        binding,
-        visibility: wgpu::ShaderStages::FRAGMENT,
-        ty,
-        count: None,
-    };
-    let entries: Vec<_> = (0..UNIFORM_BINDING).zip(types).map(entry).chain([uniform_entry(UNIFORM_BINDING)]).collect();
+    let [texture, sampler, pool, table] = Tiles::layout_entries(0);
+    let entries = [&[texture, sampler].repeat(5)[..], &[uniform_entry(0)], &[pool, table].repeat(5)].concat();
+    let entries: Vec<_> =
+        (0..).zip(entries).map(|(binding, it)| wgpu::BindGroupLayoutEntry { binding, ..it }).collect();
     device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("material"), entries: &entries })
+}
+
+/// A bit for each place in the shader whose texture is tiled.
+pub fn tiled(frame: &Frame, material: &Material) -> u32 {
+    shown(material).map(|(at, texture)| u32::from(frame.texture(texture).info().is_tiled()) << at).sum()
+}
+
+/// As `wrapped` in the shader has them.
+fn wrap_modes(sampler: resident::Sampler) -> f32 {
+    let number = |mode| match mode {
+        wgpu::AddressMode::Repeat => 1.0,
+        wgpu::AddressMode::MirrorRepeat => 2.0,
+        _ => 0.0,
+    };
+    number(sampler.descriptor().address_mode_u) + 4.0 * number(sampler.descriptor().address_mode_v)
 }
 
 /// The textures that it is shaded with, each with its place in the shader.
@@ -66,14 +75,19 @@ pub fn bind(
     resources: &Resources,
     layout: &wgpu::BindGroupLayout,
     material: &Material,
-    feedback: Option<&Feedback>,
+    feedback: Option<(&Feedback, &Frame)>,
 ) -> Bound {
-    let shown: Vec<_> = shown(material).collect();
-    // Where the feedback is full, the estimate stands.
-    let slot = feedback.and_then(|feedback| feedback.insert(shown.iter().map(|&(_, texture)| texture)).ok());
+    let counts_tiles = feedback.map_or(0, |(_, frame)| tiled(frame, material));
     let mut indices = [u32::MAX; 8];
-    for (slot, (place, &(at, _))) in slot.iter().flat_map(|slot| std::iter::repeat(slot).zip((0..).zip(&shown))) {
-        indices[at] = slot.index() + place;
+    let mut slots = Vec::new();
+    for ((at, texture), (feedback, _)) in shown(material).filter_map(|it| Some((it, feedback?))) {
+        let slot =
+            if counts_tiles >> at & 1 == 1 { feedback.insert_tiled(texture) } else { feedback.insert([texture]) };
+        // Where the feedback is full, the estimate stands.
+        if let Ok(slot) = slot {
+            indices[at] = slot.index();
+            slots.push(slot);
+        }
     }
     let uniform = Uniform {
         base_color: material.base_color_factor,
@@ -90,7 +104,7 @@ pub fn bind(
         feedback: indices,
         uv_rows: material.textures().map(|used| {
             let [u, v, offset] = used.uv_transform;
-            [0, 1].map(|row| [u[row], v[row], offset[row], used.uv_set.into()])
+            [[u[0], v[0], offset[0], used.uv_set.into()], [u[1], v[1], offset[1], wrap_modes(used.sampler)]]
         }),
     };
     let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
@@ -102,6 +116,8 @@ pub fn bind(
         .textures()
         .into_iter()
         .flat_map(|used| [Binding::texture(used.texture), Binding::sampler(used.sampler)]);
-    let group = resources.bind(layout, (0..).zip(textures.chain([Binding::buffer(buffer.as_entire_buffer_binding())])));
-    Bound { group, _slot: slot }
+    let tiles = material.textures().map(|used| [Binding::tile_pool(used.texture), Binding::tile_table(used.texture)]);
+    let bindings =
+        textures.chain([Binding::buffer(buffer.as_entire_buffer_binding())]).chain(tiles.into_iter().flatten());
+    Bound { group: resources.bind(layout, (0..).zip(bindings)), counts_tiles, _slots: slots }
 }

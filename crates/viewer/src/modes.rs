@@ -16,6 +16,8 @@ pub enum Mode {
     Waste,
     /// What is a stand-in
     Fallbacks,
+    /// The tiles that are sampled, by their level
+    Tiles,
 }
 
 type Swatch = (&'static str, [u8; 3]);
@@ -25,10 +27,10 @@ const GREY: [u8; 3] = [0x70, 0x70, 0x70];
 const UNTEXTURED: Swatch = ("no texture", [0x30, 0x30, 0x30]);
 
 impl Mode {
-    pub const ALL: [Self; 5] = [Self::Shaded, Self::Level, Self::Shortfall, Self::Waste, Self::Fallbacks];
+    pub const ALL: [Self; 6] = [Self::Shaded, Self::Level, Self::Shortfall, Self::Waste, Self::Fallbacks, Self::Tiles];
 
     pub fn title(self) -> &'static str {
-        ["Shaded", "Resident level", "Shortfall", "Waste", "Fallbacks"][self as usize]
+        ["Shaded", "Resident level", "Shortfall", "Waste", "Fallbacks", "Tiles"][self as usize]
     }
 
     /// The shader counts up to the last but one, and gives the last to a surface without textures.
@@ -58,6 +60,15 @@ impl Mode {
                 ("3 or more", [0x10, 0x30, 0xc8]),
                 UNTEXTURED,
             ],
+            Self::Tiles => &[
+                ("level 0", [0xfd, 0xe7, 0x25]),
+                ("1", [0x7a, 0xd1, 0x51]),
+                ("2", [0x22, 0xa8, 0x84]),
+                ("3", [0x2a, 0x78, 0x8e]),
+                ("4", [0x41, 0x44, 0x87]),
+                ("5 or coarser", [0x44, 0x01, 0x54]),
+                ("no tile", GREY),
+            ],
             Self::Fallbacks => &[("real", GREY), ("loading", [0x56, 0xb4, 0xe9]), ("failed", [0xff, 0xb0, 0x00])],
         }
     }
@@ -74,6 +85,7 @@ impl Mode {
 
 /// What `shaders/viewer_modes.wgsl` is told of a draw. For each texture, four bits of the first word have its finest resident
 /// level, and a bit of the second says that it is shown. The third is 1 if something is loading, and 2 if something has failed.
+/// Five bits of the fourth have the number of its levels that are in tiles.
 pub(super) fn status(frame: &Frame, instance: &Instance, material: &Material) -> [u32; 4] {
     let trouble = |presence| match presence {
         Presence::Fallback(Fallback::Loading) => 1,
@@ -84,7 +96,12 @@ pub(super) fn status(frame: &Frame, instance: &Instance, material: &Material) ->
     for (at, handle) in super::materials::shown(material) {
         let texture = frame.texture(handle);
         let level = if texture.presence().is_fallback() { 15 } else { texture.finest_level().get() };
-        status = [status[0] | level << (4 * at), status[1] | 1 << at, status[2].max(trouble(texture.presence())), 0];
+        let info = texture.info();
+        let [whole, base] = [info.stored_size, info.size].map(|size| size.width.max(size.height).ilog2());
+        status[0] |= level << (4 * at);
+        status[1] |= 1 << at;
+        status[2] = status[2].max(trouble(texture.presence()));
+        status[3] |= if info.is_tiled() { whole - base } else { 0 } << (5 * at);
     }
     status
 }

@@ -12,7 +12,7 @@ const VIEWER: &str = concat!(include_str!("../shaders/viewer.wgsl"), include_str
 fn module(device: &wgpu::Device, source: &str) -> wgpu::ShaderModule {
     device.create_shader_module(wgpu::ShaderModuleDescriptor {
         label: Some("viewer"),
-        source: wgpu::ShaderSource::Wgsl(source.into()),
+        source: wgpu::ShaderSource::Wgsl([resident::Tiles::WGSL, source].concat().into()),
     })
 }
 
@@ -49,14 +49,16 @@ pub enum Product {
 pub struct Variant {
     pub pass: Pass,
     primitive: wgpu::PrimitiveState,
+    /// `TILED` in the shader.
+    tiled: u32,
 }
 
 impl Variant {
     pub fn backdrop() -> Self {
-        Self { pass: Pass::Backdrop, primitive: Default::default() }
+        Self { pass: Pass::Backdrop, primitive: Default::default(), tiled: 0 }
     }
 
-    pub fn new(material: &Material, topology: wgpu::PrimitiveTopology, mirrored: bool) -> Self {
+    pub fn new(material: &Material, topology: wgpu::PrimitiveTopology, mirrored: bool, tiled: u32) -> Self {
         let pass = match material.alpha_mode {
             _ if material.transmission_factor > 0.0 => Pass::Blended,
             AlphaMode::Blend => Pass::Blended,
@@ -69,7 +71,7 @@ impl Variant {
             cull_mode: (!material.double_sided).then_some(wgpu::Face::Back),
             ..Default::default()
         };
-        Self { pass, primitive }
+        Self { pass, primitive, tiled }
     }
 }
 
@@ -106,7 +108,7 @@ impl Pipelines {
         &self.made[&(product, variant)]
     }
 
-    fn make(&self, product: Product, Variant { pass, primitive }: Variant) -> wgpu::RenderPipeline {
+    fn make(&self, product: Product, Variant { pass, primitive, tiled }: Variant) -> wgpu::RenderPipeline {
         let vertices = vertex_layout();
         let rows = wgpu::vertex_attr_array![6 => Float32x4, 7 => Float32x4, 8 => Float32x4, 9 => Uint32x4];
         let mut buffers = vertices.buffers();
@@ -123,6 +125,7 @@ impl Pipelines {
             (Product::Picture(Mode::Shortfall), _) => ("place", "show_shortfall", &buffers[..], &groups[..2]),
             (Product::Picture(Mode::Waste), _) => ("place", "show_waste", &buffers[..], &groups[..2]),
             (Product::Picture(Mode::Fallbacks), _) => ("place", "show_fallbacks", &buffers[..], &groups[..2]),
+            (Product::Picture(Mode::Tiles), _) => ("place", "show_tiles", &buffers[..], &groups[..2]),
             (Product::Picture(_), Pass::Opaque) => ("place", "opaque", &buffers[..], &groups[..2]),
             (Product::Picture(_), Pass::Masked) => ("place", "masked", &buffers[..], &groups[..2]),
             (Product::Picture(_), Pass::Blended) => ("place", "blended", &buffers[..], &groups[..2]),
@@ -154,7 +157,10 @@ impl Pipelines {
             fragment: Some(wgpu::FragmentState {
                 module: &self.shader,
                 entry_point: Some(fragment),
-                compilation_options: Default::default(),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[("TILED", tiled.into())],
+                    ..Default::default()
+                },
                 targets: &[Some(wgpu::ColorTargetState { blend, ..self.format.into() })]
                     [..usize::from(matches!(product, Product::Picture(_)))],
             }),

@@ -43,6 +43,20 @@ pub fn within(pack: &Path, key: &str) -> PathBuf {
     }
 }
 
+/// Stands in for the pattern of a set of tiles, as the name of a file in their folder.
+pub const PATTERN: &str = "-pattern-";
+
+/// Parts `tiles/{z}/{x}/{y}.png` into `tiles/` with [`PATTERN`] after it, and the rest. A URL's query stays with the first.
+pub fn split_pattern(path: &Path) -> Option<(PathBuf, String)> {
+    let text = path.to_str().filter(|text| resident::internal::formats::sniff::is_pattern(text))?;
+    let (text, label) = text.split_at(text.find("#zoom/").unwrap_or(text.len()));
+    let query = url(text.as_ref()).map_or("", |url| parts(url)[2]);
+    let text = &text[..text.len() - query.len()];
+    let (folder, pattern) =
+        text.split_at(text[..text.find('{')?].rfind(std::path::is_separator).map_or(0, |at| at + 1));
+    Some((format!("{folder}{PATTERN}{query}").into(), format!("{pattern}{label}")))
+}
+
 /// A damaged one is still told by its name.
 fn is_pack(path: &Path) -> bool {
     let mut head = [0; 4];

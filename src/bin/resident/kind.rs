@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use resident::internal::formats::sniff::{type_by_content, type_by_name};
+use resident::internal::formats::sniff::{is_pattern, type_by_content, type_by_name};
 use resident::{Key, Source};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
@@ -68,7 +68,17 @@ impl Kind {
     }
 
     pub fn of(file: &Specimen<impl Source>) -> io::Result<Self> {
+        if is_pattern(file.1.path()) {
+            return Ok(Self::Texture);
+        }
         Ok(Self::by_content(file)?.unwrap_or_else(|| Self::guess(file.1)))
+    }
+
+    /// Whether its name says that it is an image, or a set of tiles.
+    pub fn is_image(key: &Key) -> bool {
+        is_pattern(key.path())
+            || Self::by_name(key) == Some(Self::Texture)
+            || key.label().is_some_and(|label| label.starts_with("image/"))
     }
 
     /// For a file whose content does not tell, or cannot be read.

@@ -125,6 +125,10 @@ impl Options {
     }
 
     pub fn locate(&self, path: &Path, root: Option<&Path>) -> Result<(Home, Key)> {
+        if let Some((folder, pattern)) = address::split_pattern(path) {
+            let (home, key) = self.locate(&folder, root)?;
+            return Ok((home, Key::new(&key.path().replace(address::PATTERN, &pattern))));
+        }
         let Some(scene) = url(path) else { return Home::of_file(path, root.filter(|root| url(root).is_none())) };
         let [origin, own_path, query] = address::parts(scene);
         let is_home = *self.home.get_or_init(|| origin.to_lowercase()) == origin.to_lowercase();
@@ -209,7 +213,7 @@ impl Quality {
 }
 
 impl Scene {
-    /// The key that was named, or that of a pack's only model.
+    /// The key that was named, or that of a pack's only model or image.
     pub fn model(&self, storage: &impl Storage) -> Result<Key> {
         if let Some(key) = &self.key {
             return Ok(key.clone());
@@ -218,7 +222,10 @@ impl Scene {
         let entries = storage.wait(pack.entries())?;
         match &entries.iter().filter(|entry| entry.asset_type == "model").collect::<Vec<_>>()[..] {
             [only] => Ok(only.key.clone()),
-            [] => bail!("{}: it has no model", pack.key()),
+            [] => match &entries.iter().filter(|entry| entry.asset_type == "texture").collect::<Vec<_>>()[..] {
+                [only] => Ok(only.key.clone()),
+                _ => bail!("{}: it has no model", pack.key()),
+            },
             all => bail!("{0}: it has {1} models. Name one, as in {0}:{2}", pack.key(), all.len(), all[0].key),
         }
     }

@@ -57,6 +57,14 @@ pub fn viewer_location() -> String {
 
 /// Opens the viewer on a measured flight. Returns its report, its last picture, and whatever else was logged.
 pub fn fly(url: &str) -> (serde_json::Value, image::RgbaImage, Vec<String>) {
+    let (mut report, console) = run_until_report(url, |line| line.contains("\"error: "));
+    let png = base64::engine::general_purpose::STANDARD
+        .decode(report["picture"].take().as_str().unwrap().split_once(',').unwrap().1);
+    (report, image::load_from_memory(&png.unwrap()).unwrap().into_rgba8(), console)
+}
+
+/// Opens a page that logs `report` and some JSON in the end. Returns that, and the lines before it.
+pub fn run_until_report(url: &str, is_fatal: impl Fn(&str) -> bool) -> (serde_json::Value, Vec<String>) {
     let profile = tempfile::tempdir().unwrap();
     let mut command = chromium(profile.path());
     command.args([
@@ -86,13 +94,10 @@ pub fn fly(url: &str) -> (serde_json::Value, image::RgbaImage, Vec<String>) {
             break serde_json::Deserializer::from_str(json).into_iter::<serde_json::Value>().next();
         }
         console.push(line);
-        if console[console.len() - 1].contains("\"error: ") {
+        if is_fatal(&console[console.len() - 1]) {
             break None;
         }
     };
     _ = (browser.kill(), browser.wait());
-    let mut report = report.unwrap_or_else(|| panic!("{console:#?}")).unwrap();
-    let png = base64::engine::general_purpose::STANDARD
-        .decode(report["picture"].take().as_str().unwrap().split_once(',').unwrap().1);
-    (report, image::load_from_memory(&png.unwrap()).unwrap().into_rgba8(), console)
+    (report.unwrap_or_else(|| panic!("{console:#?}")).unwrap(), console)
 }

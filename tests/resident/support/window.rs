@@ -23,6 +23,13 @@ pub struct Window {
 
 impl Window {
     pub fn open(scene: &Path, arguments: &[&str], scale: &str) -> Self {
+        let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
+        viewer.arg("view").arg(scene).args(arguments).env("WINIT_X11_SCALE_FACTOR", scale);
+        Self::of(viewer, "resident")
+    }
+
+    /// `title` is a part of that of the program's window.
+    pub fn of(mut viewer: Command, title: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut server = Command::new("Xvfb");
         server.args(["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x720x24", "-fbdir"]);
@@ -30,14 +37,13 @@ impl Window {
         let mut server = Running(server.expect("scripts/test installs Xvfb"));
         let number = std::io::BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let display = format!(":{number}");
-        let mut viewer = Command::new(env!("CARGO_BIN_EXE_resident"));
-        viewer.arg("view").arg(scene).args(arguments).current_dir(&folder);
-        viewer.env("DISPLAY", &display).env("WINIT_X11_SCALE_FACTOR", scale);
+        viewer.current_dir(&folder).env("DISPLAY", &display);
         viewer.env_remove("WAYLAND_DISPLAY").env_remove("VK_ADD_DRIVER_FILES");
         let viewer = Running(viewer.spawn().unwrap());
         let mut window = Self { viewer, _server: server, display, id: String::new(), folder };
-        window.id = window
-            .until("it opens", |it| Some(it.send("search --onlyvisible --name resident")).filter(|id| !id.is_empty()));
+        window.id = window.until("it opens", |it| {
+            Some(it.send(&format!("search --onlyvisible --name {title}"))).filter(|id| !id.is_empty())
+        });
         // There is no window manager to do that.
         window.send("windowfocus --sync WINDOW");
         window

@@ -163,7 +163,8 @@ pub(crate) fn place(
             continue;
         };
         if let Some((id, Some(mesh))) = mesh {
-            proxies.prepare(id, mesh, resources);
+            let has_tiles = material.slots.iter().any(|slot| streaming.tiled.texture(slot.image).is_some());
+            proxies.prepare(id, mesh, has_tiles, resources);
         }
         let is_morphed = mesh.and_then(|(_, mesh)| mesh?.try_has_morph_targets().ok()) == Some(true);
         let look = Look {

@@ -15,6 +15,8 @@ pub(super) struct Proxy {
     /// The joint with the most weight, if it has a skin.
     pub main_joint: usize,
     is_outdated: bool,
+    /// It keeps its UVs, as the demand for tiles needs.
+    has_tiles: bool,
 }
 
 #[derive(Resource, Default)]
@@ -36,12 +38,16 @@ impl Proxies {
     }
 
     /// Makes or renews a proxy if it has to.
-    pub(super) fn prepare(&mut self, id: AssetId<Mesh>, mesh: &Mesh, resources: &Resources) {
-        if self.all.get(&id).is_some_and(|known| known.as_ref().is_none_or(|proxy| !proxy.is_outdated)) {
+    pub(super) fn prepare(&mut self, id: AssetId<Mesh>, mesh: &Mesh, has_tiles: bool, resources: &Resources) {
+        let has_tiles = has_tiles || self.get(id).is_some_and(|proxy| proxy.has_tiles);
+        let has_vertices = mesh.try_attribute(Mesh::ATTRIBUTE_POSITION).is_ok();
+        let will_do = |proxy: &Proxy| !proxy.is_outdated && (proxy.has_tiles == has_tiles || !has_vertices);
+        if self.all.get(&id).is_some_and(|known| known.as_ref().is_none_or(will_do)) {
             return;
         }
         let old = self.all.remove(&id).flatten();
-        let Some(data) = triangles(mesh) else {
+        let settings = if has_tiles { MeshSettings::only_proxy().with_tiles(true) } else { MeshSettings::only_proxy() };
+        let Some(data) = triangles(mesh).map(|data| data.settings(settings)) else {
             self.all.insert(id, None);
             return;
         };
@@ -56,7 +62,10 @@ impl Proxies {
                 asset
             }
         };
-        self.all.insert(id, Some(Proxy { asset, main_joint: main_joint(mesh).unwrap_or(0), is_outdated: false }));
+        self.all.insert(
+            id,
+            Some(Proxy { asset, main_joint: main_joint(mesh).unwrap_or(0), is_outdated: false, has_tiles }),
+        );
     }
 }
 
@@ -75,7 +84,7 @@ pub(super) fn listen(
                 }
                 // The renderer is about to take its vertices away.
                 if let Some(mesh) = meshes.get(id).filter(|mesh| mesh.asset_usage == RenderAssetUsages::RENDER_WORLD) {
-                    proxies.prepare(id, mesh, streaming.resources());
+                    proxies.prepare(id, mesh, !streaming.tiled.is_empty(), streaming.resources());
                 }
             }
             AssetEvent::Unused { id } => drop(proxies.all.remove(&id)),
@@ -99,7 +108,7 @@ fn triangles(mesh: &Mesh) -> Option<MeshData> {
     if let Some(second) = uvs(mesh, 1) {
         data = data.with(Attribute::TexCoord(1), second);
     }
-    Some(data.settings(MeshSettings::only_proxy()))
+    Some(data)
 }
 
 fn positions(mesh: &Mesh) -> Option<Vec<[f32; 3]>> {

@@ -7,7 +7,7 @@ mod tracked;
 
 use std::sync::Arc;
 
-use bevy::asset::UntypedAssetId;
+use bevy::asset::{AssetPath, UntypedAssetId};
 use bevy::image::{CompressedImageFormatSupport, CompressedImageFormats, ImageSamplerDescriptor};
 use bevy::platform::collections::{HashMap, HashSet};
 use bevy::prelude::*;
@@ -144,6 +144,11 @@ impl Images {
 
     pub fn anisotropy(&self) -> u16 {
         self.anisotropy
+    }
+
+    pub fn open_tiled(&mut self, path: &AssetPath<'static>, anisotropy: u16) -> resident::Key {
+        self.anisotropy = self.anisotropy.max(anisotropy);
+        self.files.open_folder_of(path)
     }
 
     pub fn allow(&mut self, id: AssetId<Image>) {

@@ -16,14 +16,15 @@ use super::tracked::{Kind, Stream, Tracked, Whole, is_plain};
 use super::{Images, watch_holders};
 use crate::files::{Files, ImageFile, Location};
 use crate::streaming::is_loading;
+use crate::tiled::Part;
 
 /// A handle that is held for fewer frames is on its way into a material, and no reason to load a whole texture.
 const PATIENCE: u8 = 3;
 
 pub(crate) enum Swap {
-    Show(resident::Handle<Texture>, ImageSamplerDescriptor),
+    Show(resident::Handle<Texture>, Part, ImageSamplerDescriptor),
     /// The texture that is shown has other mips.
-    Renew(resident::Handle<Texture>),
+    Renew(resident::Handle<Texture>, Part),
     /// Its materials get Bevy's texture, or none.
     Hide,
 }
@@ -154,7 +155,10 @@ impl Images {
         };
         if was != Some((asset.handle(), sampler.clone(), is_shown)) {
             // Hiding one that is not shown changes only the demand of its materials.
-            self.swaps.insert(id, if is_shown { Swap::Show(asset.handle(), sampler.clone()) } else { Swap::Hide });
+            self.swaps.insert(
+                id,
+                if is_shown { Swap::Show(asset.handle(), Part::Base, sampler.clone()) } else { Swap::Hide },
+            );
         }
         let has_failed = matches!(self.resources.state(&asset), State::Failed(_));
         tracked.stream = Some(Stream { asset, kind, sampler, is_shown, is_loading });
@@ -242,9 +246,9 @@ impl Images {
                 stream.is_shown = true;
                 tracked.whole = Whole::Withheld;
                 tracked.is_steady = false;
-                self.swaps.insert(id, Swap::Show(handle, stream.sampler.clone()));
+                self.swaps.insert(id, Swap::Show(handle, Part::Base, stream.sampler.clone()));
             } else if stream.is_shown && replaced.contains(&handle) {
-                self.swaps.entry(id).or_insert(Swap::Renew(handle));
+                self.swaps.entry(id).or_insert(Swap::Renew(handle, Part::Base));
             }
         }
         std::mem::take(&mut self.swaps)
@@ -254,7 +258,7 @@ impl Images {
     pub fn show_all_again(&mut self) {
         for (&id, tracked) in &self.tracked {
             if let Some(stream) = tracked.stream.as_ref().filter(|stream| stream.is_shown) {
-                self.swaps.insert(id, Swap::Show(stream.asset.handle(), stream.sampler.clone()));
+                self.swaps.insert(id, Swap::Show(stream.asset.handle(), Part::Base, stream.sampler.clone()));
             }
         }
     }

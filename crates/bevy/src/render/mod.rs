@@ -13,7 +13,7 @@ use bevy::render::render_resource::{PipelineCache, Sampler, TextureDescriptor};
 use bevy::render::renderer::{RenderDevice, RenderQueue};
 use bevy::render::texture::GpuImage;
 use bevy::render::{Extract, MainWorld, Render, RenderApp, RenderStartup, RenderSystems, erased_render_asset};
-use resident::{Frame, Handover, TextureRef};
+use resident::{Frame, Handover};
 
 pub(crate) use self::prepare::add_material;
 use crate::Streaming;
@@ -21,6 +21,7 @@ use crate::demand::{Placements, Views};
 use crate::images::{Swap, Swaps};
 use crate::materials::Materials;
 use crate::readiness::Readiness;
+use crate::tiled::Part;
 
 /// Begins the library's frame. It submits, so it cannot run in the update, while the render thread may be configuring a surface.
 #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,12 +69,12 @@ impl Textures {
         let has_swaps = !swaps.is_empty();
         for (id, swap) in swaps {
             match swap {
-                Swap::Show(handle, sampler) => {
-                    let image = gpu_image(frame.texture(handle), self.sampler(device, sampler));
+                Swap::Show(handle, part, sampler) => {
+                    let image = gpu_image(&frame, handle, part, self.sampler(device, sampler));
                     self.shown.insert(id, image);
                 }
-                Swap::Renew(handle) => {
-                    self.shown.entry(id).and_modify(|old| *old = gpu_image(frame.texture(handle), old.sampler.clone()));
+                Swap::Renew(handle, part) => {
+                    self.shown.entry(id).and_modify(|old| *old = gpu_image(&frame, handle, part, old.sampler.clone()));
                 }
                 Swap::Hide => drop(self.shown.remove(&id)),
             }
@@ -92,11 +93,16 @@ impl Textures {
 }
 
 /// It has the true format, by which Bevy knows a normal map of two channels.
-fn gpu_image(lookup: TextureRef, sampler: Sampler) -> GpuImage {
-    let texture = lookup.texture();
+fn gpu_image(frame: &Frame, handle: resident::Handle<resident::Texture>, part: Part, sampler: Sampler) -> GpuImage {
+    let view = match part {
+        Part::Base => frame.texture(handle).peek(),
+        Part::Pool => frame.tiles(handle).pool(),
+        Part::Table => frame.tiles(handle).table(),
+    };
+    let texture = view.texture();
     GpuImage {
         texture: texture.clone().into(),
-        texture_view: lookup.peek().clone().into(),
+        texture_view: view.clone().into(),
         sampler,
         texture_descriptor: TextureDescriptor {
             label: None,
@@ -129,15 +135,17 @@ fn begin_frame(
                 error!("textures cannot move to the new device: {error}");
             }
             streaming.images.show_all_again();
+            streaming.tiled.show_all_again();
         }
         streaming.images.review(&mut main.resource_mut(), &mut uploaded);
         let frame = streaming.resources().begin_frame(&main.resource::<Views>().0);
         let is_placing = main.resource::<Placements>().is_behind();
-        let swaps = streaming.images.take_swaps(&frame, is_placing, &mut main.resource_mut());
+        let mut swaps = streaming.images.take_swaps(&frame, is_placing, &mut main.resource_mut());
+        streaming.tiled.add_swaps(&frame, &mut swaps);
         let mut materials = main.resource_mut::<Materials>();
         for (&id, swap) in &swaps {
             match swap {
-                Swap::Renew(_) => materials.mark_swapped(streaming.images.materials_of(id)),
+                Swap::Renew(..) => materials.mark_swapped(streaming.images.materials_of(id)),
                 _ => materials.mark_stale(streaming.images.materials_of(id)),
             }
         }

@@ -7,4 +7,5 @@ mod game;
 mod loading;
 mod materials;
 mod settings;
+mod tiles;
 mod unchanged;

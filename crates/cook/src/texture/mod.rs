@@ -3,6 +3,7 @@
 mod chain;
 mod encode;
 mod file;
+mod tiles;
 mod uses;
 
 use pollster::block_on;
@@ -34,6 +35,7 @@ pub(super) type Location<'a> = (&'a Inputs, &'a Key, Option<&'a File>);
 pub(super) fn settings(key: &Key, target: Target, rule: &Rule, uses: &Uses) -> String {
     // The EXIF of an embedded image is ignored.
     let kind = if key.label().is_some() { "embedded texture" } else { "texture" };
+    let kind = if tiles::is_of_a_pyramid(key.path()) { "tile" } else { kind };
     format!("{kind} {target} {} {uses:?}", rule.settings())
 }
 
@@ -133,7 +135,8 @@ pub(super) fn cook(
     uses: &Uses,
     copy: impl Fn() -> Result<Cooked>,
 ) -> Result<Cooked> {
-    if rule.format == Format::Copy {
+    let has_no_use = uses.is_empty() && rule.purpose.is_none() && rule.format == Format::Auto;
+    if rule.format == Format::Copy || (has_no_use && tiles::is_of_a_pyramid(origin.1.path())) {
         return copy();
     }
     let format = if uses.iter().any(|it| it.reads_integers) { Format::Lossless } else { rule.format };
@@ -145,6 +148,14 @@ pub(super) fn cook(
     }
     let is_nearest = uses.iter().any(|it| it.is_nearest);
     let why_exact = is_nearest.then_some("a nearest sampler").or(purposes.contains(&None).then_some("no known use"));
+    let family = if why_exact.is_some() && format == Format::Auto {
+        Family::None
+    } else {
+        families(job.state.target, format)[0]
+    };
+    if let Some(cooked) = tiles::cook(job, origin, rule, (purposes[0], family))? {
+        return Ok(cooked);
+    }
     let Survey { own, mut findings, memory, varies } = Survey::of(origin, rule, &purposes)?;
     // It may be loaded by itself too, and is then another picture than its model's.
     if findings.is_turned && purposes.iter().all(|it| it.is_some_and(|it| it.ignores_exif)) {

@@ -1,4 +1,5 @@
 use crate::error::{Error, ErrorKind, Result};
+use crate::tiling::LONGEST_SIDE;
 use crate::units::{Bytes, MipLevel};
 use crate::wgpu_types::Extent3d;
 
@@ -16,6 +17,9 @@ pub struct Limits {
     /// A texture's width, height, depth or layers: 32,768 by default, and at most. A larger one is refused. For a quality
     /// setting, use [`Config::max_texture_size`](struct.Config.html#method.max_texture_size).
     pub texture_side: u32,
+    /// The width or height of an image that is [tiled](struct.TextureSettings.html#method.tiled), or is read from a pyramid:
+    /// 1,073,741,824 by default, and at most.
+    pub tiled_side: u32,
     /// What one asset decodes to, and what its decoder needs besides: 3 GiB each by default.
     pub decoded_bytes: Bytes,
     /// The nodes, draws, sprites or faces of one file: 4,194,304 of each by default.
@@ -26,7 +30,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { texture_side: 1 << MipLevel::COARSEST.get(), decoded_bytes: Bytes::gib(3), count: 1 << 22, nesting: 100 }
+        Self {
+            texture_side: 1 << MipLevel::COARSEST.get(),
+            tiled_side: LONGEST_SIDE,
+            decoded_bytes: Bytes::gib(3),
+            count: 1 << 22,
+            nesting: 100,
+        }
     }
 }
 
@@ -55,6 +65,20 @@ impl Limits {
                 let advice = "That refuses files. `Config::max_texture_size` loads them smaller";
                 Err(beyond(format!("it is {width}x{height}x{third}"), "texture_side", format!("{side}. {advice}")))
             }
+            _ => Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn longest_tiled_side(&self) -> u32 {
+        self.tiled_side.min(LONGEST_SIDE)
+    }
+
+    #[doc(hidden)]
+    pub fn check_tiled_size(&self, [width, height]: [u32; 2]) -> Result<()> {
+        match self.longest_tiled_side() {
+            _ if width.min(height) == 0 => Err(Error::invalid(format!("it is {width}x{height}, and so empty"))),
+            side if width.max(height) > side => Err(beyond(format!("it is {width}x{height}"), "tiled_side", side)),
             _ => Ok(()),
         }
     }

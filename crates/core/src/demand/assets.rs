@@ -8,6 +8,7 @@ use slotmap::SecondaryMap;
 use super::survey::Known;
 use super::{LevelScale, MeshFacts, Part};
 use crate::identity::EntryId;
+use crate::tiling::Tiling;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampling {
@@ -32,6 +33,8 @@ impl Default for Sampling {
 pub(crate) struct Description {
     /// Of one that is streamed.
     pub scale: Option<LevelScale>,
+    /// Of a texture that has tiles beyond that scale.
+    pub tiling: Option<Tiling>,
     /// It has GPU memory, and no levels.
     pub is_fixed: bool,
     /// Its loader has succeeded, and what that made has not been lost.
@@ -116,6 +119,10 @@ impl Assets {
         self.get(self.shown_by(id))?.description.scale.as_ref()
     }
 
+    pub(super) fn tiling(&self, id: EntryId) -> Option<&Tiling> {
+        self.get(id)?.description.tiling.as_ref()
+    }
+
     pub(super) fn reloads(&self) -> impl Iterator<Item = (EntryId, f32)> {
         self.reloads.values().copied()
     }
@@ -195,6 +202,7 @@ impl Assets {
         Some(Known {
             sampling: asset.sampling,
             scale: asset.description.scale.clone(),
+            tiling: asset.description.tiling,
             tail_footprint: if has_no_levels { f32::NEG_INFINITY } else { self.tail_footprint(id) },
             proxy: self.mesh_facts(id).and_then(|facts| facts.proxy.clone()),
         })

@@ -199,6 +199,10 @@ impl Cameras {
         self.latency.record(latency);
     }
 
+    pub(super) fn has_cut(&self) -> bool {
+        self.has_cut
+    }
+
     pub(super) fn take_cut(&mut self) -> bool {
         std::mem::take(&mut self.has_cut)
     }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use glam::DVec2;
 use slotmap::SecondaryMap;
 
 use super::View;
@@ -12,6 +13,9 @@ use crate::units::MipLevel;
 
 /// As in `feedback.wgsl`.
 pub const BINS: usize = 2 * MipLevel::COUNT;
+/// So many rows count where one tiled texture is seen. They are a hash table, with a key and a count for each cell.
+pub const TILE_ROWS: u32 = 128;
+
 /// A reading stands for a camera that has moved on for this many frames, and is waited for as long.
 const PATIENCE: u64 = 8;
 
@@ -39,8 +43,34 @@ pub(super) struct Counted<'a> {
     pub counts: &'a [(u32, u32)],
 }
 
+/// A square of a tiled texture, and the pixels that show it.
+pub(super) struct Cell {
+    pub texture: EntryId,
+    pub corners: [DVec2; 2],
+    /// The level that they need, less the whole octaves of the texture's longer side.
+    pub octave: f32,
+    pub pixels: f32,
+}
+
+impl Cell {
+    /// As `resident_count_tiles_grad` packs it.
+    fn of(texture: EntryId, key: u32, pixels: u32) -> Self {
+        let octave = f64::from(key >> 26) - 21.0;
+        let side = octave.exp2() * 128.0;
+        let min = DVec2::new((key & 0x1FFF).into(), (key >> 13 & 0x1FFF).into()) * side;
+        Self {
+            texture,
+            corners: [min, (min + side).min(DVec2::ONE)],
+            octave: octave as f32 + 0.5,
+            pixels: pixels as f32,
+        }
+    }
+}
+
 #[derive(Default)]
 struct Buffer {
+    /// By their first rows: each tiled texture, and the first frame that has counted it there.
+    tiled: BTreeMap<u32, (EntryId, u64)>,
     /// By their first rows.
     surfaces: BTreeMap<u32, Surface>,
     /// For each texture, how many rows it has, and the first frame of the newest.
@@ -134,6 +164,35 @@ impl Feedbacks {
         watched.get(texture).is_some_and(|&(_, first_frame)| first_frame <= reading.frame)
     }
 
+    /// Whether a buffer's reading says where its views show a tiled texture.
+    pub(super) fn knows_tiles(&self, id: FeedbackId, texture: EntryId) -> bool {
+        let Some(Buffer { holds: true, reading: Some(reading), tiled, .. }) = self.all.get(&id) else { return false };
+        tiled.values().any(|&(other, first_frame)| other == texture && first_frame <= reading.frame)
+    }
+
+    /// Of the readings that hold.
+    pub(super) fn for_each_cell(&self, mut each: impl FnMut(Cell)) {
+        for (buffer, reading) in
+            self.all.values().filter(|it| it.holds).filter_map(|it| Some((it, it.reading.as_ref()?)))
+        {
+            for (&row, &(texture, _)) in buffer.tiled.iter().filter(|(_, (_, first))| *first <= reading.frame) {
+                let [start, end] = [row, row + TILE_ROWS]
+                    .map(|row| reading.counts.partition_point(|&(place, _)| place < row * BINS as u32));
+                for &[(place, key), (next, pixels)] in reading.counts[start..end].array_windows() {
+                    if place % 2 == 0 && next == place + 1 {
+                        each(Cell::of(texture, key, pixels));
+                    }
+                }
+            }
+        }
+    }
+
+    /// The rows from `row` on count where a tiled texture is seen, until they are set again.
+    pub fn set_tile_rows(&mut self, id: FeedbackId, row: u32, texture: EntryId) {
+        self.note_new_picture();
+        self.all.entry(id).or_default().tiled.insert(row, (texture, self.frame + 1));
+    }
+
     /// Of the readings that hold.
     pub(super) fn for_each_surface<'a>(&'a self, mut each: impl FnMut(Counted<'a>)) {
         for buffer in self.all.values().filter(|it| it.holds) {
@@ -148,6 +207,7 @@ impl Feedbacks {
         self.note_new_picture();
         let first_frame = self.frame + 1;
         let buffer = self.all.entry(id).or_default();
+        buffer.tiled.remove(&row);
         for texture in buffer.surfaces.remove(&row).into_iter().flat_map(|surface| surface.textures) {
             if let Some((rows, first_frame)) = buffer.watched.remove(texture).filter(|&(rows, _)| rows > 1) {
                 buffer.watched.insert(texture, (rows - 1, first_frame));

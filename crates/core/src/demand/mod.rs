@@ -18,10 +18,12 @@ mod posture;
 mod reach;
 mod scale;
 mod survey;
+mod tiles;
 mod tree;
 mod view;
 mod want;
 mod wanted;
+mod window;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -35,7 +37,7 @@ pub use self::cameras::PrefetchId;
 use self::cameras::Watcher;
 pub(crate) use self::cameras::{Audience, Cameras, Eye};
 pub(crate) use self::feedback::Feedbacks;
-pub use self::feedback::{BINS, FeedbackId, Reading};
+pub use self::feedback::{BINS, FeedbackId, Reading, TILE_ROWS};
 pub(crate) use self::motion::Latency;
 pub use self::part::{Cover, MeshFacts, Part, Piece, ProxyUse, Rig, Shading, Sides, TextureUse};
 use self::pass::Pass;
@@ -45,9 +47,11 @@ pub(crate) use self::placements::Placements;
 pub use self::posture::PostureChange;
 pub use self::scale::{LevelScale, Metric};
 #[cfg(feature = "replay")]
-pub(crate) use self::survey::{Area, Bound, Found, Sighting};
+pub(crate) use self::survey::{Area, Bound, Found, Sighting, TileArea};
 use self::survey::{Cause, Placed, Surveys};
 pub use self::survey::{Survey, SurveyPolicy};
+pub(crate) use self::tiles::Spot;
+pub use self::tiles::TileClaims;
 pub use self::view::{CountsInto, View};
 #[cfg(feature = "replay")]
 pub(crate) use self::view::{Lens, Pose};
@@ -55,6 +59,8 @@ pub(crate) use self::view::{Lens, Pose};
 pub(crate) use self::want::Detail;
 pub use self::want::{Demand, Want};
 pub(crate) use self::wanted::{Need, VisibleSurface, Wanted};
+pub use self::window::ImageWindow;
+pub(crate) use self::window::Windows;
 use crate::identity::EntryId;
 use crate::policy::Policy;
 
@@ -73,6 +79,7 @@ pub(crate) struct Scene {
     stated_next: Vec<(EntryId, Demand)>,
     /// Stated for the current frame.
     stated: Vec<(EntryId, Demand)>,
+    windows: Windows,
     small_world: usize,
     /// In a row, for which some view has had none.
     passes_without_survey: u32,
@@ -91,6 +98,7 @@ impl Scene {
             drawn: BTreeSet::new(),
             stated_next: Vec::new(),
             stated: Vec::new(),
+            windows: Windows::default(),
             small_world: policy.small_world,
             passes_without_survey: 0,
             is_stale: false,
@@ -120,6 +128,11 @@ impl Scene {
     #[cfg(feature = "replay")]
     pub fn stated(&self) -> &[(EntryId, Demand)] {
         &self.stated
+    }
+
+    #[cfg(feature = "replay")]
+    pub fn windows(&self) -> &Windows {
+        &self.windows
     }
 
     pub fn is_stale(&self) -> bool {
@@ -163,7 +176,8 @@ impl Scene {
             && self.assets.is_claimed(id)
             && now_known.as_ref().is_some_and(|it| known.is_none_or(|old| !old.looks_like(it)))
         {
-            self.surveys.note(Cause::Loaded);
+            // Nothing is loaded of a tiled texture until a survey has said where it is seen.
+            self.surveys.note(if self.assets.tiling(id).is_some() { Cause::Unseen } else { Cause::Loaded });
         }
         self.surveys.set_asset(id, now_known);
         self.is_stale = true;
@@ -268,6 +282,12 @@ impl Scene {
         self.stated_next.push((id, demand));
     }
 
+    /// Adds to the demand of the next frame.
+    pub fn state_window(&mut self, id: EntryId, window: ImageWindow) {
+        self.assets.claim(id);
+        self.windows.state(id, window);
+    }
+
     /// Replaces the views and the stated demand with those of a new frame.
     pub fn look(&mut self, views: &[View], now: Duration) {
         let has_moved = self.cameras.look(views, now);
@@ -276,6 +296,7 @@ impl Scene {
             self.is_stale = self.is_stale || !self.stands_until_next_survey(now);
         }
         self.is_stale |= self.feedbacks.begin_frame(views, has_moved) || self.stated_next != self.stated;
+        self.is_stale |= self.windows.look(now);
         std::mem::swap(&mut self.stated, &mut self.stated_next);
         self.stated_next.clear();
     }
@@ -346,6 +367,7 @@ impl Scene {
         self.cameras.aim(offset, is_rough, &sightings);
 
         let mut pass = Pass::new(wanted, &self.assets, &self.feedbacks, &self.cameras, is_rough);
+        pass.now = now;
         self.passes_without_survey = if needs_boxes { self.passes_without_survey.saturating_add(1) } else { 0 };
         pass.expects_survey = self.passes_without_survey <= SURVEY_PATIENCE;
         let looked = self.placements.look(&self.assets, &self.cameras, is_rough, &mut pass);
@@ -368,6 +390,9 @@ impl Scene {
             for id in self.surveys.unseen() {
                 self.placements.look_at_unseen(id, &self.cameras, &mut pass);
             }
+        }
+        for &(id, window, velocity) in self.windows.with_velocities() {
+            pass.add_window(id, window, velocity);
         }
         pass.finish(&self.stated, &self.drawn);
     }

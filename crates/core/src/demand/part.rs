@@ -34,6 +34,8 @@ pub struct TextureUse {
     pub uv_set: u8,
     /// What the coordinates are multiplied by. It is zero for a sampler without mips, which stays at level 0.
     pub uv_matrix: Mat2,
+    /// What is added to them then.
+    pub uv_offset: Vec2,
 }
 
 /// What a surface does to the view of what is behind it.

@@ -1,6 +1,6 @@
 //! What is wanted of one asset.
 
-use super::{LevelScale, Metric};
+use super::{LevelScale, Metric, Spot};
 use crate::units::MipLevel;
 
 /// What rays or feedback do not see is led with this many levels fewer, which take a sixteenth of the memory.
@@ -94,9 +94,18 @@ pub(super) struct Patch {
     pub is_estimate: bool,
     /// So many of the finest levels that it needs are not worth fetching yet.
     pub deferred: f32,
+    pub spot: Spot,
 }
 
 impl Patch {
+    pub fn exact(detail: Detail, area: f32) -> Self {
+        Self { detail, area, is_estimate: false, deferred: 0.0, spot: Spot::Unknown }
+    }
+
+    pub fn estimate(detail: Detail, area: f32) -> Self {
+        Self { is_estimate: true, ..Self::exact(detail, area) }
+    }
+
     /// The one that it needs, and the finest that is worth fetching.
     fn levels(&self, scale: &LevelScale, needed: MipLevel) -> [MipLevel; 2] {
         [needed, MipLevel::new(needed.get() + self.deferred as u32).min(scale.tail.max(needed))]
@@ -210,6 +219,6 @@ impl Want {
             (_, None) => (0.0, area * UNSEEN_SHARE),
         };
         let detail = Detail::Footprint(now.map_or(footprint, |now| now.0.min(footprint)) + coarser);
-        self.lead.join(scale, Patch { detail, area, is_estimate: true, deferred: 0.0 }, detail.level(scale));
+        self.lead.join(scale, Patch::estimate(detail, area), detail.level(scale));
     }
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use slotmap::SecondaryMap;
 
-use super::{Audience, Want};
+use super::tiles::WantedTiles;
+use super::{Audience, Spot, Want};
 use crate::budget::Domain;
 use crate::identity::EntryId;
 use crate::units::MipLevel;
@@ -32,6 +33,8 @@ pub(crate) struct Need {
     pub exact: f32,
     /// Not all of it is fetched before a survey has seen it.
     pub is_deferred: bool,
+    /// If it needs tiles: where, and their level with its fraction.
+    pub tile: Option<(Spot, f32)>,
 }
 
 #[derive(Default)]
@@ -39,6 +42,7 @@ pub(crate) struct Wanted {
     pub(super) wants: Vec<(EntryId, Want)>,
     /// In `wants`.
     places: SecondaryMap<EntryId, u32>,
+    pub tiles: WantedTiles,
     pub surfaces: Vec<VisibleSurface>,
     pub(super) needs: Vec<Need>,
     /// Some of it is from bounds that a survey will replace.

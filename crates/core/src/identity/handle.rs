@@ -39,7 +39,7 @@ impl Owner {
     }
 }
 
-/// The name of an entry in this process: its owner, slot and generation.
+/// A small copyable name for an asset, which is valid in this process only.
 ///
 /// A handle keeps nothing alive; an [`Asset`](struct.Asset.html) does. One that is null (the default), stale, or from
 /// another [`Resources`](struct.Resources.html) never reaches an asset: it looks up as a fallback.

@@ -18,7 +18,7 @@ use crate::identity::EntryId;
 use crate::units::Bytes;
 
 /// A unit that is held already counts this much more than one that is not, which prevents thrashing.
-const HELD_BONUS: f64 = 1.5;
+pub(crate) const HELD_BONUS: f64 = 1.5;
 /// Spare units leave one part in this many of the room free, so that new demand need not wait for a fence.
 const SPARE_HEADROOM: u64 = 8;
 

@@ -15,12 +15,14 @@ pub struct Triangles<'a> {
     pub uv_sets: Vec<(u8, &'a [[f32; 4]])>,
     /// For each triangle, the joint that moves it most. It is empty without a skin.
     pub joints: &'a [u16],
+    /// Its textures may be tiled, so rays must find where on them they are. A mesh of one cluster can say that in any case.
+    pub keeps_uvs: bool,
 }
 
 impl Triangles<'_> {
     /// The most that making a proxy of so many takes for a while, the proxy included.
     pub fn scratch_bytes(count: u64) -> u64 {
-        64 * count
+        96 * count
     }
 
     fn position(&self, index: u32) -> Vec3A {
@@ -44,6 +46,7 @@ impl Triangles<'_> {
             nodes: Vec::new(),
             vertices: Vec::new(),
             triangles: Vec::with_capacity(items.len()),
+            uvs: self.uv_sets.iter().filter(|_| self.keeps_uvs || items.len() <= CLUSTER).map(|_| Vec::new()).collect(),
             gradients: self.uv_sets.iter().map(|_| Vec::with_capacity(items.len())).collect(),
         };
         let pieces = items.chunk_by_mut(|a, b| joint(a) == joint(b));
@@ -54,6 +57,7 @@ impl Triangles<'_> {
             vertices: builder.vertices.into(),
             triangles: builder.triangles.into(),
             gradients: self.uv_sets.iter().zip(builder.gradients).map(|(&(set, _), all)| (set, all.into())).collect(),
+            uvs: self.uv_sets.iter().zip(builder.uvs).map(|(&(set, _), all)| (set, all.into())).collect(),
             charge: None,
         })
     }
@@ -86,6 +90,7 @@ struct Builder<'a> {
     vertices: Vec<[u16; 3]>,
     triangles: Vec<[u8; 3]>,
     gradients: Vec<Vec<[Gradient; 2]>>,
+    uvs: Vec<Vec<[Vec2; 3]>>,
 }
 
 impl Builder<'_> {
@@ -124,6 +129,9 @@ impl Builder<'_> {
             let points = indices.map(|index| source.position(index));
             self.triangles
                 .push(points.map(|point| welder.add(((point - origin) / step + 0.5).to_array().map(|it| it as u16))));
+            for (&(_, uvs), kept) in source.uv_sets.iter().zip(&mut self.uvs) {
+                kept.push(indices.map(|index| Vec2::from_slice(&uvs[index as usize])));
+            }
             for (&(_, uvs), gradients) in source.uv_sets.iter().zip(&mut self.gradients) {
                 let uvs = indices.map(|index| Vec2::from_slice(&uvs[index as usize]));
                 gradients.push(gradients_of(points, uvs).map(|it| Gradient::new(it * node.half.max_element())));

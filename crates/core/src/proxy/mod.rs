@@ -1,7 +1,7 @@
 //! A mesh's triangles in about 13 bytes each: enough to find which of them a ray meets, and how its textures are stretched there.
 //!
 //! Triangles are in clusters, which are the leaves of a tree of boxes. Positions are quantised within their cluster. Texture
-//! coordinates are not kept, since a mip level depends only on how fast they change.
+//! coordinates are kept only for small meshes and for those with tiled textures, since a mip level depends only on how fast they change.
 
 mod build;
 mod gradient;
@@ -9,7 +9,7 @@ mod gradient;
 use std::fmt;
 use std::ops::Range;
 
-use glam::{Mat2, Vec3, Vec3A};
+use glam::{Mat2, Vec2, Vec3, Vec3A};
 
 pub use self::build::Triangles;
 use self::gradient::Gradient;
@@ -46,6 +46,9 @@ impl Node {
 /// For each triangle: how u and v change along its plane.
 type Gradients = Box<[[Gradient; 2]]>;
 
+/// For each triangle: the texture coordinates of its corners.
+type Uvs = Box<[[Vec2; 3]]>;
+
 pub struct Proxy {
     nodes: Box<[Node]>,
     /// The tree of each joint's triangles, in the order of the joints. A mesh without a skin has one, for joint 0.
@@ -55,14 +58,16 @@ pub struct Proxy {
     triangles: Box<[[u8; 3]]>,
     /// By UV set.
     gradients: Box<[(u8, Gradients)]>,
+    uvs: Box<[(u8, Uvs)]>,
     charge: Option<Charge>,
 }
 
 impl Proxy {
     pub fn bytes(&self) -> Bytes {
         let gradients: usize = self.gradients.iter().map(|(_, all)| size_of_val(&**all)).sum();
+        let uvs: usize = self.uvs.iter().map(|(_, all)| size_of_val(&**all)).sum();
         let shape = size_of_val(&*self.nodes) + size_of_val(&*self.vertices) + size_of_val(&*self.triangles);
-        Bytes::new((size_of::<Self>() + size_of_val(&*self.roots) + shape + gradients) as u64)
+        Bytes::new((size_of::<Self>() + size_of_val(&*self.roots) + shape + gradients + uvs) as u64)
     }
 
     /// The charge lasts as long as the proxy.
@@ -89,6 +94,19 @@ impl Proxy {
 
     pub(crate) fn triangles(&self, cluster: &Node) -> &[[u8; 3]] {
         &self.triangles[cluster.triangles()]
+    }
+
+    pub(crate) fn corners(&self, cluster: &Node, triangle: u8) -> [Vec3A; 3] {
+        let [origin, step] = cluster.quantisation();
+        let vertices = self.vertices(cluster);
+        let corners = self.triangles(cluster)[usize::from(triangle)];
+        corners.map(|at| origin + Vec3A::from(vertices[usize::from(at)].map(f32::from)) * step)
+    }
+
+    /// Of those corners, if they are kept.
+    pub(crate) fn uvs(&self, cluster: &Node, triangle: u8, uv_set: u8) -> Option<[Vec2; 3]> {
+        let (_, all) = self.uvs.iter().find(|(set, _)| *set == uv_set)?;
+        Some(all[cluster.triangles()][usize::from(triangle)])
     }
 
     /// Two unit vectors at right angles in the plane of a cluster's triangle.

@@ -6,6 +6,7 @@ mod record;
 mod script;
 mod sighting;
 mod source;
+mod tiles;
 
 use std::fmt;
 use std::time::Duration;

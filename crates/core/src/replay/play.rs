@@ -371,6 +371,9 @@ impl<'a> Player<'a> {
             for stated in &step.demands {
                 self.apply(stated.number, |id| Action::Demand(id, stated.demand()));
             }
+            for window in &step.windows {
+                self.apply(window.number, |id| Action::DemandWindow(id, window.window()));
+            }
             self.residency.look(&views.iter().map(Camera::view).collect::<Vec<_>>());
         }
         self.residency.plan();
@@ -391,6 +394,7 @@ impl<'a> Player<'a> {
                 Command::Upload(id, version, Contents::Levels { upload, .. }) if !upload.is_empty() => {
                     self.read(id, version, upload)
                 }
+                Command::Upload(id, version, Contents::Tile { .. }) => self.read(id, version, 0..0),
                 Command::Upload(_, version, _) => {
                     self.uploads.push(Upload { version, end: self.time as f64, is_wanted: true })
                 }

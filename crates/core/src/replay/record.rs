@@ -7,13 +7,15 @@ use slotmap::Key as _;
 
 use super::script::{self, Camera, Form, LevelFacts, Line, Setup, Stated, Step, finite};
 use super::sighting::Sighting;
+use super::tiles::Window;
 use crate::bounds::Bounds;
 use crate::budget::{Domain, Padding, Rounding};
 use crate::changes::Change;
 use crate::identity::{EntryId, Key};
-use crate::storage::{ChainStorage, ChargeStorage, MeshStorage, Storage as _};
+use crate::storage::{ChainStorage, ChargeStorage, MeshStorage, Storage as _, TiledStorage};
+use crate::tiling::Tiling;
 use crate::units::{Bytes, Levels, MipLevel};
-use crate::{Cache, Command, Contents, Importance, Part, PlacementId, Residency, Shape, VersionId};
+use crate::{Cache, Command, Contents, Importance, Part, PlacementId, Residency, Shape, TileShape, VersionId};
 
 type Describe<'a> = &'a dyn Fn(EntryId) -> LevelFacts;
 
@@ -54,7 +56,13 @@ fn shape_of(residency: &Residency, id: EntryId) -> Option<Shape> {
     let chain = storages.get_as::<ChainStorage>(id).map(|it| Shape::Chain(it.shape().clone()));
     let mesh = storages.get_as::<MeshStorage>(id).map(|it| Shape::Mesh(it.shape()));
     let charge = storages.get_as::<ChargeStorage>(id).map(|it| Shape::Charge(it.domain(), it.sizes(true)[0]));
-    chain.or(mesh).or(charge)
+    let tiled = storages.get_as::<TiledStorage>(id).map(|it| {
+        Shape::Tiled(
+            it.base.shape().clone(),
+            TileShape { tiling: Tiling { finest: 0, ..*it.tiles.tiling() }, ..it.tiles.shape().clone() },
+        )
+    });
+    chain.or(tiled).or(mesh).or(charge)
 }
 
 /// Whether they differ only by a pose that has carried none far. To write each pose would make a trace many times as long.
@@ -112,8 +120,13 @@ impl Recorder {
 
     /// Call with each command.
     pub fn note(&mut self, command: &Command) {
-        if let Command::Upload(id, version, Contents::Levels { upload, .. }) = command {
-            self.begun.push((*id, *version, upload.clone()));
+        match command {
+            Command::Upload(id, version, Contents::Levels { upload, .. }) => {
+                self.begun.push((*id, *version, upload.clone()))
+            }
+            // Tiles share what is read for them, so only their time counts.
+            Command::Upload(id, version, Contents::Tile { .. }) => self.begun.push((*id, *version, 0..0)),
+            _ => {}
         }
     }
 
@@ -167,8 +180,10 @@ impl Recorder {
         let scene = &residency.scene;
         let camera = |view| Camera::of(view, scene.placements().offset());
         let stated = scene.stated().iter().filter(|_| is_frame);
+        let windows = scene.windows().iter().filter(|_| is_frame);
         let inspect = residency.inspect();
         Step {
+            windows: windows.filter_map(|(id, it)| Some(Window::of(self.number(residency, id)?, it))).collect(),
             time,
             views: is_frame.then(|| scene.cameras().views().map(camera).collect()),
             ahead: scene.cameras().prefetches().map(|(_, view)| camera(view)).collect(),
@@ -229,7 +244,8 @@ impl Recorder {
             written.alias_of = None;
             written.hold = Default::default();
         }
-        let chain = residency.storages.get_as::<ChainStorage>(id);
+        let tiled = residency.storages.get_as::<TiledStorage>(id);
+        let chain = residency.storages.get_as::<ChainStorage>(id).or(tiled.map(|it| &it.base));
         let contrasts = chain.map_or(&[][..], ChainStorage::contrasts);
         if !contrasts.is_empty() && *contrasts != *self.assets[number as usize].contrasts {
             self.assets[number as usize].contrasts = contrasts.into();
@@ -238,6 +254,8 @@ impl Recorder {
         let importance = chain.map(|_| residency.streaming.importances.get(id)).unwrap_or_default();
         let scale = residency.storages.streamed(id).map(|it| it.scale()).filter(|it| it.finest != MipLevel::FINEST);
         let side = scale.and_then(|scale| Some(scale.longer_side(1.0)? >> scale.finest.get()));
+        let tiling = tiled.map(|it| it.tiles.tiling()).filter(|it| it.finest > 0);
+        let side = side.or(tiling.map(|it| it.size[0].max(it.size[1]) >> it.finest));
         self.hold(number, (entry.is_used().then(|| entry.is_whole()), importance, side));
     }
 

@@ -9,13 +9,14 @@ use glam::{DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
 use super::sighting::Sighting;
+use super::tiles::{TileForm, Window};
 use crate::budget::{Domain, Padding};
 use crate::demand::{Demand, Detail, FeedbackId, Lens, Metric, Pose, View};
 use crate::storage::{ChainShape, MeshShape, Shape};
 use crate::units::{Bytes, MipLevel};
 
 /// No number of bytes in a trace is larger, so that no sum of them overflows.
-const MOST_BYTES: u64 = 1 << 44;
+pub(super) const MOST_BYTES: u64 = 1 << 44;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -138,6 +139,8 @@ pub(super) enum Form {
         /// `charges`, `tail` and `copies` with each [`Padding`], by its name.
         #[serde(default)]
         paddings: BTreeMap<String, (Vec<Option<u64>>, u32, bool)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tiles: Option<TileForm>,
     },
     Mesh([u64; 2]),
     Textures(u64),
@@ -157,7 +160,8 @@ impl Form {
     pub fn of(shape: &Shape, facts: impl FnOnce() -> LevelFacts) -> Option<Self> {
         let numbers = |charges: &[Option<Bytes>]| charges.iter().map(|charge| charge.map(Bytes::get)).collect();
         Some(match shape {
-            Shape::Chain(ChainShape { metric, charges, tail, copies, weight }) => {
+            Shape::Chain(chain) | Shape::Tiled(chain, _) => {
+                let ChainShape { metric, charges, tail, copies, weight } = chain;
                 let (texels, errors) = match metric {
                     &Metric::Texels { side_log2, octave } => (Some((side_log2, octave)), Vec::new()),
                     Metric::Errors(errors) => (None, errors.to_vec()),
@@ -175,6 +179,7 @@ impl Form {
                     tail: tail.get(),
                     copies: *copies,
                     weight: *weight,
+                    tiles: if let Shape::Tiled(_, tiles) = shape { Some(TileForm::of(tiles)) } else { None },
                 }
             }
             Shape::Mesh(shape) => Self::Mesh(shape.0.map(Bytes::get)),
@@ -195,10 +200,11 @@ impl Form {
 
     pub fn is_sound(&self, setup: &Setup) -> bool {
         match self {
-            Self::Levels { texels, errors, charges, reads, tail, .. } => {
+            Self::Levels { texels, errors, charges, reads, tail, tiles, .. } => {
                 let starts = |level| charges.get(level).is_some_and(Option::is_some);
                 texels.map_or(errors.len() + 1 == charges.len(), |(_, octave)| octave < MipLevel::COUNT as u32)
                     && (charges.len() <= MipLevel::COUNT && charges.len() == reads.len())
+                    && tiles.as_ref().is_none_or(|tiles| texels.is_some() && tiles.is_sound())
                     && (starts(0) && starts(*tail as usize))
                     && charges.iter().flatten().chain(reads).all(|&bytes| bytes <= MOST_BYTES)
             }
@@ -211,16 +217,22 @@ impl Form {
 
     pub fn shape(&self) -> Shape {
         match self {
-            Self::Levels { texels, errors, charges, tail, copies, weight, .. } => Shape::Chain(ChainShape {
-                metric: texels.map_or_else(
-                    || Metric::Errors(errors[..].into()),
-                    |(side_log2, octave)| Metric::Texels { side_log2, octave },
-                ),
-                charges: charges.iter().map(|charge| charge.map(Bytes::new)).collect(),
-                tail: MipLevel::new(*tail),
-                copies: *copies,
-                weight: *weight,
-            }),
+            Self::Levels { texels, errors, charges, tail, copies, weight, tiles, .. } => {
+                let chain = ChainShape {
+                    metric: texels.map_or_else(
+                        || Metric::Errors(errors[..].into()),
+                        |(side_log2, octave)| Metric::Texels { side_log2, octave },
+                    ),
+                    charges: charges.iter().map(|charge| charge.map(Bytes::new)).collect(),
+                    tail: MipLevel::new(*tail),
+                    copies: *copies,
+                    weight: *weight,
+                };
+                match tiles {
+                    Some(tiles) => Shape::Tiled(chain, tiles.shape()),
+                    None => Shape::Chain(chain),
+                }
+            }
             Self::Mesh(sizes) => Shape::Mesh(MeshShape(sizes.map(Bytes::new))),
             Self::Textures(bytes) => Shape::Charge(Domain::Textures, Bytes::new(*bytes)),
             Self::Geometry(bytes) => Shape::Charge(Domain::Geometry, Bytes::new(*bytes)),
@@ -267,6 +279,8 @@ pub(super) struct Step {
     pub ahead: Vec<Camera>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub demands: Vec<Stated>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<Window>,
     /// For a frame that does not count: whether it had no fallback, and whether it was settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loading: Option<[bool; 2]>,

@@ -6,6 +6,7 @@ use super::script::{Camera, finite};
 use crate::budget::Domain;
 use crate::demand;
 use crate::identity::EntryId;
+use crate::tiling::Tile;
 
 /// Footprints are whole numbers of these parts of an octave, rounded down, which keeps a trace short.
 const PARTS: f32 = 64.0;
@@ -15,6 +16,20 @@ type Area = (u8, u32, u32, Vec<(u32, i32)>);
 /// An asset, its footprint, the pixels, and whether it is in view.
 type Bound = (u32, i32, u32, u8);
 
+/// The place of a visible area, an asset, and its tile there unless that may be any.
+type Spot = (usize, u32, Option<[u32; 3]>);
+
+/// An asset, the level, column and row of a tile, the level that is sampled there, and the weight.
+type TileArea = (u32, [u32; 3], i32, u32);
+
+fn numbers(tile: Tile) -> [u32; 3] {
+    [tile.level, tile.x, tile.y]
+}
+
+fn tile_of([level, x, y]: [u32; 3]) -> Tile {
+    Tile { level, x, y }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sighting {
     view: Camera,
@@ -23,6 +38,11 @@ pub(super) struct Sighting {
     near: Vec<Area>,
     ahead: Vec<Area>,
     bounds: Vec<Bound>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    spots: Vec<Spot>,
+    /// Of what is visible, near and ahead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tiles: Option<[Vec<TileArea>; 3]>,
 }
 
 fn in_parts(footprint: f32) -> i32 {
@@ -47,7 +67,18 @@ impl Sighting {
             Some((number(it.entry)?, in_parts(it.footprint), it.pixels.ceil() as u32, it.is_in_view.into()))
         };
         let bounds = own.bounds.iter().filter_map(bound).collect();
+        let spots = own.visible.iter().enumerate().flat_map(|(at, area)| area.spots.iter().map(move |spot| (at, spot)));
+        let spots = spots.filter_map(|(at, &(id, spot))| {
+            Some((at, number(id)?, if let demand::Spot::In(tile) = spot { Some(numbers(tile)) } else { None }))
+        });
+        let spots = spots.collect();
+        let mut tile = |it: &demand::TileArea| {
+            Some((number(it.entry)?, numbers(it.tile), in_parts(it.level), it.weight.ceil() as u32))
+        };
+        let tiles = own.tiles.each_ref().map(|areas| areas.iter().filter_map(&mut tile).collect::<Vec<_>>());
         Self {
+            spots,
+            tiles: tiles.iter().any(|it| !it.is_empty()).then_some(tiles),
             view: Camera::of(&own.view, glam::DVec3::ZERO),
             depth: finite(own.typical_depth),
             visible,
@@ -64,9 +95,23 @@ impl Sighting {
             pixels: *pixels as f32,
             weight: *weight as f32,
             needs: needs.iter().filter_map(|&(number, parts)| Some((entry(number)?, parts as f32 / PARTS))).collect(),
+            spots: Box::default(),
         };
-        let [visible, near, ahead] =
+        let [mut visible, near, ahead]: [Vec<_>; 3] =
             [&self.visible, &self.near, &self.ahead].map(|areas| areas.iter().map(area).collect());
+        for spots in self.spots.chunk_by(|a, b| a.0 == b.0) {
+            let spot = |&(_, number, tile): &Spot| {
+                Some((entry(number)?, tile.map_or(demand::Spot::Anywhere, |it| demand::Spot::In(tile_of(it)))))
+            };
+            if let Some(area) = visible.get_mut(spots[0].0) {
+                area.spots = spots.iter().filter_map(spot).collect();
+            }
+        }
+        let tile = |&(number, tile, parts, weight): &TileArea| {
+            let level = parts as f32 / PARTS;
+            Some(demand::TileArea { entry: entry(number)?, tile: tile_of(tile), level, weight: weight as f32 })
+        };
+        let tiles = self.tiles.as_ref().map(|all| all.each_ref().map(|it| it.iter().filter_map(tile).collect()));
         let bound = |&(number, parts, pixels, is_in_view): &Bound| {
             Some(demand::Bound {
                 entry: entry(number)?,
@@ -77,6 +122,14 @@ impl Sighting {
         };
         let typical_depth = if self.depth == f32::MAX { f32::INFINITY } else { self.depth };
         let bounds = self.bounds.iter().filter_map(bound).collect();
-        demand::Sighting { view: self.view.view(), typical_depth, visible, near, ahead, bounds }
+        demand::Sighting {
+            view: self.view.view(),
+            typical_depth,
+            visible,
+            near,
+            ahead,
+            tiles: tiles.unwrap_or_default(),
+            bounds,
+        }
     }
 }

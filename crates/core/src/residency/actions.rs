@@ -85,6 +85,7 @@ impl Residency {
             Action::ExpectAt(id, corners) => scene.expect_at(id, corners),
             Action::ShiftWorld(by) => scene.shift(by),
             Action::Demand(id, demand) => scene.state(id, demand),
+            Action::DemandWindow(id, window) => scene.state_window(id, window),
             Action::SetDrawn(id, is_drawn) => scene.set_drawn(id, is_drawn),
             Action::SetImportance(id, importance) => {
                 self.streaming.importances.set(id, importance.filter(|_| registry.contains(id)));
@@ -100,6 +101,13 @@ impl Residency {
                     true
                 });
                 self.changes.note(Change::FeedbackRows(id, row));
+            }
+            Action::SetFeedbackTiles(id, row, texture) => {
+                scene.claim(&[texture]);
+                scene.edit_feedbacks(|feedbacks| {
+                    feedbacks.set_tile_rows(id, row, texture);
+                    true
+                });
             }
             Action::RemoveFeedback(id) => scene.edit_feedbacks(|feedbacks| feedbacks.remove(id)),
 

@@ -13,6 +13,7 @@ use crate::priority::Priority;
 use crate::registry::Phase;
 use crate::storage::{ChargeStorage, Pool};
 use crate::summary::AssetSummary;
+use crate::tiling::Tile;
 use crate::units::{Bytes, FrameId, MipLevel};
 
 /// What there is to say of an entry, besides what the registry has.
@@ -240,6 +241,18 @@ impl<'a> Inspect<'a> {
         Some(self.0.registry[upload.entry].priority.min(if is_lead { Priority::Low } else { Priority::Urgent }))
     }
 
+    /// That of the entry, lowered while no view needs the tile yet.
+    pub fn tile_priority(self, id: EntryId, tile: Tile) -> Option<Priority> {
+        let claim = self.0.wanted.tiles.get(id).and_then(|claims| claims.get(&tile));
+        let is_visible = claim.is_some_and(|claim| claim.visible > 0.0);
+        Some(self.0.registry.get(id)?.priority.min(if is_visible { Priority::Urgent } else { Priority::Low }))
+    }
+
+    /// The table of tiles that new frames see of an entry.
+    pub fn tile_table(self, id: EntryId) -> Option<VersionId> {
+        self.0.storages.tiles(id)?.table()
+    }
+
     /// Levels that are in demand: those that the budget allows, the worthiest first, and then the finest of each entry.
     pub fn wanted_levels(self) -> impl Iterator<Item = (EntryId, MipLevel)> + 'a {
         let finest = move |id| self.0.wanted.get(id).finest().filter(|_| self.has_levels(id));
@@ -321,11 +334,13 @@ impl<'a> Inspect<'a> {
         let finest_level = self.finest_level(id);
         let demanded_level = self.demanded_level(id);
         let lacking = demanded_level.filter(|level| finest_level.is_none_or(|top| level.finer_than(top)));
+        let of_base = lacking.map(|level| self.comparer(&self.0.wanted).shortfall(id, level));
+        let of_tiles = || self.0.storages.tiles(id).and_then(|_| self.coverage_of(id)[0].shortfall());
         let own = u32::from(registry.is_pinned(id)) + u32::from(registry.idle_after_use(id).is_some());
         Some(Facts {
             finest_level,
             demanded_level,
-            shortfall: lacking.map(|level| self.comparer(&self.0.wanted).shortfall(id, level)),
+            shortfall: of_base.or_else(of_tiles),
             times: entry.times(registry.now()),
             callers: entry.holds - entry.leases - registry.dependants(id).count() as u32 - own,
         })

@@ -48,6 +48,8 @@ impl Run {
                     assert!(allocation.entry == id, "promise 5: an entry shows another's version");
                     assert!(allocation.complete, "promise 6: an unfinished version was published");
                     self.witness.published.insert(id, version);
+                    let table = self.residency.inspect().tile_table(id).map(|table| self.witness.reached_from(table));
+                    self.witness.tables.insert(id, table.unwrap_or_default());
                 }
                 Command::Move { from, to, spans } => {
                     self.seen.note(Situation::Move, true);
@@ -116,11 +118,6 @@ impl Run {
                     self.seen.note(Situation::HostMemoryReclaimed, true);
                 }
                 Command::Destroy(version, charge) => {
-                    let file = self.witness.allocations.get(&version).and_then(|it| self.entries.get(&it.entry));
-                    self.seen.note(
-                        Situation::TileEviction,
-                        file.is_some_and(|&it| matches!(self.files[it], File::Tiled(_))),
-                    );
                     self.witness.destroy(version);
                     self.free_later(charge, before);
                 }
@@ -179,7 +176,7 @@ impl Run {
     fn upload(&mut self, entry: EntryId, version: VersionId, contents: Contents) {
         assert!(self.residency.inspect().has_device(), "something is filled without a device");
         let bytes = match (&contents, &self.files[self.entries[&entry]]) {
-            (Contents::Levels { upload, copy_from }, File::Leaf(Shape::Chain(shape))) => {
+            (Contents::Levels { upload, copy_from }, File::Leaf(Shape::Chain(shape) | Shape::Tiled(shape, _))) => {
                 let copied_from = copy_from.map(|source| match &self.witness.allocations[&source].contents {
                     Some(Contents::Levels { upload, .. }) => upload.start,
                     _ => panic!("a texture copies from something else"),
@@ -195,9 +192,19 @@ impl Run {
                 let bytes = shape.charge(MipLevel::new(upload.start)).get();
                 [Domain::Textures, Domain::Geometry].map(|it| bytes * u64::from(it == domain))
             }
-            (Contents::Levels { upload, .. }, File::Tiled(_)) => {
-                self.seen.note(Situation::Tile, upload.start > 0);
-                [super::tiles::TILE_BYTES, 0]
+            (&Contents::Tile { pool, slot, .. }, File::Leaf(Shape::Tiled(..))) => {
+                self.seen.note(Situation::Tile, true);
+                self.seen.note(Situation::SlotReuse, self.witness.fill_slot(pool, slot, version));
+                [0; 2]
+            }
+            (&(Contents::Pool { slots } | Contents::Table { slots, .. }), File::Leaf(Shape::Tiled(_, tiles))) => {
+                let size = tiles.sizes.iter().find(|size| size.slots == slots).expect("it has that size");
+                let is_pool = matches!(contents, Contents::Pool { .. });
+                self.seen.note(
+                    Situation::NewPool,
+                    is_pool && self.witness.tables.get(&entry).is_some_and(|it| !it.is_empty()),
+                );
+                [if is_pool { size.pool } else { size.table }.get(), 0]
             }
             (Contents::Mesh(spans), File::Leaf(Shape::Mesh(shape))) => {
                 assert_eq!(spans.each_ref().map(|span| Bytes::new(span.bytes.end - span.bytes.start)), shape.0);
@@ -220,7 +227,7 @@ impl Run {
         let family = self.residency.registry().family(id);
         let domain = |id: EntryId| match self.entries.get(&id).map(|&it| &self.files[it]) {
             Some(File::Leaf(Shape::Chain(shape))) => Some((id, shape.scale().domain())),
-            Some(File::Tiled(_)) => Some((id, Domain::Textures)),
+            Some(File::Leaf(Shape::Tiled(..))) => Some((id, Domain::Textures)),
             _ => None,
         };
         let is_mesh =
@@ -232,7 +239,12 @@ impl Run {
         }
         let parts = assets.into_iter().map(|(id, domain)| {
             let density = self.rng.f32() * -4.0;
-            let texture = TextureUse { texture: id, uv_set: 0, uv_matrix: glam::Mat2::IDENTITY * density.exp2() };
+            let texture = TextureUse {
+                texture: id,
+                uv_set: 0,
+                uv_matrix: glam::Mat2::IDENTITY * density.exp2(),
+                uv_offset: glam::Vec2::ZERO,
+            };
             let textures = Vec::from_iter((domain == Domain::Textures).then_some(texture));
             let cover = [Cover::Opaque, Cover::Unknown, Cover::SeeThrough(0.5, None)][self.rng.usize(..3)];
             Part {

@@ -7,8 +7,10 @@ use glam::{DMat4, DVec3};
 
 use crate::budget::Domain;
 use crate::proxy::Triangles;
+use crate::tiling::{Fit, Tiling};
 use crate::units::{Bytes, MipLevel};
-use crate::{ChainShape, MeshFacts, MeshShape, Metric, Need, Shape, View};
+use crate::wgpu_types::AddressMode;
+use crate::{ChainShape, ImageWindow, MeshFacts, MeshShape, Metric, Need, PoolSize, Shape, TileShape, View};
 
 pub const VERTEX_BYTES: u64 = 12;
 
@@ -16,8 +18,6 @@ pub enum File {
     Leaf(Shape),
     /// It depends on these files.
     Model(Vec<(usize, Need)>),
-    /// A texture with tiles in so many levels above its tail.
-    Tiled(u32),
     Missing,
 }
 
@@ -25,7 +25,7 @@ pub fn files(rng: &mut Rng) -> Vec<File> {
     let leaves = rng.usize(2..14);
     let mut files: Vec<_> = (0..leaves)
         .map(|_| match rng.u8(..14) {
-            13 => File::Tiled(rng.u32(1..4)),
+            12 | 13 => File::Leaf(tiled(rng)),
             0 => File::Missing,
             1..=3 => File::Leaf(Shape::Mesh(MeshShape(
                 [rng.u64(1..900) * VERTEX_BYTES, rng.u64(1..900) * 4].map(Bytes::new),
@@ -71,6 +71,27 @@ fn levels(rng: &mut Rng) -> ChainShape {
     }
 }
 
+fn tiled(rng: &mut Rng) -> Shape {
+    let mut base = levels(rng);
+    let wrap = [AddressMode::Repeat, AddressMode::MirrorRepeat, AddressMode::ClampToEdge];
+    let tiling = Tiling::new([rng.u32(600..9000); 2], Fit::Down, [0; 2].map(|_| wrap[rng.usize(..3)]));
+    let side = tiling.size[0] >> tiling.base;
+    base.metric = Metric::Texels { side_log2: (side as f32).log2(), octave: side.ilog2() };
+    let slot_bytes = rng.u64(64..4096);
+    let size = |slots: u32| PoolSize {
+        slots,
+        pool: Bytes::new(slot_bytes * u64::from(slots)),
+        table: Bytes::new(64 + 4 * u64::from(slots)),
+    };
+    Shape::Tiled(base, TileShape { tiling, sizes: [2, 4, 6, 8, 12, 16, 20, 24].map(size).into() })
+}
+
+pub fn window(rng: &mut Rng) -> ImageWindow {
+    let min = [rng.f64() * 2.0 - 0.5, rng.f64() * 2.0 - 0.5];
+    let side = (-6.0 * rng.f64()).exp2();
+    ImageWindow::new(min, min.map(|it| it + side), [400.0; 2])
+}
+
 pub fn point(rng: &mut Rng) -> DVec3 {
     (DVec3::new(rng.f64(), rng.f64(), rng.f64()) - 0.5) * 12.0
 }
@@ -105,6 +126,12 @@ impl Camera {
 pub fn tetrahedron() -> Arc<MeshFacts> {
     let positions = [[1.0, 1.0, 1.0, 0.0], [1.0, -1.0, -1.0, 0.0], [-1.0, 1.0, -1.0, 0.0], [-1.0, -1.0, 1.0, 0.0]];
     let indices = [[0, 1, 2], [0, 3, 1], [0, 2, 3], [1, 3, 2]];
-    let triangles = Triangles { positions: &positions, indices: &indices, uv_sets: vec![(0, &positions)], joints: &[] };
+    let triangles = Triangles {
+        positions: &positions,
+        indices: &indices,
+        uv_sets: vec![(0, &positions)],
+        joints: &[],
+        keeps_uvs: true,
+    };
     Arc::new(MeshFacts { proxy: triangles.to_proxy().map(Arc::new), ..MeshFacts::of(Default::default()) })
 }

@@ -7,7 +7,6 @@ mod content;
 mod mishaps;
 mod mutations;
 mod run;
-mod tiles;
 mod user;
 mod witness;
 

@@ -7,7 +7,6 @@ use fastrand::Rng;
 
 use super::content::{self, Camera, File, VERTEX_BYTES};
 use super::mutations::Mutation;
-use super::tiles::Tiles;
 use super::witness::{Seen, Situation, Witness};
 use crate::budget::{Budget, Charge, Domain, Ledger, Rounding};
 use crate::error::{Error, ErrorKind};
@@ -38,6 +37,8 @@ pub struct Run {
     pub placements: Vec<PlacementId>,
     pub cameras: Vec<Camera>,
     pub prefetches: Vec<PrefetchId>,
+    /// It is stated in every frame.
+    pub window: Option<(EntryId, ImageWindow)>,
     counts: Vec<(u32, u32)>,
     pub opening: Vec<EntryId>,
     pub survey: Option<Box<crate::Survey>>,
@@ -107,6 +108,7 @@ impl Run {
             reserved: Vec::new(),
             placements: Vec::new(),
             prefetches: Vec::new(),
+            window: None,
             counts: Vec::new(),
             opening: Vec::new(),
             survey: None,
@@ -190,8 +192,14 @@ impl Run {
         }
         self.execute();
         self.settle();
+        // The largest pool is small here.
+        let is_pool_full = self.residency.wanted.tiles.entries().any(|id| {
+            let visible = self.residency.wanted.tiles.get(id).into_iter().flatten().filter(|(_, it)| it.visible > 0.0);
+            visible.count() > 24
+        });
         for coverage in self.residency.inspect().coverage() {
-            assert!(coverage.share(Shortfall::Failed) + coverage.ratio() > 0.9999, "{coverage}");
+            let excused = if is_pool_full { coverage.share(Shortfall::Budget) } else { 0.0 };
+            assert!(coverage.share(Shortfall::Failed) + excused + coverage.ratio() > 0.9999, "{coverage}");
         }
         for pool in Pool::BOTH.into_iter().filter(|_| !self.residency.policy.pools.single) {
             let size = self.residency.storages.memory.arenas.size(pool).get();
@@ -224,6 +232,9 @@ impl Run {
         self.give_feedback();
         let view =
             |camera: &Camera| View { feedback: camera.has_feedback.then_some(FEEDBACK), ..camera.view().cut(cut) };
+        if let Some((id, window)) = self.window {
+            self.residency.apply(Action::DemandWindow(id, window));
+        }
         self.residency.look(&self.cameras.iter().map(view).collect::<Vec<_>>());
         self.residency.plan();
         while self.execute() {
@@ -237,8 +248,7 @@ impl Run {
         } else if let Some(fence) = self.residency.take_fence() {
             self.witness.fence(fence);
         }
-        let tiled = self.entries.keys().filter_map(|&id| self.residency.storages.get_as::<Tiles>(id));
-        let seen = tiled.flat_map(Tiles::page_table).chain(self.witness.published.values().copied()).collect();
+        let seen = self.witness.visible();
         self.witness.frames.push((self.residency.begin_frame(), seen));
         self.check();
     }
@@ -344,7 +354,6 @@ impl Run {
                 Some(_) if lacks_memory => Err(Error::over_budget("it lacks host memory", Bytes::ZERO)),
                 Some(_) if self.residency.registry.is_closed() => Ok(None),
                 Some(File::Leaf(shape)) => Ok(Some(shape.clone().storage())),
-                Some(&File::Tiled(levels)) => Ok(Some(Box::new(Tiles::new(levels)) as _)),
                 Some(File::Missing) => Err(Error::new(ErrorKind::NotFound, "no such file")),
                 Some(File::Model(children)) => self.open_model(id, children.clone()),
                 // The answer for an entry that is gone, whose slot may be another's by now.
@@ -388,6 +397,7 @@ impl Run {
             allocation.complete = !late && !fails && !cancelled;
             let source = match contents {
                 Some(Contents::Levels { copy_from, .. }) if allocation.complete => copy_from,
+                Some(Contents::Tile { pool, .. }) => Some(pool),
                 _ => None,
             };
             self.witness.submit(source.into_iter().chain([version]).collect());

@@ -82,6 +82,12 @@ impl Run {
             29 => self.retry(),
             30 => self.reserve(),
             31 => self.end_reservation(),
+            14 | 15 => {
+                let is_tiled =
+                    |(_, file): &(&EntryId, &usize)| matches!(self.files[**file], File::Leaf(Shape::Tiled(..)));
+                let tiled: Vec<_> = self.entries.iter().filter(is_tiled).map(|(&id, _)| id).collect();
+                self.window = self.rng.choice(tiled).map(|id| (id, content::window(&mut self.rng)));
+            }
             12 | 13 => self.cameras[0] = Camera::new(&mut self.rng),
             _ => {
                 if let Some(id) = self.any_entry() {
@@ -204,7 +210,7 @@ impl Run {
         {
             return;
         }
-        if matches!(self.files[file], File::Leaf(Shape::Chain(_) | Shape::Mesh(_)) | File::Tiled(_) | File::Missing) {
+        if matches!(self.files[file], File::Leaf(Shape::Chain(_) | Shape::Tiled(..) | Shape::Mesh(_)) | File::Missing) {
             let revision = self.revise_for(id, Reason::Update).expect("an update is always taken");
             self.execute();
             self.entries.insert(revision, file);

@@ -40,7 +40,8 @@ pub enum Situation {
     LevelOfDetail,
     Compaction,
     Tile,
-    TileEviction,
+    SlotReuse,
+    NewPool,
     LateDestruction,
     LateArena,
     MadeAtOnce,
@@ -90,6 +91,10 @@ pub struct Witness {
     /// The texture and geometry memory of what is being destroyed.
     pub being_freed: [u64; 2],
     pub published: BTreeMap<EntryId, VersionId>,
+    /// The table that goes with a published version, its pool, and the tiles in its slots.
+    pub tables: BTreeMap<EntryId, Vec<VersionId>>,
+    /// The last version that each slot of each pool was given.
+    slots: BTreeMap<(VersionId, u32), VersionId>,
     pub frames: Vec<(FrameId, Vec<VersionId>)>,
     /// Submitted and not complete, in order.
     queue: VecDeque<Work>,
@@ -137,6 +142,45 @@ impl Witness {
         self.allocations.insert(version, allocation);
     }
 
+    /// What a frame that begins now may use.
+    pub fn visible(&self) -> Vec<VersionId> {
+        let tables = self.published.keys().filter_map(|id| self.tables.get(id)).flatten();
+        self.published.values().chain(tables).copied().collect()
+    }
+
+    /// Returns whether the slot has been used before.
+    pub fn fill_slot(&mut self, pool: VersionId, slot: u32, version: VersionId) -> bool {
+        let allocation = &self.allocations[&pool];
+        assert!(allocation.complete && matches!(allocation.contents, Some(Contents::Pool { slots }) if slot < slots));
+        let before = self.slots.insert((pool, slot), version);
+        assert!(
+            before.is_none_or(|it| !self.allocations.contains_key(&it)),
+            "promise 2: a slot was given out while in use"
+        );
+        before.is_some()
+    }
+
+    /// A table, its pool and its tiles.
+    pub fn reached_from(&self, table: VersionId) -> Vec<VersionId> {
+        let Allocation { contents: Some(Contents::Table { pool, entries, .. }), complete: true, .. } =
+            &self.allocations[&table]
+        else {
+            panic!("promise 6: an unfinished table was published")
+        };
+        let tiles = entries.iter().map(|&(expected, slot)| {
+            let version = self.slots[&(*pool, slot)];
+            let has_it = |it: &Allocation| {
+                it.complete && matches!(it.contents, Some(Contents::Tile { tile, .. }) if tile == expected)
+            };
+            assert!(
+                self.allocations.get(&version).is_some_and(has_it),
+                "promise 6: a table names a slot that lacks its tile"
+            );
+            version
+        });
+        tiles.chain([table, *pool]).collect()
+    }
+
     pub fn show_to_live_frames(&mut self, version: VersionId) {
         for (_, seen) in &mut self.frames {
             seen.push(version);
@@ -162,11 +206,12 @@ impl Witness {
 
     pub fn destroy(&mut self, version: VersionId) {
         let allocation = self.allocations.remove(&version).expect("a version is destroyed once");
-        assert!(
-            !self.published.values().any(|&shown| shown == version),
-            "promise 6: a published version was destroyed"
-        );
+        assert!(!self.visible().contains(&version), "promise 6: a published version was destroyed");
         assert!(!allocation.job_running, "promise 2: destroyed under its job");
+        let writes_into_it = |it: &Allocation| {
+            it.job_running && matches!(it.contents, Some(Contents::Tile { pool, .. }) if pool == version)
+        };
+        assert!(!self.allocations.values().any(writes_into_it), "promise 2: a pool was destroyed under a tile's job");
         assert!(!self.frames.iter().any(|(_, seen)| seen.contains(&version)), "promise 2: destroyed under a frame");
         let uses = |work: &Work| matches!(work, Work::Uses(versions) if versions.contains(&version));
         assert!(!self.queue.iter().any(uses), "promise 2: destroyed under a submission");

@@ -15,7 +15,7 @@ use crate::protocol::Contents;
 use crate::units::{Bytes, MipLevel};
 
 /// What a level is taken to have if it has not been measured.
-const USUAL_CONTRAST: f64 = 0.02;
+pub(super) const USUAL_CONTRAST: f64 = 0.02;
 /// Added to a measure, which sees only some rows.
 const LEAST_CONTRAST: f64 = 0.001;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Arenas;
-use crate::budget::{Charge, Domain, Ledger, Stage};
+use crate::budget::{Account, Charge, Domain, Ledger, Stage};
 use crate::identity::EntryId;
 use crate::lifetime::{Lifetimes, Upload, VersionId};
 use crate::protocol::{Command, Contents};
@@ -35,6 +35,28 @@ impl Effects<'_> {
         version
     }
 
+    /// Starts a version that is a part of `whole`, which is then not destroyed under its job.
+    pub fn upload_into(&mut self, whole: VersionId, contents: Contents, now: Duration) -> VersionId {
+        let version = self.upload(None, contents, Some(now));
+        self.memory.lifetimes.note_writer(version, whole);
+        version
+    }
+
+    pub fn may_upload(&self) -> bool {
+        self.memory.lifetimes.running_uploads() < self.memory.max_uploads
+    }
+
+    pub fn is_destroyed(&self, version: VersionId) -> bool {
+        !self.memory.lifetimes.contains(version)
+    }
+
+    /// What is free in a domain, or will be once all that is retiring has gone.
+    pub fn room(&self, domain: Domain) -> Bytes {
+        let usage = self.memory.ledger.usage();
+        let room = |account: Account| account.limit - (account.reserved + account.resident);
+        room(usage.device()).min(room(usage.domain(domain)))
+    }
+
     /// The version is retired when its job has ended.
     pub fn cancel(&mut self, version: VersionId) {
         self.memory.lifetimes.cancel_upload(version);
@@ -63,7 +85,6 @@ impl Effects<'_> {
 
     /// Reserves for a smaller version of something, if another upload may start.
     pub fn reserve_to_shrink(&self, domain: Domain, bytes: Bytes) -> Option<Charge> {
-        let may_start = self.memory.lifetimes.running_uploads() < self.memory.max_uploads;
-        may_start.then(|| self.memory.ledger.reserve_to_shrink(domain, bytes)).flatten()
+        self.may_upload().then(|| self.memory.ledger.reserve_to_shrink(domain, bytes)).flatten()
     }
 }

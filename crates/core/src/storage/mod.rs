@@ -11,6 +11,7 @@ mod mesh;
 mod ranges;
 mod shape;
 mod table;
+mod tiled;
 
 use std::any::Any;
 use std::time::Duration;
@@ -25,8 +26,10 @@ pub(crate) use self::mesh::MeshStorage;
 pub use self::ranges::Ranges;
 pub use self::shape::{ChainShape, MeshShape, Shape};
 pub(crate) use self::table::{Requirement, Storages};
+pub use self::tiled::{PoolSize, TileShape};
+pub(crate) use self::tiled::{TiledStorage, Tiles};
 use crate::budget::{Charge, Domain};
-use crate::demand::{LevelScale, Want};
+use crate::demand::{LevelScale, TileClaims, Want};
 use crate::error::Error;
 use crate::importance::Importance;
 use crate::lifetime::VersionId;
@@ -86,6 +89,12 @@ pub trait Storage: Any + Send + Sync {
 /// What is asked of a streamed storage.
 pub struct Asked<'a> {
     pub want: &'a Want,
+    pub tiles: Option<&'a TileClaims>,
+    /// Of the views that are drawn.
+    pub pixels: f32,
+    /// What there is for the detail of all textures, and what must stay free besides.
+    pub room: Bytes,
+    pub headroom: Bytes,
     pub importance: Importance,
     /// A holder needs everything.
     pub whole: bool,
@@ -148,4 +157,13 @@ pub trait Streamed {
 
     /// Says how much detail each level has, from 0 to 1.
     fn set_contrasts(&mut self, _: Box<[f32]>) {}
+
+    /// If it has levels that are finer than those of its scale, and are tiles.
+    fn tiles(&self) -> Option<&Tiles> {
+        None
+    }
+
+    fn tiles_mut(&mut self) -> Option<&mut Tiles> {
+        None
+    }
 }

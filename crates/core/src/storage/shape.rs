@@ -1,7 +1,7 @@
 //! What opening an entry finds out about its memory.
 
 use super::chain::ChainStorage;
-use super::{ChargeStorage, MeshStorage, Storage};
+use super::{ChargeStorage, MeshStorage, Storage, TileShape, TiledStorage};
 use crate::budget::Domain;
 use crate::demand::{LevelScale, Metric};
 use crate::units::{Bytes, MipLevel};
@@ -9,6 +9,8 @@ use crate::units::{Bytes, MipLevel};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
     Chain(ChainShape),
+    /// The coarse levels of a texture, and its tiles.
+    Tiled(ChainShape, TileShape),
     Mesh(MeshShape),
     /// Memory of any domain that the host fills itself.
     Charge(Domain, Bytes),
@@ -18,6 +20,7 @@ impl Shape {
     pub fn storage(self) -> Box<dyn Storage> {
         match self {
             Self::Chain(shape) => Box::new(ChainStorage::new(shape)),
+            Self::Tiled(base, tiles) => Box::new(TiledStorage::new(base, tiles)),
             Self::Mesh(shape) => Box::new(MeshStorage::new(shape)),
             Self::Charge(domain, bytes) => Box::new(ChargeStorage::new(domain, bytes)),
         }

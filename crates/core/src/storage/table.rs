@@ -7,7 +7,7 @@ use std::any::Any;
 use slotmap::SecondaryMap;
 
 use super::effects::Memory;
-use super::{Arenas, Effects, MeshStorage, Storage, Streamed};
+use super::{Arenas, Effects, MeshStorage, Storage, Streamed, Tiles};
 use crate::budget::{Account, DeviceBytes, Domain, Ledger};
 use crate::error::ErrorKind;
 use crate::identity::EntryId;
@@ -75,6 +75,10 @@ impl Storages {
     /// For the calls that change no version.
     pub fn streamed_mut(&mut self, id: EntryId) -> Option<&mut dyn Streamed> {
         self.slots.get_mut(id)?.storage.streamed_mut()
+    }
+
+    pub fn tiles(&self, id: EntryId) -> Option<&Tiles> {
+        self.streamed(id)?.tiles()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = EntryId> {

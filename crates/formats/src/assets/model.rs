@@ -11,6 +11,17 @@ use super::{
 /// A scene: nodes, and the handles of their meshes and textures. [`Frame::get`](struct.Frame.html#method.get) looks one up.
 ///
 /// A model appears once its meshes, skins and animations are there, and its textures follow. Matrices are column-major.
+///
+/// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
+/// # use resident::*;
+/// # fn run(model: &Model) {
+/// for instance in model.instances() {
+///     let material = &model.materials()[instance.material];
+///     println!("draw {:?} at {:?} with {:?}", instance.mesh, instance.transform, material.base_color.texture);
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Model {
     #[doc(hidden)]

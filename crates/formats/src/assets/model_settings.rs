@@ -11,6 +11,8 @@ pub struct MeshSettings {
     pub residence: Residence,
     #[doc(hidden)]
     pub keeps_only_proxy: bool,
+    #[doc(hidden)]
+    pub has_tiles: Option<bool>,
     /// `None` for the manager's.
     #[doc(hidden)]
     pub layout: Option<Arc<VertexLayout>>,
@@ -20,7 +22,7 @@ impl MeshSettings {
     /// For geometry that the host keeps in its own buffers. Nothing goes to the GPU, and only what demand needs stays on the host: about
     /// 13 bytes for each triangle. It can be placed as any mesh can.
     pub fn only_proxy() -> Self {
-        Self { residence: Residence::Host, keeps_only_proxy: true, layout: None }
+        Self { residence: Residence::Host, keeps_only_proxy: true, ..Self::default() }
     }
 
     /// Converts it to this layout in place of the manager's, whose buffer usages and arenas it still has.
@@ -28,6 +30,15 @@ impl MeshSettings {
     #[must_use]
     pub fn vertex_layout(mut self, layout: VertexLayout) -> Self {
         self.layout = Some(Arc::new(layout));
+        self
+    }
+
+    /// Says whether it is drawn with [tiled](TextureSettings::tiled) textures. Its proxy then keeps its texture coordinates, in 24 bytes
+    /// for each triangle, so that only the tiles which are seen are loaded. That is so anyway for a mesh of up to 64 triangles, and by
+    /// default for those of a model whose textures may be tiled.
+    #[must_use]
+    pub fn with_tiles(mut self, has_tiles: bool) -> Self {
+        self.has_tiles = Some(has_tiles);
         self
     }
 
@@ -39,11 +50,19 @@ impl MeshSettings {
 
 impl From<Residence> for MeshSettings {
     fn from(residence: Residence) -> Self {
-        Self { residence, keeps_only_proxy: false, layout: None }
+        Self { residence, ..Self::default() }
     }
 }
 
 /// How a model's parts are loaded. Two loads of a model share the parts for which their settings agree.
+///
+/// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
+/// # use resident::*;
+/// // For `Resources::load_with` or `stream_with`.
+/// let simply_lit = ModelSettings::default().only_roles([Role::BaseColor, Role::Normal]);
+/// let for_collision = ModelSettings::default().meshes(Residence::Host).without_textures();
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ModelSettings {
@@ -64,7 +83,11 @@ impl ModelSettings {
     /// The settings of its meshes.
     pub fn meshes(mut self, settings: impl Into<MeshSettings>) -> Self {
         let settings = settings.into();
-        self.meshes = MeshSettings { layout: settings.layout.or(self.meshes.layout), ..settings };
+        self.meshes = MeshSettings {
+            layout: settings.layout.or(self.meshes.layout),
+            has_tiles: settings.has_tiles.or(self.meshes.has_tiles),
+            ..settings
+        };
         self
     }
 
@@ -76,7 +99,9 @@ impl ModelSettings {
 
     /// The settings of its textures that have the role in `settings`; with [`Role::Any`], of all the others.
     pub fn textures(mut self, settings: impl Into<TextureSettings>) -> Self {
-        self.textures.insert(0, settings.into());
+        let settings = settings.into();
+        self.meshes.has_tiles = self.meshes.has_tiles.or(settings.may_tile().then_some(true));
+        self.textures.insert(0, settings);
         self
     }
 

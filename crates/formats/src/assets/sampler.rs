@@ -3,6 +3,14 @@ use wgpu::{AddressMode, FilterMode, MipmapFilterMode};
 /// How a texture is filtered and wrapped. The default is trilinear and repeating.
 ///
 /// Unlike wgpu's descriptor it can be compared, so that equal samplers are created once.
+///
+/// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
+/// # use resident::*;
+/// use resident::wgpu::AddressMode::{ClampToEdge, Repeat};
+///
+/// let for_a_globe = Sampler::default().wrap(Repeat, ClampToEdge).anisotropy(8);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sampler {
     wrap: [AddressMode; 2],

@@ -58,6 +58,14 @@ pub enum Residence {
 /// or in uses of alpha that change no texel, share one texture on the GPU.
 ///
 /// What the device or the file cannot meet makes the asset fail, with the reason.
+///
+/// ```
+/// # mod resident { pub use {resident_formats::assets::*, wgpu}; }
+/// # use resident::*;
+/// // For `Resources::load_with` or `stream_with`.
+/// let ground = TextureSettings::new(Role::BaseColor).sampler(Sampler::default().anisotropy(8));
+/// let icon = TextureSettings::new(Role::BaseColor).premultiply_alpha().mips(Mips::Stored);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct TextureSettings {
@@ -90,6 +98,7 @@ pub struct TextureSettings {
     /// `None` to do so while it is only streamed.
     #[doc(hidden)]
     pub compresses: Option<bool>,
+    tiled_above: Option<u32>,
 }
 
 impl TextureSettings {
@@ -110,6 +119,7 @@ impl TextureSettings {
             sample_type: None,
             residence: Residence::default(),
             compresses: None,
+            tiled_above: None,
         }
     }
 
@@ -200,6 +210,47 @@ impl TextureSettings {
     pub fn compress(mut self, compress: bool) -> Self {
         self.compresses = Some(compress);
         self
+    }
+
+    /// Says that the shaders sample it with [`resident_sample`](struct.Tiles.html). If it is over 4,096 a side, only the tiles that
+    /// are seen of its fine levels are then in memory, and it is streamed even if it is loaded.
+    ///
+    /// It is not tiled unless it is 2D, is only on the GPU, has no other usages, and has a sampler with mips.
+    pub fn tiled(self) -> Self {
+        self.tiled_above(4096)
+    }
+
+    /// As [`tiled`](Self::tiled), for a texture of over `side`. None of up to 512 is tiled.
+    pub fn tiled_above(mut self, side: u32) -> Self {
+        self.tiled_above = Some(side.max(resident_core::tiling::BASE_SIDE));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn may_tile(&self) -> bool {
+        self.tiled_above.is_some()
+    }
+
+    /// Whether a 2D texture of this size is tiled.
+    #[doc(hidden)]
+    pub fn tiles(&self, [width, height]: [u32; 2]) -> bool {
+        let filters = self.scalar().is_none_or(|scalar| scalar == Scalar::Float);
+        self.tiled_above.is_some_and(|side| width.max(height) > side)
+            && filters
+            && self.role.dimension() == wgpu::TextureViewDimension::D2
+            && self.residence == Residence::Device
+            && self.usages.is_empty()
+            && self.sampler.is_none_or(|sampler| sampler.uses_mips())
+    }
+
+    /// A format, in the colour space that is asked for.
+    #[doc(hidden)]
+    pub fn in_wanted_color_space(&self, format: TextureFormat) -> TextureFormat {
+        match self.wanted_color_space() {
+            Some(ColorSpace::Srgb) => format.add_srgb_suffix(),
+            Some(ColorSpace::Linear) => format.remove_srgb_suffix(),
+            None => format,
+        }
     }
 
     /// Whether its sampler shows each texel as a square.

@@ -19,6 +19,8 @@ pub struct TextureInfo {
     pub stored_size: Extent3d,
     /// The number of levels in the file.
     pub stored_mips: u32,
+    /// Of its [tiles](struct.Tiles.html), if it has those for the levels between `stored_size` and `size`. The other fields leave them out.
+    pub tile_format: Option<TextureFormat>,
     /// What it is charged with every level resident.
     pub device_bytes: Bytes,
     /// Sampling, copying both ways, and what its settings add.
@@ -46,6 +48,11 @@ impl Geometry {
 }
 
 impl TextureInfo {
+    /// Whether its fine levels are [tiles](struct.Tiles.html).
+    pub fn is_tiled(&self) -> bool {
+        self.tile_format.is_some()
+    }
+
     #[doc(hidden)]
     pub fn with_format(self, format: TextureFormat) -> Self {
         Self { format, ..self }
@@ -70,6 +77,7 @@ impl TextureInfo {
             mips,
             stored_size,
             stored_mips,
+            tile_format: None,
             device_bytes,
             usages,
             view_format: None,

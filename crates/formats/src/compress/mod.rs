@@ -16,7 +16,7 @@ mod sample;
 
 pub use self::damage::{Alpha, Damage, MEASURED_MIPS};
 #[cfg(feature = "compress")]
-pub use self::quick::{QUICK_FORMATS, encode_in_bands};
+pub use self::quick::{QUICK_FORMATS, encode, encode_in_bands, quick_format};
 pub use self::rules::{Candidate, Kind, Picture, Wish, candidates};
 #[cfg(feature = "compress")]
 pub use self::sample::choose;

@@ -9,6 +9,8 @@ use wgpu::{AstcBlock, AstcChannel, TextureFormat as T};
 use super::{astc, eac};
 use crate::assets::TextureInfo;
 use crate::bands::{self, Band, Sheet};
+use crate::compat::Format as _;
+use crate::purpose::Family;
 
 /// Each has an sRGB twin. The derived cache names them by their places here.
 pub const QUICK_FORMATS: [T; 4] = [
@@ -17,6 +19,19 @@ pub const QUICK_FORMATS: [T; 4] = [
     T::Etc2Rgb8Unorm,
     T::Etc2Rgba8Unorm,
 ];
+
+/// The one for a family of devices, if texels of this format can be compressed.
+pub fn quick_format(family: Family, texels: T, is_opaque: bool) -> Option<T> {
+    let format = match family {
+        _ if !matches!(texels.remove_srgb_suffix(), T::Rgba8Unorm | T::Rgba16Unorm) => return None,
+        Family::None => return None,
+        Family::Bc => QUICK_FORMATS[0],
+        Family::Astc => QUICK_FORMATS[1],
+        Family::Etc2 if is_opaque => T::Etc2Rgb8Unorm,
+        Family::Etc2 => T::Etc2Rgba8Unorm,
+    };
+    Some(if texels.in_srgb() { format.add_srgb_suffix() } else { format })
+}
 
 /// A band of this much takes about a millisecond.
 const BAND_BYTES: usize = 16 << 10;
@@ -30,7 +45,7 @@ fn sheet(source: &TextureInfo, format: T) -> Sheet {
 }
 
 /// `texels` are one level of the size and format of `source`.
-pub(super) fn encode(source: &TextureInfo, texels: &[u8], format: T) -> Vec<u8> {
+pub fn encode(source: &TextureInfo, texels: &[u8], format: T) -> Vec<u8> {
     let Sheet { row_bytes, rows, .. } = sheet(source, format);
     let mut blocks = vec![0; row_bytes * rows];
     encode_band(source, texels, format, Band { layer: 0, rows: 0..rows }, &mut blocks);

@@ -1,13 +1,13 @@
 use resident_core::error::{Error, Result};
 use twox_hash::XxHash3_64;
 use wgpu::TextureFormat;
-use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
-use super::{Image, Orientation, Warn, bytes_of, cut_short, damaged};
+use super::{Image, Orientation, Strips, Warn, bytes_of, cut_short, damaged};
 
 const START_OF_SCAN: u8 = 0xDA;
 const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
@@ -34,15 +34,17 @@ fn header(bytes: &[u8]) -> Result<(Image, ColorSpace)> {
         _ => ColorSpace::RGB,
     };
     let size = [info.width, info.height].map(u32::from);
+    // It keeps two bytes for each coefficient of an image with several scans, and some rows besides.
+    let scratch = bytes_of(size, 3 * u64::from(info.components));
     let image = Image {
         size,
         orientation: decoder.exif().map(|exif| Orientation::of_exif(exif)).unwrap_or_default(),
         is_grey: info.components < 3,
         has_alpha: stored.has_alpha(),
         own_format: TextureFormat::Rgba8UnormSrgb,
-        // It keeps two bytes for each coefficient of an image with several scans, and some rows besides.
-        scratch: bytes_of(size, 3 * u64::from(info.components)),
+        scratch,
         decode,
+        strips: Some((strips, if decoder.buffers_all_coefficients() == Some(false) { 0 } else { scratch })),
     };
     Ok((image, nearest))
 }
@@ -79,6 +81,24 @@ fn decode(image: &Image, file: &[u8], _: TextureFormat, warn: Warn) -> Result<Ve
         warn("the JPEG image lacks its end marker, but has all its pixels");
     }
     Ok(texels)
+}
+
+fn strips<'a>(image: &Image, file: &'a [u8]) -> Result<Strips<'a>> {
+    let (now, nearest) = header(file)?;
+    image.must_equal(&now)?;
+    let mut decoder = open(file, nearest, false);
+    let pitch = now.size[0] as usize * nearest.num_components();
+    Ok(Box::new(move |rows| {
+        now.with_rows(rows).rgba8(nearest.num_components(), |mut rest| {
+            while !rest.is_empty() {
+                match decoder.scanline_output().read_scanlines(rest, pitch).map_err(explain)? {
+                    ScanlineReadStatus::RowsProcessed { rows: rows @ 1.. } => rest = &mut rest[rows * pitch..],
+                    _ => return Err(Error::invalid(format!("the JPEG image is cut short after {} bytes", file.len()))),
+                }
+            }
+            Ok(())
+        })
+    }))
 }
 
 fn explain(error: DecodeErrors) -> Error {

@@ -26,6 +26,12 @@ pub type Warn<'a> = &'a dyn Fn(&str);
 
 type Decode = fn(&Image, &[u8], TextureFormat, Warn) -> Result<Vec<u8>>;
 
+/// Gives so many of the next rows of an image, as 8-bit RGBA.
+pub type Strips<'a> = Box<dyn FnMut(u32) -> Result<Vec<u8>> + Send + 'a>;
+
+type OpenStrips = for<'a> fn(&Image, &'a [u8]) -> Result<Strips<'a>>;
+
+#[derive(Clone)]
 pub struct Image {
     /// As it is stored.
     size: [u32; 2],
@@ -38,6 +44,8 @@ pub struct Image {
     /// What its decoder needs besides the result.
     scratch: u64,
     decode: Decode,
+    /// If it can be decoded a few rows at a time: how, and what that needs.
+    strips: Option<(OpenStrips, u64)>,
 }
 
 impl Image {
@@ -66,6 +74,25 @@ impl Image {
     /// `format` is its own, 8-bit RGBA, or half floats.
     pub fn decode(&self, file: &[u8], format: TextureFormat, warn: Warn) -> Result<Vec<u8>> {
         Ok(self.orientation.apply(self.size, (self.decode)(self, file, format, warn)?))
+    }
+
+    /// Whether [`strips`](Self::strips) gives what [`decode`](Self::decode) would.
+    pub fn has_strips(&self) -> bool {
+        self.strips.is_some() && self.orientation.changes_nothing()
+    }
+
+    pub fn strip_scratch_bytes(&self) -> u64 {
+        self.strips.map_or(0, |(_, scratch)| scratch)
+    }
+
+    pub fn strips<'a>(&self, file: &'a [u8]) -> Result<Strips<'a>> {
+        self.strips.expect("it has strips").0(self, file)
+    }
+
+    /// As it would be with only so many rows.
+    #[cfg(any(feature = "png", feature = "jpeg"))]
+    fn with_rows(&self, rows: u32) -> Self {
+        Self { size: [self.size[0], rows], ..*self }
     }
 
     /// For when the file has changed between the reads of its header and of its pixels.

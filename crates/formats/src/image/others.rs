@@ -78,6 +78,7 @@ fn describe(format: ImageFormat, decoder: &mut dyn ImageDecoder) -> Image {
         own_format,
         scratch,
         decode,
+        strips: None,
     }
 }
 

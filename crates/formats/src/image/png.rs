@@ -4,7 +4,7 @@ use png::{BitDepth, DecodeOptions, Decoder, DecodingError, Limits, Reader, Trans
 use resident_core::error::{Error, Result};
 use wgpu::TextureFormat;
 
-use super::{Image, METADATA_BYTES, Orientation, Warn, bytes_of, cut_short, damaged};
+use super::{Image, METADATA_BYTES, Orientation, Strips, Warn, bytes_of, cut_short, damaged};
 
 /// Which checksums must be right.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +51,7 @@ fn describe(reader: &Reader<Cursor<&[u8]>>) -> Image {
         own_format,
         scratch,
         decode,
+        strips: (depth != BitDepth::Sixteen && !reader.info().interlaced).then_some((strips, METADATA_BYTES)),
     }
 }
 
@@ -96,6 +97,21 @@ fn decode_checked(image: &Image, file: &[u8], format: TextureFormat, checked: Ch
         texels.extend_from_slice([red, green, blue, alpha].map(|[high, low]| [low, high]).as_flattened());
     }
     Ok(texels)
+}
+
+fn strips<'a>(image: &Image, file: &'a [u8]) -> Result<Strips<'a>> {
+    let mut reader = open(file, bytes_of(image.with_rows(4).size, 8), Checked::Pixels)?;
+    let now = describe(&reader);
+    image.must_equal(&now)?;
+    let channels = reader.output_color_type().0.samples();
+    Ok(Box::new(move |rows| {
+        now.with_rows(rows).rgba8(channels, |pixels| {
+            for row in pixels.chunks_mut(now.size[0] as usize * channels) {
+                reader.read_row(row).map_err(explain)?.ok_or_else(|| cut_short("PNG"))?;
+            }
+            Ok(())
+        })
+    }))
 }
 
 fn explain(error: DecodingError) -> Error {

@@ -58,6 +58,11 @@ impl DerivedCache {
     }
 
     #[doc(hidden)]
+    pub fn can_hold(&self, len: u64) -> bool {
+        len < self.size.get()
+    }
+
+    #[doc(hidden)]
     pub fn path(&self, name: &Digest) -> PathBuf {
         self.folder.join(hex(name) + SUFFIX)
     }

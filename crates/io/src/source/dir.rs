@@ -20,6 +20,13 @@ use crate::watch::FolderWatch;
 ///
 /// A name that differs from the one on disk only in letter case, Unicode normal form or percent escapes is found, with
 /// a warning, if only one file matches.
+///
+/// ```
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::source::*}; }
+/// # use resident::*;
+/// // The key `trees/oak.glb` is then the file `assets/trees/oak.glb`, from the working directory.
+/// let source = Dir::new("assets");
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dir {
     root: PathBuf,

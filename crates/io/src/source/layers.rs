@@ -11,6 +11,12 @@ use crate::watch::Changes;
 ///
 /// One that has exactly that name goes before a higher one that has only a look-alike. A failure to read is no reason to
 /// look lower, and nor is a file that a patch deletes.
+///
+/// ```
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::source::*}; }
+/// # use resident::*;
+/// let source = Layers::new().with(Dir::new("assets")).with(Dir::new("mods"));
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Layers(Vec<Box<dyn AnySource>>);

@@ -18,6 +18,13 @@ fn read(file: Option<(&[u8], u64)>, range: Range<u64>) -> io::Result<Chunk> {
 }
 
 /// Files that can be added and replaced while it is in use. Clones share them. They are not charged to the budget.
+///
+/// ```
+/// # mod resident { pub use {resident_core::{error::Error, identity::Key}, resident_io::source::*}; }
+/// # use resident::*;
+/// let source = Memory::new();
+/// source.insert("hello.txt", "Hello");
+/// ```
 #[derive(Clone, Default)]
 pub struct Memory(Arc<RwLock<Files>>);
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use resident_core::Pool;
 use resident_core::identity::{EntryId, Handle, Owner};
 use resident_core::units::MipLevel;
-use resident_formats::assets::{HostMesh, Mesh, MeshData, Surface, Texels, Texture};
+use resident_formats::assets::{Expectation, HostMesh, Mesh, MeshData, Role, Scalar, Surface, Texels, Texture};
 
-use super::{Found, Late, MeshRef, Table, TextureRef};
+use super::{Found, Late, MeshRef, Table, TextureRef, Tiles};
 use crate::gpu::{Fallback, Fallbacks, GpuMesh, GpuTexture};
 use crate::jobs::Value;
 
@@ -117,6 +117,15 @@ impl Contents {
                 let reason = other.err().unwrap_or(Fallback::Absent);
                 TextureRef { gpu: self.fallbacks.texture(handle.fallback, reason), fallback: Some(reason) }
             }
+        }
+    }
+
+    pub fn tiles(&self, handle: Handle<Texture>) -> Tiles<'_> {
+        let absent = |role, scalar| &self.fallbacks.texture(Expectation { role, scalar }.code(), Fallback::Absent).view;
+        match self.texture(handle).gpu.tiles.as_deref() {
+            Some([pool, table]) => Tiles { pool, table },
+            // That fallback is all zero.
+            None => Tiles { pool: absent(Role::Array, Scalar::Float), table: absent(Role::Normal, Scalar::Uint) },
         }
     }
 

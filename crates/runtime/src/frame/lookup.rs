@@ -12,7 +12,7 @@ use crate::gpu::{Fallback, GpuMesh, GpuTexture};
 pub enum Presence {
     /// The asset, with every level.
     Whole,
-    /// The asset, without its finest levels.
+    /// The asset, without its finest levels, or with those in tiles.
     Coarser,
     /// A stand-in.
     Fallback(Fallback),
@@ -37,6 +37,18 @@ impl Presence {
 }
 
 /// A texture as one frame has it. What it gives may be used only while that frame lives.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(frame: &Frame, logo: &Asset<Texture>) {
+/// let texture = frame.texture(logo);
+/// if !texture.presence().is_fallback() {
+///     println!("{:?}, resident from level {}", texture.info().size, texture.finest_level());
+/// }
+/// let view: &wgpu::TextureView = texture.view();
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TextureRef<'a> {
     pub(super) gpu: &'a GpuTexture,
@@ -68,7 +80,7 @@ impl<'a> TextureRef<'a> {
 
     /// Whether it is the asset, a coarser part of it, or a fallback.
     pub fn presence(&self) -> Presence {
-        Presence::of(self.gpu.top, self.fallback)
+        if self.gpu.info.is_tiled() { Presence::Coarser } else { Presence::of(self.gpu.top, self.fallback) }
     }
 
     /// The finest level that is resident.
@@ -89,6 +101,18 @@ impl<'a> TextureRef<'a> {
 }
 
 /// A mesh as one frame has it. What it gives may be used only while that frame lives.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(frame: &Frame, rock: &Asset<Mesh>, pass: &mut wgpu::RenderPass) {
+/// // This is what `draw` does, for a layout of one stream.
+/// let mesh = frame.mesh(rock);
+/// pass.set_vertex_buffer(0, mesh.vertices(0));
+/// pass.set_index_buffer(mesh.indices(), mesh.index_format());
+/// pass.draw_indexed(0..mesh.index_count(), 0, 0..1);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct MeshRef<'a> {
     pub(super) gpu: &'a GpuMesh,

@@ -4,6 +4,7 @@ mod contents;
 mod drawn;
 mod lookup;
 mod table;
+mod tiles;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use resident_core::identity::{EntryId, Handle};
 use resident_core::{Coverage, Pool};
 use resident_formats::assets::{Mesh, MeshData, Texels, Texture};
 pub(crate) use table::{Found, Late, Table};
+pub use tiles::Tiles;
 
 use crate::jobs::AssetType;
 use crate::resources::{BindGroup, FrameGuard};
@@ -38,6 +40,18 @@ pub(crate) struct Snapshot {
 ///
 /// **Dropping the last clone says that all work which uses the frame has been submitted.** A renderer that submits
 /// later, or on another thread, keeps it until then. While it lives, nothing that it can see is freed.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, camera: View, rock: &Asset<Mesh>, material: &BindGroup, pass: &mut wgpu::RenderPass) {
+/// let frame = resources.begin_frame(&[camera]);
+/// pass.set_bind_group(0, frame.bind_group(material), &[]);
+/// frame.mesh(rock).draw(pass, 0..1);
+/// // End the pass and submit, and only then:
+/// drop(frame);
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use = "dropping a frame says that its work has been submitted"]
 pub struct Frame {
@@ -55,6 +69,11 @@ impl Frame {
     #[inline]
     pub fn texture(&self, texture: impl Into<Handle<Texture>>) -> TextureRef<'_> {
         self.snapshot.contents.texture(texture.into())
+    }
+
+    /// The tiles that go with [`texture`](Self::texture). They are among what its [version](TextureRef::version) stands for.
+    pub fn tiles(&self, texture: impl Into<Handle<Texture>>) -> Tiles<'_> {
+        self.snapshot.contents.tiles(texture.into())
     }
 
     /// The mesh, or its finest level of detail that is resident, or a fallback.

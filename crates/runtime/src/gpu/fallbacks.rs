@@ -135,5 +135,13 @@ impl Fallbacks {
 fn adopt(view: &wgpu::TextureView, role: Role, version: u64) -> Arc<GpuTexture> {
     let texture = view.texture();
     let info = TextureInfo::new(texture.format(), role.dimension(), texture.size(), texture.mip_level_count());
-    Arc::new(GpuTexture { view: view.clone(), info, top: MipLevel::FINEST, version, host: None, drawn: None })
+    Arc::new(GpuTexture {
+        view: view.clone(),
+        info,
+        top: MipLevel::FINEST,
+        version,
+        host: None,
+        tiles: None,
+        drawn: None,
+    })
 }

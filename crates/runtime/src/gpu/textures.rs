@@ -25,6 +25,8 @@ pub(crate) struct GpuTexture {
     pub top: MipLevel,
     pub version: u64,
     pub host: Option<Arc<Texels>>,
+    /// The pool and the table of its tiles, if it has any.
+    pub tiles: Option<Arc<[wgpu::TextureView; 2]>>,
     /// For an entry whose detail is left to lookups.
     pub drawn: Option<Arc<crate::frame::DrawnFlag>>,
 }
@@ -35,7 +37,14 @@ impl GpuTexture {
         let texture = device.create_texture(&descriptor(Some(&label), &info, top));
         let view =
             wgpu::TextureViewDescriptor { label: Some(&label), dimension: Some(info.dimension), ..Default::default() };
-        Self { view: texture.create_view(&view), info, top, version, host: None, drawn: None }
+        Self { view: texture.create_view(&view), info, top, version, host: None, tiles: None, drawn: None }
+    }
+
+    /// With the tiles of a table, which has its own pool and itself as such.
+    pub fn with_tiles_of(&self, table: &Self) -> Self {
+        // An odd factor keeps two tables apart, and makes a match with another version's number as good as impossible.
+        let version = self.version.wrapping_add(table.version.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        Self { tiles: table.tiles.clone(), version, ..self.clone() }
     }
 
     pub fn texture(&self) -> &wgpu::Texture {

@@ -174,6 +174,19 @@ impl Uploader {
         self.stage(texture.texture(), &stages).await
     }
 
+    /// Stages the texels or blocks of a square at `origin`.
+    pub async fn square(
+        &mut self,
+        target: &wgpu::Texture,
+        origin: wgpu::Origin3d,
+        side: u32,
+        bytes: &[u8],
+    ) -> Result<()> {
+        self.urgency.set_finishing(true);
+        let row_bytes = bytes.len() as u32 / (side / target.format().block_dimensions().1);
+        self.stage(target, &[Stage { mip_level: 0, origin, width: side, row_bytes, bytes }]).await
+    }
+
     /// Copies `stages` into the belt in their order. Small ones at the end share a claim.
     pub async fn stage(&mut self, target: &wgpu::Texture, stages: &[Stage<'_>]) -> Result<()> {
         let mut total = 0;

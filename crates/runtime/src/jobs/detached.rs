@@ -12,11 +12,12 @@ use resident_core::platform::BoxFuture;
 use resident_core::priority::{Priority, Urgency};
 use resident_core::units::Bytes;
 use resident_formats::assets::{Texture, TextureSettings};
+use resident_formats::pyramid::Raster;
 use resident_io::source::{Provenance, Retry, Source};
 
 use super::{
     AssetType, Capabilities, Environment, Fetch, File, Job, LevelData, LoadContext, LoadRequest, Loader as _, Parent,
-    Reader, TextureSource, Timers,
+    Reader, Rows, TextureSource, Timers,
 };
 use crate::gpu::Rules;
 use crate::host_memory::HostMemory;
@@ -118,6 +119,23 @@ impl Detached {
         let mut data = self.load::<Texture>(settings).await?;
         data.settings.get_or_insert_with(|| settings.clone());
         TextureSource::new(self.context.environment(), data, &mut drop)
+    }
+
+    /// `None` also if it cannot be opened.
+    pub async fn size_if_tiled(&self, settings: &TextureSettings) -> Option<[u32; 2]> {
+        let data = self.load::<Texture>(settings).await.ok()?.settings(settings.clone());
+        data.is_to_be_tiled().then_some([data.info.size.width, data.info.size.height])
+    }
+
+    /// `None` if no tile file can hold it.
+    pub async fn rows(&self, settings: &TextureSettings) -> Result<Option<Rows>> {
+        let data = self.load::<Texture>(settings).await?.settings(settings.clone());
+        Ok(Rows::new(data, &self.context.job())?.ok())
+    }
+
+    /// Gives `take` each chunk of each level.
+    pub async fn cut(&self, rows: &Rows, take: impl FnMut(Vec<(u32, Raster)>) -> Result<()>) -> Result<()> {
+        rows.cut(Fetch { at_once: true, ..self.context.job().fetch() }, take).await
     }
 
     pub async fn levels(&self, texture: &TextureSource) -> Result<LevelData> {

@@ -4,13 +4,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use resident_core::budget::Blob;
+use resident_core::budget::{Blob, Domain};
 use resident_core::error::{Error, Result};
 use resident_core::identity::Key;
+use resident_core::units::Bytes;
 use resident_io::source::Chunk;
 
-use super::Reads;
 use super::revisions::Revisions;
+use super::{Fetch, Reads};
 
 /// Two ranges that are closer than this are read as one.
 const READ_GAP: u64 = 4 << 10;
@@ -117,6 +118,42 @@ impl File {
         } else {
             Err(self.cut_short(chunk.file_len, part.start.saturating_add(len)))
         }
+    }
+
+    /// All of `range`, for a job that has not been admitted for it. It is charged while it is read.
+    pub(crate) async fn fetch(&self, fetch: Fetch<'_>, range: Range<u64>) -> Result<Vec<u8>> {
+        let _charge = fetch.environment.memory.charge(Domain::Encoded, Bytes::new(range.end - range.start))?;
+        Ok(self.read(fetch.reads(), range).await?.bytes)
+    }
+
+    /// All of a small file, in one read.
+    #[cfg(feature = "_image")]
+    pub(crate) async fn fetch_whole(&self, fetch: Fetch<'_>, longest: u64) -> Result<Vec<u8>> {
+        let chunk = self.first(fetch.reads(), longest).await?;
+        if chunk.file_len > longest {
+            let error = Error::invalid(format!("it has {} bytes, which is too long for a tile", chunk.file_len));
+            return Err(self.key().into_iter().fold(error, Error::of));
+        }
+        Ok(chunk.bytes)
+    }
+
+    /// Fails unless it is there.
+    #[cfg(feature = "_image")]
+    pub(crate) async fn probe(&self, fetch: Fetch<'_>) -> Result<()> {
+        self.first(fetch.reads(), 1).await.map(drop)
+    }
+
+    /// A name for all its content.
+    #[cfg(feature = "cache")]
+    pub(super) async fn digest(&self, fetch: Fetch<'_>) -> Result<super::Name> {
+        const PIECE: u64 = 8 << 20;
+        let len = self.first(fetch.reads(), 1).await?.file_len;
+        let mut name = super::Name::default();
+        for start in (0..len).step_by(PIECE as usize) {
+            name =
+                resident_io::pack::derived::name_of(&[&name, &self.fetch(fetch, start..len.min(start + PIECE)).await?]);
+        }
+        Ok(name)
     }
 
     /// As much of `range` as there is. Only the first read of a file has the source's warning.

@@ -7,7 +7,7 @@ use resident_core::error::Result;
 use resident_core::platform::{BoxFuture, MaybeSend, MaybeSync};
 use resident_formats::assets::{Mesh, MeshData, Texture, TextureSettings};
 
-use super::{AssetType, Dependency, LoadContext, MeshSource, Opened, TextureData, TextureSource, Value};
+use super::{AssetType, Dependency, LoadContext, MeshSource, Opened, TextureData, TextureSource, Value, tiles};
 
 /// What a loader of `A` may return: an `A`, a [`TextureData`] for a texture, or a [`MeshData`] for a mesh.
 pub trait Loaded<A: AssetType>: MaybeSend + 'static {
@@ -61,17 +61,27 @@ impl Loaded<Texture> for TextureData {
             }
             let head = data.file().and_then(|file| context.head_of(file));
             let stamp = data.file().filter(|_| data.decoder_name.is_some()).and_then(|file| context.stamp_of(file));
-            let mut source = TextureSource::new(context.environment(), data, &mut |message| context.warn(message))?;
-            source.adopt(head, context.kept(), digest);
             let job = context.job();
+            let mut warn = |message| job.parent.warn(message);
+            let kept = context.kept();
+            let origin = data.file().unwrap_or(context.file()).clone();
+            let origin = (origin.clone(), data.is_to_be_tiled().then(|| context.stamp_of(&origin)).flatten());
             // A job that holds memory must not wait for more.
             drop(context);
+            if data.is_to_be_tiled() {
+                // Boxed, so that it does not enlarge the job of every other texture.
+                data = Box::pin(tiles::to_pyramid(data, &job, &origin)).await?;
+            }
+            let mut source = TextureSource::new(&job.environment, data, &mut warn)?;
+            source.adopt(head, kept, digest);
+            if source.tiles.is_some() {
+                Box::pin(source.check_tiles(&job)).await;
+            }
             let wish = source.wish(&request.settings, &job);
             if let Some(of) = source.share(&request.settings, wish, &job).await {
                 return Ok(Opened::Alias { of, sampler: source.info.sampler });
             }
             if source.has_first_use() {
-                // Boxed, so that it does not enlarge the job of every other texture.
                 Box::pin(source.first_use(&job, wish, stamp)).await?;
             }
             source.is_lossy_unasked =

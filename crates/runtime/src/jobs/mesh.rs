@@ -37,6 +37,7 @@ pub(crate) struct MeshSource {
     pub residence: Residence,
     pub layout: Arc<VertexLayout>,
     keeps_only_proxy: bool,
+    has_tiles: bool,
     /// Known once it has been built.
     pub surface: OnceLock<Surface>,
     /// From the first build, until the decisions have been told.
@@ -71,6 +72,7 @@ impl MeshSource {
             residence: settings.residence,
             layout: settings.layout.clone().unwrap_or_else(|| environment.layout.clone()),
             keeps_only_proxy: settings.keeps_only_proxy,
+            has_tiles: settings.has_tiles == Some(true),
             facts: Mutex::default(),
             surface: Default::default(),
             host: Default::default(),
@@ -219,7 +221,7 @@ impl MeshSource {
     pub fn again(&self, environment: &Environment) -> Option<Result<Self>> {
         let origin = self.host.get().cloned().map(MeshInput::Memory).or_else(|| self.origin.lock().clone())?;
         let again = Self::of(environment, origin, self.counts, self.topology, &self.residence.into());
-        Some(Self { layout: self.layout.clone(), ..again }.checked(environment))
+        Some(Self { layout: self.layout.clone(), has_tiles: self.has_tiles, ..again }.checked(environment))
     }
 
     pub fn has_origin(&self) -> bool {
@@ -320,7 +322,7 @@ impl MeshSource {
             };
             let is_wanted = environment.memory.ledger().budget().limit(Domain::Proxies) > Bytes::ZERO;
             let is_applied = |target| self.residence != Residence::Device || is_named(target);
-            let facts = mesh_facts::of(mesh, is_applied, is_wanted.then_some(charged));
+            let facts = mesh_facts::of(mesh, is_applied, self.has_tiles, is_wanted.then_some(charged));
             self.facts.lock().insert(facts).surface
         });
     }

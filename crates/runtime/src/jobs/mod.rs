@@ -23,6 +23,7 @@ mod seen;
 mod texture;
 mod texture_data;
 mod throttle;
+mod tiles;
 mod timers;
 mod traits;
 #[cfg(target_family = "wasm")]
@@ -50,6 +51,15 @@ pub(crate) use request::{LoadRequest, Open};
 pub(crate) use texture::LevelData;
 pub use texture::TextureSource;
 pub use texture_data::TextureData;
+#[cfg(any(feature = "_image", feature = "tiff", feature = "exr"))]
+pub(crate) use tiles::Chunks;
+#[cfg(feature = "cook")]
+pub use tiles::Rows;
+pub(crate) use tiles::TileSource;
+#[cfg(any(feature = "_image", feature = "tiff"))]
+pub(crate) use tiles::decode_chunk;
+#[cfg(feature = "tiff")]
+pub(crate) use tiles::{Pieces, charged};
 pub(crate) use timers::{Clock, Timers};
 pub(crate) use traits::Loaders;
 pub use traits::{AssetType, Loader};

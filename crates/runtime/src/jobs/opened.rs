@@ -74,7 +74,10 @@ impl Payload {
 impl Opened {
     pub fn shape(&self, environment: &Environment) -> Option<Shape> {
         match self {
-            Self::Texture(source) if source.residence != Residence::Host => Some(Shape::Chain(source.shape.clone())),
+            Self::Texture(source) if source.residence != Residence::Host => Some(match &source.tiles {
+                Some(tiles) => Shape::Tiled(source.shape.clone(), tiles.shape(&environment.capabilities().rules)),
+                None => Shape::Chain(source.shape.clone()),
+            }),
             Self::Mesh(source) if source.residence != Residence::Host => Some(source.shape(environment)),
             _ => None,
         }

@@ -2,16 +2,20 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use resident_core::budget::Limits;
 use resident_core::error::{Error, Result};
-use resident_core::platform::MaybeSync;
+use resident_core::platform::{BoxFuture, MaybeSync};
 use resident_core::units::{Bytes, MipLevel};
 use resident_formats::assets::{Expectation, Role, Scalar, TextureInfo, TextureSettings};
 use resident_formats::names::format_name;
+use resident_formats::pyramid::tile_file::TileFile;
+use resident_formats::pyramid::{Layout, Rect};
 use wgpu::{Extent3d, TextureFormat, TextureViewDimension};
 
-use super::File;
+use super::tiles::{Chunks, Ranges, Strips};
+use super::{Fetch, File};
 
 /// Turns the stored bytes of a level into its texels.
 pub(super) trait Decode: MaybeSync {
@@ -29,6 +33,8 @@ pub(super) enum Stored {
     Memory(Vec<u8>),
     /// The pieces of each level.
     File(File, Vec<Vec<Range<u64>>>),
+    /// An image of any size, of which only some levels may fit on the GPU.
+    Chunks(Layout, Arc<dyn Chunks>),
     /// The decoder needs none.
     Nothing,
 }
@@ -79,9 +85,28 @@ pub struct TextureData {
     /// Stands for the decoder in the derived cache.
     pub(super) decoder_name: Option<&'static str>,
     pub(crate) traits: Traits,
+    /// Gives what the decoder does, a few rows at a time.
+    pub(crate) strips: Option<Strips>,
     /// Does what the decoder does.
     #[cfg(target_family = "wasm")]
     pub(crate) decode_job: Option<resident_formats::decode_job::DecodeJob>,
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Chunks that the host makes.
+struct Produced<F>(F);
+
+impl<F: Fn(u32, [u32; 2], [u32; 2]) -> Result<Option<Vec<u8>>, Failure> + MaybeSync> Chunks for Produced<F> {
+    fn read<'a>(
+        &'a self,
+        _: Fetch<'a>,
+        level: u32,
+        (_, rect): ([u32; 2], Rect),
+    ) -> BoxFuture<'a, Result<Option<Vec<u8>>>> {
+        let failed = |error| Error::invalid(format!("its producer failed: {error}"));
+        Box::pin(async move { self.0(level, rect.origin, rect.size).map_err(failed) })
+    }
 }
 
 impl TextureData {
@@ -97,6 +122,7 @@ impl TextureData {
             original: None,
             decoder_name: None,
             traits: Traits::default(),
+            strips: None,
             #[cfg(target_family = "wasm")]
             decode_job: None,
         }
@@ -121,6 +147,45 @@ impl TextureData {
             produce(level, size)
                 .map_err(|error| Error::invalid(format!("its producer failed at level {level}: {error}")))
         })
+    }
+
+    /// An image of any size that is made piece by piece, for a [tiled](TextureSettings::tiled) texture.
+    ///
+    /// `produce` is called on a worker with a level, and the origin and the size of a rectangle in that, of up to 256 a side. Each
+    /// level is half the size of the one before, rounded down. With `None` the coarser level shows there. An error or a panic fails
+    /// the tiles of that rectangle, and the others go on.
+    ///
+    /// ```
+    /// # mod resident { pub use resident_runtime::*; }
+    /// # use resident::{Role, TextureData, TextureSettings, wgpu::TextureFormat};
+    /// let plain = TextureData::produced_in_tiles(TextureFormat::Rgba8UnormSrgb, [1 << 20; 2], |_level, _origin, [width, height]| {
+    ///     Ok(Some([90, 140, 60, 255].repeat((width * height) as usize)))
+    /// });
+    /// let plain = plain.settings(TextureSettings::new(Role::BaseColor).tiled());
+    /// ```
+    pub fn produced_in_tiles(
+        format: TextureFormat,
+        size: [u32; 2],
+        produce: impl Fn(u32, [u32; 2], [u32; 2]) -> Result<Option<Vec<u8>>, Box<dyn std::error::Error + Send + Sync>>
+        + MaybeSync
+        + 'static,
+    ) -> Self {
+        Self::flat(format, size, Stored::Chunks(Layout::whole_chain(format, size, false), Arc::new(Produced(produce))))
+    }
+
+    pub(crate) fn in_chunks(layout: Layout, chunks: Arc<dyn Chunks>) -> Self {
+        let traits = Traits { is_opaque: layout.is_opaque, ..Traits::default() };
+        Self { traits, ..Self::flat(layout.format, layout.size(), Stored::Chunks(layout, chunks)) }
+    }
+
+    pub(crate) fn of_tile_file(file: File, tiles: TileFile) -> Self {
+        Self::in_chunks(tiles.layout.clone(), Arc::new(Ranges(file, move |level, rect| tiles.range_of(level, rect))))
+    }
+
+    /// Whether its settings ask for tiles.
+    pub(super) fn is_to_be_tiled(&self) -> bool {
+        let is_flat = self.info.dimension == TextureViewDimension::D2 && self.info.size.depth_or_array_layers == 1;
+        is_flat && self.settings.as_ref().is_some_and(|it| it.tiles([self.info.size.width, self.info.size.height]))
     }
 
     /// A texture that streams from a file. For each level, finest first, `levels` has the ranges that make it up.

@@ -25,6 +25,27 @@ pub trait AssetType: Sized + 'static {
 }
 
 /// Makes assets from files, on a worker. The built-in types are loaded through this too.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// /// Square height maps of 16-bit samples, without a header. Add it with `Config::loader`.
+/// struct HeightMaps;
+///
+/// impl Loader for HeightMaps {
+///     type Asset = Texture;
+///
+///     fn accepts(&self, key: &Key, _head: &[u8]) -> bool {
+///         key.path().ends_with(".r16")
+///     }
+///
+///     async fn load(&self, context: &LoadContext, _: &TextureSettings) -> Result<TextureData, Error> {
+///         let bytes = context.read().await?;
+///         let side = (bytes.len() / 2).isqrt() as u32;
+///         Ok(TextureData::new(wgpu::TextureFormat::R16Unorm, [side, side], bytes))
+///     }
+/// }
+/// ```
 pub trait Loader: MaybeSync + 'static {
     /// The type that it loads.
     type Asset: AssetType;

@@ -21,7 +21,7 @@ const SCRIPT: &str = "onmessage = ({data: module}) => {
     let own;
     onmessage = ({data}) => {
         own ??= new WebAssembly.Instance(module, imports).exports;
-        const [room, perform] = [own.resident_chore_room.bind(), own.resident_chore_perform.bind()];
+        const [room, perform] = [own.resident_decode_job_room.bind(), own.resident_decode_job_perform.bind()];
         const view = len => { const at = room(len) >>> 0; return new Uint8Array(own.memory.buffer, at, len) };
         let reply = new Uint8Array();
         try { view(data.length).set(data); reply = view(perform() >>> 0).slice() } catch {}

@@ -105,9 +105,14 @@ pub(super) fn shading_of(material: &Material, owner: Owner) -> Shading {
     let extra = material.extensions.iter().flat_map(|extension| &extension.textures).map(|(_, used)| used);
     let shown = material.textures().into_iter().chain(extra).take(if material.unlit { 1 } else { usize::MAX });
     let texture_use = |used: &MaterialTexture| {
-        let [u, v, _] = used.uv_transform;
+        let [u, v, offset] = used.uv_transform;
         let uv_matrix = if used.sampler.uses_mips() { Mat2::from_cols_array_2d(&[u, v]) } else { Mat2::ZERO };
-        Some(TextureUse { texture: used.texture.entry_of(owner)?, uv_set: used.uv_set, uv_matrix })
+        Some(TextureUse {
+            texture: used.texture.entry_of(owner)?,
+            uv_set: used.uv_set,
+            uv_matrix,
+            uv_offset: offset.into(),
+        })
     };
     let alpha = material.base_color.texture.entry_of(owner);
     let cover = match material.alpha_mode {

@@ -13,6 +13,16 @@ use crate::gpu::{Fallback, FallbackOverrides};
 use crate::jobs::{Clock, Derived, Loader, Loaders, Threading};
 
 /// How a [`Resources`](crate::Resources) is set up. Only the budget has no default.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(adapter: &wgpu::Adapter) {
+/// let config = Config::new(Budget::auto()).max_texture_size(2048).workers(4);
+/// // Open the device with the features and limits that it would like.
+/// let device = adapter.request_device(&config.device_descriptor(adapter));
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
@@ -48,15 +58,19 @@ pub struct Config {
 }
 
 impl Config {
+    #[doc(hidden)]
+    pub fn usual_workers() -> usize {
+        (std::thread::available_parallelism().map_or(2, usize::from) - 1).clamp(2, 8)
+    }
+
     /// The defaults, under `budget`.
     pub fn new(budget: Budget) -> Self {
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Self {
             budget,
             layout: VertexLayout::default(),
             limits: Limits::default(),
             loaders: Loaders::default(),
-            threading: Threading::of((cores - 1).clamp(2, 8)),
+            threading: Threading::of(Self::usual_workers()),
             concurrent_loads: Policy::LOADS,
             queue_limit: Policy::QUEUED,
             cache: Cache::default(),

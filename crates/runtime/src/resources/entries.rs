@@ -229,7 +229,10 @@ impl Entries {
             Some(Opened::Texture(source)) => Sampling {
                 alias_of: None,
                 only_level_0: !source.info.sampler.uses_mips(),
-                aspect: source.info.size.width as f32 / source.info.size.height as f32,
+                aspect: match &source.tiles {
+                    Some(tiles) => tiles.tiling.size[0] as f32 / tiles.tiling.size[1] as f32,
+                    None => source.info.size.width as f32 / source.info.size.height as f32,
+                },
                 opacity: source.opacity.get().copied().flatten().unwrap_or(1.0),
             },
             _ => return,

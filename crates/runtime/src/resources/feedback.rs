@@ -10,7 +10,7 @@ use resident_core::budget::{Charge, Domain, Stage};
 use resident_core::error::{Error, Result};
 use resident_core::identity::{Handle, Owner};
 use resident_core::units::Bytes;
-use resident_core::{Action, BINS, CountsInto, Event, FeedbackId, Ranges, Reading};
+use resident_core::{Action, BINS, CountsInto, Event, FeedbackId, Ranges, Reading, TILE_ROWS};
 use resident_formats::assets::Texture;
 
 use super::bindings::Groups;
@@ -24,7 +24,19 @@ use crate::gpu::FeedbackCounters;
 
 const ROW_BYTES: u64 = 4 * BINS as u64;
 
-/// Counters in which fragment shaders say what is really visible. `docs/feedback.md` has a whole pass. Clones are the same.
+/// Counters in which fragment shaders say what is really visible. `docs/feedback.md` has a whole pass. Clones share the counters.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, color: &Asset<Texture>, camera: View, encoder: &mut wgpu::CommandEncoder) {
+/// let feedback = resources.feedback(4096).expect("fragment shaders can write to storage");
+/// let slot = feedback.insert([color]).expect("it has room");
+/// let frame = resources.begin_frame(&[camera.feedback(&feedback)]);
+/// // Draw with a shader that calls `resident_count` with `slot.index()`, and then:
+/// feedback.resolve(&frame, encoder);
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Feedback {
@@ -126,17 +138,31 @@ impl Feedback {
     pub fn insert(&self, textures: impl IntoIterator<Item = impl Into<Handle<Texture>>>) -> Result<FeedbackSlot> {
         let textures: Vec<_> =
             textures.into_iter().map(|it| it.into().entry_of(self.owner).unwrap_or_default()).collect();
+        self.take_rows(textures.len() as u64, |first| Action::SetFeedbackRows(self.id, first, textures))
+    }
+
+    /// Gives an index to a [tiled](crate::TextureSettings::tiled) texture, for `resident_count_tiles`. It takes the room of 128
+    /// others. From the next frame on, the views with this feedback see only the tiles that a shader counts.
+    ///
+    /// # Errors
+    /// If there are not so many free.
+    pub fn insert_tiled(&self, texture: impl Into<Handle<Texture>>) -> Result<FeedbackSlot> {
+        let texture = texture.into().entry_of(self.owner).unwrap_or_default();
+        self.take_rows(TILE_ROWS.into(), |first| Action::SetFeedbackTiles(self.id, first, texture))
+    }
+
+    /// `assign` says what they count, given the first.
+    fn take_rows(&self, count: u64, assign: impl FnOnce(u32) -> Action) -> Result<FeedbackSlot> {
         let insert = |engine: &mut Engine, shared: &Arc<Shared>| {
             engine.catch_up(shared);
             let buffer = engine.feedbacks.0.get_mut(&self.id).expect("it is held");
             let capacity = buffer.rows.size();
             let full = || Error::invalid(format!("the feedback is full: it is for {capacity} textures"));
-            let rows =
-                if textures.is_empty() { 0..0 } else { buffer.rows.take(textures.len() as u64).ok_or_else(full)? };
+            let rows = if count == 0 { 0..0 } else { buffer.rows.take(count).ok_or_else(full)? };
             let index = if rows.is_empty() { u32::MAX } else { rows.start as u32 };
             if !rows.is_empty() {
                 buffer.end = buffer.end.max(rows.end);
-                engine.entries.apply(Action::SetFeedbackRows(self.id, index, textures));
+                engine.entries.apply(assign(index));
             }
             let guard = shared.mailbox.post_on_drop(Message::Feedback(FeedbackNews::Vacated(self.id, rows)));
             Ok(FeedbackSlot { index, _guard: Arc::new((guard, self.clone())) })

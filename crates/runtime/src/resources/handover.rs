@@ -7,6 +7,14 @@ use resident_core::error::{Error, Result};
 
 /// A device for [`Resources::set_device`](crate::Resources::set_device), and what takes the place of each object of the
 /// host's that a [described bind group](crate::Resources::bind) or a [fallback](crate::Config::fallback_texture) names.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, device: &wgpu::Device, queue: &wgpu::Queue, [old, new]: [&wgpu::BindGroupLayout; 2]) {
+/// resources.set_device(Handover::new(device, queue).layout(old, new)).expect("it names every layout");
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Handover {

@@ -8,10 +8,22 @@ use resident_core::identity::{Handle, Key};
 
 use super::DropGuard;
 
-/// One caller's request for an asset, which keeps it loaded.
+/// Keeps an asset loaded, as an `Arc` keeps its value. [`Resources::load`](crate::Resources::load) and
+/// [`stream`](crate::Resources::stream) return one.
 ///
 /// Dropping the last clone cancels this caller's interest, and nobody else's. An asset that nobody holds goes to the
 /// [cache](crate::Cache).
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources) {
+/// let logo: Asset<Texture> = resources.load("logo.png");
+/// let handle = logo.handle(); // it can be copied, and is good while `logo` lives
+/// let is_there = resources.state(&logo) == State::Ready;
+/// drop(logo); // now it may be unloaded
+/// # }
+/// ```
 #[must_use = "dropping an asset cancels its load"]
 pub struct Asset<T> {
     pub(super) handle: Handle<T>,

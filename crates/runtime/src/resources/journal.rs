@@ -16,6 +16,18 @@ const EVENTS: usize = 1 << 16;
 const DEPARTURES: usize = 1 << 12;
 
 /// Something that has happened, from [`Resources::take_events`] or [`Scope::take_events`](crate::Scope::take_events).
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources) {
+/// for event in resources.take_events() {
+///     if let Event::Failed(error) = event {
+///         eprintln!("{error}");
+///     }
+/// }
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {

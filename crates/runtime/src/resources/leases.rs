@@ -52,10 +52,21 @@ impl Drop for Notice {
     }
 }
 
-/// Keeps one revision of an asset and of all that it depends on, whatever updates follow, but not their streamed levels.
+/// Reads an asset without a frame. It keeps the asset and its dependencies as they are now, whatever updates follow, but does not
+/// stop their mips from being evicted.
 ///
 /// It dereferences to an asset that has no fallback. It may be used and dropped on any thread, an audio thread included:
-/// it never locks, and while the manager lives it never frees. The next step does that.
+/// it never locks, and while the manager lives it never frees. The next frame does that.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, city: &Asset<Model>) {
+/// if let Some(city) = resources.lease(city) {
+///     println!("it has {} nodes", city.nodes().len());
+/// }
+/// # }
+/// ```
 #[must_use = "dropping a lease lets the revision go"]
 pub struct Lease<T> {
     handle: Handle<T>,

@@ -55,6 +55,7 @@ mod scopes;
 mod shared;
 mod side_thread;
 mod summaries;
+mod tile_uploads;
 mod tracking;
 mod updates;
 mod uploads;
@@ -112,6 +113,19 @@ const STOP_PATIENCE: Duration = Duration::from_secs(4);
 /// Loads assets, streams them under a budget, and gives each frame what there is to draw.
 ///
 /// Every method takes `&self` and may be called from any thread, also in the middle of a frame.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(device: &wgpu::Device, queue: &wgpu::Queue, camera: View) {
+/// let config = Config::new(Budget::device(Bytes::mib(512)));
+/// let resources = Resources::new(device, queue, Dir::new("assets"), config).expect("the budget is large enough");
+/// let city: Asset<Model> = resources.stream("city.glb");
+/// let _placed = resources.place(&city, resident::IDENTITY);
+/// // In each frame:
+/// let frame = resources.begin_frame(&[camera]);
+/// # }
+/// ```
 pub struct Resources {
     shared: Arc<Shared>,
 }

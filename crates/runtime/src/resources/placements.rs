@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use glam::Mat2;
+use glam::{Mat2, Vec2};
 use resident_core::identity::{EntryId, Handle};
-use resident_core::{Action, Demand, PlacementId, PostureChange, Shading, TextureUse};
+use resident_core::{Action, Demand, ImageWindow, PlacementId, PostureChange, Shading, TextureUse};
 use resident_formats::assets::{Bounds, Material, Mesh, Model, Pose, Texture, matrix};
 
 use super::mailbox::Release;
@@ -16,6 +16,17 @@ use super::{DropGuard, Resources};
 /// A model or mesh standing in the world, where views can see it. Dropping this takes it away.
 ///
 /// What is said of it holds from the next frame on.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, car: &Asset<Model>) {
+/// let placed = resources.place(car, resident::IDENTITY);
+/// let mut moved = resident::IDENTITY;
+/// moved[3][0] = 25.0; // matrices are column-major, as glam's `to_cols_array_2d` gives them
+/// placed.set_transform(moved);
+/// # }
+/// ```
 #[must_use = "dropping a placement takes it out of the world"]
 pub struct Placement {
     id: PlacementId,
@@ -93,7 +104,9 @@ impl Resources {
         transform: [[T; 4]; 4],
     ) -> Placement {
         let textures = textures.into_iter().filter_map(|texture| texture.into().entry_of(self.shared.owner));
-        let textures = textures.map(|texture| TextureUse { texture, uv_set: 0, uv_matrix: Mat2::IDENTITY }).collect();
+        let textures = textures
+            .map(|texture| TextureUse { texture, uv_set: 0, uv_matrix: Mat2::IDENTITY, uv_offset: Vec2::ZERO })
+            .collect();
         self.stand(
             mesh.into().entry_of(self.shared.owner),
             Some(Shading { textures, ..Shading::default() }),
@@ -137,6 +150,16 @@ impl Resources {
     pub fn demand<T>(&self, asset: impl Into<Handle<T>>, demand: Demand) {
         if let Some(id) = asset.into().entry_of(self.shared.owner) {
             self.shared.engine.lock().entries.apply(Action::Demand(id, demand));
+        }
+    }
+
+    /// States which part of a texture a 2D program shows, for the next frame only. Of a [tiled](crate::TextureSettings::tiled) one,
+    /// just those tiles are loaded. Panning and zooming are measured from frame to frame, and led as a camera is.
+    ///
+    /// Several windows of one texture are told apart by the order of the calls.
+    pub fn demand_window(&self, texture: impl Into<Handle<Texture>>, window: ImageWindow) {
+        if let Some(id) = texture.into().entry_of(self.shared.owner) {
+            self.shared.engine.lock().entries.apply(Action::DemandWindow(id, window));
         }
     }
 

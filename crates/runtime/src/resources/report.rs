@@ -48,7 +48,7 @@ fn asset(asset: &Explanation) -> Value {
 }
 
 impl Resources {
-    /// The ledger, the counters, every asset and the latest evictions. `docs/diagnostics.md` has the keys. It costs a
+    /// The ledger, the counters, every asset and the latest evictions. `docs/troubleshooting.md` has the keys. It costs a
     /// little for each asset, so it is not for every frame.
     pub fn report(&self) -> JsonText {
         let assets: Vec<_> = self.explain_all().iter().map(asset).collect();

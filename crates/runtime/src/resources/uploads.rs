@@ -7,6 +7,7 @@ use std::time::Duration;
 use resident_core::budget::Charge;
 use resident_core::error::Result;
 use resident_core::identity::{EntryId, Key};
+use resident_core::priority::{Priority, Urgency};
 use resident_core::units::{Bytes, Levels, MipLevel};
 use resident_core::{Action, Contents, Event, Fact, Outcome, Progress, VersionId};
 use resident_formats::vertices::index_bytes;
@@ -18,6 +19,7 @@ use super::mailbox::Message;
 use super::making::Prepared;
 use super::pace::Pace;
 use super::shared::Shared;
+use super::tile_uploads::TileWork;
 use crate::gpu::{BufferSlot, ChunkId, Gpu, GpuMesh, GpuTexture, Places, TextureSlot, Uploader};
 use crate::jobs::{Executor, Fetch, LevelData, MeshSource, Opened, Parent, Payload, Task, TextureSource};
 
@@ -26,6 +28,8 @@ struct Upload {
     contents: Contents,
     /// `None` once it is cancelled, or if the host's thread does the work.
     job: Option<Task>,
+    /// That of its entry, unless it is one of many for a tiled texture.
+    urgency: Urgency,
     is_wanted: bool,
 }
 
@@ -34,6 +38,7 @@ enum Work {
     Texture { source: Arc<TextureSource>, upload: Levels, slot: TextureSlot },
     Mesh { source: Arc<MeshSource>, places: Places },
     Level { source: Arc<MeshSource>, level: u32, slot: BufferSlot },
+    Tiles { source: Arc<TextureSource>, work: TileWork },
 }
 
 /// The texture of a version that starts at `top`, with nothing in it yet.
@@ -64,6 +69,9 @@ impl Work {
         match (contents, &record.opened) {
             (Contents::Levels { upload, .. }, Some(Opened::Texture(source))) => {
                 Self::Texture { source: source.clone(), upload: upload.clone(), slot: gpu.texture_slot(version) }
+            }
+            (_, Some(Opened::Texture(source))) if let Some(work) = TileWork::new(gpu, version, contents) => {
+                Self::Tiles { source: source.clone(), work }
             }
             (Contents::Mesh(spans), Some(Opened::Mesh(source))) => {
                 Self::Mesh { source: source.clone(), places: gpu.places(spans) }
@@ -96,6 +104,10 @@ impl Work {
                 let usages = fetch.environment.layout.usages;
                 let places = uploader.buffers(&slot, level.counts.bytes(&level.layout), usages).await?;
                 upload_mesh(level, fetch, uploader, places).await?;
+            }
+            Self::Tiles { source, work } => {
+                let tiles = source.tiles.as_deref().expect("it is tiled");
+                Box::pin(work.run(tiles, (key, version), fetch, uploader)).await?;
             }
         }
         Ok(())
@@ -159,14 +171,20 @@ impl Uploads {
     ) {
         let work = Work::new(gpu, record, version, &contents);
         let key = record.request.key.clone();
-        let mut uploader = gpu.uploader(record.urgency.clone());
+        let urgency = match contents {
+            Contents::Tile { .. } => Urgency::new(Priority::Low),
+            // Tiles that are there wait for these.
+            Contents::Pool { .. } | Contents::Table { .. } => Urgency::new(Priority::Urgent),
+            Contents::Levels { .. } | Contents::Mesh(_) => record.urgency.clone(),
+        };
+        let mut uploader = gpu.uploader(urgency.clone());
         if let Some((_, Prepared { payload, staging })) = self.expected.take_if(|(id, _)| *id == entry) {
             self.direct = Some(DirectUpload { key, version, work, payload, staging, uploader });
-            self.running.insert(version, Upload { entry, contents, job: None, is_wanted: true });
+            self.running.insert(version, Upload { entry, contents, job: None, urgency, is_wanted: true });
             return;
         }
         let environment = shared.environment.clone();
-        let urgency = record.urgency.clone();
+        let own_urgency = urgency.clone();
         let opening = record.opening.clone();
         let span = tracing::debug_span!("fill", %key);
         // However the job ends, even unstarted, this tells the next step.
@@ -178,7 +196,7 @@ impl Uploads {
                 mailbox.post(Message::Progressed(version, progress));
             };
             let parent = opening.as_deref().map(|it| it as &dyn Parent);
-            let fetch = Fetch { report: &report, parent, ..Fetch::new(&environment, &urgency) };
+            let fetch = Fetch { report: &report, parent, ..Fetch::new(&environment, &own_urgency) };
             let result = Executor::guard(work.run(&key, version, fetch, &mut uploader)).await;
             guard.redeem(match result {
                 Ok(()) => Message::Staged(version, uploader.last_chunk),
@@ -187,8 +205,8 @@ impl Uploads {
                 }
             });
         };
-        let job = Some(shared.executor.spawn(record.urgency.clone(), job.instrument(span)));
-        self.running.insert(version, Upload { entry, contents, job, is_wanted: true });
+        let job = Some(shared.executor.spawn(urgency.clone(), job.instrument(span)));
+        self.running.insert(version, Upload { entry, contents, job, urgency, is_wanted: true });
     }
 
     pub fn cancel(&mut self, version: VersionId) {
@@ -216,8 +234,13 @@ impl Uploads {
     /// Call after a plan.
     pub fn update_priorities(&self, entries: &Entries) {
         for (&version, upload) in &self.running {
-            if let Some(priority) = entries.inspect().upload_priority(version) {
-                entries.catalog[upload.entry].urgency.set(priority);
+            let priority = match upload.contents {
+                Contents::Tile { tile, .. } => entries.inspect().tile_priority(upload.entry, tile),
+                Contents::Pool { .. } | Contents::Table { .. } => None,
+                Contents::Levels { .. } | Contents::Mesh(_) => entries.inspect().upload_priority(version),
+            };
+            if let Some(priority) = priority {
+                upload.urgency.set(priority);
             }
         }
     }
@@ -286,7 +309,7 @@ impl Upload {
         // Ending another may have made the decisions cancel this one, and that command is still to come.
         let is_wanted = self.is_wanted && entries.inspect().upload_priority(version).is_some();
         let outcome = if is_wanted { outcome } else { Outcome::Cancelled };
-        if matches!(outcome, Outcome::Uploaded) {
+        if matches!((&outcome, &self.contents), (Outcome::Uploaded, Contents::Levels { .. } | Contents::Mesh(_))) {
             self.complete(entries, gpu, version);
         }
         entries.handle(Event::Ended(version, outcome));
@@ -320,6 +343,7 @@ impl Upload {
         let (places, level) = match &self.contents {
             Contents::Mesh(spans) => (gpu.places(spans), 0),
             Contents::Levels { upload, .. } => (gpu.own_places(version), upload.start),
+            _ => unreachable!("a mesh has no tiles"),
         };
         let layout = &source.layout;
         let own = source.level(level);

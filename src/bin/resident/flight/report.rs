@@ -110,6 +110,17 @@ impl Recorder {
     }
 }
 
+/// With every level, in tiles or not.
+fn whole_bytes(info: &resident::TextureInfo) -> u64 {
+    let texels = |size: wgpu::Extent3d| u64::from(size.width) * u64::from(size.height);
+    let in_tiles = |format: wgpu::TextureFormat| {
+        let (width, height) = format.block_dimensions();
+        let blocks = (texels(info.stored_size) - texels(info.size)) / u64::from(width * height);
+        (blocks / 3 * 4).saturating_mul(format.block_copy_size(None).unwrap_or(0).into())
+    };
+    info.device_bytes.get().saturating_add(info.tile_format.map_or(0, in_tiles))
+}
+
 impl Report {
     /// Adds up what the models would take with every level.
     pub fn weigh(&mut self, models: &[Placed], frame: &Frame) {
@@ -118,8 +129,7 @@ impl Report {
             models().flat_map(Model::materials).flat_map(|m| m.textures()).map(|used| used.texture).collect();
         let textures = textures.into_iter().map(|handle| frame.texture(handle)).filter(|t| !t.presence().is_fallback());
         // Two handles may show one texture.
-        let sizes: HashSet<_> =
-            textures.map(|texture| (texture.version(), texture.info().device_bytes.get())).collect();
+        let sizes: HashSet<_> = textures.map(|texture| (texture.version(), whole_bytes(texture.info()))).collect();
         self.texture_bytes = sizes.into_iter().map(|(_, bytes)| bytes).sum();
         let morphed = models().flat_map(Model::nodes).flat_map(|node| node.morphed.iter().copied());
         let primitives = models().flat_map(Model::meshes).flat_map(|mesh| &mesh.primitives);

@@ -4,9 +4,8 @@ use std::fmt::Write as _;
 
 use super::html::{Html, escape};
 
-const SIZE: [f64; 2] = [900.0, 110.0];
 /// From Okabe and Ito's palette.
-const COLORS: [&str; 4] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
+const COLORS: [&str; 5] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#999999"];
 
 pub struct Chart {
     pub title: &'static str,
@@ -22,14 +21,14 @@ fn step(most: f64, parts: f64) -> f64 {
 }
 
 impl Chart {
+    /// Positions are percentages, so that it fills any width and its text keeps its size.
     pub fn write(&self, html: &mut Html) -> std::fmt::Result {
         let most =
             [0, 1].map(|axis| self.lines.iter().flat_map(|it| &it.1).map(|point| point[axis]).fold(1e-3, f64::max));
-        let steps = [step(most[0], 10.0), step(most[1], 4.0)];
-        let [width, height] = SIZE;
+        let steps = [step(most[0], 5.0), step(most[1], 4.0)];
         let top = (most[1] / steps[1] - 1e-6).ceil().max(1.0) * steps[1];
-        let x = |value: f64| value / most[0] * width;
-        let y = |value: f64| height - value / top * height;
+        let x = |value: f64| value / most[0] * 100.0;
+        let y = |value: f64| 100.0 - value / top * 100.0;
         let ticks = |step: f64, end: f64| {
             (0..=(end / step + 1e-6) as u32).map(move |it| (f64::from(it) * step * 1e6).round() / 1e6)
         };
@@ -37,40 +36,35 @@ impl Chart {
         html.raw("<figure><figcaption>").element("b", self.title);
         let svg = &mut html.0;
         for ((name, _), color) in self.lines.iter().zip(COLORS.iter().cycle()) {
-            write!(svg, r#"<i style="background:{color}"></i>{}"#, escape(name))?;
+            write!(svg, r#" <span><i style="background:{color}"></i>{}</span>"#, escape(name))?;
         }
-        write!(
-            svg,
-            r#"</figcaption><svg role="img" aria-label="{}" viewBox="-50 -8 {} {}">"#,
-            self.title,
-            width + 90.0,
-            height + 28.0
-        )?;
+        write!(svg, r#"</figcaption><svg class="chart" role="img" aria-label="{}">"#, self.title)?;
         for value in ticks(steps[1], top) {
+            let y = y(value);
             write!(
                 svg,
-                r#"<path class="grid" d="M0 {0:.1}h{width}"/><text x="-6" y="{0:.1}" dy="4" text-anchor="end">{value}</text>"#,
-                y(value)
+                r#"<line x2="100%" y1="{y:.1}%" y2="{y:.1}%"/><text x="-6" y="{y:.1}%" dy="4" text-anchor="end">{value}</text>"#
             )?;
         }
         for value in ticks(steps[0], most[0]) {
             write!(
                 svg,
-                r#"<text x="{:.1}" y="{}" text-anchor="middle">{value} {}</text>"#,
+                r#"<text x="{:.1}%" y="100%" dy="17" text-anchor="middle">{value} {}</text>"#,
                 x(value),
-                height + 16.0,
                 self.x_unit
             )?;
         }
         for (at, (_, points)) in self.lines.iter().enumerate().rev() {
-            let dots = points.iter().filter(|_| points.len() < 20);
             let color = COLORS[at % COLORS.len()];
-            for point in dots {
-                write!(svg, r#"<circle cx="{:.1}" cy="{:.1}" r="3" fill="{color}"/>"#, x(point[0]), y(point[1]))?;
+            for point in points.iter().filter(|_| points.len() < 20) {
+                write!(svg, r#"<circle cx="{:.1}%" cy="{:.1}%" r="3" fill="{color}"/>"#, x(point[0]), y(point[1]))?;
             }
-            write!(svg, r#"<polyline stroke="{color}" points=""#)?;
-            points.iter().try_for_each(|point| write!(svg, "{:.1},{:.1} ", x(point[0]), y(point[1])))?;
-            write!(svg, r#""/>"#)?;
+            write!(
+                svg,
+                r#"<svg viewBox="0 0 100 100" preserveAspectRatio="none"><polyline stroke="{color}" points=""#
+            )?;
+            points.iter().try_for_each(|point| write!(svg, "{:.2},{:.1} ", x(point[0]), y(point[1])))?;
+            write!(svg, r#""/></svg>"#)?;
         }
         writeln!(svg, "</svg></figure>")
     }

@@ -35,6 +35,9 @@ impl Html {
 
     /// `tag` may have attributes.
     pub fn element(&mut self, tag: &'static str, text: impl Display) -> &mut Self {
+        // A figure stays on one line with its unit.
+        let glue = |text: String, unit| text.replace(&format!(" {unit}"), &format!("\u{a0}{unit}"));
+        let text = ["B ", "KiB", "MiB", "GiB", "ms"].into_iter().fold(text.to_string(), glue);
         let _ = writeln!(self.0, "<{tag}>{}</{}>", escape(text), tag.split(' ').next().unwrap_or(tag));
         self
     }
@@ -47,7 +50,8 @@ impl Html {
         for row in rows {
             self.raw("<tr>");
             for cell in row.iter() {
-                _ = self.element("td", cell);
+                let is_figure = cell.starts_with(|it: char| it.is_ascii_digit()) && cell.len() <= 12;
+                _ = self.element(if is_figure { r#"td class="figure""# } else { "td" }, cell);
             }
         }
         self.raw("</table>\n");

@@ -1,27 +1,46 @@
 //! A flight as one HTML page that needs no other file and runs no script.
 
+mod advice;
 mod chart;
 mod chronicle;
-mod curve;
 mod html;
 
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use resident::{AssetSummary, Bytes, MipLevel, ReplayReport, Shortfall, State};
+use resident::{AssetSummary, Bytes, MipLevel, ReplayReport, State};
 use resident_viewer::Mode;
 
+pub use self::advice::Forecast;
 use self::chart::Chart;
 use self::chronicle::Totals;
 pub use self::chronicle::{Chronicle, Dip, Sample};
-pub use self::curve::curves;
 use self::html::Html;
 
 /// The most points of a line, and rows of a table.
 const POINTS: usize = 450;
 const ROWS: usize = 12;
-/// What counts as a good picture, unless `--min-coverage` says.
-const GOOD: f64 = 0.99;
+
+const TERMS: [(&str, &str); 9] = [
+    ("coverage", "The share of the textured pixels that have every mip level which they need. 1 is perfect."),
+    (
+        "missing levels",
+        "By how many levels the mean pixel is too coarse. At 1, textures have half the resolution that they should.",
+    ),
+    (
+        "shortfall",
+        "The share of the pixels that lack a level, by the reason: the budget, reading, decoding, the upload, or a failure.",
+    ),
+    ("geometry", "Meshes. Their coverage is the share of the pixels whose level of detail is fine enough."),
+    ("content", "What the scene would take on the GPU with every level."),
+    ("demand", "What the levels that the view needs take on the GPU."),
+    (
+        "charged",
+        "The GPU memory that counts against the budget. It includes levels that are fetched ahead, or kept from before.",
+    ),
+    ("level", "A mip level. 0 is the full size, and each further one has half the resolution."),
+    ("fallback", "A plain stand-in, which is drawn while nothing of an asset is there."),
+];
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -29,17 +48,23 @@ const HEAD: &str = r#"<!doctype html>
 <link rel="icon" href="data:,">
 <style>
 :root { color-scheme: light dark }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 1000px; margin: 2em auto; padding: 0 1em }
+h1, td, .good, .bad { overflow-wrap: anywhere }
+h1 { font-size: 1.5em }
+.figure, figcaption span, .facts td:first-child { white-space: nowrap }
 .good, .bad { font-size: 1.2em; padding: .6em 1em; border-left: 6px solid #0072b2; background: #8882 }
 .bad { border-color: #d55e00 }
 table { border-collapse: collapse; margin: .5em 0 }
-th, td { text-align: left; padding: .1em 1.5em .1em 0; border-bottom: 1px solid #8883; font-variant-numeric: tabular-nums }
+th, td { text-align: left; vertical-align: top; padding: .1em min(1.5em, 2.5vw) .1em 0; border-bottom: 1px solid #8883; font-variant-numeric: tabular-nums }
 figure { margin: .8em 0 }
-i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 1em }
+i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 .6em }
 img { width: 49% }
-text { font-size: 11px; fill: currentColor }
-polyline { fill: none; stroke-width: 1.5 }
-.grid { stroke: #8884 }
+@media (max-width: 600px) { img { width: 100% } table { font-size: 13px } }
+svg { overflow: visible }
+.chart { display: block; width: calc(100% - 70px); height: 110px; margin: 10px 0 26px 42px }
+text { font-size: 12px; fill: currentColor }
+polyline { fill: none; stroke-width: 1.5; vector-effect: non-scaling-stroke }
+line { stroke: #8884 }
 </style>
 "#;
 
@@ -48,10 +73,12 @@ pub struct Page {
     pub facts: Vec<(&'static str, String)>,
     /// `Bytes::MAX` for none.
     pub budget: Bytes,
-    pub min_coverage: Option<f64>,
     pub failures: Vec<String>,
     pub chronicle: Chronicle,
-    pub curves: Vec<Vec<ReplayReport>>,
+    /// `None` if no frame was flown.
+    pub forecast: Option<Forecast>,
+    /// For a real flight: the coverage that a replay gives in its budget.
+    pub replayed: Option<f64>,
 }
 
 fn mib(bytes: Bytes) -> f64 {
@@ -61,53 +88,34 @@ fn mib(bytes: Bytes) -> f64 {
 impl Page {
     pub fn write(&self, file: &Path) -> Result<()> {
         let mut html = Html::default();
-        let (is_good, verdict) = self.verdict();
+        let samples = &self.chronicle.samples;
+        let forecast = self.forecast.as_ref().filter(|_| !samples.is_empty());
+        let (is_good, verdict) = match forecast {
+            Some(forecast) => forecast.verdict(self.budget, samples, !self.failures.is_empty()),
+            None => (false, "No frame was flown, because the scene did not load.".into()),
+        };
         html.raw(HEAD).element("title", &self.title).element("h1", &self.title);
         html.element(if is_good { r#"p class="good""# } else { r#"p class="bad""# }, verdict);
-        html.table(["", ""], self.facts.iter().map(|(name, value)| [name.to_string(), value.clone()]));
+        html.raw("<div class=facts>")
+            .table(["", ""], self.facts.iter().map(|(name, value)| [name.to_string(), value.clone()]));
+        html.raw("</div>");
         if !self.failures.is_empty() {
             html.element("h2", "Failed assets");
             let more =
                 self.failures.len().checked_sub(4 * ROWS).filter(|&it| it > 0).map(|it| format!("and {it} more"));
             html.table([""], self.failures.iter().take(4 * ROWS).cloned().chain(more).map(|line| [line]));
         }
-        if !self.chronicle.samples.is_empty() {
+        if let Some(forecast) = forecast {
+            self.write_curves(&mut html, forecast)?;
             self.write_timeline(&mut html)?;
             self.write_dips(&mut html)?;
             self.write_assets(&mut html);
-            self.write_curves(&mut html)?;
+            html.element("h2", "Terms")
+                .raw("<div class=facts>")
+                .table(["", ""], TERMS.map(|(term, meaning)| [term.into(), meaning.into()]));
+            html.raw("</div>");
         }
         std::fs::write(file, html.0).with_context(|| format!("{} could not be written", file.display()))
-    }
-
-    fn verdict(&self) -> (bool, String) {
-        let samples = &self.chronicle.samples;
-        if samples.is_empty() {
-            return (false, "No frame was flown, because the scene did not load.".into());
-        }
-        let mean = |of: &dyn Fn(&Sample) -> f32| {
-            samples.iter().map(|it| f64::from(of(it))).sum::<f64>() / samples.len() as f64
-        };
-        let coverage = mean(&|it| it.coverage[0].ratio());
-        let aim = self.min_coverage.unwrap_or(GOOD);
-        let budget = if self.budget == Bytes::MAX { "without a budget".into() } else { format!("in {}", self.budget) };
-        let start = format!("Mean coverage is {coverage:.4} {budget}");
-        if coverage >= aim {
-            let but = if self.failures.is_empty() { "" } else { ", but some assets have failed" };
-            return (but.is_empty(), format!("{start}, which meets {aim}{but}."));
-        }
-        let share = |&reason: &Shortfall| mean(&|it| it.coverage[0].share(reason));
-        let cause = match Shortfall::ALL.iter().max_by(|a, b| share(a).total_cmp(&share(b))) {
-            Some(Shortfall::Budget) => "the budget is too small",
-            Some(Shortfall::Reading) => "levels are read too late",
-            Some(Shortfall::Decoding) => "levels are decoded too late",
-            Some(Shortfall::Failed) => "assets have failed",
-            _ => "levels are uploaded too late",
-        };
-        let mut larger = self.curves.first().into_iter().flatten().filter(|it| it.budget > self.budget);
-        let cure =
-            larger.find(|it| it.fits && it.coverage_mean >= aim).map(|it| format!("; {} would reach it", it.budget));
-        (false, format!("{start}, below {aim}, mostly because {cause}{}.", cure.unwrap_or_default()))
     }
 
     fn write_timeline(&self, html: &mut Html) -> Result<()> {
@@ -152,12 +160,18 @@ impl Page {
             Some(_) => {
                 html.raw("<p>Each as it was drawn, and with its shortfall:");
                 for (name, [red, green, blue]) in Mode::Shortfall.legend() {
-                    html.0 += &format!(r#"<i style="background:rgb({red} {green} {blue})"></i>{name}"#);
+                    html.0 += &format!(
+                        r#" <span class="figure"><i style="background:rgb({red} {green} {blue})"></i>{name}</span>"#
+                    );
                 }
             }
         }
         for Dip { frame, sample, view, assets, shots } in dips {
-            html.element("h3", format_args!("Frame {frame}, at {:.2} s: {}", sample.seconds, sample.worse()));
+            html.element("h3", format_args!("Frame {frame}, at {:.2} s", sample.seconds));
+            html.element(
+                "p",
+                format_args!("Textures are {}, and geometry is {}.", sample.coverage[0], sample.coverage[1]),
+            );
             for view in view.iter() {
                 _ = html.element("p", format_args!("The camera is at {:.2?}.", view.eye()));
             }
@@ -193,22 +207,23 @@ impl Page {
         });
     }
 
-    fn write_curves(&self, html: &mut Html) -> Result<()> {
+    fn write_curves(&self, html: &mut Html, Forecast { curves, .. }: &Forecast) -> Result<()> {
         let line = |reports: &Vec<ReplayReport>| {
             let points = reports.iter().filter(|it| it.fits).map(|it| [mib(it.budget), it.coverage_mean]);
             Some((reports.first()?.policy.to_string(), points.collect()))
         };
-        html.element("h2", "Coverage against budget").element("p", "Predicted by replaying the flight's decisions.");
-        Chart { title: "Mean coverage", x_unit: "MiB", lines: self.curves.iter().filter_map(line).collect() }
-            .write(html)?;
+        html.element("h2", "Coverage against budget")
+            .element("p", "These are predicted by replaying the flight in other budgets.");
+        if let Some(replayed) = self.replayed {
+            let error = (replayed - advice::mean_coverage(&self.chronicle.samples)).abs();
+            html.element("p", format_args!("The row of {} is as measured. A replay was off by {error:.4} there, and the other rows are corrected for that.", self.budget));
+        }
+        Chart { title: "Mean coverage", x_unit: "MiB", lines: curves.iter().filter_map(line).collect() }.write(html)?;
         let row = |it: &ReplayReport| {
             let coverage = if it.fits { format!("{:.4}", it.coverage_mean) } else { "some assets do not fit".into() };
-            [it.budget.to_string(), it.policy.to_string(), coverage, it.read_bytes.to_string(), it.reloads.to_string()]
+            [it.budget.to_string(), it.policy.to_string(), coverage]
         };
-        html.table(
-            ["Budget", "Policy", "Mean coverage", "Read", "Levels read again"],
-            self.curves.iter().flatten().map(row),
-        );
+        html.table(["Budget", "Policy", "Mean coverage"], curves.iter().flatten().map(row));
         Ok(())
     }
 }

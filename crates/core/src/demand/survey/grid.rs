@@ -66,6 +66,11 @@ impl Grid {
         self.step * self.view.pixels_per_unit()
     }
 
+    /// The column and the row of a ray.
+    pub fn place_of(&self, ray: u32) -> Vec2 {
+        Vec2::new((ray % self.size.x) as f32, (ray / self.size.x) as f32)
+    }
+
     pub fn eye(&self) -> DVec3 {
         self.view.pose.eye
     }

@@ -109,14 +109,24 @@ impl Progress {
     fn finish(self, world: &World) -> Sighting {
         let Outlook { view, soon, ahead, .. } = self.outlook;
         let typical_depth = self.histograms[0].typical_depth();
-        let [visible, near, mut areas_ahead] = self.histograms.map(Histogram::finish);
+        let [(visible, visible_tiles), (near, near_tiles), (mut areas_ahead, tiles_ahead)] =
+            self.histograms.map(Histogram::finish);
+        let tiles = [visible_tiles, near_tiles, tiles_ahead];
         for area in &mut areas_ahead {
             area.weight /= ahead.len() as f32;
         }
         let mut bounds = Bounds { world, view: &view, all: FxHashMap::default() };
         bounds.add(world.tree(), &Frustum::new(&view, view.pose, false), true);
         bounds.add(world.tree(), &Frustum::new(&view, ahead.last().unwrap_or(&soon).pose, true), false);
-        Sighting { view, typical_depth, visible, near, ahead: areas_ahead, bounds: bounds.all.into_values().collect() }
+        Sighting {
+            view,
+            typical_depth,
+            visible,
+            near,
+            ahead: areas_ahead,
+            tiles,
+            bounds: bounds.all.into_values().collect(),
+        }
     }
 }
 

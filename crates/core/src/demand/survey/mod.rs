@@ -8,6 +8,7 @@ mod grid;
 mod histogram;
 mod job;
 mod sighting;
+mod tile_tally;
 mod world;
 
 use std::collections::BTreeMap;
@@ -16,9 +17,10 @@ use std::time::Duration;
 use glam::DVec3;
 use rustc_hash::FxHashMap;
 
+pub(super) use self::histogram::TOLERANCE;
 use self::job::Outlook;
 pub use self::job::{Found, Survey};
-pub(crate) use self::sighting::{Area, Bound, Sighting};
+pub(crate) use self::sighting::{Area, Bound, Sighting, TileArea};
 pub(super) use self::world::{Known, Placed};
 use self::world::{PlacementChanges, World};
 use super::motion::Velocity;

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::budget::Domain;
-use crate::demand::View;
 use crate::demand::motion::Velocity;
+use crate::demand::{Spot, View};
 use crate::identity::EntryId;
+use crate::tiling::Tile;
 
 /// A camera may have turned by this many radians since, and zoomed by this many octaves.
 const MOST_TURN: f64 = 0.15;
@@ -26,6 +27,18 @@ pub(crate) struct Area {
     pub weight: f32,
     /// Each with its footprint.
     pub needs: Box<[(EntryId, f32)]>,
+    /// For those of them that need tiles.
+    pub spots: Box<[(EntryId, Spot)]>,
+}
+
+/// The pixels that need one tile.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileArea {
+    pub entry: EntryId,
+    pub tile: Tile,
+    /// The mean of those that they would sample.
+    pub level: f32,
+    pub weight: f32,
 }
 
 /// The most that the bounds in a frustum could need of an asset, be they hidden or small.
@@ -48,6 +61,8 @@ pub struct Sighting {
     pub(crate) near: Vec<Area>,
     /// What the places along its way show.
     pub(crate) ahead: Vec<Area>,
+    /// Of what is visible, near and ahead.
+    pub(crate) tiles: [Vec<TileArea>; 3],
     pub(crate) bounds: Vec<Bound>,
 }
 

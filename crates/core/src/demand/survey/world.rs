@@ -14,10 +14,12 @@ use crate::demand::tree::{Name, Node};
 use crate::demand::{LevelScale, Part, PlacementId, Sampling};
 use crate::identity::EntryId;
 use crate::proxy::Proxy;
+use crate::tiling::Tiling;
 
 pub(in crate::demand) struct Known {
     pub sampling: Sampling,
     pub scale: Option<LevelScale>,
+    pub tiling: Option<Tiling>,
     /// From this footprint on it needs nothing that it may lack.
     pub tail_footprint: f32,
     pub proxy: Option<Arc<Proxy>>,
@@ -27,7 +29,10 @@ impl Known {
     /// Whether a survey would find the same with either.
     pub fn looks_like(&self, other: &Self) -> bool {
         let address = |it: &Self| it.proxy.as_ref().map(Arc::as_ptr);
-        self.sampling == other.sampling && self.scale == other.scale && address(self) == address(other)
+        self.sampling == other.sampling
+            && self.scale == other.scale
+            && self.tiling == other.tiling
+            && address(self) == address(other)
     }
 }
 

@@ -15,8 +15,8 @@ use super::built::chain_name;
 use super::kept::{Form, KeptLevels, Provenance};
 use super::{TextureInput, TextureSource};
 use crate::host_memory::ImageWork;
-use crate::jobs::Job;
 use crate::jobs::derived::Name;
+use crate::jobs::{Environment, Job};
 
 #[cfg(feature = "compress")]
 const FORMATS: &[TextureFormat] = &resident_formats::compress::QUICK_FORMATS;
@@ -58,6 +58,26 @@ impl Findings {
     }
 }
 
+/// `None` unless an image with these texels is to be compressed. It has no family where the device is in the way.
+pub(super) fn wish_for(
+    settings: &TextureSettings,
+    environment: &Environment,
+    is_streamed: bool,
+    format: TextureFormat,
+) -> Option<Wish> {
+    let has_role = !matches!(settings.role, Role::Any | Role::Cube | Role::Array | Role::Volume);
+    let is_wanted = settings.compresses.unwrap_or(has_role && environment.compresses && is_streamed);
+    let can_be = matches!(format.remove_srgb_suffix(), TextureFormat::Rgba8Unorm | TextureFormat::Rgba16Unorm);
+    (cfg!(feature = "compress") && can_be && settings.allows_blocks() && is_wanted).then(|| Wish {
+        kind: None,
+        family: Family::best_of(environment.capabilities().features),
+        purpose: has_role.then(|| Purpose::of(settings, format.in_srgb())),
+        is_linear: false,
+        why_exact: settings.is_nearest().then_some("a nearest sampler").or((!has_role).then_some("no known use")),
+        was_compressed: false,
+    })
+}
+
 impl TextureSource {
     /// Whether it is an image in a file, which may stream.
     pub(in crate::jobs) fn has_first_use(&self) -> bool {
@@ -66,30 +86,13 @@ impl TextureSource {
 
     /// `None` unless it is to be compressed, if its texels bear that. It notes when only the device is in the way.
     pub(in crate::jobs) fn wish(&mut self, settings: &TextureSettings, job: &Job) -> Option<Wish> {
-        use TextureFormat::{Bc7RgbaUnorm, Rgba8Unorm, Rgba16Unorm};
-        let has_role = !matches!(settings.role, Role::Any | Role::Cube | Role::Array | Role::Volume);
-        let is_usual = || has_role && job.environment.compresses && job.parent.is_streamed();
         let can_be = self.has_first_use()
             && self.info.dimension == wgpu::TextureViewDimension::D2
-            && matches!(self.info.format.remove_srgb_suffix(), Rgba8Unorm | Rgba16Unorm)
-            && self.info.with_format(Bc7RgbaUnorm).can_start_at(MipLevel::FINEST);
-        if !(cfg!(feature = "compress")
-            && can_be
-            && settings.allows_blocks()
-            && settings.compresses.unwrap_or_else(is_usual))
-        {
-            return None;
-        }
-        let family = Family::best_of(job.environment.capabilities().features);
-        self.lacks_feature = family == Family::None;
-        (family != Family::None).then(|| Wish {
-            kind: None,
-            family,
-            purpose: has_role.then(|| Purpose::of(settings, self.info.format.in_srgb())),
-            is_linear: false,
-            why_exact: settings.is_nearest().then_some("a nearest sampler").or((!has_role).then_some("no known use")),
-            was_compressed: false,
-        })
+            && self.info.with_format(TextureFormat::Bc7RgbaUnorm).can_start_at(MipLevel::FINEST);
+        let wish =
+            wish_for(settings, &job.environment, job.parent.is_streamed(), self.info.format).filter(|_| can_be)?;
+        self.lacks_feature = wish.family == Family::None;
+        Some(wish).filter(|_| !self.lacks_feature)
     }
 
     /// `stamp` stands for its file's content, and so spares reading that.

@@ -5,6 +5,7 @@ mod first_use;
 mod kept;
 mod renewal;
 mod sharing;
+mod tiled;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,6 +26,7 @@ use twox_hash::XxHash3_64;
 
 use self::kept::KeptLevels;
 use super::texture_data::{Decode, Stored, Traits};
+use super::tiles::{Pyramid, TileSource};
 use super::{Environment, Fetch, File, TextureData, file};
 use crate::host_memory::{Cached, Held, Needs, Pass, Turn};
 
@@ -42,6 +44,7 @@ pub struct TextureSource {
     pub info: TextureInfo,
     pub shape: ChainShape,
     pub residence: Residence,
+    pub(crate) tiles: Option<Box<TileSource>>,
     /// Made by the first fetch, if the residence asks for it.
     pub host: OnceLock<Arc<Texels>>,
     /// Of each level above the tail, as far as fetching the tail has shown that.
@@ -81,6 +84,8 @@ enum TextureInput {
     /// Until it has been uploaded.
     Memory(Mutex<Option<Arc<Blob>>>),
     File(File, Vec<Vec<Range<u64>>>),
+    /// With the level of it that is the first here.
+    Pyramid(Arc<Pyramid>, u32),
     Nothing,
 }
 
@@ -107,8 +112,9 @@ impl LevelData {
 
 #[doc(hidden)]
 impl TextureSource {
-    pub(crate) fn new(environment: &Environment, data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
+    pub(crate) fn new(environment: &Environment, mut data: TextureData, warn: &mut dyn FnMut(String)) -> Result<Self> {
         let settings = data.settings.clone().unwrap_or_default();
+        let pyramid = tiled::take_pyramid(environment, &mut data)?;
         let capabilities = environment.capabilities();
         let residence = settings.residence;
         let device = match residence {
@@ -126,7 +132,9 @@ impl TextureSource {
                 TextureInput::Memory(Mutex::new(Some(Blob::new(texels, charge))))
             }
             Stored::File(file, levels) => TextureInput::File(file, levels),
-            Stored::Nothing => TextureInput::Nothing,
+            Stored::Chunks(..) | Stored::Nothing => {
+                pyramid.map_or(TextureInput::Nothing, |(it, first)| TextureInput::Pyramid(it, first))
+            }
         };
         let device_bytes = if residence == Residence::Host { Bytes::ZERO } else { shape.charge(MipLevel::FINEST) };
         let needs_decoding = shape.tops_above(MipLevel::new(shape.levels())).any(|top| !recipe.info.can_start_at(top));
@@ -141,7 +149,8 @@ impl TextureSource {
             (info.stored_size, info.stored_mips) = original;
         }
         let host = OnceLock::new();
-        Ok(Self {
+        let mut source = Self {
+            tiles: None,
             info,
             shape,
             residence,
@@ -150,7 +159,7 @@ impl TextureSource {
             opacity: OnceLock::new(),
             digest: None,
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
-            settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings)),
+            settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings.clone())),
             traits: data.traits,
             lacks_feature: lacks_feature || data.traits.lacks_feature,
             is_lossy_unasked: false,
@@ -165,7 +174,9 @@ impl TextureSource {
             kept,
             decoder_name: data.decoder_name,
             _charges: Vec::new(),
-        })
+        };
+        source.add_tiles(environment, &settings)?;
+        Ok(source)
     }
 
     /// Takes over what its loader has read and reserved.
@@ -381,6 +392,11 @@ impl TextureSource {
             };
             async move {
                 slices::pause().await;
+                if let TextureInput::Pyramid(pyramid, first) = &self.origin {
+                    return Box::pin(pyramid.whole_level(fetch, first + level, recipe.stored.format))
+                        .await
+                        .map(Cow::Owned);
+                }
                 #[cfg(target_family = "wasm")]
                 if let Some(decode_job) =
                     self.decode_job.as_ref().filter(|_| recipe.stored.geometry(level).bytes() > SMALL_LEVEL)

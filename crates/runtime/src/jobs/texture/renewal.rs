@@ -20,6 +20,7 @@ impl TextureSource {
     /// Whether it has the same header as `old`, and the same bytes in each level that `old` has read.
     pub(crate) async fn continues(&mut self, old: &Self, fetch: Fetch<'_>) -> Result<bool> {
         if self.digest.is_none()
+            || matches!(self.origin, TextureInput::Pyramid(..))
             || (self.digest, self.info, self.recipe.stored) != (old.digest, old.info, old.recipe.stored)
         {
             return Ok(false);
@@ -56,7 +57,11 @@ impl TextureSource {
             original: None,
             decoder_name: None,
             traits: self.traits,
+            strips: None,
         };
+        if let TextureInput::Pyramid(pyramid, _) = &self.origin {
+            return Some(TextureData::in_chunks(pyramid.layout.clone(), pyramid.chunks.clone()).settings(settings));
+        }
         let decoder = self.decoder.clone().map(|own| {
             Box::new(move |info: &TextureInfo, level: u32, stored: &[u8]| own.decode(info, level, stored))
                 as Box<dyn Decode>

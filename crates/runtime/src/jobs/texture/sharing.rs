@@ -13,7 +13,8 @@ impl TextureSource {
     /// The oldest such entry, which the job's entry then holds. `own` are the settings that this was opened with.
     pub(in crate::jobs) async fn share(&self, own: &TextureSettings, wish: Option<Wish>, job: &Job) -> Option<EntryId> {
         // The host may write to one with other usages.
-        if own.residence != Residence::Device || !own.usages.is_empty() {
+        // The borders of tiles follow the sampler.
+        if own.residence != Residence::Device || !own.usages.is_empty() || self.tiles.is_some() {
             return None;
         }
         for (id, other) in job.parent.older_textures() {
@@ -27,6 +28,10 @@ impl TextureSource {
     }
 
     async fn is_same_with(&self, own: &TextureSettings, other: &TextureSettings, job: &Job) -> bool {
+        // The other may be tiled although this is not, because of its sampler.
+        if other.tiles([self.info.stored_size.width, self.info.stored_size.height]) {
+            return false;
+        }
         let mut rest = other.clone();
         rest.sampler = own.sampler;
         if !self.traits.is_turned {

@@ -18,14 +18,18 @@ impl TextureOpener<'_> {
         parse(&self.context.read_range(&self.file, 0..self.head.file_len()).await?)
     }
 
-    /// In the format that its own suggests. Grey of 16 bits is a height map or the like, unless a role says that it is colour.
-    fn whole(&self, own: TextureFormat, size: [u32; 2], is_grey: bool) -> (TextureData, TextureFormat) {
+    /// The format that its own suggests. Grey of 16 bits is a height map or the like, unless a role says that it is colour.
+    pub(super) fn image_format(&self, own: TextureFormat, is_grey: bool) -> TextureFormat {
         let narrows = self.settings.narrows_to_srgb(!is_grey);
-        let format = match own {
+        match own {
             TextureFormat::Rgba32Float if narrows || !self.settings.names_formats() => TextureFormat::Rgba16Float,
             TextureFormat::Rgba16Unorm if narrows => TextureFormat::Rgba8UnormSrgb,
             _ => own,
-        };
+        }
+    }
+
+    fn whole(&self, own: TextureFormat, size: [u32; 2], is_grey: bool) -> (TextureData, TextureFormat) {
+        let format = self.image_format(own, is_grey);
         (self.data(format, size, vec![std::iter::once(0..self.head.file_len()).collect()]).cacheable("image"), format)
     }
 
@@ -44,6 +48,7 @@ impl TextureOpener<'_> {
         data.traits.is_turned = is_turned;
         data.traits.is_opaque = !image.has_alpha;
         let scratch = Bytes::new(image.scratch_bytes(self.head.file_len(), format));
+        data.strips = Some(image.clone()).filter(|it| it.has_strips() && format == TextureFormat::Rgba8UnormSrgb);
         let warn = self.context.warner();
         let data = data.decoder(scratch, move |_, _, bytes| image.decode(bytes, format, &warn));
         Ok(self.offload(data, name, Some(format), &[]))
@@ -51,6 +56,9 @@ impl TextureOpener<'_> {
 
     #[cfg(feature = "tiff")]
     pub(super) async fn tiff(self) -> Result<TextureData> {
+        if let Some(data) = Box::pin(self.tiff_pyramid()).await? {
+            return Ok(data);
+        }
         let image = self.header(formats::tiff::Tiff::parse).await?;
         let (mut data, format) = self.whole(image.own_format, image.size(), image.is_grey());
         data.traits.is_opaque = !image.has_alpha();
@@ -61,6 +69,9 @@ impl TextureOpener<'_> {
 
     #[cfg(feature = "exr")]
     pub(super) async fn exr(self) -> Result<TextureData> {
+        if let Some(data) = Box::pin(self.exr_pyramid()).await? {
+            return Ok(data);
+        }
         let image = self.header(formats::exr::Exr::parse).await?;
         let (data, format) = self.whole(TextureFormat::Rgba32Float, image.size, false);
         let data = data.decoder(Bytes::new(image.scratch_bytes), move |_, _, bytes| image.decode(bytes, format));

@@ -6,9 +6,11 @@ mod containers;
 mod cooked;
 #[cfg(any(feature = "_image", feature = "tiff", feature = "exr"))]
 mod images;
+mod pyramids;
 
 use resident_core::error::Result;
 use resident_formats::assets::{Texture, TextureSettings};
+use resident_formats::pyramid::tile_file::TileFile;
 use resident_formats::sniff::FileType;
 #[cfg(not(feature = "all-formats"))]
 use resident_formats::sniff::feature_is_off;
@@ -32,6 +34,12 @@ impl Loader for TextureLoader {
     type Asset = Texture;
 
     async fn load(&self, context: &LoadContext, settings: &TextureSettings) -> Result<TextureData> {
+        if resident_formats::sniff::is_pattern(context.key().path()) {
+            #[cfg(feature = "_image")]
+            return Box::pin(pyramids::xyz(context)).await;
+            #[cfg(not(feature = "_image"))]
+            return Err(feature_is_off("png` or `jpeg"));
+        }
         let file = locate(context).await?;
         let opening = TextureOpener { context, settings: settings.clone(), head: context.head(&file).await?, file };
         match FileType::of(opening.head.bytes()) {
@@ -59,6 +67,15 @@ impl Loader for TextureLoader {
             FileType::Image(name) => opening.image(name).await,
             #[cfg(not(feature = "_image"))]
             FileType::Image(name) => Err(feature_is_off(name)),
+            FileType::Tiles => {
+                let tiles = TileFile::parse(opening.head.bytes(), opening.head.file_len())?;
+                let format = tiles.layout.format;
+                Ok(opening.with_settings(TextureData::of_tile_file(opening.file.clone(), tiles), format))
+            }
+            #[cfg(feature = "dzi")]
+            FileType::DeepZoom => Box::pin(pyramids::deep_zoom(context)).await,
+            #[cfg(not(feature = "dzi"))]
+            FileType::DeepZoom => Err(feature_is_off("dzi")),
             other => Err(other.instead_of("a texture")),
         }
     }
@@ -87,7 +104,10 @@ struct TextureOpener<'a> {
 impl TextureOpener<'_> {
     /// With the levels in these pieces of the file.
     fn data(&self, format: TextureFormat, size: [u32; 2], levels: Vec<Vec<std::ops::Range<u64>>>) -> TextureData {
-        let data = TextureData::in_file(format, size, self.file.clone(), levels);
+        self.with_settings(TextureData::in_file(format, size, self.file.clone(), levels), format)
+    }
+
+    fn with_settings(&self, data: TextureData, format: TextureFormat) -> TextureData {
         let cannot_filter =
             format.sample_type(None, None) == Some(wgpu::TextureSampleType::Float { filterable: false });
         let mut settings = self.settings.clone();

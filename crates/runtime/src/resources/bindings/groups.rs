@@ -20,6 +20,8 @@ use crate::resources::{Feedback, Handover};
 #[derive(Clone, Debug)]
 pub(super) enum Resource {
     Texture(Handle<Texture>),
+    TilePool(Handle<Texture>),
+    TileTable(Handle<Texture>),
     Table(TextureTable),
     Arena(Pool),
     Feedback(Feedback),
@@ -45,7 +47,9 @@ pub(super) struct Description {
 impl Description {
     fn inputs(&self) -> impl Iterator<Item = Input> + '_ {
         self.entries.iter().filter_map(|(_, resource)| match resource {
-            Resource::Texture(handle) => Some(Input::Texture(*handle)).filter(|_| !handle.is_null()),
+            Resource::Texture(handle) | Resource::TilePool(handle) | Resource::TileTable(handle) => {
+                Some(Input::Texture(*handle)).filter(|_| !handle.is_null())
+            }
             Resource::Table(table) => Some(Input::Table(table.id)),
             Resource::Arena(_) => Some(Input::Arenas),
             _ => None,
@@ -226,6 +230,8 @@ impl Groups {
             binding: *binding,
             resource: match *resource {
                 Resource::Texture(handle) => BindingResource::TextureView(view_of(handle)),
+                Resource::TilePool(handle) => BindingResource::TextureView(contents.tiles(handle).pool()),
+                Resource::TileTable(handle) => BindingResource::TextureView(contents.tiles(handle).table()),
                 Resource::Table(_) => BindingResource::TextureViewArray(arrays.next().expect("each table has one")),
                 Resource::Arena(pool) => contents.arena(pool).expect("`bind` has checked").as_entire_binding(),
                 Resource::Feedback(ref feedback) => self.feedback_counters[&feedback.id].counts.as_entire_binding(),

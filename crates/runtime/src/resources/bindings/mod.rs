@@ -33,6 +33,23 @@ impl Binding {
         Self(Wish::Ready(Resource::Texture(texture.into())))
     }
 
+    /// Whatever each frame has as the [pool](crate::Tiles::pool) of a texture's tiles.
+    pub fn tile_pool(texture: impl Into<Handle<Texture>>) -> Self {
+        Self(Wish::Ready(Resource::TilePool(texture.into())))
+    }
+
+    /// Whatever each frame has as the [table](crate::Tiles::table) of a texture's tiles.
+    pub fn tile_table(texture: impl Into<Handle<Texture>>) -> Self {
+        Self(Wish::Ready(Resource::TileTable(texture.into())))
+    }
+
+    /// All that `resident_sample` takes: the texture, the sampler in its settings, its pool and its table.
+    /// [`Tiles::layout_entries`](crate::Tiles::layout_entries) has their layout.
+    pub fn tiled(texture: impl Into<Handle<Texture>>) -> [Self; 4] {
+        let texture = texture.into();
+        [Self::texture(texture), Self::sampler_of(texture), Self::tile_pool(texture), Self::tile_table(texture)]
+    }
+
     /// An array of whatever each frame has for the textures of a table.
     pub fn table(table: &TextureTable) -> Self {
         Self(Wish::Ready(Resource::Table(table.clone())))
@@ -82,6 +99,17 @@ impl Binding {
 
 /// A bind group that stays valid while its textures are replaced. [`Frame::bind_group`](crate::Frame::bind_group)
 /// gives wgpu's.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, layout: &wgpu::BindGroupLayout, color: &Asset<Texture>, pass: &mut wgpu::RenderPass, frame: &Frame) {
+/// // Once:
+/// let material = resources.bind(layout, [(0, Binding::texture(color)), (1, Binding::sampler_of(color))]);
+/// // In each frame:
+/// pass.set_bind_group(0, frame.bind_group(&material), &[]);
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct BindGroup {

@@ -22,6 +22,17 @@ use crate::resources::{DropGuard, Resources};
 
 /// An array of textures for a bindless renderer. [`Binding::table`](crate::Binding::table) puts it in a group, which
 /// is rebuilt at most once a frame. Clones are the same table.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources, layout: &wgpu::BindGroupLayout, color: &Asset<Texture>) {
+/// let table = resources.table(4096, Role::BaseColor).expect("the device has texture arrays");
+/// let group = resources.bind(layout, [(0, Binding::table(&table))]);
+/// let slot = table.insert(color).expect("the table has room");
+/// let index_for_shaders = slot.index();
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct TextureTable {

@@ -132,7 +132,11 @@ impl Engine {
             Command::Late(id) => journal.note_late(&entries.catalog[id].request.key),
             Command::Publish(id, version) => {
                 let mesh = gpu.meshes.get(version).cloned().map(Published::Mesh);
-                let mut value = mesh.unwrap_or_else(|| Published::Texture(gpu.texture(version).clone()));
+                let mut value = mesh.unwrap_or_else(|| {
+                    let base = gpu.texture(version);
+                    let table = entries.inspect().tile_table(id).map(|table| gpu.texture(table));
+                    Published::Texture(table.map_or_else(|| base.clone(), |table| Arc::new(base.with_tiles_of(table))))
+                });
                 if entries.inspect().follows_lookups(id) {
                     value = publisher.drawn.watch(id, value);
                 }

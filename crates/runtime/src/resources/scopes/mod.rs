@@ -27,6 +27,18 @@ use crate::resources::mailbox::Release;
 
 /// A set of assets that is held as one, such as a level. Dropping it releases them, and cancels those that nobody else
 /// wants. Once the manager is gone it is empty.
+///
+/// ```
+/// # mod resident { pub use resident_runtime::*; }
+/// # use resident::*;
+/// # fn run(resources: &Resources) {
+/// let level = resources.scope("harbour");
+/// let ships = level.add::<Model>(Request::new("ships.glb").streamed());
+/// level.add::<Texture>("sky.ktx2");
+/// // In each frame of the loading screen:
+/// println!("{:.0}%", 100.0 * level.progress().by_count());
+/// # }
+/// ```
 #[must_use = "dropping a scope cancels its loads"]
 pub struct Scope {
     id: ScopeId,

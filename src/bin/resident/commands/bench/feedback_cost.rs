@@ -40,7 +40,8 @@ impl<'a> Walk<'a> {
     fn new(gpu: &'a Gpu, folder: &Path, has_feedback: bool) -> Result<Self> {
         let config = Config::new(Budget::device(Bytes::mib(512))).vertex_layout(resident_viewer::vertex_layout());
         let resources = Resources::new(&gpu.device, &gpu.queue, Dir::new(folder), config)?;
-        let stage = Stage::new(&resources, Script::Model(world::SCENE.into()), true)?;
+        let stage =
+            Stage::new(&resources, Script::Model(world::SCENE.into()), resident_viewer::Loading::Whole(u32::MAX))?;
         let mut renderer = Renderer::new(&gpu.device, &gpu.queue, FORMAT);
         ensure!(!has_feedback || renderer.add_feedback(&resources).is_ok(), "this adapter cannot give feedback");
         resources.wait(stage.models()[0].0, Duration::MAX)?;

@@ -9,6 +9,7 @@ mod measuring;
 mod reserved;
 mod swaps;
 mod table_cost;
+mod tiles;
 mod uploads;
 mod workload;
 
@@ -52,6 +53,8 @@ enum Name {
     FormatPixels,
     /// Check that textures have the right pixels after each kind of swap
     SwappedPixels,
+    /// Check the pixels of a produced image of 262,144 a side, in tiles
+    TilePixels,
     /// Check a flight through a small demo world, with drawing
     Flight,
     /// The host's longest frame in wall time while 512 MiB load on a new device, against its quiet frames
@@ -90,12 +93,20 @@ enum Name {
     FeedbackGpu,
     /// The render thread's time in the library with feedback, against that with the estimate alone
     FeedbackThread,
+    /// The time to draw a screen of tiles, against that of an ordinary texture
+    TileShader,
+    /// The render thread's time in a pan over an image of 262,144 a side, against one of 16,384
+    TileFrame,
+    /// The time from a jump until that image is sharp, against producing and encoding the tiles that it shows
+    TileJump,
     /// The upload allowance that this adapter copies in 2 ms
     SuggestedAllowance,
     /// The staging limit that goes with it
     SuggestedBelt,
     /// As swapped_pixels, on the machine's GL adapter
     GlPixels,
+    /// As tile_pixels, on the machine's GL adapter
+    GlTiles,
     /// As flight, on the machine's GL adapter
     GlFlight,
 }
@@ -110,7 +121,16 @@ impl Name {
         use Name::*;
         matches!(
             self,
-            Charges | Reserved | ReservedDefault | FormatPixels | SwappedPixels | Flight | GlPixels | GlFlight
+            Charges
+                | Reserved
+                | ReservedDefault
+                | FormatPixels
+                | SwappedPixels
+                | TilePixels
+                | Flight
+                | GlPixels
+                | GlTiles
+                | GlFlight
         )
     }
 
@@ -150,6 +170,10 @@ impl Name {
             Self::FormatPixels => swaps::check_formats(gpu, faults),
             Self::SwappedPixels | Self::GlPixels => swaps::check(gpu, faults),
             Self::Flight | Self::GlFlight => flight::check(gpu, global, faults),
+            Self::TilePixels | Self::GlTiles => tiles::check(gpu, faults),
+            Self::TileShader => tiles::shader_cost(gpu),
+            Self::TileFrame => tiles::frame_cost(gpu),
+            Self::TileJump => tiles::jump(gpu),
             Self::FrameCold => host_frames::measure(gpu, Case::Cold),
             Self::FrameWarm => host_frames::measure(gpu, Case::Warm),
             Self::FrameUnloading => host_frames::measure(gpu, Case::Unloading),
@@ -252,7 +276,7 @@ pub fn run(args: &Args, global: &Global) -> Verdict {
     let mut remarks = Vec::new();
     let mut faults = Vec::new();
     for &name in if args.names.is_empty() { Name::value_variants() } else { &args.names } {
-        let gpu = if matches!(name, Name::GlPixels | Name::GlFlight) { gl.as_ref() } else { Ok(&gpu) };
+        let gpu = if matches!(name, Name::GlPixels | Name::GlTiles | Name::GlFlight) { gl.as_ref() } else { Ok(&gpu) };
         let gpu = gpu.map_err(|error| format!("{error:#}")).and_then(|gpu| match name.obstacle(gpu) {
             Some(lack) => Err(format!("it needs {lack}, which {} lacks", gpu.name())),
             None => Ok(gpu),

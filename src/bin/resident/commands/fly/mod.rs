@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use resident::{Budget, Bytes, Config, EvictionPolicy, Resources, Trace};
 
+use resident_viewer::Loading;
+
 use self::pilot::Flight;
 use crate::adapter::{Compression, Gpu};
+use crate::address::{self, Address};
 use crate::files::Files;
 use crate::flight::{FlightPath, PathClock, Report, SlowStorage, Speed};
-use crate::page::{self, Chronicle, Page};
+use crate::page::{Chronicle, Forecast, Page};
 use crate::stage::{Script, Stage};
 use crate::{Global, Verdict, output, values};
 
@@ -18,12 +21,12 @@ use crate::{Global, Verdict, output, values};
 #[derive(clap::Parser)]
 #[command(after_help = "Example:\n  resident fly city.glb --budget 64MiB --latency 20ms --screenshot last.png")]
 pub struct Args {
-    /// A glTF or GLB file, a list of regions as JSON, or one in a pack: game.pack:city.glb. It may be a URL
+    /// A glTF or GLB file, an image, a set of tiles such as 'map/{z}/{x}/{y}.png', a list of regions as JSON, or one in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
     /// GPU memory for textures and geometry, or auto for what this machine has room for
     #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = crate::values::budget)]
     pub budget: Budget,
-    /// The flight, as JSON [default: an orbit that closes in on the scene]
+    /// The flight, as JSON [default: an orbit that closes in on the scene, or a dive to an image's texels]
     #[arg(long, value_name = "FILE")]
     pub path: Option<PathBuf>,
     /// Frame n shows the path at n / fps seconds, and starts no earlier
@@ -100,6 +103,32 @@ pub struct Args {
 }
 
 impl Args {
+    /// How it is flown, for a report.
+    fn conditions(&self) -> [(&'static str, String); 3] {
+        let list = |parts: &[Option<String>]| parts.iter().flatten().cloned().collect::<Vec<_>>().join(", ");
+        let [width, height] = self.resolution;
+        let flight = [
+            Some(format!("{width}x{height} at {} frames a second", self.fps)),
+            Some(self.path.as_ref().map_or("on the default path".into(), |path| format!("along {}", path.display()))),
+            Some(if self.warm { "after the first view had loaded" } else { "from a cold start" }.into()),
+            self.no_draw.then(|| "without drawing".into()),
+        ];
+        let demand = [
+            Some(if self.feedback { "by rays and the GPU's feedback" } else { "by rays, without feedback" }.into()),
+            Some(if self.no_lead { "with nothing fetched ahead" } else { "fetching ahead" }.into()),
+            (self.mip_bias != 0.0).then(|| format!("with a mip bias of {}", self.mip_bias)),
+        ];
+        let is_pack = matches!(Address::of(&self.scene), Address::Pack(..));
+        let place = if address::url(&self.scene).is_some() { "over HTTP" } else { "on disk" };
+        let source = [
+            Some(format!("{} {place}", if is_pack { "a pack" } else { "loose files" })),
+            self.latency.map(|time| format!("with {} ms added to each read", time.as_millis())),
+            self.seek.map(|time| format!("with {} ms for each seek", time.as_millis())),
+            self.throughput.map(|rate| format!("at up to {rate} a second")),
+        ];
+        [("flown at", list(&flight)), ("visibility", list(&demand)), ("source", list(&source))]
+    }
+
     pub fn files(&self) -> Files<'_> {
         let inputs = self.source.files().loads([&self.scene]).reads(&self.path);
         inputs.writes("screenshot", &self.screenshot).writes("trace", &self.trace).writes("report", &self.report)
@@ -148,8 +177,9 @@ pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown>
     };
     let mut flight = Flight::new(args, global, gpu, &resources, storage.clone());
     let asked = Instant::now() - opening;
-    let stage = Stage::new(&resources, script, args.reference)?;
-    flight.fly(&stage, path, asked, &mut report)?;
+    let loading = if args.reference { Loading::Whole(longest) } else { Loading::Streamed };
+    let mut stage = Stage::new(&resources, script, loading)?;
+    flight.fly(&mut stage, path, asked, &mut report)?;
     let trace = resources.trace();
     args.trace.iter().try_for_each(|file| trace.write(file))?;
 
@@ -162,7 +192,7 @@ pub fn measure(args: &Args, global: &Global, gpu: &Gpu) -> anyhow::Result<Flown>
     report.peak_driver_bytes = flight.peak_driver_bytes.map(Bytes::get);
     let chronicle = std::mem::take(&mut flight.chronicle);
     storage.summarise(&mut report);
-    flight.finish_caching()?;
+    flight.finish_caching(&mut stage)?;
     drop((flight, stage));
     report.arena_bytes = counters.arena_bytes.get();
     report.arena_slack_bytes = counters.arena_slack.get();
@@ -196,12 +226,13 @@ pub fn fly(args: &Args, global: &Global, gpu: &Gpu) -> Verdict {
         let budget = if args.reference { Bytes::MAX } else { Bytes::new(report.budget_bytes) };
         let around = budget.min(Bytes::new(report.peak_device_bytes / 4 * 5));
         let has_flown = report.frames > 0;
-        let curves = if has_flown { page::curves(&trace.replay()?, &[args.policy], around, &[]) } else { Vec::new() };
-        let title = format!("A flight through {}", crate::address::shown(&args.scene));
-        let facts = report.rows().into_iter().filter(|_| has_flown).collect();
-        let min_coverage = args.min_coverage;
+        let replay = has_flown.then(|| trace.replay()).transpose()?;
+        let mut forecast = replay.map(|it| Forecast::new(&it, &[args.policy], around, &[budget], args.min_coverage));
+        let replayed = forecast.as_mut().and_then(|it| it.anchor(budget, &chronicle.samples));
+        let title = format!("A flight through {}", address::shown(&args.scene));
+        let facts = args.conditions().into_iter().chain(report.rows()).filter(|_| has_flown).collect();
         let failures = output::summarise(&failures);
-        Page { title, facts, budget, min_coverage, failures, chronicle, curves }.write(file)?;
+        Page { title, facts, budget, failures, chronicle, forecast, replayed }.write(file)?;
     }
     let too_low = args.min_coverage.filter(|&least| report.coverage.mean < least);
     if let Some(least) = too_low {

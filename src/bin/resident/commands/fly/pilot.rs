@@ -56,39 +56,47 @@ impl<'a> Flight<'a> {
     }
 
     /// Leaves the report without frames if the scene fails or is refused.
-    pub fn fly(&mut self, stage: &Stage, path: Option<FlightPath>, asked: Instant, report: &mut Report) -> Result<()> {
+    pub fn fly(
+        &mut self,
+        stage: &mut Stage,
+        path: Option<FlightPath>,
+        asked: Instant,
+        report: &mut Report,
+    ) -> Result<()> {
         let args = self.args;
         let resources = self.resources;
         resources.mark_loading(true);
         let start = path.as_ref().map(|path| path.camera(0.0));
-        let has_appeared = |frame: &Frame| stage.bounds(frame).is_some() || stage.failure(resources).is_some();
-        let frame = self.run_until(None, start, has_appeared)?;
-        let Some(bounds) = stage.bounds(&frame) else { return Ok(()) };
-        let path = path.unwrap_or_else(|| FlightPath::orbit(bounds));
+        let has_appeared =
+            |stage: &Stage, frame: &Frame| stage.bounds(frame).is_some() || stage.failure(resources).is_some();
+        let frame = self.run_until(stage, start, has_appeared)?;
+        let Some(usual_path) = stage.usual_path(&frame, args.resolution) else { return Ok(()) };
+        let path = path.unwrap_or(usual_path);
+        let start = path.camera(0.0);
         stage.pose(&frame, 0.0);
         self.renderer.adopt(resources, &frame, &stage.models());
         drop(frame);
-
-        drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_loading())?);
+        drop(self.run_until(stage, Some(start), |_, frame| !frame.coverage().is_loading())?);
         report.first_frame_ms = asked.elapsed().as_secs_f64() * 1e3;
         report.first_frame_bytes = self.storage.read_bytes();
-        drop(self.run_until(None, Some(path.camera(0.0)), |frame| !frame.coverage().is_provisional())?);
+        drop(self.run_until(stage, Some(start), |_, frame| !frame.coverage().is_provisional())?);
         if args.warm || args.reference {
-            drop(self.run_until(Some(stage), Some(path.camera(0.0)), Frame::is_settled)?);
+            drop(self.settle(stage, start)?);
         }
         if stage.failure(resources).is_none() {
             self.fly_path(stage, &path, report)?;
         }
         // Only the textures that have loaded know their size.
-        report.weigh(&stage.models(), &self.run_until(None, None, |_| !stage.is_loading(resources))?);
+        let frame = self.run_until(stage, None, |stage, _| !stage.is_loading(resources))?;
+        report.weigh(&stage.models(), &frame);
         Ok(())
     }
 
-    fn fly_path(&mut self, stage: &Stage, path: &FlightPath, report: &mut Report) -> Result<()> {
+    fn fly_path(&mut self, stage: &mut Stage, path: &FlightPath, report: &mut Report) -> Result<()> {
         let args = self.args;
         let frames = args.frames.unwrap_or(((path.seconds() * args.fps + 1e-6) as u32).saturating_add(1));
         let seconds = |index: u32| f64::from(index) / args.fps;
-        let started = Instant::now();
+        let mut started = Instant::now();
         let clock_start = self.storage.clock.now();
         let mut recorder = Recorder::default();
         let mut last = None;
@@ -122,6 +130,7 @@ impl<'a> Flight<'a> {
             let coverage = [frame.coverage(), frame.geometry_coverage()];
             let update = update.elapsed();
             recorder.frame(coverage, update);
+            stage.update(self.resources, &frame);
 
             // As with a swap chain, a GPU may be one frame behind. lavapipe may not: it would make the next submission,
             // which is the library's, wait for the drawing.
@@ -133,7 +142,7 @@ impl<'a> Flight<'a> {
             self.note_driver_memory();
             if args.report.is_some() {
                 let charged = self.resources.usage().device().total();
-                let read = self.resources.counters().read_bytes;
+                let read = Bytes::new(self.storage.read_bytes());
                 let sample = Sample {
                     seconds: seconds(index),
                     coverage,
@@ -142,7 +151,10 @@ impl<'a> Flight<'a> {
                     read,
                     update_ms: Some(update.as_secs_f64() * 1e3),
                 };
+                // The frames after a screenshot must not hurry to catch up, or the workers would have less time than in a game.
+                let pause = Instant::now();
                 self.chronicle_frame(stage, &frame, &path.camera(seconds(index)), sample)?;
+                started += pause.elapsed();
             }
             last = Some(frame);
         }
@@ -151,8 +163,8 @@ impl<'a> Flight<'a> {
         recorder.summarise(report);
 
         let camera = path.camera(seconds(frames - 1));
-        let last = last.filter(|_| !(args.settle || args.reference && matches!(stage, Stage::Regions { .. })));
-        let frame = last.map_or_else(|| self.run_until(Some(stage), Some(camera), Frame::is_settled), Ok)?;
+        let last = last.filter(|_| !(args.settle || args.reference));
+        let frame = last.map_or_else(|| self.settle(stage, camera), Ok)?;
         report.coverage.last = frame.coverage().ratio().into();
         report.missing_levels.last = frame.coverage().missing_levels().into();
         report.geometry_coverage.last = frame.geometry_coverage().ratio().into();
@@ -164,11 +176,11 @@ impl<'a> Flight<'a> {
     }
 
     /// Waits for the levels of detail that the next flight will find in the cache.
-    pub fn finish_caching(&mut self) -> Result<()> {
+    pub fn finish_caching(&mut self, stage: &mut Stage) -> Result<()> {
         let resources = self.resources;
         if resources.counters().being_cached > 0 {
             output::note("Making levels of detail for the cache. With --no-cache, a flight does without");
-            drop(self.run_until(None, None, |_| resources.counters().being_cached == 0)?);
+            drop(self.run_until(stage, None, |_, _| resources.counters().being_cached == 0)?);
         }
         Ok(())
     }
@@ -222,12 +234,26 @@ impl<'a> Flight<'a> {
             .or(counted))
     }
 
-    /// Runs frames that are not paced and have no picture, in real time. They give feedback of the stage, if there is one.
     fn run_until(
         &mut self,
-        stage: Option<&Stage>,
+        stage: &mut Stage,
         camera: Option<Camera>,
-        done: impl Fn(&Frame) -> bool,
+        done: impl Fn(&Stage, &Frame) -> bool,
+    ) -> Result<Frame> {
+        self.run_unpaced(stage, camera, false, done)
+    }
+
+    fn settle(&mut self, stage: &mut Stage, camera: Camera) -> Result<Frame> {
+        self.run_unpaced(stage, Some(camera), true, |_, frame| frame.is_settled())
+    }
+
+    /// Runs frames that have no picture, in real time.
+    fn run_unpaced(
+        &mut self,
+        stage: &mut Stage,
+        camera: Option<Camera>,
+        gives_feedback: bool,
+        done: impl Fn(&Stage, &Frame) -> bool,
     ) -> Result<Frame> {
         let started = Instant::now();
         let clock_start = self.storage.clock.now();
@@ -235,11 +261,11 @@ impl<'a> Flight<'a> {
         loop {
             self.storage.clock.advance_to(clock_start + started.elapsed());
             let frame = self.resources.begin_frame(&views);
-            if done(&frame) {
+            if !stage.update(self.resources, &frame) && done(stage, &frame) {
                 self.note_driver_memory();
                 return Ok(frame);
             }
-            if let Some((stage, camera)) = stage.zip(camera)
+            if let Some(camera) = camera.filter(|_| gives_feedback)
                 && self.draw(stage, &frame, &camera, false)?.is_some()
             {
                 self.gpu.wait()?;

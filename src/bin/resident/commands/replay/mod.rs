@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use resident::{Bytes, EvictionPolicy, Replay, ReplayReport, Trace};
 
 use crate::files::Files;
-use crate::page::{self, Chronicle, Page, Sample};
+use crate::page::{Chronicle, Forecast, Page, Sample};
 use crate::{Global, Verdict, output, values};
 
 /// Play a recorded flight again without a GPU, under other budgets and policies
@@ -123,8 +123,9 @@ fn write_page(args: &Args, global: &Global, replay: &Replay, file: &Path) -> any
         .collect();
     let around = if report.fits { budget.min(Bytes::new(report.peak_bytes.get() / 4 * 5)) } else { budget };
     let title = format!("A replay of {}", args.trace.display());
-    let curves = page::curves(replay, policies, around, &args.budget);
-    Page { title, facts, budget, min_coverage: args.min_coverage, failures, chronicle, curves }.write(file)
+    let forecast =
+        Some(Forecast::new(replay, policies, around, &[&args.budget[..], &[budget]].concat(), args.min_coverage));
+    Page { title, facts, budget, failures, chronicle, forecast, replayed: None }.write(file)
 }
 
 impl Args {

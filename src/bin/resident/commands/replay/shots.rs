@@ -19,7 +19,7 @@ pub fn shoot(dips: &mut [Dip], path: &Path, options: &Options, global: &Global) 
     let scene = options.open(path, global.root.as_deref(), &Disk)?;
     let Script::Model(key) = Script::read(&scene, &Disk)? else {
         bail!(
-            "{}: a replay draws one model, and this is a list of regions. `fly --report` draws those",
+            "{}: a replay draws one model, and this is an image or a list of regions. `fly --report` draws those",
             crate::address::shown(path)
         );
     };

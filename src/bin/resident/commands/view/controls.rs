@@ -32,7 +32,7 @@ pub fn keys(ui: &Ui, session: &mut Session, settings: &mut Settings, was_typing:
     let mut wishes = Vec::new();
     let mut budget = session.resources.budget().device_limit().get();
     for key in ui.input(|input| input.events.iter().filter_map(press).collect::<Vec<_>>()) {
-        let mode = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5].iter().position(|&it| it == key);
+        let mode = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6].iter().position(|&it| it == key);
         settings.mode = mode.map_or(settings.mode, |at| Mode::ALL[at]);
         match key {
             Key::Space => settings.is_frozen ^= true,

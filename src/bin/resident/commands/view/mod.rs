@@ -1,6 +1,5 @@
 mod controls;
 mod overlay;
-mod pilot;
 mod screen;
 mod session;
 mod subject;
@@ -33,7 +32,7 @@ const RETRY: Duration = Duration::from_millis(100);
     overlay::KEYS.map(|(keys, effect)| format!("  {keys:<13}{effect}")).join("\n")
 ))]
 pub struct Args {
-    /// A glTF or GLB file, a texture, a list of regions as JSON, a pack, or one of those in a pack: game.pack:city.glb. It may be a URL
+    /// A glTF or GLB file, a texture, an image of any size, a set of tiles such as 'map/{z}/{x}/{y}.png', a list of regions as JSON, a pack, or one of those in a pack: game.pack:city.glb. It may be a URL
     pub scene: PathBuf,
     /// GPU memory for textures and geometry, or auto for what this machine has room for
     #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = crate::values::budget)]

@@ -12,7 +12,7 @@ pub const KEYS: [(&str, &str); 14] = [
     ("W A S D Q E", "move; Shift hurries"),
     ("C", "orbit or fly camera"),
     ("F", "frame the scene"),
-    ("1 to 5", "view mode"),
+    ("1 to 6", "view mode"),
     ("Space", "freeze streaming"),
     ("- and +", "halve or double the budget"),
     ("L and G", "lead, GPU feedback"),

@@ -10,13 +10,15 @@ use resident::{
     Asset, Budget, Config, Error, Frame, Inspector, Key, Resources, Retry, State, Texture, TextureInspector,
 };
 
+use resident_viewer::Loading;
+
 use super::subject::{Content, Subject};
 use super::tour::Tour;
 use super::{Args, Settings};
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, PathClock, SlowStorage};
 use crate::output;
-use crate::stage::Stage;
+use crate::stage::{Script, Stage};
 
 pub enum Shown {
     Scene(Box<Tour>),
@@ -51,8 +53,14 @@ impl Session {
             args.source.configure_cached(config.vertex_layout(resident_viewer::vertex_layout()).watch(args.watch));
         let config = args.quality.configure(config);
         let resources = Resources::new(&gpu.device, &gpu.queue, source, config)?;
+        let content = match content {
+            Content::Texture if path.is_some() => Content::Scene(Script::Image(key.clone())),
+            content => content,
+        };
         let shown = match content {
-            Content::Scene(script) => Shown::Scene(Box::new(Tour::new(Stage::new(&resources, script, false)?, path))),
+            Content::Scene(script) => {
+                Shown::Scene(Box::new(Tour::new(Stage::new(&resources, script, Loading::Streamed)?, path)))
+            }
             Content::Texture => Shown::Texture(resources.stream(key.clone()), Box::default()),
         };
         let frame = resources.begin_frame(&[]);

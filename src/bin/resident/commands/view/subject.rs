@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
+use resident::internal::Detached;
+use resident::internal::formats::sniff::is_pattern;
 use resident::{Key, Layers};
+use resident_viewer::Loading;
 
 use crate::flight::{PathClock, SlowStorage, Speed};
 use crate::kind::{Kind, Specimen};
@@ -48,8 +51,15 @@ impl Subject {
 
         let file = Key::file(key.path());
         let content = match Kind::of(&Specimen(&*scene.source, &file)).with_context(|| crate::address::shown(path))? {
-            _ if key.label().is_some_and(|label| label.starts_with("image/")) => Content::Texture,
-            Kind::Texture => Content::Texture,
+            kind if kind == Kind::Texture || key.label().is_some_and(|label| label.starts_with("image/")) => {
+                let loader = Detached::new(scene.source.clone(), &key, None, wgpu::Features::all());
+                let is_large = storage.wait(loader.size_if_tiled(&Loading::Streamed.image_settings())).is_some();
+                if is_large || is_pattern(key.path()) {
+                    Content::Scene(Script::Image(key.clone()))
+                } else {
+                    Content::Texture
+                }
+            }
             Kind::Model if !key.path().to_lowercase().ends_with(".json") => Content::Scene(Script::Model(key.clone())),
             Kind::Model | Kind::Atlas => Content::Scene(Script::read(&scene, &storage)?),
             _ => bail!("{key}: the viewer shows scenes and textures. `resident check` tells of other assets"),

@@ -6,10 +6,9 @@ use anyhow::{Context as _, Result};
 use egui::{Color32, Pos2, Stroke, Ui};
 use glam::{DVec3, Vec4};
 use resident::{Frame, Resources, View};
-use resident_viewer::{self, Renderer};
+use resident_viewer::{self, Pilot, Renderer};
 
 use super::Settings;
-use super::pilot::Pilot;
 use crate::adapter::Gpu;
 use crate::flight::{FlightPath, PathKey};
 use crate::stage::Stage;
@@ -108,6 +107,7 @@ impl Tour {
             (renderer, settings.feedback)
         });
         let frame = resources.begin_frame(&renderer.mark(views.clone()));
+        self.stage.update(resources, &frame);
         let models = self.stage.models();
         let size = views[0].viewport();
         self.views = [views[0]].into_iter().chain(resources.lead_views()).collect();
@@ -116,7 +116,7 @@ impl Tour {
         renderer.adopt(resources, &frame, &models);
         renderer.give_feedback(&frame, &models, &self.pilot.camera, size)?;
         if let Some(bounds) = self.stage.bounds(&frame).filter(|_| !std::mem::replace(&mut self.has_appeared, true)) {
-            self.pilot.frame(bounds, Some(DVec3::new(0.55, 0.35, 0.8)), size);
+            self.pilot.arrive(bounds, matches!(&self.stage, Stage::One(scene) if scene.is_image()), size);
             self.cut = true;
         }
         Ok(frame)

@@ -1,5 +1,7 @@
 //! The viewer of `scripts/web` in headless Chromium, against the command's pictures.
 
+mod visitor;
+
 use serde_json::Value;
 
 use crate::support::browser::{fly, viewer_location};
@@ -24,8 +26,8 @@ fn compare(workshop: &Workshop, scene: &str, path: &str, seconds: u32, budget: u
             .save(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{backend}-{seconds}.png")))
             .unwrap();
         println!("{report}, {:.1} dB", psnr(&picture, &expected));
-        // The driver's advice on reading the canvas back is no error.
-        console.retain(|line| !line.contains("GPU stall due to ReadPixels"));
+        // The driver's advice on speed is no error.
+        console.retain(|line| !line.contains("GL Driver Message (OpenGL, Performance"));
         assert!(console.is_empty(), "{console:#?}");
         assert!(report["backend"] == backend.replace("webgl", "gl") && report["failed_assets"] == 0);
         assert!(report["peak_device_bytes"].as_u64().unwrap() <= budget && psnr(&picture, &expected) >= 35.0);
@@ -64,4 +66,16 @@ fn loose_images_and_basis_are_decoded_by_the_worker() {
     workshop.put("m.glb", Gltf::squares(names.into_iter().zip([-2.0, 0.0, 2.0].map(|x| [x, 0.0, 0.0]))));
     workshop.put("path.json", r#"{"keys": [{"seconds": 0, "eye": [0, 0, 3], "target": [0, 0, 0]}]}"#);
     compare(&workshop, "assets/m.glb", "assets/path.json", 1, 32 << 20);
+}
+
+#[test]
+fn a_pyramid_streams_by_tiles() {
+    let workshop = Workshop::new();
+    workshop.put("a.png", encode(crate::tiles::waves([8192, 2048]), image::ImageFormat::Png));
+    crate::tiles::vips(&workshop.path("assets"), "copy a.png a.tif[tile,pyramid,compression=deflate]");
+    crate::tiles::vips(&workshop.path("assets"), "dzsave a.png a --suffix .jpg[Q=95]");
+    workshop.put("path.json", r#"{"keys": [{"seconds": 0, "eye": [0.3, -0.06, 0.06], "target": [0.3, 0, 0]}]}"#);
+    for scene in ["assets/a.tif", "assets/a.dzi"] {
+        compare(&workshop, scene, "assets/path.json", 2, 24 << 20);
+    }
 }
