@@ -1,15 +1,19 @@
 //! A map of any size, for showing tiles without a file.
 
+use std::sync::LazyLock;
+
 use glam::{Vec3, vec3};
 use resident::TextureData;
 use resident::wgpu::TextureFormat;
 
 /// The colours of the ground at rising heights. The sea is below 0.
-const RAMP: [(f32, Vec3); 8] = [
+const RAMP: [(f32, Vec3); 10] = [
     (-0.5, vec3(14.0, 44.0, 92.0)),
     (-0.04, vec3(36.0, 98.0, 156.0)),
+    (-0.003, vec3(60.0, 134.0, 180.0)),
     (0.0, vec3(104.0, 176.0, 200.0)),
     (0.0002, vec3(206.0, 196.0, 150.0)),
+    (0.002, vec3(142.0, 172.0, 104.0)),
     (0.02, vec3(104.0, 152.0, 84.0)),
     (0.25, vec3(62.0, 110.0, 62.0)),
     (0.5, vec3(140.0, 122.0, 96.0)),
@@ -19,6 +23,9 @@ const RAMP: [(f32, Vec3); 8] = [
 const ROUGHNESS: f32 = 0.6;
 /// The coarsest bumps are on a grid of 2 to this power.
 const FIRST_DEPTH: u32 = 2;
+
+/// So that a dive into the middle meets a coast.
+static SEA_LEVEL: LazyLock<f32> = LazyLock::new(|| heights(18, [1 << 17; 2], [1; 2])[0]);
 
 /// Between -1 and 1.
 fn noise(depth: u32, x: i64, y: i64) -> f32 {
@@ -62,7 +69,10 @@ pub fn texels(depth: u32, origin: [u32; 2], size: [u32; 2]) -> Vec<u8> {
     let bumps = ROUGHNESS.powi(depth.saturating_sub(FIRST_DEPTH) as i32);
     let rows = heights.chunks(size[0] as usize + 1);
     let row = |(row, next): (&[f32], &[f32])| -> Vec<u8> {
-        row.iter().zip(&next[1..]).flat_map(|(&here, &beside)| color(here, (beside - here) / (2.0 * bumps))).collect()
+        row.iter()
+            .zip(&next[1..])
+            .flat_map(|(&here, &beside)| color(here - *SEA_LEVEL, (beside - here) / (2.0 * bumps)))
+            .collect()
     };
     rows.clone().zip(rows.skip(1)).flat_map(row).collect()
 }

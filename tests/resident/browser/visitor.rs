@@ -98,6 +98,7 @@ fn the_mouse_fingers_and_keys_move_the_camera_and_the_inspector_opens() {
             // A finger that rests for long is no drag, and frames may be slow here.
             point("pointerdown", 200, 150, more);
             for (const [name, x] of [["pointermove", 230], ["pointermove", 260], ["pointerup", 260]]) await point(name, x, 150, more);
+            await point("pointerleave", 260, 150, more);
         };
         await changes("a drag", () => drag({}));
         check("the tour has ended", !$("tour").checked);
