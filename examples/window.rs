@@ -268,8 +268,11 @@ impl winit::application::ApplicationHandler for App {
     }
 }
 
-fn main() -> Result<()> {
+fn main() {
     let mut app = App(None);
-    EventLoop::new()?.run_app(&mut app)?;
-    app.0.transpose().map(drop)
+    EventLoop::new().and_then(|events| events.run_app(&mut app)).expect("there is a display");
+    if let Some(Err(error)) = app.0 {
+        eprintln!("{error}");
+        std::process::exit(1);
+    }
 }

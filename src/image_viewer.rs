@@ -108,6 +108,9 @@ impl ImageViewer {
     pub fn show(&mut self, ui: &mut Ui, resources: &Resources, frame: &Frame) -> Response {
         let texture = frame.texture(&self.texture);
         if texture.presence().is_fallback() {
+            // So that the frame's coverage counts what is not there.
+            let pixels = in_pixels(ui.available_size(), ui).max(DVec2::ONE).as_vec2();
+            resources.demand_window(&self.texture, ImageWindow::new([0.0; 2], [1.0; 2], pixels.into()));
             let stand_in = |ui: &mut Ui| match resources.state(&self.texture) {
                 State::Failed(error) => ui.colored_label(ui.visuals().error_fg_color, error.to_string()),
                 _ => ui.spinner(),
@@ -144,7 +147,9 @@ impl ImageViewer {
         let fitting = Focus { center: size / 2.0, pixels_per_texel: (room / size).min_element().min(LARGEST_TEXEL) };
         let before = self.focus.unwrap_or(fitting);
         let mut focus = before;
-        focus.center -= in_pixels(response.drag_delta(), ui) / before.pixels_per_texel;
+        if response.dragged() || response.drag_stopped() {
+            focus.center -= in_pixels(ui.input(|input| input.pointer.delta()), ui) / before.pixels_per_texel;
+        }
         if response.hovered() {
             let octaves =
                 ui.input_mut(|it| f64::from(std::mem::take(&mut it.smooth_scroll_delta).y)) / POINTS_PER_OCTAVE;

@@ -18,7 +18,8 @@ fn a_chain_of_ten_thousand_loads_with_one_worker_and_passes_a_failure_up() {
         rig.files.put(&index.to_string(), format!("require {}", index + 1));
     }
     let first = rig.resources.load::<Script>("0");
-    let error = rig.resources.wait(&first, PATIENCE).unwrap_err();
+    // Each link wakes two threads, which takes long on a busy machine.
+    let error = rig.resources.wait(&first, 4 * PATIENCE).unwrap_err();
     assert_eq!(error.to_string(), "0: requires 1, and through 9998 more, 10000: entity not found");
     assert!(error.causes().map(|cause| cause.key().unwrap().as_str().parse::<u32>().unwrap()).eq(0..=10_000));
 

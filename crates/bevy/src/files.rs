@@ -75,7 +75,7 @@ impl Registry {
     /// Returns the length of the file too.
     async fn read_file(&self, path: &AssetPath<'static>, range: Range<u64>) -> io::Result<(Vec<u8>, u64)> {
         let mut file = self.reader(path)?.read(path.path()).await.map_err(|error| match error {
-            AssetReaderError::NotFound(_) => io::ErrorKind::NotFound.into(),
+            AssetReaderError::NotFound(_) => not_found(),
             AssetReaderError::Io(error) => io::Error::new(error.kind(), error),
             AssetReaderError::HttpError(_) => io::Error::other(error),
         })?;
@@ -102,12 +102,16 @@ fn slice(bytes: &[u8], range: Range<u64>) -> (Vec<u8>, u64) {
     (bytes[range.start as usize..range.end as usize].to_vec(), bytes.len() as u64)
 }
 
+fn not_found() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "Bevy's asset source has no such file")
+}
+
 impl Source for Registry {
     async fn read(&self, key: &Key, range: Range<u64>) -> io::Result<Chunk> {
         let file = self.files.lock().get(key).cloned();
         let file = file.and_then(|file| file.upgrade()).map(|file| file.location.lock().clone());
         let in_folder = || Some((Location::File(self.in_folder(key)?), 0));
-        let (location, revision) = file.or_else(in_folder).ok_or(io::ErrorKind::NotFound)?;
+        let (location, revision) = file.or_else(in_folder).ok_or_else(not_found)?;
         let (bytes, len) = match location {
             Location::File(path) => self.read_file(&path, range).await?,
             Location::Memory(bytes) => slice(&bytes, range),

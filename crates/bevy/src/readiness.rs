@@ -42,11 +42,11 @@ impl Scenes<'_, '_> {
     }
 }
 
-/// A run condition for taking a loading screen away. It holds while every `WorldAssetRoot` has spawned or failed, the pipelines are
+/// A run condition for taking a loading screen away. It is true when every `WorldAssetRoot` has spawned or failed, the pipelines are
 /// compiled, and the textures are as sharp for the cameras as the budget allows.
 ///
-/// It stops holding whenever the picture falls behind, so use it to change a state. Of a mesh that you spawn yourself, it knows from
-/// the next update on.
+/// It turns false again whenever streaming falls behind the camera, so use it once, to leave your loading state. A mesh that you spawn
+/// yourself counts from the next update on.
 pub fn ready_to_show(scenes: Scenes, streaming: Option<Res<Streaming>>, readiness: Option<Res<Readiness>>) -> bool {
     streaming.and(readiness).is_none_or(|readiness| readiness.quiet_updates >= QUIET_UPDATES)
         && !scenes.new.iter().any(|it| scenes.is_coming(it))

@@ -65,8 +65,8 @@ impl Streaming {
         self.images.texture(id).or_else(|| self.tiled.texture(id))
     }
 
-    /// Streams an image although your code holds a handle to it, as a collection of assets does. You promise that only materials of
-    /// registered types draw it: for all else it stays as if it were loading.
+    /// Streams an image although your code holds a handle to it, as a collection of assets does. Use such an image only in
+    /// `StandardMaterial` and in materials that you have registered. A sprite or a UI node would never show it.
     pub fn allow(&mut self, image: impl Into<AssetId<Image>>) {
         self.images.allow(image.into());
     }

@@ -104,8 +104,11 @@ impl TiledImages {
 }
 
 impl Streaming {
-    /// Starts to load an image of any size, or a set of tiles such as `map/{z}/{x}/{y}.png`, for a [`TiledMaterial`]. Only the
-    /// tiles that the cameras see are on the GPU. It is freed with its last clone.
+    /// Starts to load an image of any size, or a set of tiles such as `map/{z}/{x}/{y}.png`, for a [`TiledMaterial`]. The path is
+    /// one that the `AssetServer` would take, and the image is freed with the last clone of the result. Only the tiles that the cameras
+    /// see are on the GPU, and [`TextureQuality`](crate::TextureQuality) does not apply.
+    ///
+    /// It reads TIFF, JPEG, PNG, WebP, KTX2, Deep Zoom and XYZ, and EXR with the feature `exr` of `resident`.
     ///
     /// ```
     /// # use bevy::prelude::*;
@@ -118,6 +121,8 @@ impl Streaming {
     pub fn load_tiled<'a>(&mut self, path: impl Into<AssetPath<'a>>, sampler: Sampler) -> TiledImage {
         let key = self.images.open_tiled(&path.into().into_owned(), sampler.descriptor().anisotropy_clamp);
         let asset = self.resources().stream_with(key, TextureSettings::new(Role::BaseColor).sampler(sampler).tiled());
+        // The quality setting is for ordinary textures. Here it would take nearly all of the image away.
+        self.resources().set_max_texture_size_of(&asset, u32::MAX);
         let [base, pool, table] = [(); 3].map(|()| self.tiled.handles.reserve_handle().typed::<Image>());
         let entry = Entry {
             asset,

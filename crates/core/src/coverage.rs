@@ -49,7 +49,7 @@ impl fmt::Display for Shortfall {
 
 /// The share of the textured pixels that have every level which they need, and why the rest have not.
 ///
-/// A pixel counts only if all its textures have theirs, so [`missing_levels`](Self::missing_levels) says how bad the rest is. Both are
+/// A pixel counts only if all its textures have theirs and its mesh has not failed, so [`missing_levels`](Self::missing_levels) says how bad the rest is. Both are
 /// measured by rays, or by [feedback](struct.Feedback.html). It prints as `93.1% covered (budget 5.2%, reading 1.7%)`.
 ///
 /// Meshes with levels of detail have [one of their own](struct.Frame.html#method.geometry_coverage).
@@ -139,6 +139,14 @@ impl Coverage {
         }
     }
 
+    /// Moves area that has its textures, and no mesh to show them on, to what is not covered.
+    fn uncover(&mut self, area: f64, reason: Shortfall) {
+        let area = area.min(self.area - self.missing.iter().sum::<f64>()).max(0.0);
+        self.missing[reason as usize] += area;
+        self.missing_levels += area * f64::from(UNKNOWN_LEVELS);
+        self.failed = true;
+    }
+
     fn note_fallback(&mut self, entry: &Entry) {
         self.failed |= entry.error.is_some();
         self.loading |= entry.error.is_none();
@@ -148,11 +156,9 @@ impl Coverage {
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1}% covered", self.ratio() * 100.0)?;
-        let mut opening = " (";
-        for &reason in Shortfall::ALL.iter().filter(|&&reason| self.share(reason) > 0.0) {
-            write!(f, "{}{reason} {:.1}%", std::mem::replace(&mut opening, ", "), self.share(reason) * 100.0)?;
-        }
-        if self.shortfall().is_some() { f.write_str(")") } else { Ok(()) }
+        let shown = Shortfall::ALL.iter().filter(|&&reason| self.share(reason) >= 0.0005);
+        let reasons: Vec<_> = shown.map(|&reason| format!("{reason} {:.1}%", self.share(reason) * 100.0)).collect();
+        if reasons.is_empty() { Ok(()) } else { write!(f, " ({})", reasons.join(", ")) }
     }
 }
 
@@ -191,6 +197,7 @@ impl Comparer<'_> {
         let mut estimated = [0.0; 2];
         let is_all = only.is_none() && audience == Audience::Frame;
         let mut demanded = Vec::new();
+        let mut meshless = Vec::new();
         for surface in self.wanted.surfaces.iter().filter(|surface| surface.audience == audience) {
             let coverage = &mut both[index_of(surface.domain)];
             let needs = self.wanted.needs_of(surface).iter();
@@ -203,6 +210,9 @@ impl Comparer<'_> {
                 let top = shown(id);
                 if top.is_none() {
                     coverage.note_fallback(entry);
+                    if surface.domain == Domain::Geometry && entry.error.is_some() {
+                        meshless.push((surface.area, self.shortfall(id, level)));
+                    }
                 }
                 if !is_all {
                     demanded.push((id, level));
@@ -237,6 +247,9 @@ impl Comparer<'_> {
             if audience == Audience::Frame {
                 coverage.discount((estimated[at] + far[at] - self.wanted.outlines[at].max(1.0)).max(0.0));
             }
+        }
+        for (area, reason) in meshless {
+            both[index_of(Domain::Textures)].uncover(area.into(), reason);
         }
 
         demanded.sort_unstable();

@@ -45,7 +45,17 @@ fn damaged(error: TiffError) -> Error {
     match error {
         TiffError::IoError(_) => Error::invalid("the TIFF image is cut short"),
         TiffError::UnsupportedError(tiff::TiffUnsupportedError::UnsupportedCompressionMethod(method)) => {
-            Error::unsupported(format!("TIFF's compression {} is not supported", method.to_u16()))
+            let name = match method.to_u16() {
+                33003 | 33005 | 34712 => "JPEG 2000".into(),
+                34887 => "LERC".into(),
+                50000 => "Zstandard".into(),
+                50001 => "WebP".into(),
+                50002 | 52546 => "JPEG XL".into(),
+                other => format!("method {other}"),
+            };
+            Error::unsupported(format!(
+                "it is compressed with {name}. A TIFF file may use JPEG, Deflate, LZW or PackBits"
+            ))
         }
         TiffError::UnsupportedError(what) => Error::unsupported(format!("the TIFF image is not supported: {what}")),
         error => Error::invalid(format!("the TIFF image is damaged or cut short: {error}")),

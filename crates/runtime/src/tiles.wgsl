@@ -15,7 +15,7 @@ fn resident_sample_grad(
     return resident_blend(base, pool, table, filtering, image, resident_point(image, uv, dx, dy), uv, dx, dy);
 }
 
-// For an image that is too large for an `f32` to name a part of a texel. It samples at `origin + offset`, in texels of an image of
+// For an image that is too large for an `f32` to tell places within a texel apart. It samples at `origin + offset`, in texels of an image of
 // this `size`, and clamps at the edges. Keep `offset` small, such as the way from a corner of the screen.
 fn resident_sample_texel(
     base: texture_2d<f32>, pool: texture_2d_array<f32>, table: texture_2d<u32>, filtering: sampler,
@@ -77,7 +77,7 @@ fn resident_point(image: vec4u, uv: vec2f, dx: vec2f, dy: vec2f) -> ResidentPoin
 
 // As an anisotropic sampler chooses it.
 fn resident_level(image: vec4u, point: ResidentPoint) -> f32 {
-    let anisotropy = f32(max(image.z >> 17u, 1u));
+    let anisotropy = f32(max((image.z >> 17u) & 15u, 1u));
     let major = max(max(dot(point.dx, point.dx), dot(point.dy, point.dy)), 1e-12);
     let area = point.dx.x * point.dy.y - point.dx.y * point.dy.x;
     let level = clamp(0.5 * log2(max(area / major * area, major / (anisotropy * anisotropy))), 0.0, 31.0);
@@ -116,15 +116,34 @@ fn resident_find(table: texture_2d<u32>, image: vec4u, point: ResidentPoint, fir
     return ResidentTile(base, 0u, vec2f(0.0));
 }
 
-fn resident_sample_tile(pool: texture_2d_array<f32>, filtering: sampler, tile: ResidentTile, point: ResidentPoint) -> vec4f {
+// The mean of bilinear samples along `line`, in texels. The anisotropic filter of llvmpipe ignores the gradients that it is given, and
+// so would draw a seam around each tile.
+fn resident_filter(pool: texture_2d_array<f32>, layer: u32, middle: vec2f, line: vec2f) -> vec4f {
+    let count = max(ceil(length(line)), 1.0);
+    var sum = vec4f(0.0);
+    for (var tap = 0.5; tap < count; tap += 1.0) {
+        let at = middle - 0.5 + line * (tap / count - 0.5);
+        let first = vec2u(at);
+        let upper = mix(textureLoad(pool, first, layer, 0), textureLoad(pool, first + vec2u(1u, 0u), layer, 0), fract(at.x));
+        let lower = mix(textureLoad(pool, first + vec2u(0u, 1u), layer, 0), textureLoad(pool, first + 1u, layer, 0), fract(at.x));
+        sum += mix(upper, lower, fract(at.y));
+    }
+    return sum / count;
+}
+
+fn resident_sample_tile(pool: texture_2d_array<f32>, filtering: sampler, image: vec4u, tile: ResidentTile, point: ResidentPoint) -> vec4f {
     let scale = exp2(-f32(tile.level));
     // A footprint that would reach beyond the border is made smaller.
     let room = min(tile.at, 240.0 - tile.at) + 7.0;
     let shares = room / max(0.5 * scale * max(abs(point.dx), abs(point.dy)), room);
-    let size = vec2f(textureDimensions(pool));
-    let step = scale * min(shares.x, shares.y) / size;
+    let step = scale * min(shares.x, shares.y);
     let corner = vec2f(vec2u(tile.slot, tile.slot >> 8u) & vec2u(255u)) * 256.0 + 8.0;
-    return textureSampleGrad(pool, filtering, (corner + tile.at) / size, tile.slot >> 16u, point.dx * step, point.dy * step);
+    if (image.z & 0x200000u) != 0u {
+        let major = select(point.dx, point.dy, dot(point.dy, point.dy) > dot(point.dx, point.dx));
+        return resident_filter(pool, tile.slot >> 16u, corner + tile.at, major * step);
+    }
+    let size = vec2f(textureDimensions(pool));
+    return textureSampleGrad(pool, filtering, (corner + tile.at) / size, tile.slot >> 16u, point.dx * step / size, point.dy * step / size);
 }
 
 fn resident_blend(
@@ -142,7 +161,7 @@ fn resident_blend(
             break;
         }
         let coarser = max(wanted - f32(tile.level), 0.0);
-        color += (weight - coarser) * resident_sample_tile(pool, filtering, tile, point);
+        color += (weight - coarser) * resident_sample_tile(pool, filtering, image, tile, point);
         weight = coarser;
         level = tile.level + 1u;
     }

@@ -32,6 +32,30 @@ fn a_missing_tile_shows_its_parent_and_a_damaged_one_is_named_while_the_others_g
 }
 
 #[test]
+fn no_single_coarse_tile_takes_the_image_with_it() {
+    let workshop = workshop();
+    vips(&workshop.path("assets"), "dzsave a.png a --suffix .png --overlap 0 --tile-size 256");
+    let gpu = Gpu::new();
+    let lens = Lens::flat(&gpu);
+    let look = || {
+        let rig = Rig::over(&gpu, Dir::new(workshop.path("assets")), config(32));
+        let texture: Asset<Texture> = rig.resources.stream_with("a.dzi", settings(clamped()));
+        let window = Window { texture: &texture, size: SIZE, origin: [0, 0], step: 8.0 };
+        lens.look(&window.settle(&rig), window)
+    };
+    let intact = look();
+    for tile in ["a_files/0/0_0.png", "a_files/8/0_0.png", "a_files/9/0_0.png"] {
+        let path = format!("assets/{tile}");
+        let bytes = workshop.bytes(&path);
+        workshop.put(tile, &bytes[..40]);
+        assert!(psnr(&look(), &intact) > 45.0, "{tile} is damaged");
+        std::fs::remove_file(workshop.path(&path)).unwrap();
+        assert!(psnr(&look(), &intact) > 45.0, "{tile} is missing");
+        workshop.put(tile, bytes);
+    }
+}
+
+#[test]
 fn a_tiff_file_that_is_cut_short_or_scrambled_fails_or_shows_and_never_hangs() {
     let workshop = workshop();
     vips(&workshop.path("assets"), "copy a.png a.tif[tile,pyramid,compression=jpeg,Q=30]");

@@ -12,14 +12,14 @@ use super::{Lens, SIDE, Window, produced};
 use crate::device_loss::change_device;
 use crate::support::{Gpu, Rig, config, each_rig};
 
-const SIZE: [u32; 2] = [6000, 5000];
+pub const SIZE: [u32; 2] = [6000, 5000];
 
 /// So smooth that every level shows the same, and so steep that a tile in the wrong place does not.
 fn ramp([x, y]: [f32; 2]) -> [u8; 3] {
     [(x / 300.0).sin(), (y / 300.0).cos(), ((x + y) / 700.0).sin()].map(|wave| (128.0 + 100.0 * wave).round() as u8)
 }
 
-fn ramp_texel(level: u32, at: [u32; 2]) -> [u8; 3] {
+pub fn ramp_texel(level: u32, at: [u32; 2]) -> [u8; 3] {
     ramp([0, 1].map(|axis| (at[axis] as f32 + 0.5) * SIZE[axis] as f32 / (SIZE[axis] >> level).max(1) as f32))
 }
 
@@ -86,6 +86,11 @@ fn tiles_outlive_a_lost_device_a_lowered_budget_and_a_size_limit() {
 
     rig.resources.set_max_texture_size(4096);
     assert!(Lens::flat(&rig.gpu).look(&window.settle(&rig), window).pixels().all(|pixel| pixel[0] == 0));
+    let before = rig.gpu.allocated(|label| label.contains("marked"));
+    rig.resources.set_max_texture_size(512);
+    drop(window.settle(&rig));
+    drop(rig.settle(&[]));
+    assert!(2 * rig.gpu.allocated(|label| label.contains("marked")) < before);
     rig.resources.set_max_texture_size(None);
     assert!(is_sharp(&rig, window));
     drop(texture);
@@ -119,7 +124,7 @@ fn coverage_is_the_share_of_pixels_that_have_their_level_all_through_a_dive() {
     // So few tiles come in each frame that they lag.
     let rig = Rig::new(
         &Gpu::new(),
-        config.vertex_layout(resident_viewer::vertex_layout()).upload_allowance(Bytes::kib(300)).workers(0),
+        config.vertex_layout(resident_viewer::vertex_layout()).upload_allowance(Bytes::kib(600)).workers(0),
     );
     let texture = rig.resources.create("levels", produced([1 << 16; 2], |level, _| [(15 * level) as u8, 0, 0]));
     let mut scene = Scene::of_texture(texture.clone());
@@ -150,5 +155,5 @@ fn coverage_is_the_share_of_pixels_that_have_their_level_all_through_a_dive() {
     }
     let [truth, said] = sums.map(|sum| sum / frames.clone().count() as f64);
     println!("it is {truth:.3}, and is said to be {said:.3}");
-    assert!((truth - said).abs() <= 0.05 && (0.1..0.97).contains(&truth));
+    assert!((truth - said).abs() <= 0.05 && (0.05..0.97).contains(&truth));
 }

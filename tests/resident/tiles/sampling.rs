@@ -3,7 +3,7 @@
 use resident::{Asset, Attribute, MeshData, Role, Sampler, Texture, TextureSettings, View};
 use wgpu::AddressMode::{ClampToEdge, MirrorRepeat, Repeat};
 
-use super::{Lens, SIDE, Window, produced, settings, waves};
+use super::{Lens, SIDE, Window, clamped, life, produced, settings, waves};
 use crate::support::encode::encode;
 use crate::support::{Gpu, Rig, config, psnr};
 
@@ -76,6 +76,20 @@ fn so_it_is_on_gl_with_the_limits_of_webgl2() {
     compare_floors(&Gpu::open(wgpu::Backends::GL, wgpu::Features::empty(), |_| {
         wgpu::Limits::downlevel_webgl2_defaults()
     }));
+}
+
+#[test]
+fn anisotropic_filtering_leaves_no_seam_between_tiles() {
+    let rig = Rig::new(&Gpu::new(), config(32));
+    let sampler = clamped().anisotropy(8);
+    let texture = rig.resources.create("ramp", produced(life::SIZE, life::ramp_texel).settings(settings(sampler)));
+    let window = Window { texture: &texture, size: life::SIZE, origin: [1001, 2001], step: 1.0 };
+    let found =
+        Lens::flat(&rig.gpu).draw(&window.settle(&rig), (&texture, sampler), [6000, 5000, 1001, 2001], [1.0; 4]);
+    for (x, y, pixel) in found.enumerate_pixels() {
+        let expected = life::ramp_texel(0, [1001 + x, 2001 + y]);
+        assert!(pixel.0.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 2), "{x}, {y}: {pixel:?} for {expected:?}");
+    }
 }
 
 #[test]

@@ -58,9 +58,17 @@ fn it_fits_pans_and_zooms_and_repaints_until_it_is_sharp() {
     harness.hover_at(egui::pos2(200.0, 150.0));
     harness.drag_at(egui::pos2(200.0, 150.0));
     harness.step();
-    harness.hover_at(egui::pos2(100.0, 170.0));
+    harness.hover_at(egui::pos2(150.0, 160.0));
     harness.step();
-    harness.drop_at(egui::pos2(100.0, 170.0));
+    // The last move comes in the frame of the release.
+    let pos = egui::pos2(100.0, 170.0);
+    let release = egui::Event::PointerButton {
+        pos,
+        button: egui::PointerButton::Primary,
+        pressed: false,
+        modifiers: Default::default(),
+    };
+    harness.input_mut().events.extend([egui::Event::PointerMoved(pos), release]);
     harness.run();
     assert!(shows(900, 530) >= 50.0, "{:?}", harness.state());
 
@@ -74,5 +82,7 @@ fn it_fits_pans_and_zooms_and_repaints_until_it_is_sharp() {
 #[test]
 fn it_says_why_an_image_has_failed() {
     let rig = Rig::new(&Gpu::new(), config(32));
-    open(&rig, "none.tif").get_by_label_contains("none.tif");
+    let harness = open(&rig, "none.tif");
+    harness.get_by_label_contains("none.tif");
+    assert_eq!(rig.resources.begin_frame(&[]).coverage().ratio(), 0.0);
 }

@@ -66,3 +66,18 @@ fn stand(rig: &Rig, model: Gltf) -> (resident::Asset<resident::Model>, resident:
     let placed = rig.resources.place(&model, resident::IDENTITY);
     (model, placed, texture)
 }
+
+#[test]
+fn a_mesh_that_does_not_fit_is_not_covered_though_its_texture_is_sharp() {
+    let rig = Rig::new(&Gpu::noop(), config(4).lead(false));
+    rig.files.put("a.ktx2", Ktx2::numbered(64, 0));
+    let (mut gltf, primitive) = rectangles(&vec![WHOLE; 60_000]);
+    gltf.show(primitive, [0.0; 3]);
+    let model = rig.stream::<resident::Model>("a.glb", gltf);
+    let _placed = rig.resources.place(&model, resident::IDENTITY);
+    let frame = rig.settle(&[resident::View::perspective([0.0, 0.0, 3.0], [0.0; 3], [0.0, 1.0, 0.0], 1.0, [600, 300])]);
+    let coverage = frame.coverage();
+    let texture = frame.get(&model).unwrap().materials()[0].base_color.texture;
+    assert!(!frame.texture(texture).presence().is_fallback());
+    assert!(coverage.share(resident::Shortfall::Budget) > 0.9 && coverage.has_fallbacks(), "{coverage}");
+}

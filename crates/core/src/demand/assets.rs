@@ -35,7 +35,7 @@ pub(crate) struct Description {
     pub scale: Option<LevelScale>,
     /// Of a texture that has tiles beyond that scale.
     pub tiling: Option<Tiling>,
-    /// It has GPU memory, and no levels.
+    /// It has GPU memory and no levels, and has not failed: it can lack nothing.
     pub is_fixed: bool,
     /// Its loader has succeeded, and what that made has not been lost.
     pub is_open: bool,
@@ -109,8 +109,8 @@ impl Assets {
         self.get(id).is_some_and(|asset| !asset.is_shown)
     }
 
-    /// Whether it has levels, or may turn out to.
-    pub(super) fn may_have_levels(&self, id: EntryId) -> bool {
+    /// Whether it has levels, may turn out to, or has failed.
+    pub(super) fn may_fall_short(&self, id: EntryId) -> bool {
         self.get(id).is_some_and(|asset| !asset.description.is_fixed)
     }
 

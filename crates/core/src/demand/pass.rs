@@ -96,7 +96,7 @@ impl<'a> Pass<'a> {
             }
         }
         self.add_estimate(first, subject, Domain::Textures, query, sight);
-        if let Some((mesh, _)) = part.mesh.filter(|&(mesh, _)| self.assets.may_have_levels(mesh)) {
+        if let Some((mesh, _)) = part.mesh.filter(|&(mesh, _)| self.assets.may_fall_short(mesh)) {
             let first = self.wanted.needs.len();
             self.need(mesh, purpose, patch(sight.pixel_log2 + error_log2 - object.size_log2), audience.is_some());
             self.add_estimate(first, subject, Domain::Geometry, query, sight);
@@ -196,7 +196,7 @@ impl<'a> Pass<'a> {
         for &(id, footprint) in &area.needs {
             let spot = area.spots.iter().find(|&&(other, _)| other == id).map_or(Spot::Unknown, |&(_, spot)| spot);
             let patch = Patch { spot, ..Patch::exact(Detail::Footprint(footprint + bias), area.weight) };
-            if area.domain == Domain::Geometry && !self.assets.may_have_levels(id) {
+            if area.domain == Domain::Geometry && !self.assets.may_fall_short(id) {
                 continue;
             }
             if !self.is_counted_by_gpu(query, id) {
@@ -210,7 +210,7 @@ impl<'a> Pass<'a> {
     /// What rays have not met keeps a safe level, so that turning a corner shows no smear. It counts in coverage only as a fallback.
     fn add_bound(&mut self, bound: &Bound, query: &Query) {
         let &Bound { entry, footprint, pixels, is_in_view } = bound;
-        if !self.assets.may_have_levels(entry) {
+        if !self.assets.may_fall_short(entry) {
             return;
         }
         let scale = self.assets.scale(entry);
@@ -343,7 +343,7 @@ impl<'a> Pass<'a> {
     }
 
     fn add_stated(&mut self, id: EntryId, demand: Demand) {
-        if !self.assets.may_have_levels(self.assets.shown_by(id)) {
+        if !self.assets.may_fall_short(self.assets.shown_by(id)) {
             return;
         }
         let scale = self.assets.scale(id);

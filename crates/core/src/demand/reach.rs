@@ -82,7 +82,7 @@ impl Gauge<'_> {
     /// `offset` turns the `log2` of a pixel's size into a footprint.
     fn of_asset(&self, id: EntryId, offset: f32) -> f32 {
         let footprint = self.assets.tail_footprint(id);
-        if !self.assets.may_have_levels(id) {
+        if !self.assets.may_fall_short(id) {
             return 0.0;
         }
         let size = (footprint - offset + MARGIN_LEVELS).exp2();

@@ -81,7 +81,7 @@ impl Residency {
         Some(Description {
             scale: streamed.map(|storage| storage.scale().clone()),
             tiling: self.storages.tiles(id).map(|tiles| *tiles.tiling()),
-            is_fixed: streamed.is_none() && self.storages.get(id).is_some(),
+            is_fixed: streamed.is_none() && self.storages.get(id).is_some() && entry.error.is_none(),
             is_open: entry.has_been_opened() && entry.status != Status::Unreadable,
             is_published: entry.is_published(),
             next_revision: entry.next_revision,

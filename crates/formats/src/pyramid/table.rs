@@ -3,7 +3,7 @@
 //! The table is a hash table, so that its size follows the pool's and not the image's. Its first texel describes the image.
 
 use resident_core::tiling::{Fit, SLOT_SIDE, Tile, Tiling};
-use wgpu::{AddressMode, Extent3d, MipmapFilterMode, Origin3d, TextureFormat, TextureViewDimension};
+use wgpu::{AdapterInfo, AddressMode, Extent3d, MipmapFilterMode, Origin3d, TextureFormat, TextureViewDimension};
 
 use crate::assets::{Sampler, TextureInfo};
 
@@ -72,7 +72,13 @@ fn hash(Tile { level, x, y }: Tile) -> u32 {
 }
 
 /// The bytes of the table for the tiles in some slots of a pool.
-pub fn table(tiling: &Tiling, sampler: &Sampler, pool: Extent3d, tiles: &[(Tile, u32)]) -> Vec<u8> {
+pub fn table(
+    tiling: &Tiling,
+    sampler: &Sampler,
+    adapter: &AdapterInfo,
+    pool: Extent3d,
+    tiles: &[(Tile, u32)],
+) -> Vec<u8> {
     let count = entry_count(pool.width / SLOT_SIDE * (pool.height / SLOT_SIDE) * pool.depth_or_array_layers);
     let mut texels = vec![[0; 4]; (WIDTH + count) as usize];
     let sampler = sampler.descriptor();
@@ -89,8 +95,9 @@ pub fn table(tiling: &Tiling, sampler: &Sampler, pool: Extent3d, tiles: &[(Tile,
     });
     let is_nearest = u32::from(sampler.mipmap_filter == MipmapFilterMode::Nearest);
     let anisotropy = u32::from(sampler.anisotropy_clamp.min(MOST_ANISOTROPY));
-    let fields =
-        tiling.base | finest << 5 | fit << 10 | wrap_u << 12 | wrap_v << 14 | is_nearest << 16 | anisotropy << 17;
+    let filters_itself = u32::from(anisotropy > 1 && adapter.name.contains("llvmpipe"));
+    let sampling = wrap_u << 12 | wrap_v << 14 | is_nearest << 16 | anisotropy << 17 | filters_itself << 21;
+    let fields = tiling.base | finest << 5 | fit << 10 | sampling;
     texels[0] = [tiling.size[0], tiling.size[1], fields, count - 1];
     let entries = &mut texels[WIDTH as usize..];
     for &(tile, slot) in tiles {

@@ -68,7 +68,11 @@ impl Dir {
     }
 
     fn outside(&self) -> io::Error {
-        io::Error::new(io::ErrorKind::PermissionDenied, format!("it is outside {}", self.root.display()))
+        let cause = format!(
+            "it is outside the folder \"{}\", or is reached by a link that leads out of it",
+            self.root.display()
+        );
+        io::Error::new(io::ErrorKind::PermissionDenied, cause)
     }
 
     /// The path, and what is there.

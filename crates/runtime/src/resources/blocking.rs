@@ -68,7 +68,7 @@ impl Shared {
 }
 
 impl Resources {
-    /// Runs steps, as `begin_frame` does, until the asset is [`Ready`](crate::State::Ready) or has failed. The next frame
+    /// Keeps loading going, as `begin_frame` does, until the asset is [`Ready`](crate::State::Ready) or has failed. The next frame
     /// sees it. It needs no frame loop, and may be called while one runs on another thread.
     ///
     /// # Errors
@@ -89,7 +89,7 @@ impl Resources {
         })
     }
 
-    /// Runs steps until `done` says so, which may use the manager. Returns `false` if the time was up first.
+    /// Keeps loading going until `done` says so, which may use the manager. Returns `false` if the time was up first.
     pub fn wait_until(&self, timeout: Duration, mut done: impl FnMut() -> bool) -> bool {
         let started = Instant::now();
         loop {

@@ -206,7 +206,7 @@ impl Resources {
         frame
     }
 
-    /// Where an asset's request stands, as of the last step.
+    /// Where an asset's request stands, as of the last frame or wait.
     pub fn state<T>(&self, asset: impl Into<Handle<T>>) -> State {
         let id = self.entry(asset);
         self.shared

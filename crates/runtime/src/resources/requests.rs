@@ -16,7 +16,7 @@ use super::{Asset, Resources};
 use crate::jobs::{AssetType, Dependency, LoadRequest};
 use crate::resources::mailbox::Release;
 
-/// All that can be said when an asset is asked for. Where one is taken, a key will do.
+/// A key with options, such as settings, a priority, or streaming. A function that takes a request also takes a plain key.
 ///
 /// ```
 /// # mod resident { pub use resident_runtime::*; }

@@ -14,9 +14,22 @@ use crate::gpu::{Gpu, GpuTexture, TextureSlot, Uploader};
 use crate::jobs::{Fetch, TileSource};
 
 pub(super) enum TileWork {
-    Pool { slots: u32, place: TextureSlot },
-    Tile { tile: Tile, pool: wgpu::Texture, slot: u32 },
-    Table { pool: wgpu::TextureView, slots: u32, entries: Arc<[(Tile, u32)]>, place: TextureSlot },
+    Pool {
+        slots: u32,
+        place: TextureSlot,
+    },
+    Tile {
+        tile: Tile,
+        pool: wgpu::Texture,
+        slot: u32,
+    },
+    Table {
+        adapter: Box<wgpu::AdapterInfo>,
+        pool: wgpu::TextureView,
+        slots: u32,
+        entries: Arc<[(Tile, u32)]>,
+        place: TextureSlot,
+    },
 }
 
 impl TileWork {
@@ -27,7 +40,8 @@ impl TileWork {
             Contents::Tile { tile, pool, slot } => Self::Tile { tile, pool: gpu.texture(pool).texture().clone(), slot },
             Contents::Table { pool, slots, ref entries } => {
                 let pool = gpu.texture(pool).view.clone();
-                Self::Table { pool, slots, entries: entries.clone(), place: gpu.texture_slot(version) }
+                let adapter = Box::new(gpu.device.adapter_info());
+                Self::Table { adapter, pool, slots, entries: entries.clone(), place: gpu.texture_slot(version) }
             }
             Contents::Levels { .. } | Contents::Mesh(_) => return None,
         })
@@ -54,8 +68,8 @@ impl TileWork {
                 let upload = uploader.square(&pool, table::slot_origin(slot, pool.size()), SLOT_SIDE, &held.blob.bytes);
                 upload.instrument(tracing::debug_span!("upload")).await
             }
-            Self::Table { pool, slots, entries, place } => {
-                let bytes = table::table(&source.tiling, &source.sampler, pool.texture().size(), &entries);
+            Self::Table { adapter, pool, slots, entries, place } => {
+                let bytes = table::table(&source.tiling, &source.sampler, &adapter, pool.texture().size(), &entries);
                 let with_pool = |device: &_| {
                     let table = create(device, "table", table::table_info(slots));
                     GpuTexture { tiles: Some(Arc::new([pool, table.view.clone()])), ..table }

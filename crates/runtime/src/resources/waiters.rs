@@ -80,7 +80,7 @@ pub(super) fn manager_is_gone() -> Error {
 }
 
 impl Resources {
-    /// Resolves when the asset is [`Ready`](crate::State::Ready) or has failed, on any executor. It runs no steps: something
+    /// Resolves when the asset is [`Ready`](crate::State::Ready) or has failed, on any executor. It does no work itself: something
     /// else must call `begin_frame` or a blocking wait. It does not hold the asset.
     pub fn loaded<T>(&self, asset: impl Into<Handle<T>>) -> impl Future<Output = Result<()>> + MaybeSend + 'static {
         let shared = Arc::downgrade(&self.shared);

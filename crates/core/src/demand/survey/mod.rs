@@ -20,7 +20,9 @@ use rustc_hash::FxHashMap;
 pub(super) use self::histogram::TOLERANCE;
 use self::job::Outlook;
 pub use self::job::{Found, Survey};
-pub(crate) use self::sighting::{Area, Bound, Sighting, TileArea};
+#[cfg(feature = "replay")]
+pub(crate) use self::sighting::TileArea;
+pub(crate) use self::sighting::{Area, Bound, Sighting};
 pub(super) use self::world::{Known, Placed};
 use self::world::{PlacementChanges, World};
 use super::motion::Velocity;

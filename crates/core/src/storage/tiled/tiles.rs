@@ -224,7 +224,7 @@ impl Tiles {
         }
         self.last_wanted = asked.now;
         let largest = match held.filter(|_| self.slots(held) >= wanted.len()) {
-            Some(size) if asked.keeps_spare => size,
+            Some(size) if asked.keeps_spare => size.min(shape.size_for(usize::MAX)),
             Some(size) => size.min(shape.size_for(wanted.len())),
             None => shape.ample_size(wanted.len(), [asked.want.visible.area, asked.pixels], asked.room),
         };

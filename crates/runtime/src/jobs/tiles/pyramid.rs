@@ -7,7 +7,7 @@ use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _, stream};
 use resident_core::budget::Blob;
 use resident_core::error::{Error, ErrorKind, Result};
 use resident_core::platform::{BoxFuture, MaybeSync};
-use resident_core::tiling::Fit;
+use resident_core::tiling::{BASE_SIDE, Fit};
 use resident_core::units::Bytes;
 use resident_formats::assets::TextureSettings;
 use resident_formats::mips::Filter;
@@ -76,7 +76,7 @@ impl Pyramid {
         if format.is_compressed() {
             return Ok(self.stored(fetch, level, own, own).await?.bytes);
         }
-        let texels = self.texels(fetch, level, own, own).await?;
+        let texels = self.mended(fetch, level, own).await?;
         let size = pyramid::level_size(self.layout.size(), level, Fit::Down);
         let scale = fit.extent(self.layout.size(), level) / Fit::Down.extent(self.layout.size(), level);
         Ok(if size == own.size && scale == glam::DVec2::ONE {
@@ -147,11 +147,7 @@ impl Pyramid {
 
     async fn make_chunk(&self, fetch: Fetch<'_>, level: u32, place: [u32; 2], rect: Rect) -> Result<Vec<u8>> {
         if self.layout.stored(level).is_none() {
-            let finer = self.layout.level(level - 1).size;
-            let source = rect.before_halving(finer);
-            let source = self.texels(fetch, level - 1, source, source).await?;
-            slices::pause().await;
-            return Ok(source.halved(rect, finer, self.layout.fit, &self.filter).bytes);
+            return Ok(self.halved(fetch, level, rect).await?.bytes);
         }
         let expected = rect.bytes(self.layout.format);
         fetch.environment.limits.check_bytes(Bytes::new(expected))?;
@@ -164,6 +160,29 @@ impl Pyramid {
             }
             None => self.stand_in(fetch, level, rect).await,
         }
+    }
+
+    /// A rectangle as texels. If a coarse level is damaged it is made anew, since one chunk would else take the whole image with it.
+    fn mended<'a>(&'a self, fetch: Fetch<'a>, level: u32, rect: Rect) -> BoxFuture<'a, Result<Raster>> {
+        let is_coarse = level > 0 && self.layout.level(level).size.iter().all(|&side| side <= 2 * BASE_SIDE);
+        Box::pin(async move {
+            match self.texels(fetch, level, rect, rect).await {
+                Err(error) if is_coarse && error.kind() == ErrorKind::Invalid => {
+                    tracing::warn!("{error}. That level is made from the next finer one");
+                    self.halved(fetch, level, rect).await.or(Err(error))
+                }
+                texels => texels,
+            }
+        })
+    }
+
+    /// A rectangle as it is made from the next finer level.
+    async fn halved(&self, fetch: Fetch<'_>, level: u32, rect: Rect) -> Result<Raster> {
+        let finer = self.layout.level(level - 1).size;
+        let source = rect.before_halving(finer);
+        let source = self.mended(fetch, level - 1, source).await?;
+        slices::pause().await;
+        Ok(source.halved(rect, finer, self.layout.fit, &self.filter))
     }
 
     /// What the next stored level shows in a chunk's place. Where there is none it is transparent, or black.

@@ -109,7 +109,7 @@ impl Resources {
 }
 
 impl Regions {
-    /// What to draw, as of the last step: the models of the regions that have loaded or are needed, each with its place.
+    /// What to draw, as of the last frame: the models of the regions that have loaded or are needed, each with its place.
     pub fn models(&self) -> Vec<(Handle<Model>, [[f64; 4]; 4])> {
         let list = |engine: &mut Engine, shared: &Arc<Shared>| {
             let world = &engine.worlds.0[self.id];
@@ -146,7 +146,7 @@ impl Regions {
 }
 
 impl ViewPrefetch {
-    /// Whether, as of the last step, the view has all that it will get: its regions have loaded or failed, and it has its levels
+    /// Whether, as of the last frame, the view has all that it will get: its regions have loaded or failed, and it has its levels
     /// as far as the budget allows.
     pub fn is_ready(&self) -> bool {
         let is_ready = |engine: &mut Engine, _: &_| {

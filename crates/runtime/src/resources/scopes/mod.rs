@@ -97,12 +97,12 @@ impl Scope {
         self.change(|engine| engine.scopes.set_max_texture_size(&mut engine.entries, self.id, side.into()));
     }
 
-    /// As of the last step. It costs a little for each asset, so ask once a frame.
+    /// As of the last frame. It costs a little for each asset, so ask once a frame.
     pub fn progress(&self) -> Progress {
         self.change(|engine| engine.scopes.progress(&engine.entries, self.id)).unwrap_or_default()
     }
 
-    /// What has happened since the last call, oldest first. `Finished` comes whenever a step finds nothing left loading.
+    /// What has happened since the last call, oldest first. `Finished` comes whenever a frame finds nothing left loading.
     pub fn take_events(&self) -> Vec<Event> {
         self.change(|engine| engine.scopes.take_events(self.id)).unwrap_or_default()
     }
@@ -163,8 +163,8 @@ impl Scope {
         self.change(|engine| engine.scopes.set_outgoing(self.id, None)).flatten()
     }
 
-    /// Resolves when each asset is ready or has failed, with the first failure. Like [`Resources::loaded`], it runs no
-    /// steps.
+    /// Resolves when each asset is ready or has failed, with the first failure. Like [`Resources::loaded`], it needs
+    /// frames or a blocking wait to go on meanwhile.
     pub fn loaded(&self) -> impl Future<Output = Result<()>> + MaybeSend + '_ {
         poll_fn(|context| {
             let poll = |engine: &mut Engine| {
@@ -178,7 +178,7 @@ impl Scope {
         })
     }
 
-    /// Runs steps until then, as [`Resources::wait`] does.
+    /// Blocks until then, as [`Resources::wait`] does.
     ///
     /// # Errors
     /// The first failure, or that it does not fit beside the scope that it replaces, or

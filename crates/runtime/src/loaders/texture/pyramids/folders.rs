@@ -98,14 +98,22 @@ pub(in crate::loaders) async fn deep_zoom(context: &LoadContext) -> Result<Textu
     let own = context.key().whole();
     let name = own.path().split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     let folder = format!("{}_files", name.rsplit_once('.').map_or(name, |(stem, _)| stem));
-    let levels = image.levels();
+    let mut levels = image.levels();
+    // Those below the first that is one tile are quicker made than read.
+    levels.truncate(1 + levels.iter().flatten().take_while(|level| level.grid() != [1; 2]).count());
     let is_opaque = is_jpeg(&image.path_of(0, [0; 2]));
     let locate = move |level, place, rect| {
         (own.sibling(&format!("{folder}/{}", image.path_of(level, place))), image.origin_of(rect))
     };
-    // Without its folder, every tile would count as missing.
-    let (coarsest, _) = locate(levels.len() as u32 - 1, [0; 2], Rect::of_size([0; 2]));
-    File::new(&coarsest).probe(context.job().fetch()).await?;
+    // The coarsest level stands in for whatever is missing, so it must be there.
+    let probe = async |count: usize| {
+        let (key, _) = locate(count as u32 - 1, [0; 2], Rect::of_size([0; 2]));
+        File::new(&key).probe(context.job().fetch()).await
+    };
+    if levels.len() > 1 && unless_missing(probe(levels.len()).await)?.is_none() {
+        levels.pop();
+    }
+    probe(levels.len()).await?;
     Ok(TextureData::in_chunks(Layout { format: FORMAT, fit: Fit::Exact, levels, is_opaque }, Arc::new(Files(locate))))
 }
 
