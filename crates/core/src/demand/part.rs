@@ -97,7 +97,7 @@ pub struct Part {
     /// Each texture, with the `log2` of its UV units for each unit of length. Minus infinity asks for level 0
     /// at any distance.
     pub textures: Arc<[(EntryId, f32)]>,
-    /// Its mesh, if that has levels of detail, with the diagonal that their errors are shares of.
+    /// Its mesh, if that has levels of detail or is a fallback, with the diagonal that the errors of levels are shares of.
     pub mesh: Option<(EntryId, f32)>,
     /// Without one, its demand is estimated from its bounds.
     pub proxy: Option<ProxyUse>,
@@ -114,7 +114,12 @@ impl MeshFacts {
     }
 
     /// One for each piece, where the mesh has it. They have no rig.
-    pub fn parts(&self, mesh: EntryId, has_levels: bool, shading: &Arc<Shading>) -> impl Iterator<Item = (u16, Part)> {
+    pub fn parts(
+        &self,
+        mesh: EntryId,
+        may_fall_short: bool,
+        shading: &Arc<Shading>,
+    ) -> impl Iterator<Item = (u16, Part)> {
         let density = |it: &TextureUse| (it.texture, self.surface.density_log2(it.uv_set, it.uv_matrix));
         let textures: Arc<[_]> = shading.textures.iter().map(density).collect();
         self.pieces.iter().map(move |&Piece { joint, bounds, area }| {
@@ -123,7 +128,7 @@ impl MeshFacts {
                 bounds,
                 area,
                 textures: textures.clone(),
-                mesh: has_levels.then(|| (mesh, self.surface.bounds.diagonal())),
+                mesh: may_fall_short.then(|| (mesh, self.surface.bounds.diagonal())),
                 proxy: self.proxy.as_ref().map(|_| ProxyUse { mesh, joint, shading: shading.clone() }),
                 rig: None,
                 layers: None,

@@ -29,7 +29,7 @@ pub(super) fn assemble(model: &mut Model, contents: &Contents, inspect: Inspect<
         let node = &model.parts.nodes[instance.node];
         let skin = node.skin.filter(|_| node.copies.is_empty()).and_then(|it| contents.value(model.parts.skins[it]));
         let draw = Draw { model: &model.parts, rest: &rest, instance, facts: &facts, skin };
-        let parts = facts.parts(mesh, inspect.has_levels(mesh), &shadings[instance.material]);
+        let parts = facts.parts(mesh, inspect.has_levels(mesh) || !is_real, &shadings[instance.material]);
         let parts: Vec<_> = parts.map(|(joint, part)| draw.rigged(joint, part)).collect();
 
         instance.bounds = surface.bounds.transformed(&matrix(instance.transform));
