@@ -165,7 +165,7 @@ fn bench_checks_charges_and_pixels_and_ends_in_a_verdict() {
 #[ignore = "it takes minutes: scripts/test --all"]
 fn takes_long_every_check_of_bench_passes() {
     let checks = "charges reserved reserved_default format_pixels swapped_pixels tile_pixels flight gl_pixels gl_tiles gl_flight";
-    resident(folder().path(), &format!("bench {checks}")).exits(0).says("the promises hold. Checks that were run: 8.");
+    resident(folder().path(), &format!("bench {checks}")).exits(0).says("the promises hold. Checks that were run: 10.");
     crate::support::resident_on_swiftshader(folder().path(), "bench format_pixels").exits(0);
 }
 

@@ -203,3 +203,10 @@ fn writers_of_one_manifest_take_turns_and_write_what_was_read() {
     assert!(fs::read(&file).unwrap() == before);
     assert_eq!(fs::read_dir(game.path().join("out")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_number_under_a_foreign_key_is_saved_to_the_last_digit() {
+    let text = r#"{"version": 1, "assets": [], "scale": 2.4888888888888893e+106}"#;
+    let saved = resident::Manifest::parse(text).unwrap().to_json();
+    assert!(saved.contains("2.4888888888888893e+106"), "{saved}");
+}

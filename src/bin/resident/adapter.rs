@@ -126,7 +126,16 @@ impl Gpu {
     }
 
     pub fn wait(&self) -> Result<()> {
-        self.device.poll(wgpu::PollType::wait_indefinitely()).context("the GPU did not finish")?;
+        self.wait_for(None)
+    }
+
+    /// `None` stands for the last submission.
+    pub fn wait_for(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        // On GL, wgpu ends any wait after two seconds, and a software adapter may draw for longer.
+        const TRIES: usize = 60;
+        let wait = || self.device.poll(wgpu::PollType::Wait { submission_index: submission.clone(), timeout: None });
+        let outcome = std::iter::repeat_with(wait).take(TRIES).find(|it| !matches!(it, Err(wgpu::PollError::Timeout)));
+        outcome.unwrap_or(Err(wgpu::PollError::Timeout)).context("the GPU did not finish")?;
         Ok(())
     }
 }

@@ -87,7 +87,8 @@ impl Gpu {
     }
 
     pub fn wait(&self) {
-        self.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+        // GL ends a wait after two seconds.
+        assert!((0..60).any(|_| self.device.poll(wgpu::PollType::wait_indefinitely()).is_ok()));
     }
 
     pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {

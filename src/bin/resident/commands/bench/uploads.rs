@@ -47,7 +47,7 @@ impl<'a> Burst<'a> {
         if matches!(self.figure, Figure::Cost | Figure::WorstFrame) {
             std::thread::sleep(FRAME_TIME);
         } else if before.is_some() {
-            self.gpu.device.poll(wgpu::PollType::Wait { submission_index: before, timeout: None })?;
+            self.gpu.wait_for(before)?;
             std::thread::yield_now();
         }
         Ok(())

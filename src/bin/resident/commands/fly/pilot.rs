@@ -137,7 +137,7 @@ impl<'a> Flight<'a> {
             let drawn = self.draw(stage, &frame, &path.camera(seconds(index)), !args.no_draw)?;
             let awaited = if self.gpu.is_software() { drawn } else { std::mem::replace(&mut drawing, drawn) };
             if awaited.is_some() {
-                self.gpu.device.poll(wgpu::PollType::Wait { submission_index: awaited, timeout: None })?;
+                self.gpu.wait_for(awaited)?;
             }
             self.note_driver_memory();
             if args.report.is_some() {
