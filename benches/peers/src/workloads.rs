@@ -58,7 +58,8 @@ impl Workload {
     }
 
     fn write(self, folder: &Path) -> Result<Vec<String>> {
-        let (count, extension, make): (u64, _, fn(u64) -> Result<Vec<u8>>) = match self {
+        type Make = fn(u64) -> Result<Vec<u8>>;
+        let (count, extension, make): (u64, _, Make) = match self {
             Self::A => (64, "ktx2", |seed| Ok(bc7(2048, seed))),
             Self::B => (16, "png", png),
             Self::C => (10_000, "ktx2", |seed| Ok(bc7(16, seed))),
