@@ -31,7 +31,9 @@ fn standing(scene: &Path, (direction, distance): ([f64; 3], f64)) -> String {
 fn compare(scene: &Path, path: String) -> [f32; 2] {
     let folder = tempfile::tempdir().unwrap();
     let run = |line: String| resident(folder.path(), &line).exits(0).json();
-    let fly = |options: &str| run(format!("fly {} --path end.json --no-draw --warm --json {options}", scene.display()));
+    // With a cache the meshes would get levels of detail, and leave the textures more room than they need.
+    let flight = format!("fly {} --path end.json --no-draw --warm --no-cache --json", scene.display());
+    let fly = |options: &str| run(format!("{flight} {options}"));
     let shoot = |options: &str| {
         let report = fly(&format!("--screenshot a.png {options}"));
         (report, image::open(folder.path().join("a.png")).unwrap().into_rgb8())
