@@ -16,6 +16,10 @@ fn modifiers(event: &MouseEvent) -> Modifiers {
     Modifiers { ctrl: event.ctrl_key(), command: event.ctrl_key(), shift: event.shift_key(), ..Modifiers::NONE }
 }
 
+fn position(event: &MouseEvent) -> egui::Pos2 {
+    egui::pos2(event.page_x() as f32, event.page_y() as f32)
+}
+
 impl Input {
     pub fn listen() -> Self {
         let input = Self::default();
@@ -38,6 +42,8 @@ impl Input {
                 egui::MouseWheelUnit::Line
             };
             let delta = -egui::vec2(event.delta_x() as f32, event.delta_y() as f32);
+            // A mouse that has not moved since the page opened has told its place to nobody.
+            events.push(Event::PointerMoved(position(&event)));
             events.push(Event::MouseWheel {
                 unit,
                 delta,
@@ -69,7 +75,7 @@ impl Input {
 }
 
 fn hear_pointer(event: &PointerEvent, phase: TouchPhase, events: &mut Vec<Event>) {
-    let pos = egui::pos2(event.page_x() as f32, event.page_y() as f32);
+    let pos = position(event);
     if event.pointer_type() == "touch" {
         let id = egui::TouchId::from(event.pointer_id());
         events.push(Event::Touch { device_id: egui::TouchDeviceId(0), id, phase, pos, force: None });

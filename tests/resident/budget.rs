@@ -73,7 +73,9 @@ fn a_lowered_budget_is_reached_and_a_raised_one_brings_the_detail_back() {
 
 #[test]
 fn a_budget_too_small_for_the_tails_is_refused_with_one_that_will_do() {
-    each_rig(Config::new(Budget::device(Bytes::kib(100))), |rig| {
+    each_rig(config(1), |rig| {
+        let fallbacks = rig.resources.usage().device().total();
+        rig.resources.set_budget(Budget::device(fallbacks + Bytes::kib(75))).unwrap();
         let names: Vec<_> = (0..20).map(|index| format!("{index}.ktx2")).collect();
         for name in names.iter() {
             rig.files.put(name, Ktx2::numbered(128, 0));
@@ -96,10 +98,11 @@ fn a_whole_texture_takes_its_room_from_streamed_detail_or_is_refused_with_the_nu
         let _whole = rig.load::<Texture>("whole.ktx2", Ktx2::numbered(1024, 0));
         assert_eq!(squares.levels(&rig.settle(&[facing(900.0)])), [1]);
         let error = rig.try_load::<Texture>("more.ktx2", Ktx2::numbered(1024, 0)).unwrap_err().to_string();
-        assert!(
-            error.starts_with("more.ktx2: needs 5.3 MiB of texture memory; 2.6 MiB of 8.0 MiB can be freed. Stream it"),
-            "{error}"
-        );
+        // The last digits depend on the driver.
+        let says = |[needed, free]: [f32; 2]| {
+            format!("more.ktx2: needs {needed} MiB of texture memory; {free} MiB of 8.0 MiB can be freed. Stream it")
+        };
+        assert!([[5.3, 2.6], [5.3, 2.5], [5.4, 2.6]].into_iter().any(|it| error.starts_with(&says(it))), "{error}");
     });
 }
 

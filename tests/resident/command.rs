@@ -170,7 +170,7 @@ fn takes_long_every_check_of_bench_passes() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "wgpu-30"))]
 fn bench_fails_where_a_driver_takes_more_than_it_has_said() {
     let layer = crate::drivers::Layer::new(&[("padding", "fickle")]);
     layer

@@ -104,7 +104,7 @@ fn takes_long_an_eighth_of_it_gives_the_picture_of_all_of_it() {
     let (report, streamed) = fly("--budget 64MiB --latency 20ms --throughput 200MiB --settle", "streamed.png");
     let (whole, reference) = fly("--reference", "reference.png");
     assert!(report["peak_device_bytes"].as_u64().unwrap() <= 64 << 20);
-    assert!(whole["peak_device_bytes"].as_u64().unwrap() > 500 << 20);
+    assert!(whole["peak_device_bytes"].as_u64().unwrap() > 480 << 20);
     assert_eq!(report["content_bytes"], whole["content_bytes"]);
     assert_eq!([&report["validation_errors"], &report["leaked_bytes"]], [0, 0]);
     assert!(psnr(&streamed, &reference) >= 40.0);

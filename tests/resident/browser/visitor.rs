@@ -102,7 +102,7 @@ fn the_mouse_fingers_and_keys_move_the_camera_and_the_inspector_opens() {
         };
         await changes("a drag", () => drag({}));
         check("the tour has ended", !$("tour").checked);
-        await changes("the wheel", async () => $("stage").dispatchEvent(new WheelEvent("wheel", { deltaY: 200 })));
+        await changes("the wheel", async () => $("stage").dispatchEvent(new WheelEvent("wheel", { deltaY: 200, clientX: 200, clientY: 150 })));
         await changes("a finger", () => drag({ pointerType: "touch" }));
         await changes("a pinch", async () => {
             const [first, second] = [{ pointerType: "touch" }, { pointerType: "touch", pointerId: 2, isPrimary: false }];
