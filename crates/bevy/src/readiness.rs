@@ -64,8 +64,9 @@ fn judge(
     redraws: Option<ResMut<Messages<RequestRedraw>>>,
 ) {
     readiness.coming.extend(&scenes.new);
-    readiness.coming.retain(|&scene| scenes.is_coming(scene));
+    // The update in which a scene spawns counts too: its meshes may be placed only in the next.
     let is_loading = !readiness.coming.is_empty() || placements.awaits_assets();
+    readiness.coming.retain(|&scene| scenes.is_coming(scene));
     let is_busy = is_loading || !streaming.is_sharp() || placements.is_behind() || readiness.is_compiling;
     readiness.quiet_updates = if is_busy { 0 } else { readiness.quiet_updates.saturating_add(1) };
     // An app that redraws only on input would otherwise stay blurry.

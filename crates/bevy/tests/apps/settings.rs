@@ -60,3 +60,18 @@ fn a_scene_is_ready_to_show_when_it_is_sharp_although_it_never_rests() {
     assert!(!game.is_ready());
     game.until(Game::is_ready);
 }
+
+#[test]
+fn a_scene_that_spawns_at_once_is_not_ready_before_its_textures_are() {
+    let assets = folder(&[("a.ktx2", &tinted()), ("a.gltf", &gltf("a.ktx2"))]);
+    let mut game = Game::new(assets.path());
+    game.camera(0.25);
+    game.settle();
+    game.scene("a.gltf");
+    // The file is then loaded and spawned in one update.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    game.update();
+    assert!(!game.is_ready());
+    game.until(Game::is_ready);
+    assert_eq!(level_at(&game.snapshot(), 128, 128), Some(0));
+}
