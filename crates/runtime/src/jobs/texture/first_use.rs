@@ -95,6 +95,15 @@ impl TextureSource {
         Some(wish).filter(|_| !self.lacks_feature)
     }
 
+    /// Looks at a sample of its file, to see whether its tiles can bear being compressed.
+    pub(in crate::jobs) async fn check_tiles(&mut self, job: &Job) {
+        let Some((tiles, settings)) = self.tiles.as_mut().zip(self.settings.as_ref()) else { return };
+        if let Some(wish) = wish_for(settings, &job.environment, true, self.info.format) {
+            tiles.check_compression(wish, job.fetch()).await;
+            self.info.tile_format = Some(tiles.format);
+        }
+    }
+
     /// `stamp` stands for its file's content, and so spares reading that.
     pub(in crate::jobs) async fn first_use(
         &mut self,

@@ -19,6 +19,7 @@ use resident_core::error::{Error, Result};
 use resident_core::units::{Bytes, Levels, MipLevel};
 use resident_core::{ChainShape, Progress};
 use resident_formats::assets::{Residence, Role, Texels, TextureInfo, TextureSettings};
+use resident_formats::purpose::Family;
 use resident_formats::recipe::Recipe;
 use resident_formats::{contrast, slices};
 use tracing::Instrument as _;
@@ -148,9 +149,18 @@ impl TextureSource {
         if let Some(original) = data.original {
             (info.stored_size, info.stored_mips) = original;
         }
+        let (tiles, wish) = match &origin {
+            TextureInput::Pyramid(pyramid, _) if info.is_tiled() => {
+                let (tiles, wish) = tiled::tiles_of(environment, pyramid.clone(), &settings)?;
+                info.tile_format = Some(tiles.format);
+                (Some(Box::new(tiles)), wish)
+            }
+            _ => (None, None),
+        };
+        let lacks_feature = wish.map_or(lacks_feature || data.traits.lacks_feature, |it| it.family == Family::None);
         let host = OnceLock::new();
-        let mut source = Self {
-            tiles: None,
+        Ok(Self {
+            tiles,
             info,
             shape,
             residence,
@@ -161,7 +171,7 @@ impl TextureSource {
             level_digests: (0..recipe.stored.mips).map(|_| AtomicU64::new(0)).collect(),
             settings: (!matches!(origin, TextureInput::File(..))).then(|| Box::new(settings.clone())),
             traits: data.traits,
-            lacks_feature: lacks_feature || data.traits.lacks_feature,
+            lacks_feature,
             is_lossy_unasked: false,
             recipe,
             decoded: decoded.filter(|_| needs_decoding).map(Box::new),
@@ -174,9 +184,7 @@ impl TextureSource {
             kept,
             decoder_name: data.decoder_name,
             _charges: Vec::new(),
-        };
-        source.add_tiles(environment, &settings)?;
-        Ok(source)
+        })
     }
 
     /// Takes over what its loader has read and reserved.

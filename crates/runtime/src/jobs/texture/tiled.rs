@@ -6,13 +6,13 @@ use resident_core::error::Result;
 use resident_core::tiling::{self, BASE_SIDE, Fit};
 use resident_core::units::MipLevel;
 use resident_formats::assets::TextureSettings;
-use resident_formats::purpose::Family;
+use resident_formats::compress::Wish;
 use resident_formats::pyramid::{self, Rect};
 
-use super::{TextureInput, TextureSource, first_use};
+use super::first_use;
 use crate::jobs::texture_data::Stored;
 use crate::jobs::tiles::{Pyramid, TileSource};
-use crate::jobs::{Environment, Job, TextureData};
+use crate::jobs::{Environment, TextureData};
 
 /// Takes the chunks out of a texture that has any, and leaves it with the shape of the levels that are whole on the GPU.
 pub(super) fn take_pyramid(environment: &Environment, data: &mut TextureData) -> Result<Option<(Arc<Pyramid>, u32)>> {
@@ -36,29 +36,19 @@ pub(super) fn take_pyramid(environment: &Environment, data: &mut TextureData) ->
     Ok(Some((Arc::new(pyramid), first)))
 }
 
-impl TextureSource {
-    /// For one that has a pyramid.
-    pub(super) fn add_tiles(&mut self, environment: &Environment, settings: &TextureSettings) -> Result<()> {
-        let (TextureInput::Pyramid(pyramid, _), true) = (&self.origin, self.info.is_tiled()) else { return Ok(()) };
-        let mut tiles = TileSource::new(environment, pyramid.clone(), settings)?;
-        let settings = if tiles.has_blocks() { &settings.clone().compress(true) } else { settings };
-        // Its blocks have its colours as they are.
-        let is_plain = !(tiles.has_blocks() && settings.premultiply);
-        if let Some(wish) = first_use::wish_for(settings, environment, true, tiles.format).filter(|_| is_plain) {
-            self.lacks_feature = wish.family == Family::None;
-            tiles.compress(wish, environment.capabilities().features);
-        }
-        self.info.tile_format = Some(tiles.format);
-        self.tiles = Some(Box::new(tiles));
-        Ok(())
+/// The tiles of a pyramid, and how they are to be compressed if they are.
+pub(super) fn tiles_of(
+    environment: &Environment,
+    pyramid: Arc<Pyramid>,
+    settings: &TextureSettings,
+) -> Result<(TileSource, Option<Wish>)> {
+    let mut tiles = TileSource::new(environment, pyramid, settings)?;
+    let settings = if tiles.has_blocks() { &settings.clone().compress(true) } else { settings };
+    // Its blocks have its colours as they are.
+    let is_plain = !(tiles.has_blocks() && settings.premultiply);
+    let wish = first_use::wish_for(settings, environment, true, tiles.format).filter(|_| is_plain);
+    if let Some(wish) = wish {
+        tiles.compress(wish, environment.capabilities().features);
     }
-
-    /// Looks at a sample of its file, to see whether its tiles can bear being compressed.
-    pub(in crate::jobs) async fn check_tiles(&mut self, job: &Job) {
-        let Some((tiles, settings)) = self.tiles.as_mut().zip(self.settings.as_ref()) else { return };
-        if let Some(wish) = first_use::wish_for(settings, &job.environment, true, self.info.format) {
-            tiles.check_compression(wish, job.fetch()).await;
-            self.info.tile_format = Some(tiles.format);
-        }
-    }
+    Ok((tiles, wish))
 }

@@ -56,7 +56,7 @@ impl TextureOpener<'_> {
 
     #[cfg(feature = "tiff")]
     pub(super) async fn tiff(self) -> Result<TextureData> {
-        if let Some(data) = Box::pin(self.tiff_pyramid()).await? {
+        if let Some(data) = Box::pin(super::pyramids::tiff::open(&self)).await? {
             return Ok(data);
         }
         let image = self.header(formats::tiff::Tiff::parse).await?;
@@ -69,7 +69,7 @@ impl TextureOpener<'_> {
 
     #[cfg(feature = "exr")]
     pub(super) async fn exr(self) -> Result<TextureData> {
-        if let Some(data) = Box::pin(self.exr_pyramid()).await? {
+        if let Some(data) = Box::pin(super::pyramids::exr::open(&self)).await? {
             return Ok(data);
         }
         let image = self.header(formats::exr::Exr::parse).await?;

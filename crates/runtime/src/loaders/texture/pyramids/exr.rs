@@ -10,6 +10,7 @@ use resident_formats::pyramid::Rect;
 use resident_formats::pyramid::exr::TiledExr;
 use wgpu::TextureFormat;
 
+use super::wants_chunks;
 use crate::jobs::{Chunks, Fetch, File, TextureData};
 use crate::loaders::texture::TextureOpener;
 
@@ -48,29 +49,25 @@ impl Chunks for ExrChunks {
     }
 }
 
-impl TextureOpener<'_> {
-    /// `None` for a file that is decoded whole.
-    pub(in crate::loaders::texture) async fn exr_pyramid(&self) -> Result<Option<TextureData>> {
-        let format = self.image_format(TextureFormat::Rgba32Float, false);
-        let is_wanted = |it: &TiledExr| {
-            let size = it.layout.size();
-            self.wants_chunks(size) && (it.layout.levels.len() > 1 || self.settings.tiles(size))
-        };
-        let Some(image) = TiledExr::parse(self.head.bytes(), format).filter(is_wanted) else { return Ok(None) };
-        self.context.limits().check_tiled_size(image.layout.size())?;
-        let file_len = self.head.file_len();
-        if image.offsets.end > file_len {
-            return Err(Error::invalid(format!(
-                "the EXR image is cut short in its list of tiles, after {file_len} bytes"
-            )));
-        }
-        let bytes = self.context.read_range(&self.file, image.offsets.clone()).await?;
-        self.context.reserve(Domain::Decoded, Bytes::new(2 * bytes.len() as u64)).await?;
-        let offsets: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let mut sorted = offsets.clone();
-        sorted.sort_unstable();
-        let layout = image.layout.clone();
-        let chunks = ExrChunks { file: self.file.clone(), file_len, image, offsets, sorted };
-        Ok(Some(self.with_settings(TextureData::in_chunks(layout, Arc::new(chunks)), format)))
+/// `None` for a file that is decoded whole.
+pub(in crate::loaders::texture) async fn open(opener: &TextureOpener<'_>) -> Result<Option<TextureData>> {
+    let format = opener.image_format(TextureFormat::Rgba32Float, false);
+    let is_wanted = |it: &TiledExr| {
+        let size = it.layout.size();
+        wants_chunks(&opener.settings, size) && (it.layout.levels.len() > 1 || opener.settings.tiles(size))
+    };
+    let Some(image) = TiledExr::parse(opener.head.bytes(), format).filter(is_wanted) else { return Ok(None) };
+    opener.context.limits().check_tiled_size(image.layout.size())?;
+    let file_len = opener.head.file_len();
+    if image.offsets.end > file_len {
+        return Err(Error::invalid(format!("the EXR image is cut short in its list of tiles, after {file_len} bytes")));
     }
+    let bytes = opener.context.read_range(&opener.file, image.offsets.clone()).await?;
+    opener.context.reserve(Domain::Decoded, Bytes::new(2 * bytes.len() as u64)).await?;
+    let offsets: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    let mut sorted = offsets.clone();
+    sorted.sort_unstable();
+    let layout = image.layout.clone();
+    let chunks = ExrChunks { file: opener.file.clone(), file_len, image, offsets, sorted };
+    Ok(Some(opener.with_settings(TextureData::in_chunks(layout, Arc::new(chunks)), format)))
 }

@@ -13,6 +13,7 @@ use resident_formats::pyramid::{Layout, Level, Raster, Rect};
 use resident_formats::tiff::Tiff;
 use wgpu::TextureFormat;
 
+use super::wants_chunks;
 use crate::jobs::{Chunks, Fetch, File, Pieces, TextureData, charged, decode_chunk};
 use crate::loaders::texture::TextureOpener;
 
@@ -115,73 +116,70 @@ impl Chunks for TiffChunks {
     }
 }
 
-impl TextureOpener<'_> {
-    async fn tiff_directories(&self) -> Result<Option<TiffPyramid>> {
-        let job = self.context.job();
-        let file_len = self.head.file_len();
-        let last = parking_lot::Mutex::new((0, self.head.bytes().to_vec()));
-        let job = &job;
-        let last = &last;
-        let read = |range: Range<u64>| async move {
-            if range.end > file_len {
-                let cause = format!(
-                    "the TIFF image is damaged or cut short: a directory reaches byte {}, of {file_len}",
-                    range.end
-                );
-                return Err(Error::invalid(cause));
-            }
-            let within = |(start, bytes): &(u64, Vec<u8>)| {
-                let place = usize::try_from(range.start.checked_sub(*start)?).ok()?;
-                Some(bytes.get(place..)?.get(..(range.end - range.start) as usize)?.to_vec())
-            };
-            if let Some(bytes) = within(&last.lock()) {
-                return Ok(bytes);
-            }
-            let end = range.end.max(range.start + READ_AHEAD).min(file_len);
-            let read = (range.start, self.file.fetch(job.fetch(), range.start..end).await?);
-            let bytes = within(&read).expect("it has been read");
-            *last.lock() = read;
-            Ok(bytes)
+async fn directories(opener: &TextureOpener<'_>) -> Result<Option<TiffPyramid>> {
+    let job = opener.context.job();
+    let file_len = opener.head.file_len();
+    let last = parking_lot::Mutex::new((0, opener.head.bytes().to_vec()));
+    let job = &job;
+    let last = &last;
+    let read = |range: Range<u64>| async move {
+        if range.end > file_len {
+            let cause = format!(
+                "the TIFF image is damaged or cut short: a directory reaches byte {}, of {file_len}",
+                range.end
+            );
+            return Err(Error::invalid(cause));
+        }
+        let within = |(start, bytes): &(u64, Vec<u8>)| {
+            let place = usize::try_from(range.start.checked_sub(*start)?).ok()?;
+            Some(bytes.get(place..)?.get(..(range.end - range.start) as usize)?.to_vec())
         };
-        match TiffPyramid::read(self.head.bytes(), |size| self.wants_chunks(size), read).await {
-            Err(error) if error.transient().is_none() && file_len <= LONGEST_FOR_A_SECOND_TRY => Ok(None),
-            result => result,
+        if let Some(bytes) = within(&last.lock()) {
+            return Ok(bytes);
         }
+        let end = range.end.max(range.start + READ_AHEAD).min(file_len);
+        let read = (range.start, opener.file.fetch(job.fetch(), range.start..end).await?);
+        let bytes = within(&read).expect("it has been read");
+        *last.lock() = read;
+        Ok(bytes)
+    };
+    match TiffPyramid::read(opener.head.bytes(), |size| wants_chunks(&opener.settings, size), read).await {
+        Err(error) if error.transient().is_none() && file_len <= LONGEST_FOR_A_SECOND_TRY => Ok(None),
+        result => result,
     }
+}
 
-    /// `None` for a file that is decoded whole.
-    pub(in crate::loaders::texture) async fn tiff_pyramid(&self) -> Result<Option<TextureData>> {
-        let Some(TiffPyramid { levels, fit, warning }) = self.tiff_directories().await? else { return Ok(None) };
-        let (first, full) = levels[0].as_ref().expect("the first is stored");
-        let size = full.size;
-        self.context.limits().check_tiled_size(size)?;
-        let meaning = first.describe()?;
-        let format = self.image_format(meaning.own_format, meaning.is_grey());
-        let file_len = self.head.file_len();
-        let mut warnings = Vec::from_iter(warning);
-        let mut images = Vec::new();
-        for stored in levels {
-            let image =
-                stored.map(|(directory, level)| Ok(Image { lists: directory.lists(file_len)?, directory, level }));
-            images.push(match image.transpose() {
-                Err(error) if !images.is_empty() => {
-                    warnings.push(error);
-                    None
-                }
-                image => image?,
-            });
-        }
-        let levels = images.iter().map(|image| image.as_ref().map(|it| it.level)).collect();
-        let layout = Layout { format, fit, levels, is_opaque: !meaning.has_alpha() };
-        let has_levels = layout.levels.iter().flatten().count() > 1 && layout.is_quick_to_read();
-        if !has_levels && !self.settings.tiles(size) {
-            return Ok(None);
-        }
-        for warning in warnings {
-            self.context.warn(format!("some of its coarser levels are left out: {}", warning.reason()));
-        }
-        let chunks =
-            TiffChunks { file: self.file.clone(), file_len, format, images, pages: Pieces::new(KEPT_PAGE_BYTES) };
-        Ok(Some(self.with_settings(TextureData::in_chunks(layout, Arc::new(chunks)), format)))
+/// `None` for a file that is decoded whole.
+pub(in crate::loaders::texture) async fn open(opener: &TextureOpener<'_>) -> Result<Option<TextureData>> {
+    let Some(TiffPyramid { levels, fit, warning }) = directories(opener).await? else { return Ok(None) };
+    let (first, full) = levels[0].as_ref().expect("the first is stored");
+    let size = full.size;
+    opener.context.limits().check_tiled_size(size)?;
+    let meaning = first.describe()?;
+    let format = opener.image_format(meaning.own_format, meaning.is_grey());
+    let file_len = opener.head.file_len();
+    let mut warnings = Vec::from_iter(warning);
+    let mut images = Vec::new();
+    for stored in levels {
+        let image = stored.map(|(directory, level)| Ok(Image { lists: directory.lists(file_len)?, directory, level }));
+        images.push(match image.transpose() {
+            Err(error) if !images.is_empty() => {
+                warnings.push(error);
+                None
+            }
+            image => image?,
+        });
     }
+    let levels = images.iter().map(|image| image.as_ref().map(|it| it.level)).collect();
+    let layout = Layout { format, fit, levels, is_opaque: !meaning.has_alpha() };
+    let has_levels = layout.levels.iter().flatten().count() > 1 && layout.is_quick_to_read();
+    if !has_levels && !opener.settings.tiles(size) {
+        return Ok(None);
+    }
+    for warning in warnings {
+        opener.context.warn(format!("some of its coarser levels are left out: {}", warning.reason()));
+    }
+    let chunks =
+        TiffChunks { file: opener.file.clone(), file_len, format, images, pages: Pieces::new(KEPT_PAGE_BYTES) };
+    Ok(Some(opener.with_settings(TextureData::in_chunks(layout, Arc::new(chunks)), format)))
 }
