@@ -1,5 +1,6 @@
 //! Images in tiles, against plain sampling and against their sources.
 
+mod cache;
 mod command;
 mod damage;
 mod life;

@@ -114,22 +114,6 @@ fn a_tiled_exr_file_shows_its_texels() {
 }
 
 #[test]
-fn a_plain_image_is_decoded_once_into_the_cache() {
-    let workshop = workshop();
-    let gpu = Gpu::new();
-    let read_by_a_run = || {
-        let cache = resident::DerivedCache::new(workshop.path("cache"), resident::Bytes::gib(1));
-        let rig = Rig::over(&gpu, Dir::new(workshop.path("assets")), config(32).derived_cache(cache));
-        check(&rig, "a.png", settings(clamped()), 60.0);
-        let files =
-            walkdir::WalkDir::new(workshop.path("cache")).into_iter().map(|entry| entry.unwrap().metadata().unwrap());
-        files.filter(|it| it.len() > 8 << 20).map(|it| it.created().or(it.modified()).unwrap()).collect::<Vec<_>>()
-    };
-    let first = read_by_a_run();
-    assert!(first.len() == 1 && read_by_a_run() == first);
-}
-
-#[test]
 fn the_cooker_writes_tiles_and_leaves_pyramids_of_files_as_they_are() {
     let workshop = workshop();
     vips(&workshop.path("assets"), "dzsave a.png deep --suffix .png");

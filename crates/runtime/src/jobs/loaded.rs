@@ -64,13 +64,12 @@ impl Loaded<Texture> for TextureData {
             let job = context.job();
             let mut warn = |message| job.parent.warn(message);
             let kept = context.kept();
-            let origin = data.file().unwrap_or(context.file()).clone();
-            let origin = (origin.clone(), data.is_to_be_tiled().then(|| context.stamp_of(&origin)).flatten());
+            let origin = data.is_to_be_tiled().then(|| tiles::Origin::of(&data, &context)).flatten();
             // A job that holds memory must not wait for more.
             drop(context);
             if data.is_to_be_tiled() {
                 // Boxed, so that it does not enlarge the job of every other texture.
-                data = Box::pin(tiles::to_pyramid(data, &job, &origin)).await?;
+                data = Box::pin(tiles::to_pyramid(data, &job, origin)).await?;
             }
             let mut source = TextureSource::new(&job.environment, data, &mut warn)?;
             source.adopt(head, kept, digest);

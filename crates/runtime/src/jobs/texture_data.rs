@@ -40,9 +40,8 @@ pub(super) enum Stored {
 }
 
 /// What a loader knows of the settings that matter for its file.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 #[doc(hidden)]
-#[allow(missing_debug_implementations)]
 pub struct Traits {
     /// The file has no alpha.
     pub is_opaque: bool,
@@ -87,6 +86,8 @@ pub struct TextureData {
     pub(crate) traits: Traits,
     /// Gives what the decoder does, a few rows at a time.
     pub(crate) strips: Option<Strips>,
+    /// The file from which a built-in loader has all of it.
+    pub(crate) parsed_from: Option<File>,
     /// Does what the decoder does.
     #[cfg(target_family = "wasm")]
     pub(crate) decode_job: Option<resident_formats::decode_job::DecodeJob>,
@@ -123,6 +124,7 @@ impl TextureData {
             decoder_name: None,
             traits: Traits::default(),
             strips: None,
+            parsed_from: None,
             #[cfg(target_family = "wasm")]
             decode_job: None,
         }

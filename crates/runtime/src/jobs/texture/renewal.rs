@@ -58,6 +58,7 @@ impl TextureSource {
             decoder_name: None,
             traits: self.traits,
             strips: None,
+            parsed_from: None,
         };
         if let TextureInput::Pyramid(pyramid, _) = &self.origin {
             return Some(TextureData::in_chunks(pyramid.layout.clone(), pyramid.chunks.clone()).settings(settings));

@@ -16,7 +16,7 @@ use resident_formats::pyramid::{self, CHUNK_SIDE, Layout, Level, Raster, Rect};
 use resident_formats::slices;
 use wgpu::TextureFormat;
 
-use super::{Pyramid, Ranges};
+use super::{Origin, Pyramid, Ranges};
 use crate::host_memory::Needs;
 use crate::jobs::texture_data::Stored;
 use crate::jobs::{Fetch, File, Job, TextureData, TextureSource};
@@ -152,7 +152,7 @@ impl Rows {
 
     /// `None` if there is no cache, or that cannot take it.
     #[cfg(feature = "cache")]
-    async fn store_in_cache(&self, fetch: Fetch<'_>, (file, stamp): &(File, Option<String>)) -> Result<Option<File>> {
+    async fn store_in_cache(&self, fetch: Fetch<'_>, origin: &Origin) -> Result<Option<File>> {
         use resident_core::error::ErrorKind;
         use resident_io::pack::derived::name_of;
         use resident_io::pack::spool::Spool;
@@ -161,11 +161,8 @@ impl Rows {
         use crate::jobs::DerivedFile;
         let tiles = self.tile_file();
         let cache = fetch.environment.derived.0.as_ref().filter(|cache| cache.can_hold(tiles.len));
-        let Some((cache, key)) = cache.zip(file.key()) else { return Ok(None) };
-        let content = match stamp {
-            Some(stamp) => name_of(&[stamp.as_bytes()]),
-            None => file.digest(fetch).await?,
-        };
+        let Some((cache, key)) = cache.zip(origin.file.key()) else { return Ok(None) };
+        let content = origin.name(fetch).await?;
         let name = name_of(&[b"tiles", &content, &tiles.header(), format!("{:?}", self.filter).as_bytes()]);
         let open = || Some(File::derived(key, DerivedFile::open(cache, name)?));
         let store = async {
@@ -198,7 +195,7 @@ impl Rows {
     }
 
     #[cfg(not(feature = "cache"))]
-    async fn store_in_cache(&self, _: Fetch<'_>, _: &(File, Option<String>)) -> Result<Option<File>> {
+    async fn store_in_cache(&self, _: Fetch<'_>, _: &Origin) -> Result<Option<File>> {
         Ok(None)
     }
 }
@@ -221,12 +218,8 @@ fn in_bands(data: &TextureData) -> Option<(Layout, File, Vec<u64>)> {
     (!layout.levels.is_empty()).then(|| (layout, file.clone(), starts))
 }
 
-/// Leaves a texture as it is if it cannot be tiled. `origin` is the file that it was loaded from, and what stands for its content.
-pub(crate) async fn to_pyramid(
-    mut data: TextureData,
-    job: &Job,
-    origin: &(File, Option<String>),
-) -> Result<TextureData> {
+/// Leaves a texture as it is if it cannot be tiled. Without an `origin`, its tiles are not cached.
+pub(crate) async fn to_pyramid(mut data: TextureData, job: &Job, origin: Option<Origin>) -> Result<TextureData> {
     if let Some((layout, file, starts)) = in_bands(&data) {
         let format = layout.format;
         let range_of = move |level: u32, band: Rect| {
@@ -244,7 +237,11 @@ pub(crate) async fn to_pyramid(
         Err(data) => return Ok(*data),
     };
     job.parent.decodes();
-    let file = match rows.store_in_cache(job.fetch(), origin).await? {
+    let cached = match &origin {
+        Some(origin) => rows.store_in_cache(job.fetch(), origin).await?,
+        None => None,
+    };
+    let file = match cached {
         Some(file) => file,
         None => rows.store_on_host(job.fetch()).await?,
     };

@@ -1,6 +1,7 @@
 //! Makes the tiles of a tiled texture from its pyramid.
 
 mod conversion;
+mod origin;
 mod pieces;
 mod pyramid;
 
@@ -22,6 +23,7 @@ use wgpu::{AddressMode, TextureFormat};
 #[cfg(feature = "cook")]
 pub use self::conversion::Rows;
 pub(crate) use self::conversion::{Strips, to_pyramid};
+pub(crate) use self::origin::Origin;
 pub(crate) use self::pieces::Pieces;
 pub(crate) use self::pyramid::{Chunks, Pyramid, Ranges};
 use super::{Environment, Fetch};

@@ -107,13 +107,14 @@ impl TextureOpener<'_> {
         self.with_settings(TextureData::in_file(format, size, self.file.clone(), levels), format)
     }
 
-    fn with_settings(&self, data: TextureData, format: TextureFormat) -> TextureData {
+    fn with_settings(&self, mut data: TextureData, format: TextureFormat) -> TextureData {
         let cannot_filter =
             format.sample_type(None, None) == Some(wgpu::TextureSampleType::Float { filterable: false });
         let mut settings = self.settings.clone();
         if cannot_filter && !settings.names_formats() {
             settings = settings.sample_type(wgpu::TextureSampleType::Float { filterable: true });
         }
+        data.parsed_from = Some(self.file.clone());
         data.settings(settings)
     }
 
